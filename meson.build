@@ -1,0 +1,39 @@
+project(
+  'stint',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=0.61',
+  default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2', 'werror=true'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-D_FILE_OFFSET_BITS=64',
+  '-Wshadow',
+  '-Wmissing-prototypes',
+  '-Wno-missing-field-initializers',
+  language: 'c',
+)
+
+# Each folder's meson.build adds to these.
+library_sources = []
+cli_sources = []
+library_dependencies = [
+  dependency('threads'),
+  dependency('libelf'),
+  dependency('libdw'),
+  dependency('libzstd'),
+  dependency('zlib'),
+  dependency('libxxhash').partial_dependency(compile_args: true, includes: true),
+  cc.find_library('m'),
+]
+build_config = configuration_data()
+build_config.set_quoted('STINT_VERSION', meson.project_version())
+
+subdir('src')
+
+stint = executable('stint', cli_sources, dependencies: stint_dependency, install: true)
+
+subdir('tests/unit')

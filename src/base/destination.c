@@ -1,0 +1,102 @@
+#include "base/destination.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "base/file.h"
+
+#define MOST_LINKS 40
+
+/* A link such as /proc/self/fd/1 names an open file, not a path that could be followed by hand. */
+static bool is_in_proc(const char *folder)
+{
+    struct statfs status;
+    return !statfs(*folder ? folder : ".", &status) && status.f_type == PROC_SUPER_MAGIC;
+}
+
+struct error *path_resolve_trusted(const char *path, char **resolved)
+{
+    AUTO_FREE char *text = xstrdup(path);
+    int links = 0;
+    for (size_t end = 0; text[end];) {
+        size_t start = end + strspn(text + end, "/");
+        end = start + strcspn(text + start, "/");
+        AUTO_FREE char *prefix = xstrndup(text, end);
+        AUTO_FREE char *folder = xstrndup(text, start);
+        struct stat status;
+        if (lstat(prefix, &status) || !S_ISLNK(status.st_mode) || is_in_proc(folder))
+            continue;
+        if (status.st_uid != 0 && status.st_uid != geteuid())
+            return error_create("%s is a symbolic link that belongs to another user (uid %u); "
+                                "remove it or choose another path",
+                                prefix, status.st_uid);
+        char target[PATH_MAX];
+        ssize_t length = readlink(prefix, target, sizeof target - 1);
+        if (length <= 0 || ++links > MOST_LINKS)
+            return error_system(length < 0 ? errno : ELOOP, "cannot follow %s", prefix);
+        target[length] = '\0';
+        char *followed = xasprintf("%s%s%s", target[0] == '/' ? "" : folder, target, text + end);
+        free(text);
+        text = followed;
+        end = 0;
+    }
+    *resolved = TAKE(text);
+    return NULL;
+}
+
+static int open_temporary(struct destination *destination, mode_t mode)
+{
+    const char *base = path_base_name(destination->path);
+    for (int attempt = 0;; attempt++) {
+        AUTO_FREE char *name = xasprintf("%.*s.%.200s.%d-%d.part", (int)(base - destination->path),
+                                         destination->path, base, getpid(), attempt);
+        int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+        if (fd >= 0)
+            destination->temporary = TAKE(name);
+        if (fd >= 0 || errno != EEXIST || attempt == 100)
+            return fd;
+    }
+}
+
+struct error *destination_open(struct destination *destination, const char *path, int fallback_fd,
+                               mode_t mode)
+{
+    bool dash = path && !strcmp(path, "-");
+    destination->output = dash || fallback_fd == STDOUT_FILENO ? OUTPUT_STDOUT : OUTPUT_STDERR;
+    if (!path || dash)
+        return NULL;
+    TRY(path_resolve_trusted(path, &destination->path));
+    struct stat status;
+    bool in_place = !lstat(destination->path, &status) && !S_ISREG(status.st_mode);
+    int fd = in_place ? open(destination->path, O_WRONLY | O_APPEND | O_CLOEXEC)
+                      : open_temporary(destination, mode);
+    destination->output = OUTPUT_FD(fd, destination->path);
+    return fd < 0 ? error_system(errno, "cannot write to %s", path) : NULL;
+}
+
+struct error *destination_finish(struct destination *destination)
+{
+    TRY(output_flush(&destination->output));
+    if (destination->path && close(take_fd(&destination->output.fd)))
+        return error_system(errno, "cannot write to %s", destination->path);
+    if (destination->temporary && rename(destination->temporary, destination->path))
+        return error_system(errno, "cannot create %s", destination->path);
+    free(TAKE(destination->temporary));
+    return NULL;
+}
+
+void destination_deinit(struct destination *destination)
+{
+    if (destination->path)
+        closep(&destination->output.fd);
+    if (destination->temporary)
+        unlink(destination->temporary);
+    output_deinit(&destination->output);
+    free(TAKE(destination->path));
+    free(TAKE(destination->temporary));
+}

@@ -1,0 +1,24 @@
+/* Writes untrusted names so that they stay text. Valid UTF-8 is kept in every form. */
+#pragma once
+
+#include "base/output.h"
+
+/* The length of the valid UTF-8 sequence at the start of `text`, or 0. `size` is at least 1. */
+size_t utf8_decode(const char *text, size_t size, uint32_t *code_point);
+
+/* For a terminal or a line of text: control characters, direction overrides and invalid bytes
+ * become \xNN. */
+void escape_text(struct output *output, const char *text);
+void escape_text_bytes(struct output *output, const char *text, size_t size);
+/* The same, padded with blanks to `width` columns: on the left, or on the right when negative. */
+void escape_text_padded(struct output *output, const char *text, int width);
+/* The same, cut or padded on the right to exactly `width` columns. */
+void escape_text_fitted(struct output *output, const char *text, size_t width);
+/* The columns that escape_text's result takes. */
+size_t escaped_width(const char *text);
+
+/* A quoted JSON string. Invalid bytes become U+FFFD. `<` is escaped, so that the string is safe
+ * inside an HTML script element. */
+void escape_json(struct output *output, const char *text, size_t size);
+/* XML or HTML text or attribute content, after escape_text's substitutions. */
+void escape_xml(struct output *output, const char *text);

@@ -1,0 +1,96 @@
+#include "base/interner.h"
+
+/* The slot that holds this string, or the free one where it belongs. */
+static struct table_slot *probe(const struct interner *interner, uint32_t hash, const void *data,
+                                size_t size)
+{
+    for (size_t at = hash & interner->mask;; at = (at + 1) & interner->mask) {
+        struct table_slot *slot = &interner->slots[at];
+        if (!slot->position)
+            return slot;
+        if (slot->hash != hash)
+            continue;
+        struct bytes held = interner_bytes(interner, slot->position - 1);
+        if (held.size == size && (!size || !memcmp(held.data, data, size)))
+            return slot;
+    }
+}
+
+static void grow(struct interner *interner)
+{
+    size_t old_size = interner->slots ? interner->mask + 1 : 0;
+    size_t size = old_size ? old_size * 2 : 64;
+    if (size > UINT32_MAX)
+        memory_exhausted(size * sizeof(struct table_slot));
+    struct table_slot *slots = xcalloc(size, sizeof *slots);
+    for (size_t i = 0; i < old_size; i++) {
+        if (!interner->slots[i].position)
+            continue;
+        size_t at = interner->slots[i].hash & (size - 1);
+        while (slots[at].position)
+            at = (at + 1) & (size - 1);
+        slots[at] = interner->slots[i];
+    }
+    free(interner->slots);
+    interner->slots = slots;
+    interner->mask = size - 1;
+}
+
+static uint32_t add(struct interner *interner, uint32_t hash, const void *data, size_t size)
+{
+    if ((size_t)interner->count * 2 >= interner->mask)
+        grow(interner);
+    struct table_slot *slot = probe(interner, hash, data, size);
+    if (slot->position)
+        return slot->position - 1;
+
+    uint32_t id = interner->count++;
+    uint64_t place = (uint64_t)id + (1u << INTERNER_FIRST_SEGMENT_BITS);
+    if (!(place & (place - 1))) {
+        int segment = __builtin_ctzll(place) - INTERNER_FIRST_SEGMENT_BITS;
+        interner->segments[segment] = xreallocarray(NULL, place, sizeof(struct bytes));
+    }
+    const char *copy = arena_substring(&interner->arena, data, size);
+    *interner_entry(interner, id) = (struct bytes){(const uint8_t *)copy, size};
+    *slot = (struct table_slot){hash, id + 1};
+    return id;
+}
+
+uint32_t interner_add(struct interner *interner, const void *data, size_t size)
+{
+    return add(interner, (uint32_t)hash_bytes(data, size), data, size);
+}
+
+uint32_t interner_add_shared(struct interner *interner, const void *data, size_t size)
+{
+    uint32_t hash = (uint32_t)hash_bytes(data, size);
+    /* The lock is held for a few dozen nanoseconds: sleeping on it costs far more than waiting. */
+    for (int tries = 0; pthread_mutex_trylock(&interner->lock); tries++) {
+        if (tries == 200) {
+            pthread_mutex_lock(&interner->lock);
+            break;
+        }
+    }
+    uint32_t id = add(interner, hash, data, size);
+    pthread_mutex_unlock(&interner->lock);
+    return id;
+}
+
+bool interner_find(const struct interner *interner, const void *data, size_t size, uint32_t *id)
+{
+    if (!interner->slots)
+        return false;
+    const struct table_slot *slot = probe(interner, (uint32_t)hash_bytes(data, size), data, size);
+    if (slot->position)
+        *id = slot->position - 1;
+    return slot->position != 0;
+}
+
+void interner_deinit(struct interner *interner)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(interner->segments); i++)
+        free(interner->segments[i]);
+    free(interner->slots);
+    arena_deinit(&interner->arena);
+    *interner = (struct interner){0};
+}

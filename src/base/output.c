@@ -1,0 +1,183 @@
+#include "base/output.h"
+
+#include <stdio.h>
+
+#include "base/file.h"
+
+#define FILE_BUFFER_SIZE ((size_t)128 << 10)
+
+void output_deinit(struct output *output)
+{
+    free(output->data);
+    output->data = NULL;
+    output->size = output->capacity = 0;
+}
+
+static void write_out(struct output *output, const void *data, size_t size)
+{
+    if (!output->failure)
+        output->failure = write_fully(output->fd, data, size);
+    output->flushed += size;
+}
+
+static void drain(struct output *output)
+{
+    write_out(output, output->data, output->size);
+    output->size = 0;
+}
+
+struct error *output_flush(struct output *output)
+{
+    if (output->fd >= 0)
+        drain(output);
+    return output->failure ? error_system(output->failure, "cannot write to %s", output->name)
+                           : NULL;
+}
+
+void output_make_room(struct output *output, size_t size)
+{
+    if (output->fd >= 0)
+        drain(output);
+    if (output->capacity - output->size > size)
+        return;
+    size_t usual = output->fd >= 0 ? FILE_BUFFER_SIZE : MAX(output->capacity * 2, 128);
+    output->capacity = MAX(usual, output->size + size + 1);
+    output->data = xreallocarray(output->data, output->capacity, 1);
+}
+
+void output_bytes_slowly(struct output *output, const void *data, size_t size)
+{
+    if (output->fd >= 0 && size >= FILE_BUFFER_SIZE / 2) {
+        drain(output);
+        write_out(output, data, size);
+    } else if (size) {
+        memcpy(output_reserve(output, size), data, size);
+        output->size += size;
+    }
+}
+
+const char *output_as_string(struct output *output)
+{
+    *output_reserve(output, 1) = '\0';
+    return output->data;
+}
+
+char *output_take_string(struct output *output)
+{
+    output_as_string(output);
+    output->size = output->capacity = 0;
+    return TAKE(output->data);
+}
+
+void output_repeat(struct output *output, char character, long count)
+{
+    if (count <= 0)
+        return;
+    memset(output_reserve(output, (size_t)count), character, (size_t)count);
+    output->size += (size_t)count;
+}
+
+void output_printf(struct output *output, const char *format, ...)
+{
+    for (size_t room = 100;;) {
+        char *at = output_reserve(output, room);
+        room = output->capacity - output->size;
+        va_list arguments;
+        va_start(arguments, format);
+        int length = vsnprintf(at, room, format, arguments);
+        va_end(arguments);
+        if (length < 0)
+            return;
+        if ((size_t)length < room) {
+            output->size += (size_t)length;
+            return;
+        }
+        room = (size_t)length + 1;
+    }
+}
+
+/* Claims a padded field for `length` characters, and returns where they end. */
+static ALWAYS_INLINE char *claim_field(struct output *output, int length, int width, char padding)
+{
+    size_t field = (size_t)MAX(abs(width), length);
+    char *at = output_reserve(output, field + 32);
+    /* A fill of fixed size is a few stores, where one of the exact size is a call. */
+    if (LIKELY(field <= 32))
+        memset(at, padding, 32);
+    else
+        memset(at, padding, field);
+    output->size += field;
+    return at + (width < 0 ? (size_t)length : field);
+}
+
+static ALWAYS_INLINE int decimal_length(uint64_t value)
+{
+    static const uint64_t powers[] = {
+        0u,
+        10u,
+        100u,
+        1000u,
+        10000u,
+        100000u,
+        1000000u,
+        10000000u,
+        100000000u,
+        1000000000u,
+        10000000000u,
+        100000000000u,
+        1000000000000u,
+        10000000000000u,
+        100000000000000u,
+        1000000000000000u,
+        10000000000000000u,
+        100000000000000000u,
+        1000000000000000000u,
+        10000000000000000000u,
+    };
+    /* 1233 / 4096 is close to log10(2). */
+    int guess = (64 - __builtin_clzll(value | 1)) * 1233 >> 12;
+    return guess + (value >= powers[guess]);
+}
+
+#define DECADE(tens)                                                                               \
+    tens "0" tens "1" tens "2" tens "3" tens "4" tens "5" tens "6" tens "7" tens "8" tens "9"
+
+static ALWAYS_INLINE char *put_decimal(char *end, uint64_t value)
+{
+    static const char pairs[] = DECADE("0") DECADE("1") DECADE("2") DECADE("3") DECADE("4")
+        DECADE("5") DECADE("6") DECADE("7") DECADE("8") DECADE("9");
+    for (; value >= 100; value /= 100)
+        memcpy(end -= 2, pairs + value % 100 * 2, 2);
+    if (value >= 10)
+        memcpy(end -= 2, pairs + value * 2, 2);
+    else
+        *--end = (char)('0' + value);
+    return end;
+}
+
+void output_unsigned(struct output *output, uint64_t value, int width)
+{
+    put_decimal(claim_field(output, decimal_length(value), width, ' '), value);
+}
+
+void output_zero_padded(struct output *output, uint64_t value, int width)
+{
+    put_decimal(claim_field(output, decimal_length(value), width, '0'), value);
+}
+
+void output_signed(struct output *output, int64_t value, int width)
+{
+    uint64_t size = value < 0 ? -(uint64_t)value : (uint64_t)value;
+    char *start =
+        put_decimal(claim_field(output, decimal_length(size) + (value < 0), width, ' '), size);
+    if (value < 0)
+        start[-1] = '-';
+}
+
+void output_hex(struct output *output, uint64_t value, int width)
+{
+    int length = (67 - __builtin_clzll(value | 1)) / 4;
+    char *end = claim_field(output, length, width, ' ');
+    for (; length; length--, value >>= 4)
+        *--end = "0123456789abcdef"[value & 15];
+}

@@ -1,0 +1,23 @@
+/* Runs independent jobs on the CPUs that this process may use. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/common.h"
+
+#define MOST_THREADS 64
+
+/* STINT_THREADS if set, else the usable CPUs up to 16; never more than MOST_THREADS. */
+unsigned parallel_thread_count(void);
+
+/* Calls job(context, index, thread) for each index below `count`, starting them in ascending
+ * order, and returns when all are done. `thread` is below parallel_thread_count(); 0 is the
+ * caller. If no thread can be started, the caller does everything. */
+void parallel_for(size_t count, void (*job)(void *context, size_t index, unsigned thread),
+                  void *context);
+
+/* Starts a thread with a modest stack and all signals blocked. */
+bool thread_start(pthread_t *thread, void *(*function)(void *), void *argument);
+
+/* CLOCK_MONOTONIC. */
+uint64_t monotonic_ns(void);

@@ -1,0 +1,62 @@
+/* A command is one of these in a file of its own, and one line in commands.def. */
+#pragma once
+
+#include "base/warnings.h"
+#include "cli/options.h"
+
+enum exit_status {
+    EXIT_COMPLETE = 0,
+    EXIT_FAILED = 1,
+    EXIT_USAGE = 2,
+    EXIT_DAMAGED = 3,
+};
+
+struct invocation {
+    int argc; /* the words that are not options */
+    char **argv;
+    char **command_line; /* everything as typed, ending with NULL */
+    /* Printed to stderr when the command returns. Damage makes a status of 0 into 3. */
+    struct warnings *warnings;
+    int status; /* set it to pass on a workload's */
+};
+
+enum operands {
+    OPERANDS_NONE,
+    OPERANDS_MIXED,    /* may stand between options */
+    OPERANDS_WORKLOAD, /* the first one ends the options */
+};
+
+struct example {
+    const char *command;
+    const char *purpose;
+};
+
+struct command {
+    const char *name;    /* may be two words, such as "trace record" */
+    const char *summary; /* one line, without a full stop */
+    const char *usage;   /* what follows the name; one line for each form */
+    const char *description;
+    const struct example *examples;       /* each of these three ends with a zeroed row */
+    const struct option_group *groups;    /* may be NULL */
+    const struct refused_option *refused; /* may be NULL */
+    enum operands operands;
+    size_t settings_size;
+    const void *defaults; /* copied into the settings; NULL for zeroes */
+    struct error *(*run)(void *settings, struct invocation *invocation);
+    void (*release)(void *settings); /* frees what callbacks stored; may be NULL */
+};
+
+#define FOR_EACH_OPTION(command, group, option)                                                    \
+    for (const struct option_group *group = (command)->groups; group && group->options; group++)   \
+        for (const struct option *option = group->options; option->kind; option++)
+
+#define COMMAND(name) extern const struct command name##_command;
+#include "cli/commands.def"
+#undef COMMAND
+
+/* Ends with NULL. */
+extern const struct command *const commands[];
+
+/* The command that the first one or two words name, and how many words that took. */
+MUST_CHECK struct error *command_find(int argc, char **argv, const struct command **command,
+                                      int *words);

@@ -1,0 +1,8 @@
+cli_sources += files(
+  'command.c',
+  'diagnostic.c',
+  'help.c',
+  'main.c',
+  'options.c',
+  'version.c',
+)

@@ -1,0 +1,253 @@
+#include "cli/options.h"
+
+#include "base/parse.h"
+#include "base/suggest.h"
+#include "cli/command.h"
+
+struct parser {
+    const struct command *command;
+    char *settings;
+    char **next, **end; /* the words not yet read */
+};
+
+struct match {
+    const struct option *option;
+    void *field;
+    bool negated;
+};
+
+static bool is_boolean(const struct option *option)
+{
+    return option->kind == OPTION_FLAG || option->kind == OPTION_SWITCH;
+}
+
+static struct error *store_choice(const struct option *option, int *field, const char *value)
+{
+    CLEANUP(string_list_deinit) string_list known = {0};
+    for (int i = 0; option->choices[i]; i++) {
+        if (!strcmp(option->choices[i], value)) {
+            *field = i;
+            return NULL;
+        }
+        string_list_add(&known, option->choices[i]);
+    }
+    AUTO_FREE char *list = string_list_join(&known, ", ");
+    return error_usage("'%s' is not one of %s", value, list);
+}
+
+struct error *option_store(const struct option *option, void *field, const char *value)
+{
+    bool on = true;
+    if (is_boolean(option) && value && !parse_boolean(value, &on))
+        return error_usage("'%s' is neither true nor false", value);
+    switch (option->kind) {
+    case OPTION_FLAG:
+        *(bool *)field = on;
+        break;
+    case OPTION_SWITCH:
+        *(enum choice *)field = on ? CHOICE_YES : CHOICE_NO;
+        break;
+    case OPTION_COUNT:
+        ++*(int *)field;
+        break;
+    case OPTION_STRING:
+        *(const char **)field = value;
+        break;
+    case OPTION_LIST:
+        string_list_add(field, value);
+        break;
+    case OPTION_WORDS:
+        string_list_split(field, value, ",");
+        break;
+    case OPTION_RANGES:
+        if (!parse_int_ranges(value, field))
+            return error_usage("'%s' is not a list of numbers such as 0,2 or 4-7", value);
+        break;
+    case OPTION_UNSIGNED:
+        if (!parse_unsigned(value, field))
+            return error_usage("'%s' is not a whole number", value);
+        break;
+    case OPTION_DECIMAL:
+        if (!parse_decimal(value, field))
+            return error_usage("'%s' is not a number such as 0.5", value);
+        break;
+    case OPTION_ENUM:
+        return store_choice(option, field, value);
+    case OPTION_CALLBACK:
+        return option->parse(field, value);
+    case OPTION_END:
+        break;
+    }
+    return NULL;
+}
+
+/* `attached` is the value that shares a word with the option, or NULL. */
+static struct error *apply(struct parser *parser, struct match match, const char *spelling,
+                           const char *attached)
+{
+    const struct option *option = match.option;
+    const char *value = attached;
+    bool more = parser->next < parser->end;
+    if (!option->argument) {
+        if (attached)
+            return error_usage("%s takes no value", spelling);
+        value = match.negated ? "no" : NULL;
+    } else if (!value && option->implied) {
+        bool next = option->takes_next_word && more && **parser->next != '-';
+        value = next ? *parser->next++ : option->implied;
+    } else if (!value) {
+        if (!more)
+            return error_usage("%s needs a value: %s", spelling, option->argument);
+        value = *parser->next++;
+    }
+    struct error *error = option_store(option, match.field, value);
+    return error ? error_wrap(error, "%s", spelling) : NULL;
+}
+
+static struct error *refuse(const struct parser *parser, const struct refused_option *refused,
+                            const char *spelling)
+{
+    struct error *error =
+        spelling[1] != '-' && refused->name
+            ? error_usage("perf's %s (--%s) is not in stint", spelling, refused->name)
+            : error_usage("perf's %s is not in stint", spelling);
+    if (refused->instead)
+        return error_advise(error, "%s", refused->instead);
+    return error_advise(error, "'stint %s --help' lists what is", parser->command->name);
+}
+
+static struct error *parse_letters(struct parser *parser, const char *letters, bool *wants_help)
+{
+    for (; *letters; letters++) {
+        const char spelling[] = {'-', *letters, '\0'};
+        struct match match = {0};
+        FOR_EACH_OPTION (parser->command, group, option) {
+            if (option->letter == *letters && !match.option)
+                match = (struct match){option, parser->settings + group->offset + option->offset};
+        }
+        if (match.option && match.option->argument)
+            return apply(parser, match, spelling, letters[1] ? letters + 1 : NULL);
+        if (match.option) {
+            TRY(apply(parser, match, spelling, NULL));
+            continue;
+        }
+        if (*letters == 'h') {
+            *wants_help = true;
+            return NULL;
+        }
+        for (const struct refused_option *refused = parser->command->refused;
+             refused && (refused->name || refused->letter); refused++) {
+            if (refused->letter == *letters)
+                return refuse(parser, refused, spelling);
+        }
+        return error_usage("unknown option %s; 'stint %s --help' lists the options", spelling,
+                           parser->command->name);
+    }
+    return NULL;
+}
+
+static bool names(const char *name, const char *typed, bool abbreviated)
+{
+    return abbreviated ? after_prefix(name, typed) != NULL : !strcmp(name, typed);
+}
+
+/* Whether `typed` is `name` with "no-" put on or taken off. */
+static bool names_opposite(const char *name, const char *typed, bool abbreviated)
+{
+    const char *plain_name = after_prefix(name, "no-"), *plain_typed = after_prefix(typed, "no-");
+    if (plain_name)
+        return names(plain_name, typed, abbreviated);
+    return plain_typed && *plain_typed && names(name, plain_typed, abbreviated);
+}
+
+/* The number of different meanings that `typed` has; the first goes to `match`. */
+static int match_name(const struct parser *parser, const char *typed, bool abbreviated,
+                      struct match *match)
+{
+    int count = 0;
+    FOR_EACH_OPTION (parser->command, group, option) {
+        if (!option->name)
+            continue;
+        bool direct = names(option->name, typed, abbreviated);
+        if (!direct && !(is_boolean(option) && names_opposite(option->name, typed, abbreviated)))
+            continue;
+        struct match found = {option, parser->settings + group->offset + option->offset, !direct};
+        if (!count || (!abbreviated && direct && match->negated)) {
+            *match = found;
+            count = 1;
+        } else if (abbreviated && (found.field != match->field || found.negated != match->negated ||
+                                   option->parse != match->option->parse)) {
+            count++;
+        }
+    }
+    return count;
+}
+
+static struct error *parse_name(struct parser *parser, const char *word)
+{
+    const char *equals = strchr(word, '=');
+    AUTO_FREE char *spelling = xstrndup(word, equals ? (size_t)(equals - word) : strlen(word));
+    const char *typed = spelling + 2;
+    struct match match = {0};
+    int count = match_name(parser, typed, false, &match);
+    for (const struct refused_option *refused = parser->command->refused;
+         !count && refused && (refused->name || refused->letter); refused++) {
+        if (refused->name &&
+            (!strcmp(refused->name, typed) || names_opposite(refused->name, typed, false)))
+            return refuse(parser, refused, spelling);
+    }
+    if (!count && *typed)
+        count = match_name(parser, typed, true, &match);
+    if (count == 1)
+        return apply(parser, match, spelling, equals ? equals + 1 : NULL);
+
+    struct suggestions suggestions = {.typed = typed};
+    FOR_EACH_OPTION (parser->command, group, option) {
+        if (option->name)
+            suggestions_offer(&suggestions, option->name);
+    }
+    AUTO_FREE char *fallback =
+        xasprintf("'stint %s --help' lists the options", parser->command->name);
+    struct error *error = error_usage("%s option %s", count ? "ambiguous" : "unknown", spelling);
+    return suggestions_advise(&suggestions, error, "--", fallback);
+}
+
+struct error *options_parse(const struct command *command, void *settings, int *argc, char **argv,
+                            bool *wants_help)
+{
+    struct parser parser = {command, settings, argv, argv + *argc};
+    int kept = 0;
+    bool options_ended = false;
+    while (parser.next < parser.end && !*wants_help) {
+        char *word = *parser.next++;
+        if (options_ended || word[0] != '-' || !word[1]) {
+            if (command->operands == OPERANDS_NONE)
+                return error_usage("unexpected argument '%s'; see 'stint %s --help'", word,
+                                   command->name);
+            argv[kept++] = word;
+            options_ended |= command->operands == OPERANDS_WORKLOAD;
+        } else if (!strcmp(word, "--")) {
+            options_ended = true;
+        } else if (!strcmp(word, "--help")) {
+            *wants_help = true;
+        } else if (word[1] == '-') {
+            TRY(parse_name(&parser, word));
+        } else {
+            TRY(parse_letters(&parser, word + 1, wants_help));
+        }
+    }
+    argv[kept] = NULL;
+    *argc = kept;
+    return NULL;
+}
+
+void options_release(const struct command *command, void *settings)
+{
+    FOR_EACH_OPTION (command, group, option) {
+        void *field = (char *)settings + group->offset + option->offset;
+        if (option->kind == OPTION_LIST || option->kind == OPTION_WORDS)
+            string_list_deinit(field);
+        else if (option->kind == OPTION_RANGES)
+            vector_deinit((int_list *)field);
+    }
+}

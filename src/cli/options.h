@@ -1,0 +1,73 @@
+/* Option tables. Parsing, --help, man pages, completions and configuration all read the same rows.
+ * The syntax is perf's: bundled letters, -xVALUE, --name=VALUE, --no-name, and any abbreviation of
+ * a long name that is not ambiguous. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+
+enum option_kind {
+    OPTION_END,
+    OPTION_FLAG,     /* bool; --no-NAME clears it, and --NAME clears one named "no-NAME" */
+    OPTION_SWITCH,   /* enum choice, for a flag whose default is decided later */
+    OPTION_COUNT,    /* int, raised by each use */
+    OPTION_STRING,   /* const char *, which lives as long as the process */
+    OPTION_LIST,     /* string_list; each use adds its whole value */
+    OPTION_WORDS,    /* string_list; each use adds its comma-separated parts */
+    OPTION_RANGES,   /* int_list, from "0-3,8" */
+    OPTION_UNSIGNED, /* uint64_t */
+    OPTION_DECIMAL,  /* double */
+    OPTION_ENUM,     /* an enum: the index of the value in `choices` */
+    OPTION_CALLBACK, /* `parse` gets the field; `value` is NULL if the row has no `argument` */
+};
+
+enum choice {
+    CHOICE_DEFAULT,
+    CHOICE_YES,
+    CHOICE_NO,
+};
+
+static inline bool choice_or(enum choice choice, bool fallback)
+{
+    return choice == CHOICE_DEFAULT ? fallback : choice == CHOICE_YES;
+}
+
+struct option {
+    enum option_kind kind;
+    char letter;      /* or 0 */
+    const char *name; /* or NULL */
+    const char
+        *argument;    /* its name in help, which also picks its completion: FILE, DIR, EVENT, PID */
+    size_t offset;    /* of the field in the group's struct */
+    const char *help; /* NULL for another spelling of the row above */
+    struct error *(*parse)(void *field, const char *value);
+    const char *const *choices; /* ends with NULL */
+    const char *implied;        /* makes the value optional, and stands in for it */
+    /* With `implied`: whether a following word that is no option is the value, as in perf's -g. */
+    bool takes_next_word;
+    const char *config; /* the configuration key that sets the default */
+};
+
+/* Rows that fill one struct, so that commands can share them. */
+struct option_group {
+    const char *title;
+    const struct option *options; /* ends with a zeroed row */
+    size_t offset;                /* of that struct in the command's settings */
+};
+
+/* One of perf's flags that stint lacks. */
+struct refused_option {
+    char letter;
+    const char *name;
+    const char *instead; /* the nearest thing that we have, or NULL */
+};
+
+struct command;
+
+/* Fills `settings`, and leaves the other words in `argv`, which ends with NULL. */
+MUST_CHECK struct error *options_parse(const struct command *command, void *settings, int *argc,
+                                       char **argv, bool *wants_help);
+/* Stores one value as if it had been typed. A flag takes NULL or a boolean word. */
+MUST_CHECK struct error *option_store(const struct option *option, void *field, const char *value);
+/* Frees the lists that parsing filled. */
+void options_release(const struct command *command, void *settings);

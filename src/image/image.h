@@ -1,0 +1,133 @@
+/* An image is something that code was mapped from: a binary, the kernel, a module, or a process's
+ * JIT code. Its symbols, lines and bytes load when first asked for, and never from a file whose
+ * build id differs from the recorded one.
+ *
+ * A place in an image is an *offset*: the file offset in a binary or the vDSO, the run-time address
+ * in the kernel or a module, and what image_jit_offset gives in JIT code.
+ *
+ * Everything here is safe across threads. What is returned lives as long as the store. */
+#pragma once
+
+#include "base/error.h"
+#include "base/warnings.h"
+
+#define BUILD_ID_MOST 20
+#define BUILD_ID_TEXT_SIZE (2 * BUILD_ID_MOST + 1)
+
+struct build_id {
+    uint8_t size; /* 0 when unknown */
+    uint8_t bytes[BUILD_ID_MOST];
+};
+
+void build_id_format(const struct build_id *id, char text[BUILD_ID_TEXT_SIZE]);
+/* Old recordings pad a short id with zeroes to 20 bytes, which this allows for. */
+bool build_id_equal(const struct build_id *a, const struct build_id *b);
+bool build_id_of_file(int fd, struct build_id *id);
+bool build_id_of_running_kernel(struct build_id *id);
+bool build_id_of_running_module(const char *name, struct build_id *id);
+bool build_id_of_running_vdso(struct build_id *id);
+
+enum image_kind {
+    IMAGE_FILE,
+    IMAGE_VDSO,
+    IMAGE_KERNEL,
+    IMAGE_MODULE,
+    IMAGE_JIT,
+    IMAGE_OTHER, /* a name and no symbols: [unknown], [stack], [vsyscall] */
+};
+
+/* What the recording says of an image. Two keys with the same contents give the same image. */
+struct image_key {
+    enum image_kind kind;
+    const char *path; /* as script prints it: /usr/lib/libc.so.6, /tmp/perf-7.map, [vdso] */
+    const char *name; /* as report prints it: libc.so.6, [kernel.kallsyms], [xfs] */
+    struct build_id build_id;
+    /* IMAGE_FILE without a build id: when not 0, the file on disk must still be this one. */
+    uint64_t inode, inode_generation;
+    /* IMAGE_KERNEL: a symbol and its address at the time, which undoes KASLR. NULL if unknown. */
+    const char *anchor_symbol;
+    /* IMAGE_KERNEL: that address. IMAGE_MODULE: where it was loaded. */
+    uint64_t anchor_address;
+    /* IMAGE_JIT: the process, and which of the processes that have had this pid. */
+    int32_t pid;
+    uint32_t incarnation;
+};
+
+/* Strings are borrowed for the life of the store; NULL is the default. */
+struct image_options {
+    const char *symfs, *vmlinux, *kallsyms;
+    const char *cache_folder; /* ~/.debug */
+    const char *archive;      /* FILE.tar.bz2, read in place */
+    bool no_demangle;
+    bool force; /* trust a perf map whatever its owner */
+};
+
+struct image_store;
+struct image;
+
+/* Doubts about names (a changed binary, a refused map) go to `warnings` when they arise. */
+MUST_CHECK struct error *image_store_create(const struct image_options *options,
+                                            struct warnings *warnings, struct image_store **store);
+void image_store_destroy(struct image_store *store);
+DEFINE_DESTROYP(image_store)
+
+/* Copies the key. Opens nothing, so it is cheap. */
+struct image *image_store_get(struct image_store *store, const struct image_key *key);
+const struct image_key *image_key_of(const struct image *image);
+/* Dense from 0, in order of creation. */
+uint32_t image_index(const struct image *image);
+
+struct symbol {
+    uint64_t start, end; /* offsets */
+    const char *name;    /* demangled, without parameters, as perf shows it */
+    bool made_up;        /* a function range of .eh_frame, named like libfoo.so+0x1230 */
+};
+
+/* Does the work of the first look-up now. */
+void image_load_symbols(struct image *image);
+/* The function that holds `offset`, else false. */
+bool image_find_symbol(struct image *image, uint64_t offset, struct symbol *symbol);
+/* The variable at an address as the linker saw it, .bss included; start and end are such too. */
+bool image_find_variable(struct image *image, uint64_t link_address, struct symbol *symbol);
+/* The address that the linker gave to an offset: what objdump and DWARF use. */
+bool image_link_address(struct image *image, uint64_t offset, uint64_t *link_address);
+/* Why there are no symbols and what to do about it, in a phrase; NULL if there are. */
+const char *image_symbols_missing(struct image *image);
+
+struct source_frame {
+    const char *function; /* of an inlined frame; NULL in the last, which the symbol names */
+    const char *file;     /* NULL if unknown */
+    uint32_t line;
+};
+
+/* The frames at an offset, innermost first: the inlined ones, then the function that holds them.
+ * 0 without debug information. Files and lines cost more, and are left out unless `with_lines`. */
+size_t image_source_frames(struct image *image, uint64_t offset, bool with_lines,
+                           struct source_frame *frames, size_t most);
+
+/* The whole ELF file that was mapped, or its separate debug file, for a reader that makes its own
+ * Elf handle. Empty if there is none. */
+struct bytes image_file_bytes(struct image *image);
+struct bytes image_debug_bytes(struct image *image);
+
+/* JIT code: the offset of what was at `address` at `time`. Narrows `valid` to the times for which
+ * that holds; a jitdump can put different code at one address. */
+uint64_t image_jit_offset(struct image *image, uint64_t address, uint64_t time,
+                          struct interval *valid);
+
+enum jit_format {
+    JIT_PERF_MAP,
+    JIT_DUMP,
+};
+
+/* Appends a piece of a map or dump that the recording saved, which then replaces the file. Pieces
+ * may end anywhere. Give them before the first look-up of the code that they name. */
+void image_store_add_jit_data(struct image_store *store, int32_t pid, enum jit_format format,
+                              struct bytes piece);
+/* The process mapped this jit-PID.dump, which is how runtimes announce one. */
+void image_store_add_jit_dump_path(struct image_store *store, int32_t pid, const char *path);
+/* Kernel code that came after boot, such as a BPF program (PERF_RECORD_KSYMBOL). */
+void image_store_add_kernel_symbol(struct image_store *store, uint64_t address, uint64_t size,
+                                   const char *name);
+/* For live views: takes in what perf maps and dumps have gained. No look-up may be under way. */
+void image_store_refresh_jit(struct image_store *store);

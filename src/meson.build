@@ -1,0 +1,35 @@
+source_root = include_directories('.')
+
+subdir('base')
+subdir('event')
+subdir('tracepoint')
+subdir('syscall')
+subdir('image')
+subdir('unwind')
+subdir('machine')
+subdir('spec')
+subdir('probe')
+subdir('perfdata')
+subdir('capture')
+subdir('pipeline')
+subdir('analysis')
+subdir('text')
+subdir('export')
+subdir('tui')
+subdir('web')
+subdir('cli')
+
+configure_file(output: 'build_config.h', configuration: build_config)
+
+stint_library = static_library(
+  'stint',
+  library_sources,
+  include_directories: source_root,
+  implicit_include_directories: false,
+  dependencies: library_dependencies,
+)
+stint_dependency = declare_dependency(
+  link_with: stint_library,
+  include_directories: source_root,
+  dependencies: library_dependencies,
+)

@@ -1,0 +1,63 @@
+/* perf's event syntax, turned into what perf_event_open needs to select each event. How it is
+ * sampled or counted is left to the caller. PMUs come from /sys, or from SYSFS_PATH if set. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/error.h"
+#include "base/vector.h"
+
+enum call_graph_mode {
+    CALL_GRAPH_UNSET,
+    CALL_GRAPH_NO,
+    CALL_GRAPH_FP,
+    CALL_GRAPH_DWARF,
+    CALL_GRAPH_LBR,
+    CALL_GRAPH_AUTO,
+};
+
+struct call_graph_spec {
+    enum call_graph_mode mode;
+    uint32_t stack_size, max_stack; /* 0 when not given */
+};
+
+/* The value of --call-graph: fp[,DEPTH], dwarf[,SIZE], auto[,SIZE], lbr or no. */
+MUST_CHECK struct error *call_graph_parse(const char *text, struct call_graph_spec *call_graph);
+
+/* Owns its strings; one that does not apply is NULL. */
+struct event_spec {
+    char *name; /* as perf shows it */
+    /* type, configs, breakpoint fields and modifiers. `size` is set when it is opened. */
+    struct perf_event_attr attr;
+    char *tracepoint; /* "system:name" */
+    /* "uprobe:PATH:SYMBOL", "kretprobe:SYMBOL" and the like. Opening it makes the probe, and fills
+     * in `tracepoint` and attr.config. */
+    char *probe;
+    char *filter;
+    char *pmu;
+    int_list cpus; /* the only CPUs that have it (a hybrid core type, an uncore PMU); or empty */
+
+    size_t leader; /* the index of its group's leader; its own when it stands alone */
+    char *group_name;
+
+    struct call_graph_spec call_graph;
+    uint64_t period, frequency; /* from terms; 0 when not given */
+    bool most_precise;          /* :P */
+    bool sample_read;           /* :S */
+    bool privilege_chosen;      /* :u, :k or :h was given, so it never falls back to user only */
+    bool falls_back_to_clock;   /* the default event: cpu-clock if the machine has no cycles */
+
+    char *unit; /* for counting */
+    double scale;
+};
+
+typedef VECTOR(struct event_spec) event_spec_list;
+
+/* Appends the events of one -e value. */
+MUST_CHECK struct error *event_specs_parse(const char *text, event_spec_list *specs);
+/* Appends the default sampling event: cycles on every core type, else cpu-clock. */
+MUST_CHECK struct error *event_specs_add_default(event_spec_list *specs);
+/* --filter: applies to the events from index `first` on, which must be able to take one. */
+MUST_CHECK struct error *event_specs_set_filter(event_spec_list *specs, size_t first,
+                                                const char *filter);
+void event_specs_deinit(event_spec_list *specs);

@@ -1,0 +1,72 @@
+/* Walks a copy of a user stack by its code's call-frame information. It knows nothing of
+ * processes, paths or symbols: the caller says which module holds an address. */
+#pragma once
+
+#include "base/arch.h"
+#include "base/common.h"
+
+/* The unwind tables of one ELF file. Rules are compiled when first needed. Safe across threads. */
+struct unwind_module;
+
+/* `file` is the whole ELF file, and outlives the module. `debug_file` is called at most once, when
+ * the file's own tables miss, for a separate file with .debug_frame; it may be NULL. Parses nothing
+ * yet. A file that is empty or not ELF gives a module without rules. */
+struct unwind_module *
+unwind_module_create(struct bytes file, struct bytes (*debug_file)(void *context), void *context);
+void unwind_module_destroy(struct unwind_module *module);
+
+enum unwind_code_kind {
+    UNWIND_CODE_NONE,   /* nothing executable is mapped there, so it is no return address */
+    UNWIND_CODE_MODULE, /* from a file */
+    UNWIND_CODE_JIT,    /* generated: follow the frame pointer */
+};
+
+struct unwind_code {
+    enum unwind_code_kind kind;
+    struct unwind_module *module;
+    uint64_t offset; /* in the module's file */
+};
+
+struct unwind_request {
+    enum arch arch;
+    /* PERF_SAMPLE_REGS_USER: one value for each bit of the mask, in the kernel's numbering. */
+    uint64_t register_mask;
+    const uint64_t *registers;
+    struct bytes stack; /* the valid part of PERF_SAMPLE_STACK_USER, from the stack pointer up */
+    /* Called once for each frame, so it should be quick. */
+    struct unwind_code (*find_code)(void *context, uint64_t address);
+    void *context;
+};
+
+enum unwind_outcome {
+    UNWIND_COMPLETE,      /* reached the thread's first frame */
+    UNWIND_SHORT_STACK,   /* needed bytes beyond the copy */
+    UNWIND_MISSING_RULES, /* code whose binary or tables are not at hand */
+    UNWIND_BAD_FRAME,     /* a step that led nowhere */
+    UNWIND_TOO_DEEP,      /* filled the caller's array */
+};
+
+/* One thread's cache of rules. It must not outlive the modules that it has seen. */
+struct unwinder;
+struct unwinder *unwinder_create(void);
+void unwinder_destroy(struct unwinder *unwinder);
+
+/* Fills `addresses`, leaf first, as the kernel fills a call chain: the instruction pointer, then
+ * return addresses. A frame that a signal interrupted is given as its address plus 1, so that a
+ * reader steps back from every frame but the first in the same way. No address is invented. */
+enum unwind_outcome unwinder_walk(struct unwinder *unwinder, const struct unwind_request *request,
+                                  uint64_t *addresses, size_t most, size_t *count);
+
+/* The registers that perf samples for --call-graph dwarf, and the fewest that a walk needs. 0 for
+ * an architecture that cannot be unwound. */
+uint64_t unwind_all_registers(enum arch arch);
+uint64_t unwind_needed_registers(enum arch arch);
+
+/* Whether the function at this offset has set up a frame pointer there. A frame-pointer chain that
+ * passes through one that has not is missing callers. */
+enum frame_pointer_use {
+    FRAME_POINTER_UNKNOWN,
+    FRAME_POINTER_KEPT,
+    FRAME_POINTER_OMITTED,
+};
+enum frame_pointer_use unwind_frame_pointer_use(struct unwind_module *module, uint64_t offset);

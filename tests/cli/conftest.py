@@ -1,0 +1,36 @@
+"""Fixtures for the tests that run the stint binary. STINT names it."""
+
+import os
+import subprocess
+
+import pytest
+
+from support import STINT, WORKLOADS
+
+
+@pytest.fixture(autouse=True)
+def private_home(tmp_path, monkeypatch):
+    """Each test works in its own folder, with no cache or configuration from elsewhere."""
+    assert STINT.exists(), f"{STINT} is missing: build it, or set STINT"
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in ("XDG_CONFIG_HOME", "DEBUGINFOD_URLS", "PERF_BUILDID_DIR", "PERF_CONFIG"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session")
+def workload(tmp_path_factory):
+    """workload("paths") compiles tests/workloads/paths.c once, and gives the program's path."""
+    built = {}
+
+    def build(name, *flags):
+        if (name, flags) not in built:
+            program = tmp_path_factory.mktemp("workload") / name
+            usual = ["-O2", "-g", "-fno-omit-frame-pointer", "-pthread"]
+            compiler = os.environ.get("CC", "cc").split()
+            source = WORKLOADS / f"{name}.c"
+            subprocess.run([*compiler, *usual, source, *flags, "-o", program], check=True)
+            built[name, flags] = program
+        return built[name, flags]
+
+    return build

@@ -1,0 +1,20 @@
+# Each name is a cmocka program, NAME_test.c. They are built by `meson test` or the unit-tests target.
+unit_test_names = [
+  'base',
+]
+
+cmocka = dependency('cmocka', required: get_option('unit_tests'))
+if cmocka.found()
+  unit_tests = []
+  foreach name : unit_test_names
+    program = executable(
+      name + '_test',
+      name + '_test.c',
+      dependencies: [stint_dependency, cmocka],
+      build_by_default: false,
+    )
+    unit_tests += program
+    test(name, program, timeout: 120)
+  endforeach
+  alias_target('unit-tests', unit_tests)
+endif
