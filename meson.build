@@ -17,6 +17,10 @@ add_project_arguments(
   language: 'c',
 )
 
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
+
 # Each folder's meson.build adds to these.
 library_sources = []
 cli_sources = []
@@ -34,6 +38,7 @@ build_config.set_quoted('STINT_VERSION', meson.project_version())
 
 subdir('src')
 
-stint = executable('stint', cli_sources, dependencies: stint_dependency, install: true)
+stint = executable('stint', 'src/cli/main.c', dependencies: cli_dependency, install: true)
 
 subdir('tests/unit')
+subdir('tests/fuzz')

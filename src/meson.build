@@ -33,3 +33,12 @@ stint_dependency = declare_dependency(
   include_directories: source_root,
   dependencies: library_dependencies,
 )
+
+# The commands without main(), which the generator of man pages and the fuzz targets share.
+cli_library = static_library(
+  'cli',
+  cli_sources,
+  implicit_include_directories: false,
+  dependencies: stint_dependency,
+)
+cli_dependency = declare_dependency(link_with: cli_library, dependencies: stint_dependency)

@@ -2,7 +2,6 @@ cli_sources += files(
   'command.c',
   'diagnostic.c',
   'help.c',
-  'main.c',
   'options.c',
   'version.c',
 )
