@@ -1,2 +1,6 @@
 library_sources += files(
+  'stop.c',
+  'target.c',
+  'threads.c',
+  'workload.c',
 )

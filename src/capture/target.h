@@ -17,18 +17,26 @@ struct target_thread {
     pid_t pid, tid;
 };
 
+typedef VECTOR(struct target_thread) target_thread_list;
+
 struct target {
     const struct target_options *options; /* borrowed */
     bool system_wide;                     /* every task on `cpus`; `threads` is then empty */
     bool is_workload;                     /* the one thread is held before its exec */
     int_list cpus;                        /* online ones */
-    VECTOR(struct target_thread) threads;
+    target_thread_list threads;           /* by ascending tid */
+    uid_t uid;                            /* of -u */
 };
 
 /* With no options and no workload (NULL, or pid 0) the target is the whole system, as in perf.
- * With both, the workload only sets how long to observe. */
+ * With both, the workload only sets how long to observe. -p, -t and -u win over -a, and
+ * -C narrows them to some CPUs. */
 MUST_CHECK struct error *target_resolve(struct target *target, const struct target_options *options,
                                         const struct workload *workload);
+/* Adds the threads that -p, -t and -u select at this moment, by ascending tid. */
+void target_list_threads(const struct target *target, target_thread_list *threads);
+/* Orders a list by tid and drops repeats. */
+void target_threads_sort(target_thread_list *threads);
 /* Whether everything that -p or -t named has exited. False for other targets. */
 bool target_has_ended(const struct target *target);
 /* A descriptor of the folder of a cgroup, in the hierarchy that perf events use. */

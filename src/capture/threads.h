@@ -1,0 +1,17 @@
+/* The processes and threads that exist now, from /proc. Any of them may be gone a moment later. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/vector.h"
+
+/* Adds the id of every process, ascending. */
+void threads_list_processes(int_list *pids);
+/* Adds the ids of a process's threads, ascending. False if there is no such process. */
+bool threads_list(pid_t pid, int_list *tids);
+/* The process that a thread belongs to, or 0 if it is gone. */
+pid_t thread_process(pid_t tid);
+/* Whether a thread, or with `whole_process` each thread of its process, is gone or a zombie. */
+bool thread_has_ended(pid_t tid, bool whole_process);
+/* A thread's name, for the caller to free; NULL if it is gone. */
+char *thread_name(pid_t tid);
