@@ -1,0 +1,80 @@
+/* What is known of system calls on each architecture: names, numbers, arguments and errors. It all
+ * comes from the files in data/, is constant, and may be used from any thread. */
+#pragma once
+
+#include "base/arch.h"
+#include "base/common.h"
+
+#define SYSCALL_MOST_ARGUMENTS 6
+#define SYSCALL_LARGEST_ERRNO 4095
+
+/* How an argument or a result reads. */
+enum syscall_kind {
+    SYSCALL_INT,      /* 32 bits, signed */
+    SYSCALL_UNSIGNED, /* 32 bits */
+    SYSCALL_LONG,
+    SYSCALL_SIZE,
+    SYSCALL_HEX, /* a pointer, or bits without names */
+    SYSCALL_HEX32,
+    SYSCALL_OCTAL,
+    SYSCALL_FD,
+    SYSCALL_STRING,       /* points at a path or another terminated string */
+    SYSCALL_SOCKADDR,     /* the next argument is its length */
+    SYSCALL_SOCKADDR_OUT, /* the kernel fills it; the next argument points at its length */
+    SYSCALL_CONSTANTS,
+    /* The meaning of these three depends on an earlier argument. */
+    SYSCALL_FCNTL_ARGUMENT,
+    SYSCALL_PROTOCOL,
+    SYSCALL_SOCKET_OPTION,
+    /* Results only. */
+    SYSCALL_CHILD, /* the call returns in a new task too */
+    SYSCALL_NEVER,
+};
+
+struct syscall_argument {
+    const char *name; /* the kernel's */
+    enum syscall_kind kind;
+    unsigned constants; /* which set, for SYSCALL_CONSTANTS */
+};
+
+struct syscall {
+    const char *name;
+    const struct syscall_argument *arguments;
+    unsigned argument_count;
+    enum syscall_kind result;
+};
+
+struct syscall_number {
+    uint32_t number;
+    const struct syscall *call;
+};
+
+/* Each of these gives NULL for what it does not know. */
+const struct syscall *syscall_find(enum arch arch, int64_t number);
+const char *syscall_name(enum arch arch, int64_t number);
+/* -1 if the architecture has no such call. */
+int64_t syscall_number(enum arch arch, const char *name);
+/* The name in "sys_enter_NAME" differs for a few calls: "newfstat" gives "fstat". */
+const char *syscall_name_of_tracepoint(const char *name);
+/* Every call of an architecture, by ascending number. */
+size_t syscall_count(enum arch arch);
+struct syscall_number syscall_at(enum arch arch, size_t index);
+
+/* Room for any name that syscall_label makes. */
+#define SYSCALL_LABEL_SIZE 32
+/* The call's name, or else "syscall_NUMBER" in `buffer`. */
+const char *syscall_label(enum arch arch, int64_t number, char buffer[SYSCALL_LABEL_SIZE]);
+
+/* The architecture of the 32-bit calls that a kernel also takes, or ARCH_UNKNOWN. */
+enum arch syscall_compat_arch(enum arch arch);
+bool syscall_arch_is_32_bit(enum arch arch);
+
+/* The errno that a result stands for, or 0. */
+static inline int syscall_errno(int64_t result)
+{
+    return result < 0 && result >= -SYSCALL_LARGEST_ERRNO ? (int)-result : 0;
+}
+
+/* "ENOENT" and "No such file or directory" for 2; NULL if unknown. */
+const char *errno_name(enum arch arch, int number);
+const char *errno_text(enum arch arch, int number);
