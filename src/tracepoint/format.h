@@ -94,3 +94,5 @@ void trace_field_print(const struct trace_field *field, struct bytes raw, struct
 /* By the print format, or as name=value where that cannot be done. `symbolizer` may be NULL. */
 void trace_format_print(const struct trace_format *format, struct bytes raw,
                         const struct trace_symbolizer *symbolizer, struct output *output);
+/* Whether trace_format_print follows the print format. Some call functions of the kernel. */
+bool trace_format_is_printable(const struct trace_format *format);
