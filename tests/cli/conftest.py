@@ -5,7 +5,17 @@ import subprocess
 
 import pytest
 
+from guest import guest  # noqa: F401 (a fixture)
 from support import STINT, WORKLOADS
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The tests that use the guest share one worker and so one boot. They are slow, so go first."""
+    items.sort(key=lambda item: "guest" not in item.fixturenames)
+    for item in items:
+        if "guest" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("guest"))
 
 
 @pytest.fixture(autouse=True)
