@@ -1,2 +1,10 @@
 library_sources += files(
+  'architecture.c',
+  'cfi.c',
+  'cfi_program.c',
+  'expression.c',
+  'frame.c',
+  'layout.c',
+  'module.c',
+  'unwind.c',
 )

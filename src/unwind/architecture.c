@@ -1,0 +1,197 @@
+#include "unwind/architecture.h"
+
+#include <elf.h>
+
+#include "unwind/unwind.h"
+
+#define CODE_IS(layout, address, text) code_is(layout, address, text, sizeof(text) - 1)
+
+static bool code_is(const struct layout *layout, uint64_t address, const char *code, size_t size)
+{
+    struct bytes there = layout_region_from(layout, address).bytes;
+    return there.size >= size && !memcmp(there.data, code, size);
+}
+
+static const struct region *find_stubs(const struct layout *layout, uint64_t address)
+{
+    for (int kind = LAYOUT_PLT; kind < LAYOUT_SECTION_COUNT; kind++)
+        if (region_holds(layout->sections[kind], address))
+            return &layout->sections[kind];
+    return NULL;
+}
+
+/* x86 */
+
+/* The words that a PLT stub has pushed for lazy binding. */
+static int x86_stub_pushes(const struct layout *layout, struct region stubs, uint64_t address)
+{
+    uint64_t within = (address - stubs.address) % 16, stub = address - within;
+    /* The header, which the others jump to after their own push. */
+    if (CODE_IS(layout, stub, "\xff\x35") || CODE_IS(layout, stub, "\xff\xb3"))
+        return within < 6 ? 1 : 2;
+    /* The push of 5 bytes follows either endbr or an indirect jump. */
+    uint64_t push = CODE_IS(layout, stub, "\xf3\x0f\x1e") ? 4 : 6;
+    return within >= push + 5 && CODE_IS(layout, stub + push, "\x68");
+}
+
+/* The words above the return address at an instruction where the frame pointer is known to be the
+ * caller's still; -1 elsewhere. */
+static int x86_frameless_pushes(const struct layout *layout, uint64_t address)
+{
+    /* push %rbp; mov %rsp,%rbp */
+    if (CODE_IS(layout, address, "\x55\x48\x89\xe5"))
+        return 0;
+    if (CODE_IS(layout, address - 1, "\x55\x48\x89\xe5"))
+        return 1;
+    /* ret, in both forms, and endbr64 before a prologue or the sub of _init and _fini */
+    if (CODE_IS(layout, address, "\xc3") || CODE_IS(layout, address, "\xc2") ||
+        CODE_IS(layout, address, "\xf3\x0f\x1e\xfa\x55") ||
+        CODE_IS(layout, address, "\xf3\x0f\x1e\xfa\x48\x83\xec"))
+        return 0;
+    /* glibc's clone ends its CFI before "syscall; test %rax,%rax; jl". */
+    for (uint64_t back = 0; back <= 7; back++)
+        if (CODE_IS(layout, address - back, "\x0f\x05\x48\x85\xc0\x7c"))
+            return 0;
+    return -1;
+}
+
+static bool x86_fallback_row(const struct layout *layout, uint64_t address, bool is_return,
+                             struct row *row)
+{
+    if (is_return)
+        return false;
+    const struct region *stubs = find_stubs(layout, address);
+    int pushes =
+        stubs ? x86_stub_pushes(layout, *stubs, address) : x86_frameless_pushes(layout, address);
+    if (pushes < 0)
+        return false;
+    const struct architecture *x86 = architecture_of_file(layout);
+    int word = (int)x86->word_size;
+    *row = (struct row){.cfa = {.base = x86->stack_pointer, .offset = (pushes + 1) * word},
+                        .return_column = x86->return_column};
+    row->registers[row->return_column] = (struct recovery){RECOVERY_AT_OFFSET, -word};
+    return true;
+}
+
+/* arm64 */
+
+enum {
+    ARM64_FRAME_POINTER = 29,
+    ARM64_LINK_REGISTER,
+    ARM64_STACK_POINTER,
+    ARM64_INSTRUCTION_POINTER,
+    /* In the kernel's signal frame: siginfo, the head of ucontext, and the fault address. */
+    ARM64_SIGNAL_REGISTERS = 128 + 176 + 8,
+};
+
+/* The kernel's trampoline has either no CFI, or CFI that skips the interrupted function. */
+static bool arm64_signal_row(const struct layout *layout, uint64_t address, struct row *row)
+{
+    static const char trampoline[] = "\x68\x11\x80\xd2\x01\x00\x00\xd4"; /* mov x8, #139; svc #0 */
+    uint64_t instruction = align_up(address, 4);
+    if (!CODE_IS(layout, instruction, trampoline) && !CODE_IS(layout, instruction - 4, trampoline))
+        return false;
+    *row = (struct row){.cfa.base = ARM64_STACK_POINTER,
+                        .return_column = ARM64_INSTRUCTION_POINTER,
+                        .is_signal_frame = true};
+    for (int number = 0; number <= ARM64_INSTRUCTION_POINTER; number++)
+        row->registers[number] =
+            (struct recovery){RECOVERY_AT_OFFSET, ARM64_SIGNAL_REGISTERS + number * 8};
+    return true;
+}
+
+static bool arm64_fallback_row(const struct layout *layout, uint64_t address, bool is_return,
+                               struct row *row)
+{
+    static const char push[] = "\xf0\x7b\xbf\xa9"; /* stp x16, x30, [sp, #-16]! */
+    static const char ret[] = "\xc0\x03\x5f\xd6";
+    const struct region *stubs = find_stubs(layout, address);
+    if (is_return || (!stubs && !CODE_IS(layout, address, ret)))
+        return false;
+    *row = (struct row){.cfa.base = ARM64_STACK_POINTER, .return_column = ARM64_LINK_REGISTER};
+    /* Only the PLT's header of 32 bytes pushes, in its first or second instruction. */
+    if (stubs && address - stubs->address < 32)
+        for (uint64_t at = stubs->address; at < address; at += 4)
+            row->cfa.offset += CODE_IS(layout, at, push) ? 16 : 0;
+    return true;
+}
+
+static const struct architecture architectures[] = {
+    {
+        .arch = ARCH_X86_64,
+        .machine = EM_X86_64,
+        .word_size = 8,
+        .stack_pointer = 7,
+        .frame_pointer = 6,
+        .instruction_pointer = 16,
+        .return_column = 16,
+        .kernel_numbers =
+            (const uint8_t[]){0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8},
+        .all_registers = 0xff0fff,
+        /* Hand-written and stack-realigning code keeps its CFA in any general register. */
+        .needed_registers = 0xff01ff,
+        .frame_record_is_on_top = true,
+        .address_bits = {64},
+        .fallback_row = x86_fallback_row,
+    },
+    {
+        .arch = ARCH_I386,
+        .machine = EM_386,
+        .word_size = 4,
+        .stack_pointer = 4,
+        .frame_pointer = 5,
+        .instruction_pointer = 8,
+        .return_column = 8,
+        .kernel_numbers = (const uint8_t[]){0, 2, 3, 1, 7, 6, 4, 5, 8},
+        .all_registers = 0xffff,
+        .needed_registers = 0x1ff,
+        .frame_record_is_on_top = true,
+        .address_bits = {32},
+        .fallback_row = x86_fallback_row,
+    },
+    {
+        .arch = ARCH_ARM64,
+        .machine = EM_AARCH64,
+        .word_size = 8,
+        .stack_pointer = ARM64_STACK_POINTER,
+        .frame_pointer = ARM64_FRAME_POINTER,
+        .instruction_pointer = ARM64_INSTRUCTION_POINTER,
+        .return_column = ARM64_LINK_REGISTER,
+        .kernel_numbers =
+            (const uint8_t[]){0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16,
+                              17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32},
+        .all_registers = 0x1ffffffff,
+        .needed_registers = 0x1fffffe00, /* all but the arguments */
+        .address_bits = {48, 47, 42, 39, 36},
+        .overriding_row = arm64_signal_row,
+        .fallback_row = arm64_fallback_row,
+    },
+};
+
+const struct architecture *architecture_find(enum arch arch)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(architectures); i++)
+        if (architectures[i].arch == arch)
+            return &architectures[i];
+    return NULL;
+}
+
+const struct architecture *architecture_of_file(const struct layout *layout)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(architectures); i++)
+        if (architectures[i].machine == layout->machine)
+            return &architectures[i];
+    return NULL;
+}
+
+uint64_t unwind_all_registers(enum arch arch)
+{
+    const struct architecture *architecture = architecture_find(arch);
+    return architecture ? architecture->all_registers : 0;
+}
+
+uint64_t unwind_needed_registers(enum arch arch)
+{
+    const struct architecture *architecture = architecture_find(arch);
+    return architecture ? architecture->needed_registers : 0;
+}

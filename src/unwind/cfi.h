@@ -1,0 +1,35 @@
+/* Call-frame information: .eh_frame and .debug_frame. A table does not change once it is made and a
+ * look-up allocates nothing, so threads share it without a lock.
+ *
+ * elfutils is the oracle in the tests but is not used here: it sizes a row by the highest register
+ * that the input names, so 7 bytes of CFI cost version 0.188 a second and 385 MB for each look-up.
+ *
+ * Limits: 256 KB of instructions for a function, 16 remembered states, offsets of 32 bits and
+ * sections of 2 GB. Beyond them there is no row. */
+#pragma once
+
+#include "unwind/layout.h"
+#include "unwind/row.h"
+
+struct cfi_index_entry {
+    uint64_t start, place;
+};
+
+/* A zeroed table is empty. */
+struct cfi_table {
+    struct region section;
+    bool is_debug_frame;
+    unsigned word_size;
+    /* The linker's sorted index, or else our own. */
+    struct bytes linker_index;
+    uint64_t linker_index_base;
+    VECTOR(struct cfi_index_entry) index;
+};
+
+/* The layout outlives the table. */
+void cfi_table_init_eh_frame(struct cfi_table *table, const struct layout *layout);
+void cfi_table_init_debug_frame(struct cfi_table *table, struct layout *layout);
+void cfi_table_deinit(struct cfi_table *table);
+
+/* The row for a link address; false if there is none or its entry is damaged. */
+bool cfi_table_find_row(const struct cfi_table *table, uint64_t address, struct row *row);

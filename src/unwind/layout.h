@@ -1,0 +1,49 @@
+/* Where an ELF file keeps what unwinding needs. Little-endian files of either class. It is read
+ * without libelf, whose handles have one owner, so that every thread can use the result at once. */
+#pragma once
+
+#include "base/vector.h"
+
+/* Bytes of the file, with their link address. Empty if the file lacks them. */
+struct region {
+    struct bytes bytes;
+    uint64_t address;
+};
+
+static inline bool region_holds(struct region region, uint64_t address)
+{
+    return address - region.address < region.bytes.size;
+}
+
+enum layout_section {
+    LAYOUT_EH_FRAME,
+    LAYOUT_EH_FRAME_HDR,
+    LAYOUT_DEBUG_FRAME,
+    LAYOUT_PLT, /* the rest are stubs too */
+    LAYOUT_PLT_SEC,
+    LAYOUT_PLT_GOT,
+    LAYOUT_IPLT,
+    LAYOUT_SECTION_COUNT,
+};
+
+struct layout {
+    struct bytes file;
+    unsigned machine; /* EM_NONE if the file cannot be read */
+    unsigned word_size;
+    uint64_t entry; /* 0 unless a process can start in this file */
+    VECTOR(struct region) segments;
+    struct region sections[LAYOUT_SECTION_COUNT];
+    bool debug_frame_is_compressed;
+    uint8_t *inflated;
+};
+
+/* Takes what it can from a damaged file. `file` outlives the layout. */
+void layout_init(struct layout *layout, struct bytes file);
+void layout_deinit(struct layout *layout);
+
+/* The link address of a file offset; false if it is not loaded. */
+bool layout_address(const struct layout *layout, uint64_t offset, uint64_t *address);
+/* From a link address to the end of its segment. */
+struct region layout_region_from(const struct layout *layout, uint64_t address);
+/* .debug_frame, inflated if need be (up to 256 MB). Call it once. */
+struct region layout_debug_frame(struct layout *layout);

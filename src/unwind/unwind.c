@@ -1,0 +1,251 @@
+#include "unwind/unwind.h"
+
+#include "base/hash.h"
+#include "unwind/frame.h"
+#include "unwind/module.h"
+
+enum {
+    CACHE_BITS = 13,
+    /* A frame pointer further than this past the copy is taken for some other value. */
+    LARGEST_FRAME = 1 << 20,
+};
+
+struct cached_rule {
+    const struct unwind_module *module;
+    uint64_t place; /* twice the offset, plus 1 for a return address */
+    struct rule rule;
+};
+
+struct unwinder {
+    struct cached_rule cache[1 << CACHE_BITS];
+};
+
+struct walk {
+    struct unwinder *unwinder;
+    const struct unwind_request *request;
+    const struct architecture *architecture;
+    struct stack_copy stack;
+    struct frame_state frame;
+    struct unwind_code code;
+    /* The instruction pointer follows a call, instead of being where the thread was stopped. */
+    bool is_return;
+    /* The stack pointer is only a lower bound, after a frame record that may lie anywhere. */
+    bool is_stack_pointer_loose;
+    /* Every step goes by its row, so that no register is forgotten. */
+    bool keeps_all_registers;
+    bool has_forgotten_registers, wants_all_registers;
+    enum unwind_outcome outcome;
+};
+
+struct unwinder *unwinder_create(void)
+{
+    return NEW(struct unwinder);
+}
+
+void unwinder_destroy(struct unwinder *unwinder)
+{
+    free(unwinder);
+}
+
+/* This and every step return whether the walk goes on. */
+static bool stop(struct walk *walk, enum unwind_outcome outcome)
+{
+    walk->outcome = outcome;
+    return false;
+}
+
+static ALWAYS_INLINE const struct rule *find_rule(struct walk *walk)
+{
+    struct unwind_module *module = walk->code.module;
+    uint64_t place = walk->code.offset * 2 + walk->is_return;
+    uint64_t hash = (place ^ (uintptr_t)module << 16) * UINT64_C(0x9e3779b97f4a7c15);
+    struct cached_rule *cached = &walk->unwinder->cache[hash >> (64 - CACHE_BITS)];
+    if (UNLIKELY(cached->module != module || cached->place != place))
+        *cached = (struct cached_rule){
+            module, place, module_compile_rule(module, walk->code.offset, walk->is_return)};
+    return &cached->rule;
+}
+
+static ALWAYS_INLINE bool find_code(struct walk *walk, uint64_t address)
+{
+    walk->frame.values[walk->architecture->instruction_pointer] = address;
+    walk->code = walk->request->find_code(walk->request->context, address - walk->is_return);
+    return walk->code.kind != UNWIND_CODE_NONE;
+}
+
+/* Moves to the caller's code, if there is code at that address. */
+static ALWAYS_INLINE bool enter(struct walk *walk, uint64_t address, bool is_return)
+{
+    walk->is_return = is_return;
+    for (const uint8_t *bits = walk->architecture->address_bits; *bits; bits++)
+        if (LIKELY(find_code(walk, address & UINT64_MAX >> (64 - *bits))))
+            return true;
+    return false;
+}
+
+/* Some runtimes mark their first frame by a return address of 0. */
+static ALWAYS_INLINE bool return_to(struct walk *walk, uint64_t address)
+{
+    if (UNLIKELY(!address))
+        return stop(walk, walk->is_return ? UNWIND_COMPLETE : UNWIND_BAD_FRAME);
+    return enter(walk, address, true) || stop(walk, UNWIND_BAD_FRAME);
+}
+
+static ALWAYS_INLINE void forget_other_registers(struct walk *walk)
+{
+    const struct architecture *architecture = walk->architecture;
+    walk->frame.known &= register_bit(architecture->stack_pointer) |
+                         register_bit(architecture->frame_pointer) |
+                         register_bit(architecture->instruction_pointer);
+}
+
+static bool step_by_frame_pointer(struct walk *walk)
+{
+    const struct architecture *architecture = walk->architecture;
+    const struct stack_copy *stack = &walk->stack;
+    uint64_t *values = walk->frame.values;
+    uint64_t record, saved, return_address, word = stack->word_size;
+    if (frame_get(&walk->frame, architecture->frame_pointer, &record) != STEP_TAKEN ||
+        record < values[architecture->stack_pointer] || record & (word - 1))
+        return stop(walk, UNWIND_MISSING_RULES);
+    if (!stack_read(stack, record, &saved) || !stack_read(stack, record + word, &return_address))
+        return stop(walk, record - stack->address < stack->bytes.size + LARGEST_FRAME
+                              ? UNWIND_SHORT_STACK
+                              : UNWIND_MISSING_RULES);
+    values[architecture->frame_pointer] = saved;
+    values[architecture->stack_pointer] = record + 2 * word;
+    walk->is_stack_pointer_loose = !architecture->frame_record_is_on_top;
+    forget_other_registers(walk);
+    return (return_address && enter(walk, return_address, true)) ||
+           stop(walk, UNWIND_MISSING_RULES);
+}
+
+static bool step_by_row(struct walk *walk)
+{
+    struct row row;
+    if (!module_find_row(walk->code.module, walk->code.offset, walk->is_return, &row))
+        return stop(walk, UNWIND_MISSING_RULES);
+    if (walk->is_stack_pointer_loose)
+        return step_by_frame_pointer(walk);
+    enum step_result result = frame_step(&walk->frame, &row, &walk->stack, walk->architecture);
+    walk->wants_all_registers = result == STEP_UNKNOWN_REGISTER && walk->has_forgotten_registers;
+    if (result != STEP_TAKEN)
+        return stop(walk, result == STEP_OUTSIDE_COPY ? UNWIND_SHORT_STACK : UNWIND_BAD_FRAME);
+    uint64_t address = walk->frame.values[walk->architecture->instruction_pointer];
+    if (row.is_signal_frame)
+        return enter(walk, address, false) || stop(walk, UNWIND_BAD_FRAME);
+    return return_to(walk, address);
+}
+
+/* A function that has saved the frame pointer points it at that slot, which gives its CFA. */
+static bool tighten_stack_pointer(struct walk *walk, const struct rule *rule)
+{
+    uint64_t *values = walk->frame.values;
+    uint64_t cfa = values[walk->architecture->frame_pointer] - (uint64_t)rule->frame_pointer_offset;
+    uint64_t stack_pointer = cfa - (uint64_t)rule->cfa_offset;
+    if (rule->kind == RULE_FROM_STACK_POINTER) {
+        if (!rule->frame_pointer_offset ||
+            stack_pointer < values[walk->architecture->stack_pointer])
+            return false;
+        values[walk->architecture->stack_pointer] = stack_pointer;
+    }
+    walk->is_stack_pointer_loose = false;
+    return true;
+}
+
+static ALWAYS_INLINE bool step_by_rule(struct walk *walk, const struct rule *rule)
+{
+    const struct architecture *architecture = walk->architecture;
+    uint64_t *stack_pointer = &walk->frame.values[architecture->stack_pointer];
+    uint64_t *frame_pointer = &walk->frame.values[architecture->frame_pointer];
+    if (UNLIKELY(!rule->return_offset ||
+                 !(walk->frame.known & register_bit(architecture->frame_pointer))))
+        return step_by_row(walk);
+    uint64_t cfa = (rule->kind == RULE_FROM_STACK_POINTER ? *stack_pointer : *frame_pointer) +
+                   (uint64_t)rule->cfa_offset;
+    uint64_t return_address;
+    if (UNLIKELY(cfa <= *stack_pointer))
+        return stop(walk, UNWIND_BAD_FRAME);
+    if (!stack_read(&walk->stack, cfa + (uint64_t)rule->return_offset, &return_address))
+        return stop(walk, UNWIND_SHORT_STACK);
+    /* A slot below the copy has been popped, so the register already has the caller's value. */
+    if (rule->frame_pointer_offset)
+        stack_read(&walk->stack, cfa + (uint64_t)rule->frame_pointer_offset, frame_pointer);
+    *stack_pointer = cfa;
+    forget_other_registers(walk);
+    walk->has_forgotten_registers = true;
+    return return_to(walk, return_address);
+}
+
+static ALWAYS_INLINE bool step(struct walk *walk)
+{
+    if (walk->code.kind != UNWIND_CODE_MODULE || !walk->code.module)
+        return step_by_frame_pointer(walk);
+    const struct rule *rule = find_rule(walk);
+    if (rule->kind == RULE_ROOT)
+        return stop(walk, UNWIND_COMPLETE);
+    if (rule->kind == RULE_MISSING)
+        return step_by_frame_pointer(walk);
+    if (UNLIKELY(rule->kind == RULE_NEEDS_ROW))
+        return step_by_row(walk);
+    if (UNLIKELY(walk->is_stack_pointer_loose) && !tighten_stack_pointer(walk, rule))
+        return stop(walk, UNWIND_MISSING_RULES);
+    return UNLIKELY(walk->keeps_all_registers) ? step_by_row(walk) : step_by_rule(walk, rule);
+}
+
+static void load_registers(struct walk *walk)
+{
+    const struct architecture *architecture = walk->architecture;
+    uint64_t by_kernel_number[64], mask = walk->request->register_mask;
+    const uint64_t *next = walk->request->registers;
+    for (uint64_t left = mask; left; left &= left - 1)
+        by_kernel_number[__builtin_ctzll(left)] = *next++;
+    uint64_t width = UINT64_MAX >> (64 - architecture->word_size * 8);
+    for (unsigned number = 0; number <= architecture->instruction_pointer; number++) {
+        unsigned kernel_number = architecture->kernel_numbers[number];
+        if (mask & register_bit(kernel_number))
+            frame_set(&walk->frame, number, by_kernel_number[kernel_number] & width);
+    }
+}
+
+/* The number of addresses, which is at most `most` and that is not 0. */
+static size_t run(struct walk *walk, uint64_t *addresses, size_t most)
+{
+    const struct architecture *architecture = walk->architecture;
+    walk->outcome = UNWIND_BAD_FRAME;
+    load_registers(walk);
+    if (frame_get(&walk->frame, architecture->instruction_pointer, &addresses[0]) != STEP_TAKEN)
+        return 0;
+    walk->stack = (struct stack_copy){walk->request->stack, 0, architecture->word_size};
+    if (frame_get(&walk->frame, architecture->stack_pointer, &walk->stack.address) != STEP_TAKEN ||
+        !find_code(walk, addresses[0]))
+        return 1;
+    size_t count = 1;
+    while (step(walk)) {
+        if (count == most) {
+            walk->outcome = UNWIND_TOO_DEEP;
+            break;
+        }
+        addresses[count++] =
+            walk->frame.values[architecture->instruction_pointer] + !walk->is_return;
+    }
+    return count;
+}
+
+enum unwind_outcome unwinder_walk(struct unwinder *unwinder, const struct unwind_request *request,
+                                  uint64_t *addresses, size_t most, size_t *count)
+{
+    const struct architecture *architecture = architecture_find(request->arch);
+    *count = 0;
+    if (!architecture)
+        return UNWIND_MISSING_RULES;
+    if (!most)
+        return UNWIND_TOO_DEEP;
+    struct walk walk = {unwinder, request, architecture};
+    *count = run(&walk, addresses, most);
+    if (UNLIKELY(walk.wants_all_registers)) {
+        walk = (struct walk){unwinder, request, architecture, .keeps_all_registers = true};
+        *count = run(&walk, addresses, most);
+    }
+    return walk.outcome;
+}
