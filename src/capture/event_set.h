@@ -19,7 +19,7 @@ struct event_set_options {
 };
 
 struct event_set {
-    VECTOR(struct event_descriptor) descriptors;
+    VECTOR(struct event_descriptor) descriptors; /* by event, then CPU, then thread */
     bool user_only; /* the kernel was left out, for want of privilege */
     struct temporary_probes *probes;
 };
@@ -28,7 +28,8 @@ struct event_set {
  * with its filter. Where the kernel refuses, it falls back and edits the spec to say what was
  * really opened: less precise, user only (the name gains :u), cpu-clock, or without an attribute
  * that an old kernel lacks. A thread that exits meanwhile is skipped. It raises the soft limit on
- * open files. An error names the one thing to change. */
+ * open files. An error names the one thing to change. Threads that began meanwhile join
+ * `target`. Call event_set_deinit even after an error. */
 MUST_CHECK struct error *event_set_open(struct event_set *set, event_spec_list *specs,
                                         struct target *target,
                                         const struct event_set_options *options,

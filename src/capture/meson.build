@@ -1,4 +1,6 @@
 library_sources += files(
+  'event_open.c',
+  'event_set.c',
   'stop.c',
   'target.c',
   'threads.c',

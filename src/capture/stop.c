@@ -6,17 +6,11 @@
 #include <time.h>
 
 #include "base/file.h"
+#include "base/parallel.h"
 
 /* No signal tells of the end of a process that is not our child. */
 #define TARGET_CHECK_NS (20 * NS_PER_MS)
 #define WORKLOAD_PATIENCE_NS (3 * NS_PER_SECOND)
-
-static uint64_t now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
-}
 
 struct error *stop_init(struct stop *stop, struct workload *workload, const struct target *target)
 {
@@ -74,10 +68,10 @@ bool stop_wait(struct stop *stop, uint64_t timeout_ns)
 {
     const struct target *target = stop->target;
     bool attached = target && !target->system_wide && !target->is_workload;
-    uint64_t start = now();
+    uint64_t start = monotonic_ns();
     bool was_requested = stop->requested;
     while (!stop_check(stop) && stop->requested == was_requested) {
-        uint64_t passed = now() - start;
+        uint64_t passed = monotonic_ns() - start;
         if (passed >= timeout_ns)
             break;
         wait_for_signal(stop, MIN(timeout_ns - passed, attached ? TARGET_CHECK_NS : timeout_ns));
@@ -98,9 +92,9 @@ int stop_finish_workload(struct stop *stop)
 
     take_signals(stop);
     unsigned signals_before = stop->signal_count;
-    uint64_t start = now();
+    uint64_t start = monotonic_ns();
     while (!workload_reap(workload, false)) {
-        uint64_t passed = now() - start;
+        uint64_t passed = monotonic_ns() - start;
         if (passed >= WORKLOAD_PATIENCE_NS || stop->signal_count > signals_before)
             return 128 + signal;
         wait_for_signal(stop, WORKLOAD_PATIENCE_NS - passed);

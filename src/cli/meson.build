@@ -3,5 +3,6 @@ cli_sources += files(
   'diagnostic.c',
   'help.c',
   'options.c',
+  'target_options.c',
   'version.c',
 )

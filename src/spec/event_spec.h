@@ -24,6 +24,14 @@ struct call_graph_spec {
 /* The value of --call-graph: fp[,DEPTH], dwarf[,SIZE], auto[,SIZE], lbr or no. */
 MUST_CHECK struct error *call_graph_parse(const char *text, struct call_graph_spec *call_graph);
 
+/* Figures that stat measures itself, without the kernel's events. */
+enum tool_event {
+    TOOL_NONE,
+    TOOL_DURATION,
+    TOOL_USER_TIME,
+    TOOL_SYSTEM_TIME,
+};
+
 /* Owns its strings; one that does not apply is NULL. */
 struct event_spec {
     char *name; /* as perf shows it */
@@ -36,6 +44,11 @@ struct event_spec {
     char *filter;
     char *pmu;
     int_list cpus; /* the only CPUs that have it (a hybrid core type, an uncore PMU); or empty */
+    bool uncore;   /* it counts for a part of the machine, never for a task */
+    enum tool_event tool;
+    /* Which event of the command line it came from, from 1. A glob, a hybrid CPU or an uncore
+     * PMU with several units makes many of one. */
+    size_t ordinal;
 
     size_t leader; /* the index of its group's leader; its own when it stands alone */
     char *group_name;
@@ -44,11 +57,16 @@ struct event_spec {
     uint64_t period, frequency; /* from terms; 0 when not given */
     bool most_precise;          /* :P */
     bool sample_read;           /* :S */
+    bool weak_group;            /* :W */
     bool privilege_chosen;      /* :u, :k or :h was given, so it never falls back to user only */
     bool falls_back_to_clock;   /* the default event: cpu-clock if the machine has no cycles */
 
-    char *unit; /* for counting */
-    double scale;
+    char *unit;   /* for counting */
+    double scale; /* 0 means 1 */
+
+    /* Set when it is opened. */
+    char *cgroup;
+    bool unsupported;
 };
 
 typedef VECTOR(struct event_spec) event_spec_list;
@@ -60,4 +78,17 @@ MUST_CHECK struct error *event_specs_add_default(event_spec_list *specs);
 /* --filter: applies to the events from index `first` on, which must be able to take one. */
 MUST_CHECK struct error *event_specs_set_filter(event_spec_list *specs, size_t first,
                                                 const char *filter);
+void event_spec_deinit(struct event_spec *spec);
 void event_specs_deinit(event_spec_list *specs);
+
+/* The generic event that an attribute selects, without the core type of a hybrid CPU. */
+static inline bool event_is(const struct perf_event_attr *attr, uint32_t type, uint32_t config)
+{
+    return attr->type == type && (uint32_t)attr->config == config;
+}
+
+static inline bool event_is_clock(const struct perf_event_attr *attr)
+{
+    return event_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK) ||
+           event_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
+}

@@ -1,2 +1,7 @@
 library_sources += files(
+  'event_spec.c',
+  'generic_events.c',
+  'pmu.c',
+  'resolve.c',
+  'terms.c',
 )

@@ -1,6 +1,8 @@
 # Each name is a cmocka program, NAME_test.c. They are built by `meson test` or the unit-tests target.
 unit_test_names = [
   'base',
+  'event_set',
+  'event_spec',
 ]
 
 cmocka = dependency('cmocka', required: get_option('unit_tests'))

@@ -1,0 +1,243 @@
+#include "spec/event_spec.h"
+
+#include <ctype.h>
+
+#include "base/parse.h"
+#include "spec/resolve.h"
+#include "spec/terms.h"
+
+#define BLANKS " \t\n"
+#define MOST_EVENTS 65536
+
+struct parser {
+    const char *at;
+    struct resolver resolver;
+    event_spec_list *specs;
+    size_t ordinal;
+};
+
+static void typed_event_deinit(struct typed_event *typed)
+{
+    free(typed->text);
+    free(typed->head);
+    free(typed->terms);
+    free(typed->modifiers);
+}
+
+static void skip_blanks(struct parser *parser)
+{
+    parser->at += strspn(parser->at, BLANKS);
+}
+
+static char *take(struct parser *parser, size_t length)
+{
+    parser->at += length;
+    return xstrndup(parser->at - length, length);
+}
+
+static char *take_modifiers(struct parser *parser)
+{
+    parser->at += *parser->at == ':';
+    return take(parser, strcspn(parser->at, ",}" BLANKS));
+}
+
+/* A C++ name may hold commas, inside its brackets. */
+static const char *skip_symbol(const char *at)
+{
+    for (size_t depth = 0; *at && (depth || !strchr("/,}", *at)); at++) {
+        if (*at == '(' || *at == '<')
+            depth++;
+        else if (depth && (*at == ')' || *at == '>'))
+            depth--;
+    }
+    return at;
+}
+
+/* Finds the form of the event at `start`, and where its head ends. */
+static struct error *scan_head(const char *start, enum event_form *form, const char **end)
+{
+    const char *rest;
+    *form = FORM_PROBE;
+    if ((rest = after_prefix(start, "uprobe:")) || (rest = after_prefix(start, "uretprobe:"))) {
+        const char *colon = strchr(rest, ':');
+        if (!colon || colon == rest || (*end = skip_symbol(colon + 1)) == colon + 1)
+            return error_usage("'%s' is not a probe; write it as uprobe:PATH:SYMBOL", start);
+    } else if ((rest = after_prefix(start, "kprobe:")) ||
+               (rest = after_prefix(start, "kretprobe:"))) {
+        if ((*end = skip_symbol(rest)) == rest)
+            return error_usage("'%s' is not a probe; write it as kprobe:SYMBOL", start);
+    } else {
+        *form = after_prefix(start, "mem:") ? FORM_BREAKPOINT : FORM_NAMED;
+        *end = start + strcspn(start, "/,{}" BLANKS);
+        if (*form == FORM_BREAKPOINT && **end == '/' && isdigit((uint8_t)(*end)[1]))
+            *end += 1 + strcspn(*end + 1, "/,{}" BLANKS);
+    }
+    if (*end != start)
+        return NULL;
+    return *start ? error_usage("an event is missing before '%s'", start)
+                  : error_usage("an event is missing at the end of the list");
+}
+
+static struct error *scan_event(struct parser *parser, struct typed_event *typed)
+{
+    skip_blanks(parser);
+    const char *start = parser->at, *end = start;
+    TRY(scan_head(start, &typed->form, &end));
+    typed->head = take(parser, (size_t)(end - start));
+    if (*parser->at == '/') {
+        end = ++parser->at;
+        for (bool quoted = false; *end && (quoted || *end != '/'); end++)
+            quoted ^= *end == '\'';
+        if (!*end)
+            return error_usage("the terms of '%s' lack their closing slash", start);
+        typed->terms = take(parser, (size_t)(end - parser->at));
+        parser->at++;
+        typed->modifiers = take_modifiers(parser);
+    }
+    typed->text = xstrndup(start, (size_t)(parser->at - start));
+    skip_blanks(parser);
+    return NULL;
+}
+
+static struct error *parse_event(struct parser *parser)
+{
+    CLEANUP(typed_event_deinit) struct typed_event typed = {0};
+    TRY(scan_event(parser, &typed));
+    size_t first = parser->specs->count;
+    TRY(resolver_resolve(&parser->resolver, &typed, parser->specs));
+    parser->ordinal++;
+    for (size_t i = first; i < parser->specs->count; i++) {
+        parser->specs->items[i].leader = i;
+        parser->specs->items[i].ordinal = parser->ordinal;
+    }
+    return parser->specs->count > MOST_EVENTS ? error_usage("more than %d events", MOST_EVENTS)
+                                              : NULL;
+}
+
+/* The kernel cannot group events of two core types or two uncore units. */
+static const char *group_key(const struct event_spec *spec)
+{
+    return spec->cpus.count ? spec->pmu : "";
+}
+
+/* Makes the events from `first` on into one group, or one for each PMU if it has to be. */
+static void form_groups(event_spec_list *specs, size_t first)
+{
+    CLEANUP(string_list_deinit) string_list keys = {0};
+    for (size_t i = first; i < specs->count; i++) {
+        if (!string_list_contains(&keys, group_key(&specs->items[i])))
+            string_list_add(&keys, group_key(&specs->items[i]));
+    }
+    bool split = keys.count - string_list_contains(&keys, "") > 1;
+    size_t count = specs->count - first, next = first;
+    AUTO_FREE struct event_spec *members = xmemdup(specs->items + first, count * sizeof *members);
+    for (size_t key = 0; key < (split ? keys.count : 1); key++) {
+        size_t leader = next;
+        for (size_t i = 0; i < count; i++) {
+            if (split && strcmp(group_key(&members[i]), keys.items[key]))
+                continue;
+            struct event_spec *spec = &specs->items[next];
+            *spec = members[i];
+            spec->leader = leader;
+            /* The kernel takes these two from the leader, and refuses them on a member. */
+            if (next++ != leader)
+                spec->attr.pinned = spec->attr.exclusive = false;
+        }
+    }
+}
+
+/* [NAME]{EVENT,...}[:MODIFIERS]. */
+static struct error *parse_group(struct parser *parser, size_t name_length)
+{
+    const char *start = parser->at;
+    AUTO_FREE char *name = take(parser, name_length);
+    size_t first = parser->specs->count;
+    do {
+        parser->at++;
+        TRY(parse_event(parser));
+    } while (*parser->at == ',');
+    if (*parser->at != '}')
+        return error_usage(*parser->at == '{' ? "groups cannot nest, as in '%s'"
+                                              : "the group '%s' lacks its closing brace",
+                           start);
+    parser->at++;
+    AUTO_FREE char *modifiers = take_modifiers(parser);
+    skip_blanks(parser);
+    for (size_t i = first; i < parser->specs->count; i++) {
+        TRY(modifiers_apply(modifiers, &parser->specs->items[i]));
+        parser->specs->items[i].group_name = *name ? xstrdup(name) : NULL;
+    }
+    form_groups(parser->specs, first);
+    return NULL;
+}
+
+static struct error *parse_list(struct parser *parser)
+{
+    for (;; parser->at++) {
+        skip_blanks(parser);
+        size_t name_length = strcspn(parser->at, "{,/:");
+        TRY(parser->at[name_length] == '{' ? parse_group(parser, name_length)
+                                           : parse_event(parser));
+        if (!*parser->at)
+            return NULL;
+        if (*parser->at != ',')
+            return error_usage("a comma is missing before '%s'", parser->at);
+    }
+}
+
+struct error *event_specs_parse(const char *text, event_spec_list *specs)
+{
+    struct parser parser = {.at = text, .specs = specs};
+    vector_for_each (spec, specs)
+        parser.ordinal = MAX(parser.ordinal, spec->ordinal);
+    size_t before = specs->count;
+    struct error *error = parse_list(&parser);
+    resolver_deinit(&parser.resolver);
+    while (error && specs->count > before)
+        event_spec_deinit(&specs->items[--specs->count]);
+    return error;
+}
+
+struct error *event_specs_add_default(event_spec_list *specs)
+{
+    size_t first = specs->count;
+    TRY(event_specs_parse("cycles", specs));
+    for (size_t i = first; i < specs->count; i++)
+        specs->items[i].falls_back_to_clock = specs->items[i].most_precise = true;
+    return NULL;
+}
+
+struct error *event_specs_set_filter(event_spec_list *specs, size_t first, const char *filter)
+{
+    bool taken = false;
+    for (size_t i = first; i < specs->count; i++) {
+        struct event_spec *spec = &specs->items[i];
+        if (spec->attr.type != PERF_TYPE_TRACEPOINT)
+            continue;
+        AUTO_FREE char *earlier = spec->filter;
+        spec->filter = earlier ? xasprintf("(%s) && (%s)", earlier, filter) : xstrdup(filter);
+        taken = true;
+    }
+    return taken ? NULL : error_usage("a filter must follow the -e of a tracepoint or a probe");
+}
+
+void event_spec_deinit(struct event_spec *spec)
+{
+    free(spec->name);
+    free(spec->tracepoint);
+    free(spec->probe);
+    free(spec->filter);
+    free(spec->pmu);
+    free(spec->group_name);
+    free(spec->unit);
+    free(spec->cgroup);
+    vector_deinit(&spec->cpus);
+    *spec = (struct event_spec){0};
+}
+
+void event_specs_deinit(event_spec_list *specs)
+{
+    vector_for_each (spec, specs)
+        event_spec_deinit(spec);
+    vector_deinit(specs);
+}
