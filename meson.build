@@ -4,7 +4,15 @@ project(
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>=0.61',
-  default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2', 'werror=true'],
+  default_options: [
+    'c_std=gnu11',
+    'buildtype=debugoptimized',
+    'warning_level=2',
+    'werror=true',
+    # Under -fPIC the compiler may not inline a function that other files can call.
+    'b_staticpic=false',
+    'b_pie=true',
+  ],
 )
 
 cc = meson.get_compiler('c')

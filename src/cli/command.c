@@ -63,3 +63,32 @@ struct error *command_find(int argc, char **argv, const struct command **command
     return suggestions_advise(&suggestions, error_usage("unknown command '%s'", argv[0]), "",
                               "'stint help' lists the commands");
 }
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp((*(const struct command *const *)a)->name,
+                  (*(const struct command *const *)b)->name);
+}
+
+command_list commands_sorted(void)
+{
+    command_list list = {0};
+    for (const struct command *const *each = commands; *each; each++)
+        vector_push(&list, *each);
+    vector_sort(&list, compare_names);
+    return list;
+}
+
+void *command_settings_create(const struct command *command)
+{
+    return command->defaults ? xmemdup(command->defaults, command->settings_size)
+                             : xcalloc(1, command->settings_size);
+}
+
+void command_settings_destroy(const struct command *command, void *settings)
+{
+    if (command->release)
+        command->release(settings);
+    options_release(command, settings);
+    free(settings);
+}

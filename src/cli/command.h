@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/warnings.h"
+#include "cli/configuration.h"
 #include "cli/options.h"
 
 enum exit_status {
@@ -18,6 +19,11 @@ struct invocation {
     /* Printed to stderr when the command returns. Damage makes a status of 0 into 3. */
     struct warnings *warnings;
     int status; /* set it to pass on a workload's */
+    const struct command *command;
+    /* For the keys in config_keys.c, such as call-graph.order. A key that an option row names is
+     * already in the settings. */
+    const struct configuration *configuration;
+    enum choice paginate; /* --paginate or --no-pager */
 };
 
 enum operands {
@@ -46,9 +52,9 @@ struct command {
     void (*release)(void *settings); /* frees what callbacks stored; may be NULL */
 };
 
-#define FOR_EACH_OPTION(command, group, option)                                                    \
+#define FOR_EACH_OPTION(command, group, row)                                                       \
     for (const struct option_group *group = (command)->groups; group && group->options; group++)   \
-        for (const struct option *option = group->options; option->kind; option++)
+        for (const struct option *row = group->options; row->kind; row++)
 
 #define COMMAND(name) extern const struct command name##_command;
 #include "cli/commands.def"
@@ -56,6 +62,15 @@ struct command {
 
 /* Ends with NULL. */
 extern const struct command *const commands[];
+
+typedef VECTOR(const struct command *) command_list;
+
+/* Sorted by name. The caller frees the vector. */
+command_list commands_sorted(void);
+
+/* A command's default settings. */
+void *command_settings_create(const struct command *command);
+void command_settings_destroy(const struct command *command, void *settings);
 
 /* The command that the first one or two words name, and how many words that took. */
 MUST_CHECK struct error *command_find(int argc, char **argv, const struct command **command,

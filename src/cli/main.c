@@ -3,7 +3,9 @@
 
 #include "base/file.h"
 #include "cli/diagnostic.h"
+#include "cli/global_options.h"
 #include "cli/help.h"
+#include "cli/pager.h"
 
 static void report_exhaustion(size_t wanted)
 {
@@ -26,38 +28,68 @@ static void tune_allocator(void)
     mallopt(M_TRIM_THRESHOLD, 16 << 20);
 }
 
-static struct error *run_command(const struct command *command, struct invocation *invocation)
+/* Some values, such as sort keys, prove wrong only when the command uses them. */
+static struct error *name_configured_cause(struct error *error, const struct invocation *invocation)
 {
-    AUTO_FREE void *settings = command->defaults
-                                   ? xmemdup(command->defaults, command->settings_size)
-                                   : xcalloc(1, command->settings_size);
-    bool wants_help = false;
-    struct error *error =
-        options_parse(command, settings, &invocation->argc, invocation->argv, &wants_help);
-    if (!error)
-        error = wants_help ? help_print(command) : command->run(settings, invocation);
-    if (command->release)
-        command->release(settings);
-    options_release(command, settings);
+    if (!error || error->kind != ERROR_USAGE)
+        return error;
+    FOR_EACH_OPTION (invocation->command, group, option) {
+        const struct config_entry *entry =
+            option->config ? configuration_find(invocation->configuration, option->config) : NULL;
+        const char *quote = strchr(error->message, '\'');
+        if (!entry || !quote)
+            continue;
+        AUTO_FREE char *word = xstrndup(quote + 1, strcspn(quote + 1, "'"));
+        if (*word && strcasestr(entry->value, word))
+            return error_wrap(error, "%s:%u sets %s", entry->path, entry->line, entry->key);
+    }
     return error;
 }
 
-static struct error *dispatch(int argc, char **argv, struct invocation *invocation)
+static struct error *run_command(const struct command *command, struct invocation *invocation)
 {
-    const struct command *command = NULL;
-    int words = 1;
-    if (!argc) {
+    invocation->command = command;
+    void *settings = command_settings_create(command);
+    bool wants_help = false;
+    struct error *error = options_parse(command, invocation->configuration, settings,
+                                        &invocation->argc, invocation->argv, &wants_help);
+    if (!error && wants_help)
+        error = help_print(command, invocation);
+    else if (!error)
+        error = name_configured_cause(command->run(settings, invocation), invocation);
+    command_settings_destroy(command, settings);
+    return error;
+}
+
+/* The library, like perf's helper scripts, finds the cache through the environment. */
+static void export_buildid_dir(const char *typed, const struct configuration *configuration)
+{
+    const char *folder = typed ? typed : configuration_string(configuration, "buildid.dir", "");
+    if (*folder)
+        setenv("PERF_BUILDID_DIR", folder, typed != NULL);
+}
+
+static struct error *dispatch(struct invocation *invocation, struct configuration *configuration)
+{
+    struct global_options global = {0};
+    bool wants_help = false;
+    TRY(options_parse(&global_options_command, NULL, &global, &invocation->argc, invocation->argv,
+                      &wants_help));
+    configuration_load(configuration, invocation->warnings);
+    export_buildid_dir(global.buildid_dir, configuration);
+    invocation->paginate = global.paginate;
+    if (global.list_commands)
+        return help_print_names();
+
+    const struct command *command = global.version ? &version_command : &help_command;
+    int words = 0;
+    if (!wants_help && !global.version && invocation->argc)
+        TRY(command_find(invocation->argc, invocation->argv, &command, &words));
+    else if (!wants_help && !global.version)
         invocation->status = EXIT_USAGE;
-        return help_print(NULL);
-    }
-    if (!strcmp(argv[0], "--help") || !strcmp(argv[0], "-h"))
-        command = &help_command;
-    else if (!strcmp(argv[0], "--version") || !strcmp(argv[0], "-v"))
-        command = &version_command;
-    else
-        TRY(command_find(argc, argv, &command, &words));
-    invocation->argc = argc - words;
-    invocation->argv = argv + words;
+    invocation->argc -= words;
+    invocation->argv += words;
+    configuration->command = command->name;
     return run_command(command, invocation);
 }
 
@@ -67,9 +99,18 @@ int main(int argc, char **argv)
     tune_allocator();
     CLEANUP(warnings_deinit) struct warnings warnings = {0};
     AUTO_FREE char **words = xmemdup(argv, ((size_t)argc + 1) * sizeof *argv);
-    struct invocation invocation = {.command_line = argv, .warnings = &warnings};
+    CLEANUP(configuration_deinit) struct configuration configuration = {0};
+    struct invocation invocation = {
+        .argc = argc - 1,
+        .argv = words + 1,
+        .command_line = argv,
+        .warnings = &warnings,
+        .configuration = &configuration,
+    };
 
-    CLEANUP(error_destroyp) struct error *error = dispatch(argc - 1, words + 1, &invocation);
+    CLEANUP(error_destroyp) struct error *error = dispatch(&invocation, &configuration);
+    /* First, so that the pager does not hide what the result lacks. */
+    pager_finish();
     diagnostic_print_warnings(&warnings);
     if (error) {
         diagnostic_print("%s", error->message);

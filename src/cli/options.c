@@ -4,17 +4,36 @@
 #include "base/suggest.h"
 #include "cli/command.h"
 
-struct parser {
-    const struct command *command;
-    char *settings;
-    char **next, **end; /* the words not yet read */
-};
-
 struct match {
     const struct option *option;
     void *field;
     bool negated;
 };
+
+struct flag {
+    struct match match;
+    const char *value;
+    bool by_letter;
+};
+
+struct parser {
+    const struct command *command;
+    char *settings;
+    char **next, **end; /* the words not yet read */
+    /* Stored last, because the flags decide which configured values apply before them. */
+    VECTOR(struct flag) flags;
+};
+
+static void parser_deinit(struct parser *parser)
+{
+    vector_deinit(&parser->flags);
+}
+
+static struct error *point_to_help(struct error *error, const struct command *command)
+{
+    return error_advise(error, "'stint%s%s --help' lists the options", *command->name ? " " : "",
+                        command->name);
+}
 
 static bool is_boolean(const struct option *option)
 {
@@ -100,8 +119,8 @@ static struct error *apply(struct parser *parser, struct match match, const char
             return error_usage("%s needs a value: %s", spelling, option->argument);
         value = *parser->next++;
     }
-    struct error *error = option_store(option, match.field, value);
-    return error ? error_wrap(error, "%s", spelling) : NULL;
+    vector_push(&parser->flags, (struct flag){match, value, spelling[1] != '-'});
+    return NULL;
 }
 
 static struct error *refuse(const struct parser *parser, const struct refused_option *refused,
@@ -113,7 +132,7 @@ static struct error *refuse(const struct parser *parser, const struct refused_op
             : error_usage("perf's %s is not in stint", spelling);
     if (refused->instead)
         return error_advise(error, "%s", refused->instead);
-    return error_advise(error, "'stint %s --help' lists what is", parser->command->name);
+    return point_to_help(error, parser->command);
 }
 
 static struct error *parse_letters(struct parser *parser, const char *letters, bool *wants_help)
@@ -140,8 +159,7 @@ static struct error *parse_letters(struct parser *parser, const char *letters, b
             if (refused->letter == *letters)
                 return refuse(parser, refused, spelling);
         }
-        return error_usage("unknown option %s; 'stint %s --help' lists the options", spelling,
-                           parser->command->name);
+        return point_to_help(error_usage("unknown option %s", spelling), parser->command);
     }
     return NULL;
 }
@@ -206,16 +224,53 @@ static struct error *parse_name(struct parser *parser, const char *word)
         if (option->name)
             suggestions_offer(&suggestions, option->name);
     }
-    AUTO_FREE char *fallback =
-        xasprintf("'stint %s --help' lists the options", parser->command->name);
     struct error *error = error_usage("%s option %s", count ? "ambiguous" : "unknown", spelling);
-    return suggestions_advise(&suggestions, error, "--", fallback);
+    return suggestions.count ? suggestions_advise(&suggestions, error, "--", NULL)
+                             : point_to_help(error, parser->command);
 }
 
-struct error *options_parse(const struct command *command, void *settings, int *argc, char **argv,
-                            bool *wants_help)
+static bool is_typed(const struct parser *parser, const struct option *option, const void *field)
 {
-    struct parser parser = {command, settings, argv, argv + *argc};
+    vector_for_each (flag, &parser->flags) {
+        if (flag->match.field == field && flag->match.option->parse == option->parse)
+            return true;
+    }
+    return false;
+}
+
+static struct error *store_configured(const struct parser *parser,
+                                      const struct configuration *configuration)
+{
+    FOR_EACH_OPTION (parser->command, group, option) {
+        void *field = parser->settings + group->offset + option->offset;
+        const struct config_entry *entry =
+            option->config ? configuration_find(configuration, option->config) : NULL;
+        if (!entry || is_typed(parser, option, field))
+            continue;
+        struct error *error = option_store(option, field, entry->value);
+        if (error)
+            return error_wrap(error, "%s:%u: %s", entry->path, entry->line, entry->key);
+    }
+    return NULL;
+}
+
+static struct error *store_flags(const struct parser *parser)
+{
+    vector_for_each (flag, &parser->flags) {
+        const struct option *option = flag->match.option;
+        struct error *error = option_store(option, flag->match.field, flag->value);
+        if (error)
+            return flag->by_letter ? error_wrap(error, "-%c", option->letter)
+                                   : error_wrap(error, "--%s", option->name);
+    }
+    return NULL;
+}
+
+struct error *options_parse(const struct command *command,
+                            const struct configuration *configuration, void *settings, int *argc,
+                            char **argv, bool *wants_help)
+{
+    CLEANUP(parser_deinit) struct parser parser = {command, settings, argv, argv + *argc};
     int kept = 0;
     bool options_ended = false;
     while (parser.next < parser.end && !*wants_help) {
@@ -236,9 +291,15 @@ struct error *options_parse(const struct command *command, void *settings, int *
             TRY(parse_letters(&parser, word + 1, wants_help));
         }
     }
+    while (parser.next < parser.end)
+        argv[kept++] = *parser.next++;
     argv[kept] = NULL;
     *argc = kept;
-    return NULL;
+    if (*wants_help)
+        return NULL;
+    if (configuration)
+        TRY(store_configured(&parser, configuration));
+    return store_flags(&parser);
 }
 
 void options_release(const struct command *command, void *settings)

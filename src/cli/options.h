@@ -63,10 +63,13 @@ struct refused_option {
 };
 
 struct command;
+struct configuration;
 
-/* Fills `settings`, and leaves the other words in `argv`, which ends with NULL. */
-MUST_CHECK struct error *options_parse(const struct command *command, void *settings, int *argc,
-                                       char **argv, bool *wants_help);
+/* Fills `settings` from the configuration, which may be NULL, and then from the flags. A flag
+ * replaces a configured list. The other words stay in `argv`, which ends with NULL. */
+MUST_CHECK struct error *options_parse(const struct command *command,
+                                       const struct configuration *configuration, void *settings,
+                                       int *argc, char **argv, bool *wants_help);
 /* Stores one value as if it had been typed. A flag takes NULL or a boolean word. */
 MUST_CHECK struct error *option_store(const struct option *option, void *field, const char *value);
 /* Frees the lists that parsing filled. */
