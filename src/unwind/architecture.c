@@ -55,9 +55,34 @@ static int x86_frameless_pushes(const struct layout *layout, uint64_t address)
     return -1;
 }
 
+/* musl's signal trampoline has no CFI, and glibc's ends before the address of a thread that is
+ * inside the system call. */
+static bool x86_64_signal_row(const struct layout *layout, uint64_t address, bool is_return,
+                              struct row *row)
+{
+    static const char trampoline[] =
+        "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"; /* mov $15,%rax; syscall */
+    /* For each DWARF number, its word in ucontext. */
+    static const uint8_t slots[] = {18, 17, 19, 16, 14, 13, 15, 20, 5, 6, 7, 8, 9, 10, 11, 12, 21};
+    bool is_inside = !is_return && (CODE_IS(layout, address - 7, trampoline) ||
+                                    CODE_IS(layout, address - 9, trampoline));
+    if (layout->machine != EM_X86_64 ||
+        (!is_inside && !CODE_IS(layout, address + is_return, trampoline)))
+        return false;
+    const struct architecture *x86 = architecture_of_file(layout);
+    *row = (struct row){.cfa.base = x86->stack_pointer,
+                        .return_column = x86->return_column,
+                        .is_signal_frame = true};
+    for (size_t number = 0; number < ARRAY_SIZE(slots); number++)
+        row->registers[number] = (struct recovery){RECOVERY_AT_OFFSET, slots[number] * 8};
+    return true;
+}
+
 static bool x86_fallback_row(const struct layout *layout, uint64_t address, bool is_return,
                              struct row *row)
 {
+    if (x86_64_signal_row(layout, address, is_return, row))
+        return true;
     if (is_return)
         return false;
     const struct region *stubs = find_stubs(layout, address);

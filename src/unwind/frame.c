@@ -27,6 +27,18 @@ static enum step_result find_cfa(struct step *step)
     return result;
 }
 
+/* Compilers leave a rule in force after the epilogue has popped its register. The slot is then
+ * below the copy or, where a realigning function finds it by the frame pointer, in some caller's
+ * frame. */
+static bool was_popped(const struct step *step, unsigned number, uint64_t slot)
+{
+    if (step->row->is_signal_frame || number == step->row->return_column)
+        return false;
+    return slot < step->stack->address ||
+           (step->row->registers[number].kind == RECOVERY_AT_EXPRESSION && slot >= step->cfa &&
+            !step->row->cfa.is_expression);
+}
+
 static enum step_result recover(const struct step *step, unsigned number, uint64_t *value)
 {
     struct recovery recovery = step->row->registers[number];
@@ -52,12 +64,9 @@ static enum step_result recover(const struct step *step, unsigned number, uint64
     case RECOVERY_AT_OFFSET:
         break;
     }
-    if (stack_read(step->stack, slot, value))
-        return STEP_TAKEN;
-    /* Compilers leave a rule in force after the epilogue has popped its register. */
-    if (slot < step->stack->address && number != step->row->return_column)
+    if (was_popped(step, number, slot))
         return frame_get(step->frame, number, value);
-    return STEP_OUTSIDE_COPY;
+    return stack_read(step->stack, slot, value) ? STEP_TAKEN : STEP_OUTSIDE_COPY;
 }
 
 enum step_result frame_step(struct frame_state *frame, const struct row *row,

@@ -6,6 +6,8 @@
 
 enum {
     CACHE_BITS = 13,
+    CACHE_LINE_BYTES = 64,
+    PREFETCHED_BYTES = 4096,
     /* A frame pointer further than this past the copy is taken for some other value. */
     LARGEST_FRAME = 1 << 20,
 };
@@ -26,7 +28,8 @@ struct walk {
     const struct architecture *architecture;
     struct stack_copy stack;
     struct frame_state frame;
-    struct unwind_code code;
+    struct unwind_module *module; /* NULL in generated code */
+    uint64_t offset;
     /* The instruction pointer follows a call, instead of being where the thread was stopped. */
     bool is_return;
     /* The stack pointer is only a lower bound, after a frame record that may lie anywhere. */
@@ -56,21 +59,24 @@ static bool stop(struct walk *walk, enum unwind_outcome outcome)
 
 static ALWAYS_INLINE const struct rule *find_rule(struct walk *walk)
 {
-    struct unwind_module *module = walk->code.module;
-    uint64_t place = walk->code.offset * 2 + walk->is_return;
+    struct unwind_module *module = walk->module;
+    uint64_t place = walk->offset * 2 + walk->is_return;
     uint64_t hash = (place ^ (uintptr_t)module << 16) * UINT64_C(0x9e3779b97f4a7c15);
     struct cached_rule *cached = &walk->unwinder->cache[hash >> (64 - CACHE_BITS)];
     if (UNLIKELY(cached->module != module || cached->place != place))
-        *cached = (struct cached_rule){
-            module, place, module_compile_rule(module, walk->code.offset, walk->is_return)};
+        *cached = (struct cached_rule){module, place,
+                                       module_compile_rule(module, walk->offset, walk->is_return)};
     return &cached->rule;
 }
 
 static ALWAYS_INLINE bool find_code(struct walk *walk, uint64_t address)
 {
     walk->frame.values[walk->architecture->instruction_pointer] = address;
-    walk->code = walk->request->find_code(walk->request->context, address - walk->is_return);
-    return walk->code.kind != UNWIND_CODE_NONE;
+    struct unwind_code code =
+        walk->request->find_code(walk->request->context, address - walk->is_return);
+    walk->module = code.kind == UNWIND_CODE_MODULE ? code.module : NULL;
+    walk->offset = code.offset;
+    return code.kind != UNWIND_CODE_NONE;
 }
 
 /* Moves to the caller's code, if there is code at that address. */
@@ -123,7 +129,7 @@ static bool step_by_frame_pointer(struct walk *walk)
 static bool step_by_row(struct walk *walk)
 {
     struct row row;
-    if (!module_find_row(walk->code.module, walk->code.offset, walk->is_return, &row))
+    if (!module_find_row(walk->module, walk->offset, walk->is_return, &row))
         return stop(walk, UNWIND_MISSING_RULES);
     if (walk->is_stack_pointer_loose)
         return step_by_frame_pointer(walk);
@@ -179,7 +185,7 @@ static ALWAYS_INLINE bool step_by_rule(struct walk *walk, const struct rule *rul
 
 static ALWAYS_INLINE bool step(struct walk *walk)
 {
-    if (walk->code.kind != UNWIND_CODE_MODULE || !walk->code.module)
+    if (!walk->module)
         return step_by_frame_pointer(walk);
     const struct rule *rule = find_rule(walk);
     if (rule->kind == RULE_ROOT)
@@ -208,11 +214,19 @@ static void load_registers(struct walk *walk)
     }
 }
 
-/* The number of addresses, which is at most `most` and that is not 0. */
+/* The copy is rarely in the processor's cache, and each step's address depends on the last read. */
+static ALWAYS_INLINE void prefetch_stack(struct bytes stack)
+{
+    for (size_t at = 0; at < MIN(stack.size, (size_t)PREFETCHED_BYTES); at += CACHE_LINE_BYTES)
+        __builtin_prefetch(stack.data + at, 0, 1);
+}
+
+/* Returns the number of addresses. `most` is at least 1. */
 static size_t run(struct walk *walk, uint64_t *addresses, size_t most)
 {
     const struct architecture *architecture = walk->architecture;
     walk->outcome = UNWIND_BAD_FRAME;
+    prefetch_stack(walk->request->stack);
     load_registers(walk);
     if (frame_get(&walk->frame, architecture->instruction_pointer, &addresses[0]) != STEP_TAKEN)
         return 0;
