@@ -7,7 +7,7 @@
 enum {
     CACHE_BITS = 13,
     CACHE_LINE_BYTES = 64,
-    PREFETCHED_BYTES = 4096,
+    PREFETCHED_BYTES = 2048,
     /* A frame pointer further than this past the copy is taken for some other value. */
     LARGEST_FRAME = 1 << 20,
 };

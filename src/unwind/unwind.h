@@ -1,5 +1,16 @@
 /* Walks a copy of a user stack by its code's call-frame information. It knows nothing of
- * processes, paths or symbols: the caller says which module holds an address. */
+ * processes, paths or symbols: the caller says which module holds an address.
+ *
+ * A step tries .eh_frame, .debug_frame, code known by its bytes (PLT stubs, signal trampolines,
+ * prologues), the debug file, the entry point as a root, and last the frame pointer. Most rows
+ * reduce to a small rule for three registers, which each thread caches; the rest are interpreted
+ * every time. If one of those needs a register that a rule did not track, the walk starts again by
+ * rows alone.
+ *
+ * Limits. The frame pointer is followed only upward, inside the copy and to mapped code, but
+ * generated or rule-less code that has not set it up still hides its caller. A walk that leaves the
+ * copy for another stack (sigaltstack, a coroutine) ends as UNWIND_SHORT_STACK. Little-endian
+ * x86-64, i386 and arm64 only. */
 #pragma once
 
 #include "base/arch.h"
@@ -28,12 +39,13 @@ struct unwind_code {
 };
 
 struct unwind_request {
-    enum arch arch;
+    enum arch arch; /* of the process: ARCH_I386 for PERF_SAMPLE_REGS_ABI_32 on x86-64 */
     /* PERF_SAMPLE_REGS_USER: one value for each bit of the mask, in the kernel's numbering. */
     uint64_t register_mask;
     const uint64_t *registers;
     struct bytes stack; /* the valid part of PERF_SAMPLE_STACK_USER, from the stack pointer up */
-    /* Called once for each frame, so it should be quick. */
+    /* Called once for each frame, so it should be quick. A return address comes already stepped
+     * back into its call. */
     struct unwind_code (*find_code)(void *context, uint64_t address);
     void *context;
 };

@@ -3,6 +3,8 @@ unit_test_names = [
   'base',
   'event_set',
   'event_spec',
+  'unwind',
+  'unwind_live',
 ]
 
 cmocka = dependency('cmocka', required: get_option('unit_tests'))
