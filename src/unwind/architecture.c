@@ -55,33 +55,68 @@ static int x86_frameless_pushes(const struct layout *layout, uint64_t address)
     return -1;
 }
 
-/* musl's signal trampoline has no CFI, and glibc's ends before the address of a thread that is
- * inside the system call. */
-static bool x86_64_signal_row(const struct layout *layout, uint64_t address, bool is_return,
-                              struct row *row)
+/* For each DWARF number, its word in the kernel's sigcontext. */
+static const uint8_t x86_64_saved_words[] = {13, 12, 14, 11, 9, 8, 10, 15, 0,
+                                             1,  2,  3,  4,  5, 6, 7,  16};
+static const uint8_t i386_saved_words[] = {11, 10, 9, 8, 7, 6, 5, 4, 14};
+
+/* Signal trampolines. Some have no CFI, and that of others misses the byte before them or the
+ * address of a thread that is inside the system call. */
+static const struct trampoline {
+    unsigned machine;
+    char code[10];
+    uint8_t size;
+    int context_offset; /* of sigcontext, from the stack pointer */
+    const uint8_t *saved_words;
+} x86_trampolines[] = {
+    /* mov $15,%rax; syscall */
+    {EM_X86_64, "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05", 9, 40, x86_64_saved_words},
+    /* mov $173,%eax; int $0x80 */
+    {EM_386, "\xb8\xad\x00\x00\x00\xcd\x80", 7, 160, i386_saved_words},
+    /* pop %eax; mov $119,%eax; int $0x80, and the same after its pop */
+    {EM_386, "\x58\xb8\x77\x00\x00\x00\xcd\x80", 8, 4, i386_saved_words},
+    {EM_386, "\xb8\x77\x00\x00\x00\xcd\x80", 7, 0, i386_saved_words},
+};
+
+static const struct trampoline *x86_find_trampoline(const struct layout *layout, uint64_t address,
+                                                    bool is_return)
 {
-    static const char trampoline[] =
-        "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"; /* mov $15,%rax; syscall */
-    /* For each DWARF number, its word in ucontext. */
-    static const uint8_t slots[] = {18, 17, 19, 16, 14, 13, 15, 20, 5, 6, 7, 8, 9, 10, 11, 12, 21};
-    bool is_inside = !is_return && (CODE_IS(layout, address - 7, trampoline) ||
-                                    CODE_IS(layout, address - 9, trampoline));
-    if (layout->machine != EM_X86_64 ||
-        (!is_inside && !CODE_IS(layout, address + is_return, trampoline)))
+    for (size_t i = 0; i < ARRAY_SIZE(x86_trampolines); i++) {
+        const struct trampoline *trampoline = &x86_trampolines[i];
+        if (trampoline->machine != layout->machine)
+            continue;
+        if (code_is(layout, address + is_return, trampoline->code, trampoline->size))
+            return trampoline;
+        /* At the system call, or after it. A pop is over by then. */
+        uint64_t start = address - trampoline->size;
+        if (!is_return && trampoline->code[0] != '\x58' &&
+            (code_is(layout, start + 2, trampoline->code, trampoline->size) ||
+             code_is(layout, start, trampoline->code, trampoline->size)))
+            return trampoline;
+    }
+    return NULL;
+}
+
+static bool x86_signal_row(const struct layout *layout, uint64_t address, bool is_return,
+                           struct row *row)
+{
+    const struct trampoline *trampoline = x86_find_trampoline(layout, address, is_return);
+    if (!trampoline)
         return false;
     const struct architecture *x86 = architecture_of_file(layout);
-    *row = (struct row){.cfa.base = x86->stack_pointer,
+    *row = (struct row){.cfa = {.base = x86->stack_pointer, .offset = trampoline->context_offset},
                         .return_column = x86->return_column,
                         .is_signal_frame = true};
-    for (size_t number = 0; number < ARRAY_SIZE(slots); number++)
-        row->registers[number] = (struct recovery){RECOVERY_AT_OFFSET, slots[number] * 8};
+    for (unsigned number = 0; number <= x86->instruction_pointer; number++)
+        row->registers[number] = (struct recovery){
+            RECOVERY_AT_OFFSET, trampoline->saved_words[number] * (int)x86->word_size};
     return true;
 }
 
 static bool x86_fallback_row(const struct layout *layout, uint64_t address, bool is_return,
                              struct row *row)
 {
-    if (x86_64_signal_row(layout, address, is_return, row))
+    if (x86_signal_row(layout, address, is_return, row))
         return true;
     if (is_return)
         return false;

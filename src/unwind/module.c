@@ -121,10 +121,11 @@ static bool fits_rule(struct recovery recovery)
            (recovery.kind == RECOVERY_AT_OFFSET && recovery.value);
 }
 
-struct rule module_compile_rule(struct unwind_module *module, uint64_t offset, bool is_return)
+struct rule module_compile_rule(struct unwind_module *module, enum arch arch, uint64_t offset,
+                                bool is_return)
 {
     struct row row;
-    if (!module_find_row(module, offset, is_return, &row))
+    if (!module_find_row(module, offset, is_return, &row) || module->architecture->arch != arch)
         return (struct rule){.kind = RULE_MISSING};
     if (is_root(&row))
         return (struct rule){.kind = RULE_ROOT};

@@ -24,4 +24,6 @@ struct rule {
  * of an instruction. */
 bool module_find_row(struct unwind_module *module, uint64_t offset, bool is_return,
                      struct row *row);
-struct rule module_compile_rule(struct unwind_module *module, uint64_t offset, bool is_return);
+/* A file for another architecture, such as our own vDSO for a 32-bit process, has no rules. */
+struct rule module_compile_rule(struct unwind_module *module, enum arch arch, uint64_t offset,
+                                bool is_return);

@@ -14,7 +14,7 @@ enum {
 
 struct cached_rule {
     const struct unwind_module *module;
-    uint64_t place; /* twice the offset, plus 1 for a return address */
+    uint64_t place; /* the offset, the architecture, and whether it is in a call */
     struct rule rule;
 };
 
@@ -60,12 +60,13 @@ static bool stop(struct walk *walk, enum unwind_outcome outcome)
 static ALWAYS_INLINE const struct rule *find_rule(struct walk *walk)
 {
     struct unwind_module *module = walk->module;
-    uint64_t place = walk->offset * 2 + walk->is_return;
-    uint64_t hash = (place ^ (uintptr_t)module << 16) * UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t place = walk->offset << 8 | (uint64_t)walk->request->arch << 1 | walk->is_return;
+    uint64_t hash = (place ^ (uintptr_t)module << 24) * UINT64_C(0x9e3779b97f4a7c15);
     struct cached_rule *cached = &walk->unwinder->cache[hash >> (64 - CACHE_BITS)];
     if (UNLIKELY(cached->module != module || cached->place != place))
-        *cached = (struct cached_rule){module, place,
-                                       module_compile_rule(module, walk->offset, walk->is_return)};
+        *cached = (struct cached_rule){
+            module, place,
+            module_compile_rule(module, walk->request->arch, walk->offset, walk->is_return)};
     return &cached->rule;
 }
 

@@ -402,6 +402,24 @@ TEST(empty_file_has_no_rules)
     assert_int_equal(world.count, 1);
 }
 
+TEST(file_of_another_architecture_has_no_rules)
+{
+    begin(ARCH_X86_64, false);
+    world.arch = ARCH_I386;
+    ASSERT_WALK(UNWIND_MISSING_RULES, IN(ROOT));
+}
+
+TEST(i386_frames_have_words_of_four_bytes)
+{
+    begin(ARCH_I386, false);
+    world.headers.header.e_machine = EM_386;
+    PUT_CODE(PLT, "\xff\xb3");
+    world.headers.header.e_entry = link_address(FUNCTION(BARE));
+    world.registers[BP] = STACK + 12;
+    memcpy(world.stack, (uint32_t[]){0, JIT_CODE + 1, 0, 0, IN(BARE)}, 20);
+    ASSERT_WALK(UNWIND_COMPLETE, PLT, JIT_CODE + 1, IN(BARE));
+}
+
 TEST(corruption_never_invents_an_address)
 {
     uint64_t seed = 1;
@@ -450,6 +468,8 @@ int main(void)
         cmocka_unit_test(debug_frame_may_be_compressed_and_in_another_file),
         cmocka_unit_test(frame_pointer_use_follows_the_rules),
         cmocka_unit_test(empty_file_has_no_rules),
+        cmocka_unit_test(file_of_another_architecture_has_no_rules),
+        cmocka_unit_test(i386_frames_have_words_of_four_bytes),
         cmocka_unit_test(corruption_never_invents_an_address),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
