@@ -58,6 +58,9 @@ struct image_options {
     const char *symfs, *vmlinux, *kallsyms;
     const char *cache_folder; /* ~/.debug */
     const char *archive;      /* FILE.tar.bz2, read in place */
+    /* Stands for the recording, to find the JIT maps that an archive brought for it; may be
+     * unknown. */
+    struct build_id recording_id;
     bool no_demangle;
     bool force; /* trust a perf map whatever its owner */
 };
@@ -91,7 +94,8 @@ bool image_find_symbol(struct image *image, uint64_t offset, struct symbol *symb
 bool image_find_variable(struct image *image, uint64_t link_address, struct symbol *symbol);
 /* The address that the linker gave to an offset: what objdump and DWARF use. */
 bool image_link_address(struct image *image, uint64_t offset, uint64_t *link_address);
-/* Why there are no symbols and what to do about it, in a phrase; NULL if there are. */
+/* Why there are no symbols, or only exported ones, and what to do about it, in a phrase; else NULL.
+ */
 const char *image_symbols_missing(struct image *image);
 
 struct source_frame {
@@ -100,6 +104,8 @@ struct source_frame {
     uint32_t line;
 };
 
+/* Does the work of the first image_source_frames now: finds and decompresses the DWARF. */
+void image_load_source(struct image *image);
 /* The frames at an offset, innermost first: the inlined ones, then the function that holds them.
  * 0 without debug information. Files and lines cost more, and are left out unless `with_lines`. */
 size_t image_source_frames(struct image *image, uint64_t offset, bool with_lines,

@@ -1,2 +1,30 @@
 library_sources += files(
+  'binary.c',
+  'build_id.c',
+  'cache.c',
+  'debuginfod.c',
+  'decompress.c',
+  'demangle.c',
+  'elf_file.c',
+  'elf_symbols.c',
+  'function_ranges.c',
+  'jit.c',
+  'jit_code.c',
+  'kallsyms.c',
+  'kernel.c',
+  'locate.c',
+  'mapped_file.c',
+  'plt.c',
+  'range_index.c',
+  'store.c',
+  'symbol_table.c',
 )
+
+# Static, so that they cost nothing at start-up.
+library_dependencies += [
+  cc.find_library('iberty', static: true),
+  cc.find_library('deflate', static: true),
+  cc.find_library('bz2', static: true),
+  cc.find_library('lzma'),
+  cc.find_library('dl', required: false),
+]

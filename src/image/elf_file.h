@@ -1,0 +1,67 @@
+/* An ELF file of either class and byte order, with its headers checked and made native. It never
+ * changes once made, so unlike a libelf handle it is safe across threads. */
+#pragma once
+
+#include <elf.h>
+
+#include "base/cursor.h"
+#include "base/vector.h"
+#include "image/image.h"
+#include "image/mapped_file.h"
+
+struct elf_section {
+    const char *name;
+    uint32_t type, link;
+    uint64_t flags, address, size, alignment, entry_size;
+    struct bytes bytes; /* empty if they are not in the file */
+};
+
+struct elf_segment {
+    uint32_t type, flags;
+    uint64_t offset, address, file_size, memory_size, alignment;
+};
+
+struct elf_file {
+    struct mapped_file contents;
+    bool wide; /* 64 bits */
+    bool swap;
+    uint16_t type, machine;
+    VECTOR(struct elf_section) sections;
+    VECTOR(struct elf_segment) segments;
+    struct build_id build_id;
+};
+
+/* Takes `contents` in any case. NULL unless they are ELF. */
+struct elf_file *elf_file_create(struct mapped_file contents);
+struct elf_file *elf_file_open_fd(int fd);
+struct elf_file *elf_file_open(const char *path);
+void elf_file_destroy(struct elf_file *file);
+DEFINE_DESTROYP(elf_file)
+
+/* The first such section that has bytes, else NULL. These accept a NULL file. */
+const struct elf_section *elf_section_named(const struct elf_file *file, const char *name);
+const struct elf_section *elf_section_of_type(const struct elf_file *file, uint32_t type);
+bool elf_has_dwarf(const struct elf_file *file);
+
+/* The string table that a section links to, cut after its last terminator. */
+struct bytes elf_linked_strings(const struct elf_file *file, const struct elf_section *section);
+/* The segment that loads this file offset, else NULL. */
+const struct elf_segment *elf_segment_at_offset(const struct elf_file *file, uint64_t offset);
+/* From a link address to the end of its segment. */
+struct bytes elf_bytes_at_address(const struct elf_file *file, uint64_t address);
+/* For a debug file that stands in for a lost binary: works out where the binary had each segment.
+ */
+void elf_restore_segment_offsets(struct elf_file *file);
+
+bool build_id_in_notes(struct bytes notes, bool swap, struct build_id *id);
+
+static inline struct cursor elf_cursor(const struct elf_file *file, struct bytes bytes)
+{
+    return cursor_make(bytes.data, bytes.size, file->swap);
+}
+
+/* An address, offset or size, whose width depends on the class. */
+static inline uint64_t elf_word(const struct elf_file *file, struct cursor *cursor)
+{
+    return file->wide ? cursor_u64(cursor) : cursor_u32(cursor);
+}

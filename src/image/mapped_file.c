@@ -1,0 +1,45 @@
+#include "image/mapped_file.h"
+
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+
+#define UNSIZED_FILE_LIMIT ((size_t)256 << 20)
+
+bool mapped_file_open_fd(struct mapped_file *file, int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status))
+        return false;
+    size_t size = (size_t)status.st_size;
+    if (size) {
+        void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+        if (data != MAP_FAILED) {
+            *file = (struct mapped_file){{data, size}, CONTENTS_MAPPED};
+            return true;
+        }
+    }
+    /* The files of /proc claim to be empty, and those of /sys cannot be mapped. */
+    char *text;
+    if (size > UNSIZED_FILE_LIMIT ||
+        error_discard(file_read_fd(fd, "file", UNSIZED_FILE_LIMIT, &text, &size)))
+        return false;
+    *file = (struct mapped_file){{(uint8_t *)text, size}, CONTENTS_ALLOCATED};
+    return true;
+}
+
+bool mapped_file_open(struct mapped_file *file, const char *path)
+{
+    AUTO_CLOSE int fd = file_open_regular(path);
+    return fd >= 0 && mapped_file_open_fd(file, fd);
+}
+
+void mapped_file_deinit(struct mapped_file *file)
+{
+    if (file->ownership == CONTENTS_MAPPED)
+        munmap((void *)file->bytes.data, file->bytes.size);
+    else if (file->ownership == CONTENTS_ALLOCATED)
+        free((void *)file->bytes.data);
+    *file = (struct mapped_file){0};
+}

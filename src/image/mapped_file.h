@@ -1,0 +1,27 @@
+/* The contents of a file, read-only: mapped where that is possible, else a copy. Zeroed is empty.
+ */
+#pragma once
+
+#include "base/common.h"
+
+struct mapped_file {
+    struct bytes bytes;
+    enum {
+        CONTENTS_BORROWED,
+        CONTENTS_MAPPED,
+        CONTENTS_ALLOCATED
+    } ownership;
+};
+
+/* Neither keeps a descriptor. False, with errno, for anything but a readable regular file. */
+bool mapped_file_open(struct mapped_file *file, const char *path);
+bool mapped_file_open_fd(struct mapped_file *file, int fd);
+void mapped_file_deinit(struct mapped_file *file);
+
+/* The `size` bytes at `offset`; empty unless they are all there. */
+static inline struct bytes bytes_slice(struct bytes whole, uint64_t offset, uint64_t size)
+{
+    if (!size || offset > whole.size || size > whole.size - offset)
+        return (struct bytes){0};
+    return (struct bytes){whole.data + offset, size};
+}
