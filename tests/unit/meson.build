@@ -1,6 +1,7 @@
 # Each name is a cmocka program, NAME_test.c. They are built by `meson test` or the unit-tests target.
 unit_test_names = [
   'base',
+  'options',
   'event_set',
   'event_spec',
   'unwind',
@@ -14,7 +15,7 @@ if cmocka.found()
     program = executable(
       name + '_test',
       name + '_test.c',
-      dependencies: [stint_dependency, cmocka],
+      dependencies: [cli_dependency, cmocka],
       build_by_default: false,
     )
     unit_tests += program
