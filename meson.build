@@ -48,5 +48,6 @@ subdir('src')
 
 stint = executable('stint', 'src/cli/main.c', dependencies: cli_dependency, install: true)
 
+subdir('man')
 subdir('tests/unit')
 subdir('tests/fuzz')
