@@ -1,0 +1,66 @@
+"""Includes point down the layers, and never in a circle."""
+
+import collections
+import graphlib
+import re
+
+import pytest
+
+from support import ROOT
+
+SOURCE = ROOT / "src"
+# From the bottom up.
+LAYERS = [
+    "base",
+    "event image machine syscall tracepoint unwind",
+    "capture perfdata probe spec",
+    "analysis pipeline",
+    "export text tui web",
+    "cli",
+]
+HEIGHT = {folder: height for height, layer in enumerate(LAYERS) for folder in layer.split()}
+
+
+def includes():
+    """(file, included file) for the project's own files, both relative to src/."""
+    for path in sorted(SOURCE.glob("*/**/*.[ch]")):
+        for name in re.findall(r'^\s*#\s*include\s+["<](.+?)[">]', path.read_text(), re.MULTILINE):
+            for target in (path.parent / name, SOURCE / name):
+                if target.is_file():
+                    yield path.relative_to(SOURCE), target.resolve().relative_to(SOURCE)
+                    break
+
+
+def assert_no_circle(node_of):
+    graph, examples = collections.defaultdict(set), {}
+    for source, target in includes():
+        if node_of(source) != node_of(target):
+            graph[node_of(source)].add(node_of(target))
+            examples[node_of(source), node_of(target)] = f"{source} includes {target}"
+    assert graph
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        circle = error.args[1]
+        pytest.fail("a circle: " + "; ".join(examples[edge] for edge in zip(circle[1:], circle)))
+
+
+def test_every_folder_has_a_layer():
+    assert {path.name for path in SOURCE.iterdir() if path.is_dir()} == set(HEIGHT)
+
+
+def test_includes_point_down():
+    upward = [
+        f"{source} includes {target}"
+        for source, target in includes()
+        if HEIGHT[target.parts[0]] > HEIGHT[source.parts[0]]
+    ]
+    assert upward == []
+
+
+def test_folders_form_no_circle():
+    assert_no_circle(lambda path: path.parts[0])
+
+
+def test_headers_form_no_circle():
+    assert_no_circle(lambda path: path)
