@@ -49,5 +49,7 @@ subdir('src')
 stint = executable('stint', 'src/cli/main.c', dependencies: cli_dependency, install: true)
 
 subdir('man')
-subdir('tests/unit')
-subdir('tests/fuzz')
+if not get_option('unit_tests').disabled()
+  subdir('tests/unit')
+  subdir('tests/fuzz')
+endif
