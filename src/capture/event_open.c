@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include "base/file.h"
+#include "base/parse.h"
 
 /* perf 6.1 refuses a recording with larger attributes. */
 #define LARGEST_ATTR 128
@@ -20,6 +21,9 @@ int event_open(const struct perf_event_attr *attr, const struct event_place *pla
     /* A copy, because the kernel writes its own size into one that it finds too large. */
     struct perf_event_attr sized = *attr;
     sized.size = MIN(sizeof sized, LARGEST_ATTR);
+    /* A member runs when its leader does. Disabled, it would escape the check that a group fits. */
+    if (place->group_fd >= 0)
+        sized.disabled = sized.enable_on_exec = false;
     bool in_cgroup = place->cgroup_fd >= 0;
     long fd = syscall(SYS_perf_event_open, &sized, in_cgroup ? place->cgroup_fd : place->thread,
                       place->cpu, place->group_fd,
@@ -188,13 +192,17 @@ static char *user_only_name(const struct event_spec *spec)
     return xasprintf("%s%su", spec->name, strpbrk(spec->name, ":/") ? "" : ":");
 }
 
-static bool happens_only_in_kernel(const struct event_spec *spec)
+/* What the event is called in a warning, if it happens only in the kernel; else NULL. */
+static const char *kernel_only_subject(const struct event_spec *spec)
 {
     const struct perf_event_attr *attr = &spec->attr;
-    return event_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES) ||
-           event_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS) ||
-           event_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CGROUP_SWITCHES) ||
-           (spec->tracepoint && strncmp(spec->tracepoint, "syscalls:", 9) && !spec->probe);
+    if (event_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES) ||
+        event_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS) ||
+        event_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CGROUP_SWITCHES))
+        return "context switches and migrations";
+    bool in_kernel =
+        spec->tracepoint && !spec->probe && !after_prefix(spec->tracepoint, "syscalls:");
+    return in_kernel ? "the kernel's tracepoints" : NULL;
 }
 
 static void adopt(struct event_spec *spec, uint32_t applied, struct warnings *warnings)
@@ -219,11 +227,12 @@ static void adopt(struct event_spec *spec, uint32_t applied, struct warnings *wa
     }
     if (spec->attr.exclude_kernel == wanted.exclude_kernel)
         return;
-    if (happens_only_in_kernel(spec))
+    const char *subject = kernel_only_subject(spec);
+    if (subject)
         warnings_add(warnings, "user_only",
-                     "%s happens in the kernel, which this user may not observe, so it shows "
-                     "nothing; 'sudo sysctl kernel.perf_event_paranoid=1' allows it",
-                     spec->name);
+                     "%s show as none, because this user may not observe the kernel; "
+                     "'sudo sysctl kernel.perf_event_paranoid=1' allows it",
+                     subject);
     rename_spec(spec, user_only_name(spec));
 }
 

@@ -1,4 +1,6 @@
 library_sources += files(
+  'counting.c',
+  'counts.c',
   'event_open.c',
   'event_set.c',
   'stop.c',

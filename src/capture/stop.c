@@ -12,10 +12,17 @@
 #define TARGET_CHECK_NS (20 * NS_PER_MS)
 #define WORKLOAD_PATIENCE_NS (3 * NS_PER_SECOND)
 
+void stop_watch(struct stop *stop, struct workload *workload, const struct target *target)
+{
+    stop->workload = workload && workload->pid ? workload : NULL;
+    stop->target = target;
+    stop->done = false;
+}
+
 struct error *stop_init(struct stop *stop, struct workload *workload, const struct target *target)
 {
-    *stop =
-        (struct stop){.workload = workload && workload->pid ? workload : NULL, .target = target};
+    *stop = (struct stop){0};
+    stop_watch(stop, workload, target);
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);

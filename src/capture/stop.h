@@ -22,6 +22,8 @@ struct stop {
  * does not block them exists. `workload` may be NULL. */
 MUST_CHECK struct error *stop_init(struct stop *stop, struct workload *workload,
                                    const struct target *target);
+/* Turns to another workload and target, for the next of several runs. */
+void stop_watch(struct stop *stop, struct workload *workload, const struct target *target);
 /* Whether the capture should end. Never blocks; call it at least every 100 ms for -p and -t. */
 bool stop_check(struct stop *stop);
 /* The same, waiting up to `timeout_ns` for it. SIGUSR2 also ends the wait. */

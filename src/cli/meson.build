@@ -8,7 +8,8 @@ cli_sources += files(
   'global_options.c',
   'help.c',
   'options.c',
-  'target_options.c',
   'pager.c',
+  'stat.c',
+  'target_options.c',
   'version.c',
 )

@@ -5,6 +5,7 @@
 #include "base/parse.h"
 #include "base/suggest.h"
 #include "spec/generic_events.h"
+#include "spec/model_events.h"
 #include "spec/terms.h"
 #include "tracepoint/tracefs.h"
 
@@ -143,6 +144,11 @@ static void offer_tracepoints(struct suggestions *suggestions, const char *syste
         suggestions_offer(suggestions, *tracepoint);
 }
 
+static void add_model_name(void *names, const struct model_event *event)
+{
+    string_list_add(names, event->name);
+}
+
 static struct error *unknown_event(const struct request *request, const char *typed)
 {
     CLEANUP(string_list_deinit) string_list names = {0};
@@ -157,6 +163,7 @@ static struct error *unknown_event(const struct request *request, const char *ty
         if (request->typed->terms)
             string_list_add(&names, pmu->name);
     }
+    model_events_for_each(add_model_name, &names);
     struct suggestions suggestions = {.typed = typed};
     vector_for_each (name, &names)
         suggestions_offer(&suggestions, *name);
@@ -190,6 +197,35 @@ static char *cut_at_colon(char *text)
     return colon;
 }
 
+/* Adds nothing unless libpfm knows the name, which may hold colons of its own. */
+static struct error *add_model_event(struct request request)
+{
+    AUTO_FREE char *name = xstrdup(request.typed->head);
+    char *last = strrchr(name, ':');
+    request.name = name;
+    request.modifiers = request.typed->modifiers ? request.typed->modifiers : "";
+    if (last && !request.typed->terms && modifiers_are_valid(last + 1)) {
+        *last = '\0';
+        request.modifiers = last + 1;
+    }
+    struct perf_event_attr encoded;
+    if (!model_event_encode(name, &encoded))
+        return NULL;
+    const struct pmu *owner = NULL;
+    vector_for_each (pmu, &machine_pmus(&request)->list) {
+        if (pmu->type == encoded.type)
+            owner = pmu;
+    }
+    struct event_spec *spec = owner ? add_pmu_spec(&request, owner, true)
+                                    : add_spec(&request, request.typed->text, encoded.type);
+    spec->attr.config = encoded.config;
+    spec->attr.config1 = encoded.config1;
+    spec->attr.config2 = encoded.config2;
+    if (encoded.exclude_user != encoded.exclude_kernel)
+        TRY(modifiers_apply(encoded.exclude_user ? "k" : "u", spec));
+    return finish_spec(&request, owner, spec);
+}
+
 /* NAME[:MODIFIERS] or SYSTEM:NAME[:MODIFIERS]. */
 static struct error *resolve_named(struct request request)
 {
@@ -203,9 +239,15 @@ static struct error *resolve_named(struct request request)
     const char *in_head = named ? second : third;
     AUTO_FREE char *modifiers = xasprintf("%s%s", in_head ? in_head : "", request.modifiers);
     request.modifiers = modifiers;
-    TRY(named ? add_named(&request) : add_tracepoints(&request, second));
-    if (request.specs->count > before)
-        return NULL;
+    CLEANUP(error_destroyp)
+    struct error *error = named ? add_named(&request) : add_tracepoints(&request, second);
+    if (request.specs->count == before) {
+        TRY(add_model_event(request));
+        if (request.specs->count > before)
+            return NULL;
+    }
+    if (error || request.specs->count > before)
+        return TAKE(error);
     AUTO_FREE char *typed = named ? xstrdup(first) : xasprintf("%s:%s", first, second);
     return unknown_event(&request, typed);
 }

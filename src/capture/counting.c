@@ -1,0 +1,298 @@
+#include "capture/counting.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+
+#include "base/file.h"
+#include "base/parallel.h"
+#include "capture/event_set.h"
+#include "capture/stop.h"
+#include "capture/threads.h"
+#include "spec/pmu.h"
+
+struct error *counting_add_defaults(event_spec_list *specs, bool system_wide)
+{
+    TRY(event_specs_parse(system_wide ? "cpu-clock" : "task-clock", specs));
+    TRY(event_specs_parse("context-switches,cpu-migrations,page-faults,cycles", specs));
+    CLEANUP(pmus_deinit) struct pmus pmus;
+    pmus_load(&pmus);
+    static const char *const stalls[] = {"stalled-cycles-frontend", "stalled-cycles-backend"};
+    for (size_t i = 0; i < ARRAY_SIZE(stalls); i++) {
+        bool offered = false;
+        vector_for_each (pmu, &pmus.list) {
+            CLEANUP(pmu_alias_deinit) struct pmu_alias alias = {0};
+            offered |= pmu->core && pmu_find_alias(pmu, stalls[i], &alias);
+        }
+        if (offered)
+            TRY(event_specs_parse(stalls[i], specs));
+    }
+    return event_specs_parse("instructions,branches,branch-misses", specs);
+}
+
+struct error *counting_add_details(event_spec_list *specs, int level)
+{
+    static const char *const levels[] = {
+        "L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses",
+        "L1-icache-loads,L1-icache-load-misses,dTLB-loads,dTLB-load-misses,iTLB-loads,iTLB-load-"
+        "misses",
+        "L1-dcache-prefetches,L1-dcache-prefetch-misses",
+    };
+    for (int i = 0; i < level && i < (int)ARRAY_SIZE(levels); i++)
+        TRY(event_specs_parse(levels[i], specs));
+    return NULL;
+}
+
+struct session {
+    event_spec_list *specs;
+    const struct counting_options *options;
+    struct warnings *warnings;
+    struct stop stop;
+    struct counts counts;
+    int status;
+    bool could_not_start;
+};
+
+struct cpu_times {
+    uint64_t user_ns, system_ns;
+};
+
+struct run {
+    struct workload workload;
+    struct target target;
+    struct event_set set;
+    struct reading *previous; /* for each descriptor */
+    uint64_t start, last_read;
+    struct cpu_times earlier_children;
+};
+
+static void run_deinit(struct run *run)
+{
+    free(run->previous);
+    event_set_deinit(&run->set);
+    target_deinit(&run->target);
+    workload_deinit(&run->workload);
+}
+
+static uint64_t timeval_ns(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_usec * 1000;
+}
+
+static struct cpu_times reaped_children_times(void)
+{
+    struct rusage usage = {0};
+    getrusage(RUSAGE_CHILDREN, &usage);
+    return (struct cpu_times){timeval_ns(usage.ru_utime), timeval_ns(usage.ru_stime)};
+}
+
+static void add_places(struct counts *counts, const struct target *target)
+{
+    counts->per_task = !target->system_wide;
+    if (counts->aggregation == AGGREGATE_BY_CPU) {
+        vector_for_each (cpu, &target->cpus)
+            counts_add_place(counts, *cpu, NULL);
+    } else if (counts->aggregation == AGGREGATE_BY_THREAD) {
+        vector_for_each (thread, &target->threads) {
+            AUTO_FREE char *name = thread_name(thread->tid);
+            counts_add_place(counts, thread->tid, name ? name : "");
+        }
+    } else {
+        counts_add_place(counts, -1, NULL);
+    }
+}
+
+static struct error *open_run(struct session *session, struct run *run)
+{
+    const struct counting_options *options = session->options;
+    if (options->argv)
+        TRY(workload_prepare(&run->workload, options->argv, &options->workload));
+    TRY(target_resolve(&run->target, options->target, &run->workload));
+    vector_for_each (spec, session->specs) {
+        if (spec->uncore && options->aggregation == AGGREGATE_BY_THREAD)
+            return error_usage("%s belongs to no thread; leave out --per-thread", spec->name);
+        spec->attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+        spec->attr.disabled = true;
+        spec->attr.inherit = !options->target->no_inherit && !run->target.system_wide;
+        spec->attr.enable_on_exec = run->target.is_workload && !options->delay_ns;
+    }
+    TRY(event_set_open(&run->set, session->specs, &run->target,
+                       &(struct event_set_options){.skip_unsupported = true}, session->warnings));
+    run->previous = xcalloc(run->set.descriptors.count + 1, sizeof *run->previous);
+    if (!session->counts.places.count)
+        add_places(&session->counts, &run->target);
+    return NULL;
+}
+
+static struct error *start_run(struct session *session, struct run *run)
+{
+    uint64_t delay_ns = session->options->delay_ns;
+    run->earlier_children = reaped_children_times();
+    run->start = monotonic_ns();
+    if (!delay_ns && !run->target.is_workload)
+        TRY(event_set_enable(&run->set));
+    struct error *error = workload_release(&run->workload);
+    if (error) {
+        session->status = run->workload.status;
+        session->could_not_start = true;
+        return error;
+    }
+    if (delay_ns) {
+        bool ended = stop_wait(&session->stop, delay_ns);
+        run->start = monotonic_ns();
+        if (!ended)
+            TRY(event_set_enable(&run->set));
+    }
+    run->last_read = run->start;
+    return NULL;
+}
+
+/* The event under whose name this one is shown. */
+static size_t shown_as(const struct session *session, size_t event)
+{
+    const struct event_spec *specs = session->specs->items;
+    if (!specs[event].uncore || session->options->unmerged)
+        return event;
+    size_t first = 0;
+    while (specs[first].ordinal != specs[event].ordinal)
+        first++;
+    return first;
+}
+
+static struct error *read_counters(struct session *session, struct run *run)
+{
+    struct counts *counts = &session->counts;
+    struct reading *previous = run->previous;
+    vector_for_each (descriptor, &run->set.descriptors) {
+        struct reading now;
+        ssize_t size = read(descriptor->fd, &now, sizeof now);
+        if (size < 0)
+            return error_system(errno, "cannot read a counter");
+        /* A pinned counter that lost the hardware reads as an empty file. */
+        if (size != sizeof now)
+            now = *previous;
+        int id = counts->aggregation == AGGREGATE_BY_CPU      ? descriptor->cpu
+                 : counts->aggregation == AGGREGATE_BY_THREAD ? descriptor->thread
+                                                              : -1;
+        size_t place = counts_find_place(counts, id);
+        if (place < counts->places.count)
+            counts_add_reading(counts, place, shown_as(session, descriptor->event),
+                               (struct reading){now.value - previous->value,
+                                                now.enabled_ns - previous->enabled_ns,
+                                                now.running_ns - previous->running_ns});
+        *previous++ = now;
+    }
+    return NULL;
+}
+
+/* Adds the times, and the events that no descriptor stands for. */
+static void add_own_figures(struct session *session, const struct run *run, uint64_t elapsed_ns)
+{
+    struct counts *counts = &session->counts;
+    struct reading tools[TOOL_SYSTEM_TIME + 1] = {
+        [TOOL_DURATION] = {elapsed_ns, elapsed_ns, elapsed_ns}};
+    series_add(&counts->elapsed_ns, (double)elapsed_ns);
+    if (run->target.is_workload && run->workload.reaped && !session->options->interval_ns) {
+        struct cpu_times times = reaped_children_times();
+        times.user_ns -= run->earlier_children.user_ns;
+        times.system_ns -= run->earlier_children.system_ns;
+        tools[TOOL_USER_TIME] = (struct reading){times.user_ns, elapsed_ns, elapsed_ns};
+        tools[TOOL_SYSTEM_TIME] = (struct reading){times.system_ns, elapsed_ns, elapsed_ns};
+        series_add(&counts->user_ns, (double)times.user_ns);
+        series_add(&counts->system_ns, (double)times.system_ns);
+    }
+    for (size_t event = 0; event < session->specs->count; event++) {
+        const struct event_spec *spec = &session->specs->items[event];
+        size_t places = spec->unsupported ? counts->places.count : spec->tool != TOOL_NONE;
+        for (size_t place = 0; place < places; place++)
+            counts_add_reading(counts, place, shown_as(session, event), tools[spec->tool]);
+    }
+}
+
+/* Takes what was counted since the last time, and reports it if it is an interval. */
+static struct error *collect(struct session *session, struct run *run, uint64_t now)
+{
+    TRY(read_counters(session, run));
+    add_own_figures(session, run, now - run->last_read);
+    counts_end_run(&session->counts);
+    run->last_read = now;
+    if (!session->options->interval_ns)
+        return NULL;
+    session->counts.interval_end_ns = now - run->start;
+    TRY(session->options->report(session->options->context, &session->counts));
+    counts_clear(&session->counts);
+    return NULL;
+}
+
+/* Collects every interval but the last. */
+static struct error *wait_for_end(struct session *session, struct run *run)
+{
+    const struct counting_options *options = session->options;
+    uint64_t end = options->timeout_ns ? options->timeout_ns : UINT64_MAX;
+    for (uint64_t intervals = 1;; intervals++) {
+        uint64_t passed = monotonic_ns() - run->start, step = options->interval_ns;
+        /* Intervals keep to a grid, so that lateness does not add up. */
+        uint64_t next = step ? MIN((passed / step + 1) * step, end) : end;
+        for (; passed < next; passed = monotonic_ns() - run->start) {
+            if (stop_wait(&session->stop, next - passed))
+                return NULL;
+        }
+        if (passed >= end || intervals == options->interval_count)
+            return NULL;
+        TRY(collect(session, run, monotonic_ns()));
+    }
+}
+
+static struct error *count_once(struct session *session)
+{
+    CLEANUP(run_deinit) struct run run = {0};
+    TRY(open_run(session, &run));
+    stop_watch(&session->stop, &run.workload, &run.target);
+    TRY(start_run(session, &run));
+    struct error *error = wait_for_end(session, &run);
+    event_set_disable(&run.set);
+    uint64_t end = monotonic_ns();
+    session->status = stop_finish_workload(&session->stop);
+    TRY(error);
+    /* A run that was cut short would spoil the mean of the whole ones. */
+    if (session->stop.signal && session->counts.elapsed_ns.count)
+        return NULL;
+    return collect(session, &run, end);
+}
+
+static void warn_of_idle_counters(const struct session *session)
+{
+    const struct counts *counts = &session->counts;
+    for (size_t i = 0; i < counts->cells.count; i++) {
+        const struct count *count = &counts->cells.items[i];
+        const struct event_spec *spec = &session->specs->items[i % session->specs->count];
+        if (count->enabled_ns.mean > 0 && !count->value.count && !spec->cpus.count)
+            warnings_add(session->warnings, "not_counted",
+                         "some events never got a counter; use fewer events or smaller groups, or "
+                         "free one with 'sudo sysctl kernel.nmi_watchdog=0'");
+    }
+}
+
+static struct error *count_all(struct session *session)
+{
+    const struct counting_options *options = session->options;
+    for (uint64_t run = 0; (!options->runs || run < options->runs) && !session->stop.signal; run++)
+        TRY(count_once(session));
+    if (options->interval_ns)
+        return NULL;
+    warn_of_idle_counters(session);
+    return options->report(options->context, &session->counts);
+}
+
+struct error *counting_run(event_spec_list *specs, const struct counting_options *options,
+                           struct warnings *warnings, int *status)
+{
+    struct session session = {
+        specs, options, warnings,
+        .counts = {specs, options->aggregation, .unscaled = options->unscaled}};
+    TRY(stop_init(&session.stop, NULL, NULL));
+    struct error *error = count_all(&session);
+    *status = !error || session.could_not_start ? session.status : 0;
+    stop_deinit(&session.stop);
+    counts_deinit(&session.counts);
+    return error;
+}
