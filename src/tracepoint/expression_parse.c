@@ -177,11 +177,10 @@ static const struct expression *make_element(struct parser *parser, const struct
                                             .operands = {array, index}});
 }
 
-/* Takes a field's name. An integer's own bytes are its contents. */
-static const struct expression *parse_field(struct parser *parser, enum expression_kind kind)
+/* An integer's own bytes are its contents. */
+static const struct expression *make_field(struct parser *parser, const char *name,
+                                           enum expression_kind kind)
 {
-    char name[LONGEST_NAME];
-    take_name(parser, name);
     const struct trace_field *field = trace_format_field(parser->format, name);
     if (!field)
         return &unknown;
@@ -190,6 +189,13 @@ static const struct expression *parse_field(struct parser *parser, enum expressi
     struct c_integer_type type = {(uint8_t)field->element_size, field->is_signed};
     return make(parser, (struct expression){kind, .field = field,
                                             .type = kind == EXPRESSION_LENGTH ? int_type : type});
+}
+
+static const struct expression *parse_field(struct parser *parser, enum expression_kind kind)
+{
+    char name[LONGEST_NAME];
+    take_name(parser, name);
+    return make_field(parser, name, kind);
 }
 
 /* Adjacent literals join. An event is one line, so line ends become blanks, or go if last. */
@@ -357,9 +363,10 @@ static const struct expression *parse_name(struct parser *parser)
     char name[LONGEST_NAME];
     take_name(parser, name);
     if (!strcmp(name, "REC")) {
-        while (take(parser, ")")) /* the macros of some kernels write (REC)->field */
-            ;
+        take(parser, ")"); /* of (REC)->field */
         expect(parser, "->");
+        if (take(parser, "ent.pid"))
+            return make_field(parser, "common_pid", EXPRESSION_FIELD);
         return parse_field(parser, EXPRESSION_FIELD);
     }
     if (take(parser, "("))

@@ -146,6 +146,13 @@ static void compile_conversion(struct compiler *compiler, struct step *step)
         compiler->at++;
     conversion->variant =
         arena_substring(&compiler->printer->arena, variant, (size_t)(compiler->at - variant));
+    /* The address of a struct page depends on kernel variables, and its frame number follows. */
+    if (letter == 'p' && !*conversion->variant && compiler->used < compiler->arguments.count &&
+        compiler->arguments.items[compiler->used]->kind == EXPRESSION_UNKNOWN) {
+        static const struct expression question_mark = {EXPRESSION_LITERAL, .text = "?"};
+        compiler->arguments.items[compiler->used] = &question_mark;
+        letter = conversion->letter = 's';
+    }
     step->argument = next_argument(compiler);
     step->type.is_signed = letter == 'd' || letter == 'i';
     step->action = STEP_GENERAL;

@@ -2,6 +2,7 @@
 unit_test_names = [
   'base',
   'options',
+  'tracepoint',
   'event_set',
   'event_spec',
   'unwind',
