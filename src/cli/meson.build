@@ -11,5 +11,6 @@ cli_sources += files(
   'pager.c',
   'stat.c',
   'target_options.c',
+  'probe.c',
   'version.c',
 )

@@ -1,2 +1,17 @@
 library_sources += files(
+  'binary.c',
+  'btf.c',
+  'definition.c',
+  'dwarf_scope.c',
+  'functions.c',
+  'listing.c',
+  'markers.c',
+  'places.c',
+  'plan.c',
+  'registers.c',
+  'registry.c',
+  'scope.c',
+  'search.c',
+  'source.c',
+  'temporary.c',
 )

@@ -1,0 +1,35 @@
+/* perf's syntax for a probe: [[GROUP:]EVENT=]POINT [[NAME=]ARGUMENT[:TYPE]]... */
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+
+#define LONGEST_EVENT_NAME 63
+
+/* Owns its strings, which are NULL when not given. */
+struct probe_definition {
+    char *group, *event;
+    char *point;    /* as typed */
+    char *function; /* a name or a glob; with `is_marker`, the marker's name */
+    char *file;
+    char *provider; /* of a marker */
+    bool is_return, is_marker, is_address, has_line;
+    uint64_t offset; /* from the function, or the address itself */
+    uint32_t line;   /* from the function's first line if there is a function */
+    string_list arguments;
+};
+
+/* `definition` starts zeroed, and needs its deinit even after a failure. */
+MUST_CHECK struct error *probe_definition_parse(const char *text,
+                                                struct probe_definition *definition);
+/* Only a POINT, which may hold blanks. */
+MUST_CHECK struct error *probe_point_parse(const char *text, struct probe_definition *definition);
+void probe_definition_deinit(struct probe_definition *definition);
+
+/* Whether `name` is what the user's `pattern` means: itself, a glob's match, or for a template
+ * its name without the arguments. */
+bool probe_name_matches(const char *pattern, const char *name);
+/* `text` as a name that the kernel accepts, of at most `longest` bytes, for the caller to free. */
+char *probe_identifier(const char *text, size_t longest);
+/* The first colon that is not half of a C++ "::", else NULL. */
+const char *probe_find_separator(const char *text);

@@ -1,0 +1,155 @@
+#include "probe/functions.h"
+
+#include <ctype.h>
+
+#include "base/file.h"
+#include "base/parse.h"
+#include "image/demangle.h"
+#include "image/elf_symbols.h"
+#include "image/running.h"
+#include "probe/definition.h"
+
+#define LARGEST_KALLSYMS ((size_t)512 << 20)
+
+static const struct {
+    const char *suffix;
+    bool is_copy, is_fragment;
+} compiler_suffixes[] = {
+    {".cold", false, true},        {".part.", true, true},       {".constprop.", true, false},
+    {".isra.", true, false},       {".lto_priv.", false, false}, {".llvm.", false, false},
+    {".localalias", false, false}, {"@", false, false},
+};
+
+void probe_functions_deinit(struct probe_functions *functions)
+{
+    vector_deinit(&functions->list);
+    arena_deinit(&functions->arena);
+}
+
+/* Text that every matching symbol holds, mangled or not. It spares demangling the rest. */
+static char *required_text(const char *pattern)
+{
+    if (!pattern || strpbrk(pattern, "*?[<( ") || strstr(pattern, "operator") ||
+        after_prefix(pattern, "std::"))
+        return xstrdup("");
+    const char *end = pattern + strlen(pattern), *start = end;
+    while (start > pattern && (isalnum((unsigned char)start[-1]) || start[-1] == '_'))
+        start--;
+    return xstrdup(start);
+}
+
+static void offer(struct probe_functions *functions, struct probe_function function,
+                  const char *pattern)
+{
+    size_t length = strlen(function.symbol);
+    for (size_t i = 0; i < ARRAY_SIZE(compiler_suffixes); i++) {
+        const char *found = strstr(function.symbol, compiler_suffixes[i].suffix);
+        if (found) {
+            length = MIN(length, (size_t)(found - function.symbol));
+            function.is_copy |= compiler_suffixes[i].is_copy;
+            function.is_fragment |= compiler_suffixes[i].is_fragment;
+        }
+    }
+    AUTO_FREE char *plain = xstrndup(function.symbol, length);
+    AUTO_FREE char *demangled = demangle(plain);
+    const char *name = demangled ? demangled : plain;
+    if (pattern && !probe_name_matches(pattern, name) && !probe_name_matches(pattern, plain) &&
+        strcmp(pattern, function.symbol) != 0)
+        return;
+    function.name = arena_string(&functions->arena, name);
+    function.symbol = arena_string(&functions->arena, function.symbol);
+    if (function.module)
+        function.module = arena_string(&functions->arena, function.module);
+    vector_push(&functions->list, function);
+}
+
+static void add_table(struct probe_functions *functions, const struct elf_file *file, uint32_t type,
+                      const char *pattern)
+{
+    const struct elf_section *table = elf_section_of_type(file, type);
+    if (!table)
+        return;
+    AUTO_FREE char *required = required_text(pattern);
+    struct bytes names = elf_linked_strings(file, table);
+    struct elf_symbol symbol;
+    for (uint64_t i = 0; elf_symbol_at(file, table, i, &symbol); i++) {
+        int kind = ELF64_ST_TYPE(symbol.information);
+        if ((kind != STT_FUNC && kind != STT_GNU_IFUNC) || symbol.section == SHN_UNDEF ||
+            !symbol.name || symbol.name >= names.size)
+            continue;
+        const char *name = (const char *)names.data + symbol.name;
+        if (strstr(name, required))
+            offer(functions,
+                  (struct probe_function){name, .address = symbol.value, .size = symbol.size,
+                                          .is_indirect = kind == STT_GNU_IFUNC},
+                  pattern);
+    }
+}
+
+void probe_functions_add_elf(struct probe_functions *functions, const struct elf_file *file,
+                             const char *pattern)
+{
+    add_table(functions, file, SHT_SYMTAB, pattern);
+    add_table(functions, file, SHT_DYNSYM, pattern);
+}
+
+struct error *probe_functions_add_kernel(struct probe_functions *functions, const char *module,
+                                         const char *pattern)
+{
+    AUTO_FREE char *text = NULL, *required = required_text(pattern);
+    TRY(file_read(RUNNING_KALLSYMS, LARGEST_KALLSYMS, &text, NULL));
+    for (char *rest = text; rest;) {
+        char *line = strsep(&rest, "\n"), *kind = strchr(line, ' ');
+        if (!kind || !kind[1] || !strchr("tTwW", kind[1]) || !kind[2] ||
+            !strstr(kind + 3, required))
+            continue;
+        line[strcspn(line, "]")] = '\0';
+        char *owner = strchr(kind, '[');
+        kind[strcspn(kind, "\t")] = '\0';
+        struct probe_function function = {kind + 3, .module = owner ? owner + 1 : NULL,
+                                          .address = strtoull(line, NULL, 16)};
+        /* __pfx_ names the padding before a function. */
+        if (!after_prefix(function.symbol, "__pfx_") &&
+            (!module || (owner && !strcmp(module, function.module))))
+            offer(functions, function, pattern);
+    }
+    return NULL;
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+    const struct probe_function *a = left, *b = right;
+    if (a->address != b->address)
+        return COMPARE(a->address, b->address);
+    size_t a_marks = strspn(a->symbol, "_"), b_marks = strspn(b->symbol, "_");
+    return a_marks != b_marks ? COMPARE(a_marks, b_marks) : strcmp(a->symbol, b->symbol);
+}
+
+void probe_functions_select(struct probe_functions *functions, const char *pattern)
+{
+    vector_sort(&functions->list, compare_functions);
+    size_t kept = 0;
+    vector_for_each (function, &functions->list) {
+        bool repeated = kept && function->address &&
+                        function->address == functions->list.items[kept - 1].address;
+        if (!repeated && (!function->is_fragment || !pattern || !strcmp(pattern, function->symbol)))
+            functions->list.items[kept++] = *function;
+    }
+    functions->list.count = kept;
+}
+
+const struct probe_function *probe_functions_at(const struct probe_functions *functions,
+                                                uint64_t address)
+{
+    size_t low = 0, high = functions->list.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (functions->list.items[middle].address <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    const struct probe_function *function = low ? &functions->list.items[low - 1] : NULL;
+    return function && (!function->size || address - function->address < function->size) ? function
+                                                                                         : NULL;
+}
