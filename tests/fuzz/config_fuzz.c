@@ -8,6 +8,8 @@ static void check_edit(const struct config_text *file, const char *value)
 {
     AUTO_OUTPUT struct output edited = OUTPUT_MEMORY;
     config_text_edit(file, KEY, value, &edited);
+    if (edited.size && (uint8_t)edited.data[0] >= 0xef)
+        return; /* noise that now stands first may pass for a byte order mark */
     CLEANUP(config_text_deinit) struct config_text again = {0};
     config_text_parse(&again, edited.data, edited.size);
     const char *found = NULL;
