@@ -17,5 +17,9 @@ syscall_tables = custom_target(
 
 library_sources += syscall_tables
 library_sources += files(
+  'decode.c',
+  'event.c',
+  'selection.c',
+  'sockaddr.c',
   'syscall.c',
 )

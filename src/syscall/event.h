@@ -1,0 +1,116 @@
+/* System calls as every way of capturing them hands them on. All of it is borrowed, and valid only
+ * during the callback that receives it. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/statistics.h"
+#include "syscall/syscall.h"
+
+struct traced_thread {
+    uint64_t identity; /* tells apart threads that had the same tid */
+    pid_t pid, tid;
+    const char *name, *process_name;
+    const char *cgroup;      /* NULL if unknown */
+    const char *file, *host; /* of a recording; NULL for a live capture */
+};
+
+/* One call, or the half of it that was seen. */
+struct syscall_event {
+    enum arch arch;
+    int64_t number;
+    bool entered, exited;
+    uint64_t start, end; /* a missing half stands at the edge of what was observed */
+    uint64_t arguments[SYSCALL_MOST_ARGUMENTS];
+    int64_t result;
+    /* The string or socket address that an argument points at, or the path of a descriptor. `data`
+     * is NULL where that was not captured. */
+    struct bytes contents[SYSCALL_MOST_ARGUMENTS];
+    unsigned truncated; /* a bit for each of `contents` that is incomplete */
+};
+
+/* The most bytes of one string that are captured. */
+#define SYSCALL_LONGEST_STRING 1023
+
+/* Calls of one thread with the same number and outcome. */
+struct syscall_tally {
+    enum arch arch;
+    int64_t number;
+    int error;                   /* the errno of all `durations`, or 0 */
+    struct statistics durations; /* without a histogram */
+    unsigned bucket;             /* of all `durations`, if percentiles were asked for */
+    uint64_t unfinished;
+    uint64_t events; /* entries and exits */
+};
+
+struct thread_usage {
+    uint64_t runtime, major_faults, minor_faults;
+};
+
+static inline void thread_usage_add(struct thread_usage *sum, const struct thread_usage *usage)
+{
+    sum->runtime += usage->runtime;
+    sum->major_faults += usage->major_faults;
+    sum->minor_faults += usage->minor_faults;
+}
+
+/* What has been used beyond `*before`, which then catches up. */
+static inline struct thread_usage thread_usage_advance(struct thread_usage *before,
+                                                       const struct thread_usage *now)
+{
+    struct thread_usage growth = {
+        now->runtime - MIN(now->runtime, before->runtime),
+        now->major_faults - MIN(now->major_faults, before->major_faults),
+        now->minor_faults - MIN(now->minor_faults, before->minor_faults),
+    };
+    thread_usage_add(before, &growth);
+    return growth;
+}
+
+/* --failure and --duration. */
+struct syscall_filter {
+    bool failures_only;
+    uint64_t shortest;
+};
+
+struct syscall_sink {
+    void *context;
+    /* Each is NULL if it is not wanted. The latest names of a thread stand. */
+    void (*tally)(void *context, const struct traced_thread *thread,
+                  const struct syscall_tally *tally);
+    /* What the thread has used since the last time; also called just to rename it. */
+    void (*usage)(void *context, const struct traced_thread *thread,
+                  const struct thread_usage *usage);
+    void (*line)(void *context, const struct traced_thread *thread,
+                 const struct syscall_event *event);
+    /* Narrows the lines or, if there are none, the tallies. */
+    struct syscall_filter filter;
+};
+
+static inline int syscall_event_errno(const struct syscall_event *event)
+{
+    return event->exited ? syscall_errno(event->result) : 0;
+}
+
+static inline bool syscall_filter_passes(const struct syscall_filter *filter, uint64_t duration,
+                                         int error)
+{
+    return duration >= filter->shortest && (error || !filter->failures_only);
+}
+
+/* Whether a signal cut the call short. If that signal kills the thread, the program never gets
+ * this result, and the call counts as unfinished. */
+static inline bool syscall_was_interrupted(int64_t result)
+{
+    return result == -4 || (result <= -512 && result >= -516);
+}
+
+/* A 32-bit program's result, whose upper half may hold anything. */
+static inline int64_t syscall_result_of_32_bits(uint64_t raw)
+{
+    return syscall_errno((int32_t)raw) ? (int64_t)(int32_t)raw : (int64_t)(uint32_t)raw;
+}
+
+/* Hands one call to whichever of `tally` and `line` wants it. */
+void syscall_sink_deliver(const struct syscall_sink *sink, const struct traced_thread *thread,
+                          const struct syscall_event *event);
