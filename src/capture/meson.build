@@ -8,3 +8,61 @@ library_sources += files(
   'threads.c',
   'workload.c',
 )
+
+library_sources += files(
+  'ptrace_tracer.c',
+  'seccomp_filter.c',
+  'thread_probe.c',
+  'tracee.c',
+)
+
+bpf_arch = {'x86_64': 'x86', 'aarch64': 'arm64'}.get(host_machine.cpu_family(), '')
+bpf_feature = get_option('bpf').require(bpf_arch != '', error_message: 'BPF needs x86-64 or arm64')
+bpf_clang = find_program('clang', native: true, required: bpf_feature)
+bpftool = find_program('bpftool', '/usr/sbin/bpftool', native: true, required: bpf_feature)
+libbpf = dependency('libbpf', version: '>=1.0', required: bpf_feature)
+have_bpf = bpf_clang.found() and bpftool.found() and libbpf.found()
+build_config.set10('HAVE_BPF', have_bpf)
+if have_bpf
+  # Linked statically where possible, so that the other commands do not wait for it to load.
+  libbpf_archive = cc.find_library('bpf', static: true, required: false)
+  if libbpf_archive.found()
+    libbpf_headers = libbpf.partial_dependency(compile_args: true, includes: true)
+    library_dependencies = [libbpf_archive, libbpf_headers] + library_dependencies
+  else
+    library_dependencies += libbpf
+  endif
+  multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
+  bpf_object = custom_target(
+    'tracer.bpf.o',
+    input: 'bpf/tracer.bpf.c',
+    output: 'tracer.bpf.o',
+    depfile: 'tracer.bpf.d',
+    command: [
+      bpf_clang, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-ffreestanding',
+      '-D__TARGET_ARCH_' + bpf_arch,
+      '-I' + meson.project_source_root() / 'src',
+      '-idirafter', libbpf.get_variable('includedir'),
+      '-idirafter', '/usr/include' / multiarch,
+      '-idirafter', '/usr/@0@/include'.format(multiarch),
+      '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
+    ],
+  )
+  # Linking drops the DWARF, which is most of the object.
+  bpf_linked = custom_target(
+    'tracer.linked.o',
+    input: bpf_object,
+    output: 'tracer.linked.o',
+    command: [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@'],
+  )
+  library_sources += custom_target(
+    'tracer.skeleton.h',
+    input: bpf_linked,
+    output: 'tracer.skeleton.h',
+    command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', 'tracer_bpf'],
+    capture: true,
+  )
+  library_sources += files('bpf_results.c', 'bpf_tracer.c')
+else
+  library_sources += files('bpf_absent.c')
+endif

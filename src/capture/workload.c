@@ -85,14 +85,21 @@ struct error *workload_prepare(struct workload *workload, char **argv,
     return NULL;
 }
 
-struct error *workload_release(struct workload *workload)
+void workload_let_go(struct workload *workload)
 {
     if (!workload->pid || workload->released)
-        return NULL;
+        return;
     workload->released = true;
     /* If the child was killed while held, its status says so. */
     send(workload->release_fd, "", 1, MSG_NOSIGNAL);
     closep(&workload->release_fd);
+}
+
+struct error *workload_release(struct workload *workload)
+{
+    if (!workload->pid || workload->failure_fd < 0)
+        return NULL;
+    workload_let_go(workload);
     int cause;
     bool failed = read_fully(workload->failure_fd, &cause, sizeof cause) == sizeof cause;
     closep(&workload->failure_fd);

@@ -27,6 +27,8 @@ MUST_CHECK struct error *workload_prepare(struct workload *workload, char **argv
                                           const struct workload_options *options);
 /* Lets it go and waits for the exec. If that fails the child is reaped, and `status` is set. */
 MUST_CHECK struct error *workload_release(struct workload *workload);
+/* The first half of workload_release, for a tracer that must serve the child until its exec. */
+void workload_let_go(struct workload *workload);
 /* Whether it has ended. Waits for that if `block`. */
 bool workload_reap(struct workload *workload, bool block);
 /* Ends a child that was never released. One that runs is left running. */

@@ -1,0 +1,556 @@
+/* Counts system calls in the kernel, and sends whole lines. Each traced task has an entry in
+ * `threads` from its fork, or from the walk at attach, to its exit. Only the task itself writes to
+ * its counts, so they need no atomics. */
+#include "base/histogram_bucket.h"
+#include "capture/bpf/items.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+#define CGROUP_MOST_LEVELS 24
+
+enum phase {
+    PHASE_OUTSIDE,
+    PHASE_ENTERED,
+    PHASE_FOUND,   /* it was inside a call when we attached */
+    PHASE_SKIPPED, /* inside a call that is not wanted */
+    PHASE_HELD,    /* the workload before its exec */
+};
+
+struct thread {
+    __u64 start;
+    __s32 number;
+    __u8 phase, compat, outside_cgroups, counted;
+    __u32 serial, identity;
+    __u32 described; /* one more than the epoch that has its facts */
+    __u32 pid, tid;
+    __u64 cgroup;
+    struct usage_counters mark, used;
+};
+
+#define HASH_MAP(name, key_type, value_type, most)                                                 \
+    struct {                                                                                       \
+        __uint(type, BPF_MAP_TYPE_HASH);                                                           \
+        __uint(map_flags, BPF_F_NO_PREALLOC);                                                      \
+        __uint(max_entries, most);                                                                 \
+        __uint(key_size, sizeof(key_type));                                                        \
+        __uint(value_size, sizeof(value_type));                                                    \
+    } name SEC(".maps")
+
+/* By the task's address, which unlike its tid survives an exec. */
+HASH_MAP(threads, __u64, struct thread, TRACER_MOST_THREADS);
+HASH_MAP(records, __u64, struct record, TRACER_MOST_THREADS);
+HASH_MAP(marks, __u64, __u8, TRACER_MOST_THREADS);
+/* The loader empties one of these while the other fills. */
+HASH_MAP(even_counts, struct count_key, union count_value, TRACER_MOST_COUNTS);
+HASH_MAP(odd_counts, struct count_key, union count_value, TRACER_MOST_COUNTS);
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+const volatile struct tracer_settings settings;
+
+struct call_plan plans[2][TRACER_NUMBERS];
+struct record blank_record;
+struct tracer_losses losses;
+__u32 epoch, stopped, walk_purpose, last_serial, pid_level;
+__u64 pid_namespace, live_threads, added_counts;
+
+static __always_inline bool is_marked(__u64 key)
+{
+    return bpf_map_lookup_elem(&marks, &key);
+}
+
+static __always_inline struct thread *find_thread(struct task_struct *task)
+{
+    __u64 key = (__u64)task;
+    return bpf_map_lookup_elem(&threads, &key);
+}
+
+static __always_inline struct upid *upid_at(struct pid *pid, __u32 level)
+{
+    __u64 offset = bpf_core_field_offset(pid->numbers) + level * bpf_core_type_size(struct upid);
+    return (void *)pid + offset;
+}
+
+/* The id that stint's own pid namespace has for a task, or 0. */
+static __u32 visible_id(struct task_struct *task)
+{
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    struct upid *upid = upid_at(pid, pid_level);
+    if (BPF_CORE_READ(pid, level) < pid_level || (__u64)BPF_CORE_READ(upid, ns) != pid_namespace)
+        return 0;
+    return BPF_CORE_READ(upid, nr);
+}
+
+static __always_inline struct usage_counters read_usage(struct task_struct *task)
+{
+    return (struct usage_counters){task->se.sum_exec_runtime, task->maj_flt, task->min_flt};
+}
+
+static __always_inline bool is_observed(struct task_struct *task, const struct thread *thread)
+{
+    return !thread->outside_cgroups &&
+           (!settings.some_cpus || is_marked(MARK_CPU | task->thread_info.cpu));
+}
+
+static __always_inline struct usage_counters usage_so_far(struct task_struct *task,
+                                                          const struct thread *thread)
+{
+    struct usage_counters used = thread->used, now = read_usage(task);
+    if (settings.usage && thread->phase != PHASE_HELD && is_observed(task, thread)) {
+        used.runtime += now.runtime - thread->mark.runtime;
+        used.major_faults += now.major_faults - thread->mark.major_faults;
+        used.minor_faults += now.minor_faults - thread->mark.minor_faults;
+    }
+    return used;
+}
+
+static __always_inline void *counts_of(__u32 when)
+{
+    return when & 1 ? (void *)&odd_counts : (void *)&even_counts;
+}
+
+static void add_count(__u32 when, const struct count_key *key, const union count_value *value)
+{
+    if (bpf_map_update_elem(counts_of(when), key, value, BPF_ANY))
+        __sync_fetch_and_add(&losses.counts, 1);
+    if (__sync_fetch_and_add(&added_counts, 1) == TRACER_MOST_COUNTS / 8) {
+        __u64 kind = RECORD_CROWDED;
+        bpf_ringbuf_output(&ring, &kind, sizeof kind, BPF_RB_FORCE_WAKEUP);
+    }
+}
+
+static void describe(struct task_struct *task, const struct thread *thread, __u32 when, bool ended)
+{
+    if (!settings.counts || !(thread->counted || settings.usage))
+        return;
+    struct count_key key = {.serial = thread->serial, .outcome = OUTCOME_THREAD};
+    union count_value value = {
+        .facts = {thread->identity, thread->pid, thread->tid, ended, thread->cgroup,
+                  usage_so_far(task, thread)},
+    };
+    BPF_CORE_READ_INTO(&value.facts.name, task, comm);
+    BPF_CORE_READ_INTO(&value.facts.process_name, task, group_leader, comm);
+    add_count(when, &key, &value);
+}
+
+static __always_inline void add_duration(union count_value *value, __u64 duration)
+{
+    __u64 high = duration >> 32, low = (__u32)duration, cross = high * low;
+    __u64 square = duration * duration;
+    __u64 carry = square < low * low;
+    value->squares_low += square;
+    value->squares_high += high * high + (cross >> 31) + carry + (value->squares_low < square);
+    value->count++;
+    value->total += duration;
+    if (duration < value->min)
+        value->min = duration;
+    if (duration > value->max)
+        value->max = duration;
+}
+
+/* Not static, so that the verifier walks its branches once. */
+__noinline int bucket_of(__u64 duration)
+{
+    return histogram_bucket(duration);
+}
+
+static __always_inline void count(struct task_struct *task, struct thread *thread, __u16 outcome,
+                                  __u64 duration)
+{
+    __u32 when = *(volatile __u32 *)&epoch;
+    struct count_key key = {thread->serial, thread->number, outcome, thread->compat};
+    if (settings.percentiles && outcome < OUTCOME_UNFINISHED)
+        key.bucket = bucket_of(duration);
+    union count_value *value = bpf_map_lookup_elem(counts_of(when), &key);
+    if (value)
+        return add_duration(value, duration);
+    if (thread->described != when + 1) {
+        thread->described = when + 1;
+        thread->counted = true;
+        describe(task, thread, when, false);
+    }
+    union count_value first;
+    __builtin_memset(&first, 0, sizeof first);
+    first.min = duration;
+    add_duration(&first, duration);
+    add_count(when, &key, &first);
+}
+
+static __always_inline bool send_record(struct record *record)
+{
+    __u64 used = reload(&record->used);
+    if (used > RECORD_ITEM_BYTES)
+        return false;
+    bool filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.wake_bytes;
+    return !bpf_ringbuf_output(&ring, record, __builtin_offsetof(struct record, items) + used,
+                               filling ? 0 : BPF_RB_NO_WAKEUP);
+}
+
+static struct record *record_of(__u64 key)
+{
+    struct record *record = bpf_map_lookup_elem(&records, &key);
+    if (record)
+        return record;
+    bpf_map_update_elem(&records, &key, &blank_record, BPF_NOEXIST);
+    return bpf_map_lookup_elem(&records, &key);
+}
+
+static __always_inline struct cgroup *cgroup_of(struct task_struct *task)
+{
+    struct css_set *set = BPF_CORE_READ(task, cgroups);
+    if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, perf_event_cgrp_id))
+        return BPF_CORE_READ(set, dfl_cgrp);
+    __u64 offset = bpf_core_field_offset(set->subsys) +
+                   bpf_core_enum_value(enum cgroup_subsys_id, perf_event_cgrp_id) * sizeof(void *);
+    struct cgroup_subsys_state *state = NULL;
+    bpf_probe_read_kernel(&state, sizeof state, (void *)set + offset);
+    return BPF_CORE_READ(state, cgroup);
+}
+
+static __always_inline struct cgroup *cgroup_above(struct cgroup *cgroup)
+{
+    return BPF_CORE_READ(cgroup, self.parent, cgroup);
+}
+
+/* Sends a cgroup's path once, now, because it may be removed before anyone could look it up. */
+__noinline int name_cgroup(__u64 address, __u64 id)
+{
+    struct cgroup *cgroup = (struct cgroup *)address;
+    __u64 key = MARK_NAMED_CGROUP | id;
+    __u8 present = 1;
+    if (!settings.name_cgroups || bpf_map_update_elem(&marks, &key, &present, BPF_NOEXIST))
+        return 0;
+    struct record *record = record_of(key);
+    if (record && begin_parts(record)) {
+        record->kind = RECORD_CGROUP;
+        record->arguments[0] = id;
+        for (int level = 0; level < CGROUP_MOST_LEVELS && cgroup_above(cgroup); level++) {
+            if (!add_part(record, BPF_CORE_READ(cgroup, kn, name)))
+                break;
+            cgroup = cgroup_above(cgroup);
+        }
+        end_parts(record, 0, !cgroup_above(cgroup));
+    }
+    if (!record || !send_record(record))
+        bpf_map_delete_elem(&marks, &key);
+    bpf_map_delete_elem(&records, &key);
+    return 0;
+}
+
+__noinline int is_under_chosen_cgroup(__u64 address)
+{
+    struct cgroup *cgroup = (struct cgroup *)address;
+    for (int level = 0; level < CGROUP_MOST_LEVELS && cgroup; level++) {
+        __u64 id = BPF_CORE_READ(cgroup, kn, id);
+        for (int i = 0; i < TRACER_MOST_CGROUPS && settings.cgroups[i]; i++) {
+            if (settings.cgroups[i] == id)
+                return true;
+        }
+        cgroup = cgroup_above(cgroup);
+    }
+    return false;
+}
+
+/* A thread that has moved to another cgroup goes on under a new serial. */
+static __always_inline void follow_cgroup(struct task_struct *task, struct thread *thread)
+{
+    if (!settings.name_cgroups && !settings.cgroups[0])
+        return;
+    struct cgroup *cgroup = cgroup_of(task);
+    __u64 id = BPF_CORE_READ(cgroup, kn, id);
+    if (id == thread->cgroup)
+        return;
+    if (thread->cgroup) {
+        describe(task, thread, epoch, true);
+        thread->serial = __sync_fetch_and_add(&last_serial, 1) + 1;
+        thread->described = thread->counted = 0;
+        thread->mark = read_usage(task);
+        thread->used = (struct usage_counters){0};
+    }
+    thread->cgroup = id;
+    thread->outside_cgroups = settings.cgroups[0] && !is_under_chosen_cgroup((__u64)cgroup);
+    if (!thread->outside_cgroups)
+        name_cgroup((__u64)cgroup, id);
+}
+
+static __always_inline const struct call_plan *plan_of(const struct thread *thread)
+{
+    __u64 number = (__u32)thread->number;
+    barrier_var(number);
+    return number < TRACER_NUMBERS ? &plans[thread->compat & 1][number] : NULL;
+}
+
+/* Notes which call a thread is in, and says whether it is wanted. */
+static __always_inline bool begin_call(struct task_struct *task, struct thread *thread, int number)
+{
+    thread->number = number;
+    thread->compat = in_compat_call(task);
+    const struct call_plan *plan = plan_of(thread);
+    if (!(plan ? plan->selected : settings.others_selected))
+        return false;
+    follow_cgroup(task, thread);
+    return is_observed(task, thread);
+}
+
+static __always_inline void begin_line(struct task_struct *task, const struct thread *thread,
+                                       struct pt_regs *registers)
+{
+    struct record *record = record_of((__u64)task);
+    const struct call_plan *plan = plan_of(thread);
+    if (!record)
+        return;
+    record->used = record->missed = 0;
+    record->entered = true;
+    BPF_CORE_READ_INTO(&record->name, task, comm);
+    read_arguments(registers, thread->compat, record->arguments);
+    for (__u32 i = 0; plan && i < TRACER_ARGUMENTS; i++) {
+        __u32 kind = plan->items[i];
+        if (kind && kind != ITEM_SOCKADDR_OUT)
+            add_item(record, i, kind);
+    }
+}
+
+/* A page that was absent at the entry has been brought in by the call itself. */
+__noinline int add_late_items(struct record *record, const struct call_plan *plan)
+{
+    if (!record || !plan || (plan->is_exec && !record->result))
+        return 0;
+    for (__u32 i = 0; i < TRACER_ARGUMENTS; i++) {
+        __u32 kind = plan->items[i];
+        if (kind == ITEM_SOCKADDR_OUT ? record->result >= 0 : reload(&record->missed) >> i & 1)
+            add_item(record, i, kind);
+    }
+    return 0;
+}
+
+static __always_inline void end_line(struct task_struct *task, const struct thread *thread,
+                                     bool exited, long result, __u64 now)
+{
+    struct record *record = record_of((__u64)task);
+    bool entered = thread->phase == PHASE_ENTERED;
+    if (!record || (entered && !record->entered)) {
+        __sync_fetch_and_add(&losses.lines, 1);
+        return;
+    }
+    if (!entered) {
+        record->used = 0;
+        BPF_CORE_READ_INTO(&record->name, task, comm);
+    }
+    record->entered = entered;
+    record->exited = exited;
+    record->compat = thread->compat;
+    record->number = thread->number;
+    record->identity = thread->identity;
+    record->pid = thread->pid;
+    record->tid = thread->tid;
+    record->start = thread->start;
+    record->end = now;
+    record->result = result;
+    if (entered && exited)
+        add_late_items(record, plan_of(thread));
+    if (!send_record(record))
+        __sync_fetch_and_add(&losses.lines, 1);
+}
+
+static __always_inline void end_call(struct task_struct *task, struct thread *thread, bool exited,
+                                     long result, __u64 now)
+{
+    bool entered = thread->phase == PHASE_ENTERED;
+    __u64 duration = now - thread->start;
+    __u16 error = result < 0 && result >= -LARGEST_ERRNO ? -result : 0;
+    bool passes = duration >= settings.shortest && (error || !settings.failures_only);
+    if (settings.counts && (passes || settings.lines))
+        count(task, thread, entered && exited ? error : OUTCOME_UNFINISHED + entered + exited,
+              duration);
+    if (settings.lines && passes)
+        end_line(task, thread, exited, result, now);
+    thread->phase = PHASE_OUTSIDE;
+}
+
+static __always_inline void end_thread(struct task_struct *task, struct thread *thread)
+{
+    if (thread->phase == PHASE_ENTERED || thread->phase == PHASE_FOUND)
+        end_call(task, thread, false, 0, bpf_ktime_get_ns());
+    describe(task, thread, epoch, true);
+}
+
+SEC("tp_btf/sys_enter")
+int BPF_PROG(on_enter, struct pt_regs *registers, long number)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct thread *thread = find_thread(task);
+    if (!thread || thread->phase == PHASE_HELD || stopped)
+        return 0;
+    if (!begin_call(task, thread, number)) {
+        thread->phase = PHASE_SKIPPED;
+        return 0;
+    }
+    if (settings.lines)
+        begin_line(task, thread, registers);
+    thread->phase = PHASE_ENTERED;
+    thread->start = bpf_ktime_get_ns();
+    return 0;
+}
+
+static __always_inline bool is_being_killed(struct task_struct *task, long result)
+{
+    return (result == -EINTR || (result <= -ERESTART_FIRST && result >= -ERESTART_LAST)) &&
+           task->pending.signal.sig[0] & SIGKILL_BIT;
+}
+
+SEC("tp_btf/sys_exit")
+int BPF_PROG(on_exit, struct pt_regs *registers, long result)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct thread *thread = find_thread(task);
+    if (!thread || thread->phase == PHASE_HELD || stopped)
+        return 0;
+    if (thread->phase == PHASE_SKIPPED) {
+        thread->phase = PHASE_OUTSIDE;
+        return 0;
+    }
+    __u64 now = bpf_ktime_get_ns();
+    if (thread->phase == PHASE_OUTSIDE) {
+        int number = call_number(registers);
+        if (number < 0 || !begin_call(task, thread, number))
+            return 0;
+        thread->start = now;
+    } else if (is_being_killed(task, result)) {
+        return 0;
+    }
+    if (thread->compat)
+        result = (__u32)result >= (__u32)-LARGEST_ERRNO ? (long)(int)result : (long)(__u32)result;
+    end_call(task, thread, true, result, now);
+    return 0;
+}
+
+/* Starts to follow a task, if it is `wanted` or the loader has marked it. */
+static __always_inline struct thread *adopt(struct task_struct *task, bool wanted)
+{
+    __u64 key = (__u64)task;
+    struct thread first = {.pid = visible_id(task->group_leader), .tid = visible_id(task)};
+    if (!first.tid || is_marked(MARK_IGNORED | first.pid))
+        return NULL;
+    if (!wanted && !is_marked(MARK_PROCESS | first.pid) && !is_marked(MARK_THREAD | first.tid))
+        return NULL;
+    first.serial = first.identity = __sync_fetch_and_add(&last_serial, 1) + 1;
+    first.mark = read_usage(task);
+    if (bpf_map_update_elem(&threads, &key, &first, BPF_NOEXIST)) {
+        if (!find_thread(task))
+            __sync_fetch_and_add(&losses.threads, 1);
+        return NULL;
+    }
+    __sync_fetch_and_add(&live_threads, 1);
+    struct thread *thread = find_thread(task);
+    if (thread)
+        follow_cgroup(task, thread);
+    return thread;
+}
+
+static __always_inline void forget(struct task_struct *task)
+{
+    __u64 key = (__u64)task;
+    if (settings.lines)
+        bpf_map_delete_elem(&records, &key);
+    if (!bpf_map_delete_elem(&threads, &key))
+        __sync_fetch_and_add(&live_threads, -1);
+}
+
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
+{
+    if (pid_namespace && !stopped && (settings.everything || settings.inherit))
+        adopt(child, settings.everything || find_thread(parent));
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(on_exec, struct task_struct *task, int old_tid, struct linux_binprm *program)
+{
+    struct thread *thread = find_thread(task);
+    if (!thread)
+        return 0;
+    thread->tid = thread->pid;
+    if (thread->phase == PHASE_HELD) {
+        thread->phase = PHASE_OUTSIDE;
+        thread->mark = read_usage(task);
+    }
+    /* The old memory is gone, but the kernel has its own copy of the path. */
+    struct record *record = settings.lines ? record_of((__u64)task) : NULL;
+    __u8 *contents = record && record->missed & 1 ? begin_item(record) : NULL;
+    if (contents) {
+        long size = bpf_probe_read_kernel_str(contents, ITEM_MOST_BYTES + 1, program->filename);
+        if (size > 0)
+            end_string(record, 0, size);
+    }
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(on_task_exit, struct task_struct *task)
+{
+    struct thread *thread = find_thread(task);
+    if (thread && !stopped) {
+        end_thread(task, thread);
+        forget(task);
+    }
+    return 0;
+}
+
+/* Loaded only when usage counts on some CPUs or in some cgroups. */
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempted, struct task_struct *task)
+{
+    struct thread *thread = find_thread(task);
+    if (thread && !stopped) {
+        thread->used = usage_so_far(task, thread);
+        thread->mark = read_usage(task);
+        /* Inside a call, the serial must stay that of its entry. */
+        if (thread->phase != PHASE_ENTERED)
+            follow_cgroup(task, thread);
+    }
+    return 0;
+}
+
+static __always_inline void attach_to(struct task_struct *task)
+{
+    if (!pid_namespace) {
+        struct task_struct *loader = (struct task_struct *)bpf_get_current_task();
+        struct pid *own = BPF_CORE_READ(loader, thread_pid);
+        pid_level = BPF_CORE_READ(own, level);
+        struct upid *upid = upid_at(own, pid_level);
+        pid_namespace = (__u64)BPF_CORE_READ(upid, ns);
+    }
+    struct thread *thread = adopt(task, settings.everything);
+    if (!thread)
+        return;
+    struct pt_regs *registers = (struct pt_regs *)bpf_task_pt_regs(task);
+    if (*(volatile unsigned *)&task->flags & PF_EXITING) {
+        forget(task);
+    } else if (thread->tid == settings.held_pid) {
+        thread->phase = PHASE_HELD;
+    } else if (task->__state && !(task->flags & PF_KTHREAD) && is_inside_call(registers) &&
+               thread->phase == PHASE_OUTSIDE && begin_call(task, thread, call_number(registers))) {
+        thread->start = bpf_ktime_get_ns();
+        thread->phase = PHASE_FOUND;
+    }
+}
+
+/* Runs in the loader, for each task of its pid namespace. */
+SEC("iter/task")
+int walk_tasks(struct bpf_iter__task *context)
+{
+    struct task_struct *task = context->task;
+    if (!task)
+        return 0;
+    struct thread *thread = find_thread(task);
+    if (walk_purpose == WALK_ATTACH && !thread)
+        attach_to(task);
+    else if (walk_purpose == WALK_DESCRIBE && thread)
+        describe(task, thread, epoch, false);
+    else if (walk_purpose == WALK_FINISH && thread)
+        end_thread(task, thread);
+    return 0;
+}

@@ -1,0 +1,27 @@
+/* Turns what the BPF programs leave in their maps and ring into calls of a sink. */
+#pragma once
+
+#include "base/output.h"
+#include "base/table.h"
+#include "capture/bpf/shared.h"
+#include "syscall/event.h"
+
+struct serial_usage {
+    uint64_t key;
+    struct thread_usage reported;
+};
+
+/* Zero it, and set `sink`. */
+struct bpf_results {
+    const struct syscall_sink *sink;
+    TABLE(struct serial_usage) usage; /* of the threads that still live */
+    u64_table cgroup_paths;           /* by id */
+    struct output paths[TRACER_ARGUMENTS];
+    bool crowded;          /* the programs have asked for a collection */
+    uint64_t unattributed; /* calls whose thread's facts found no room */
+};
+
+void bpf_results_take_record(struct bpf_results *results, const void *data, size_t size);
+/* Empties a map of counts that no program is writing to. 0, or an errno. */
+int bpf_results_take_counts(struct bpf_results *results, int map_fd);
+void bpf_results_deinit(struct bpf_results *results);

@@ -1,0 +1,23 @@
+/* What /proc and a thread's memory say about a thread that is being traced. */
+#pragma once
+
+#include "base/output.h"
+#include "syscall/event.h"
+
+/* Its CPU time and page faults since it began. False if it is gone. */
+bool thread_read_usage(pid_t tid, struct thread_usage *usage);
+/* The path of its cgroup in the hierarchy that perf events use, for the caller to free; or NULL. */
+char *thread_read_cgroup(pid_t tid);
+/* The architecture of the program that it runs. */
+enum arch thread_read_arch(pid_t tid);
+/* The call that it sleeps in, as an event with neither half seen. False if there is none. */
+bool thread_read_blocked_call(pid_t tid, struct syscall_event *event);
+
+/* Room for the `contents` of one event. */
+struct event_contents {
+    char *buffers[SYSCALL_MOST_ARGUMENTS];
+};
+
+/* Fills the `contents` that can be read before the call runs or, once it has `exited`, after. */
+void thread_read_contents(pid_t tid, struct syscall_event *event, struct event_contents *contents);
+void event_contents_deinit(struct event_contents *contents);
