@@ -12,5 +12,7 @@ cli_sources += files(
   'stat.c',
   'target_options.c',
   'probe.c',
+  'trace.c',
+  'trace_options.c',
   'version.c',
 )

@@ -1,0 +1,62 @@
+/* System-call figures for each thread and call. syscall_report.h groups and sorts them. A zeroed
+ * summary is empty. One writer, or many readers. */
+#pragma once
+
+#include "base/interner.h"
+#include "base/vector.h"
+#include "syscall/event.h"
+
+struct errno_count {
+    enum arch arch;
+    int number;
+    uint64_t count;
+};
+
+struct syscall_figures {
+    struct statistics durations; /* of the calls whose start and end were both seen */
+    uint64_t unfinished;         /* the others */
+    uint64_t events;             /* entries and exits */
+    VECTOR(struct errno_count) errnos;
+};
+
+void syscall_figures_add_errno(struct syscall_figures *figures, struct errno_count errors);
+void syscall_figures_merge(struct syscall_figures *into, const struct syscall_figures *from);
+void syscall_figures_deinit(struct syscall_figures *figures);
+
+/* A thread, for as long as it was in one cgroup. */
+struct summary_thread {
+    struct {
+        uint64_t identity;
+        const char *cgroup;
+    } key;
+    struct traced_thread thread; /* its strings belong to the summary */
+    struct thread_usage usage;
+};
+
+struct summary_cell {
+    struct {
+        uint32_t thread; /* an index into `threads` */
+        uint32_t arch;
+        int64_t number;
+    } key;
+    struct syscall_figures figures;
+};
+
+struct syscall_summary {
+    bool histograms; /* set it first, to keep what percentiles need */
+    TABLE(struct summary_thread) threads;
+    TABLE(struct summary_cell) cells;
+    struct interner strings;
+};
+
+/* The index of a thread, which is added or given its latest names. */
+uint32_t syscall_summary_thread(struct syscall_summary *summary,
+                                const struct traced_thread *thread);
+void syscall_summary_add(struct syscall_summary *summary, uint32_t thread,
+                         const struct syscall_tally *tally);
+void syscall_summary_add_usage(struct syscall_summary *summary, uint32_t thread,
+                               const struct thread_usage *usage);
+/* `from` is the later of the two, so its names stand. */
+void syscall_summary_merge(struct syscall_summary *into, const struct syscall_summary *from);
+/* Leaves it empty and usable, with `histograms` unchanged. */
+void syscall_summary_deinit(struct syscall_summary *summary);

@@ -1,0 +1,267 @@
+#include <signal.h>
+
+#include "analysis/syscall_trace.h"
+#include "base/destination.h"
+#include "base/file.h"
+#include "base/parse.h"
+#include "capture/threads.h"
+#include "cli/diagnostic.h"
+#include "cli/trace_options.h"
+
+/* The view comes first, because its own functions get this as their context. */
+struct session {
+    struct syscall_view view;
+    struct syscall_observer plain;
+    struct syscall_collector collector;
+    struct trace_settings *settings;
+    struct invocation *invocation;
+};
+
+static bool wants_stacks(const struct trace_settings *settings)
+{
+    enum call_graph_mode mode = settings->call_graph.mode;
+    return mode == CALL_GRAPH_UNSET
+               ? settings->max_stack || settings->min_stack || settings->kernel_stacks
+               : mode != CALL_GRAPH_NO;
+}
+
+/* The flag whose lines only perf events can give, or NULL. */
+static const char *flag_needing_rings(const struct trace_settings *settings)
+{
+    if (!settings->view.lines)
+        return NULL;
+    if (settings->events.others.count)
+        return "a tracepoint in -e";
+    if (settings->events.faults)
+        return "-F without -s";
+    return wants_stacks(settings) ? "--call-graph" : NULL;
+}
+
+static struct error *check(const struct trace_settings *settings,
+                           const struct invocation *invocation)
+{
+    const struct target_options *target = &settings->target;
+    const char *needs_rings = flag_needing_rings(settings);
+    if (settings->inputs.count && (invocation->argc || target->user || target->cgroups))
+        return error_usage("-i reads a recording; leave out the command, -u and -G");
+    if (settings->inputs.count && (settings->capture || settings->bpf == CHOICE_YES))
+        return error_usage("-i reads a recording; leave out --capture and --bpf-summary");
+    if (settings->bpf == CHOICE_YES ? settings->capture > CAPTURE_BPF
+                                    : settings->bpf && settings->capture == CAPTURE_BPF)
+        return error_usage("--capture and --bpf-summary disagree; give one of them");
+    if (needs_rings && (settings->bpf == CHOICE_YES || settings->capture == CAPTURE_BPF ||
+                        settings->capture == CAPTURE_PTRACE))
+        return error_usage("%s needs the perf ring buffers; use --capture=rings", needs_rings);
+    if (!settings->view.lines &&
+        (settings->events.others.count || wants_stacks(settings) || settings->view.most_lines))
+        return error_usage("tracepoints, --call-graph and --max-events are about lines, and -s "
+                           "prints none; use -S");
+    if (settings->events.syscalls == CHOICE_NO && !needs_rings)
+        return error_usage("--no-syscalls leaves nothing to trace; add -F or a tracepoint");
+    return NULL;
+}
+
+/* Works out what the flags imply. */
+static void complete(struct trace_settings *settings)
+{
+    struct syscall_view_options *view = &settings->view;
+    struct trace_events *events = &settings->events;
+    bool implied = settings->asks_for_summary || view->table.errnos || view->table.percentiles ||
+                   view->table.most_rows || settings->collector.interval_ns;
+    settings->collector.summary = settings->summary_only || settings->with_summary || implied;
+    settings->collector.percentiles = view->table.percentiles;
+    view->lines = !settings->summary_only && (settings->with_summary || !implied);
+    /* Lines have no place for the time on a CPU, so --sched brings the tables with it. */
+    settings->collector.summary |= events->sched;
+    events->sched |= settings->collector.summary && view->query.groups == GROUPS_BY_RUNTIME;
+    view->table.runtime = events->sched;
+    view->table.major_faults = events->faults & FAULTS_MAJOR;
+    view->table.minor_faults = events->faults & FAULTS_MINOR;
+    if (!events->syscalls &&
+        (settings->collector.summary || syscall_selection_is_narrow(&events->selection) ||
+         !(events->faults || events->others.count)))
+        events->syscalls = CHOICE_YES;
+}
+
+/* Each line on a terminal makes the programs that carry it call the kernel, which makes a line. */
+static void ignore_terminal_carriers(int_list *ignored)
+{
+    static const char *const carriers[] = {"sshd",      "gnome-terminal", "konsole",
+                                           "xterm",     "tmux",           "screen",
+                                           "alacritty", "mosh-server",    "kitty"};
+    for (pid_t pid = getppid(); pid > 1;) {
+        AUTO_FREE char *name = thread_name(pid);
+        for (size_t i = 0; name && i < ARRAY_SIZE(carriers); i++) {
+            if (after_prefix(name, carriers[i]))
+                vector_push(ignored, pid);
+        }
+        AUTO_FREE char *status = file_read_text("/proc/%d/status", pid);
+        const char *parent = status ? strstr(status, "\nPPid:") : NULL;
+        pid = parent ? atoi(parent + strlen("\nPPid:")) : 0;
+    }
+    int_list_sort_unique(ignored);
+}
+
+static void begin(void *context, const struct syscall_collector *collector,
+                  const char *slow_because)
+{
+    const struct session *session = context;
+    if (collector->capture == CAPTURE_PTRACE)
+        diagnostic_print("tracing with ptrace, the slow way, and times include the tracer; %s",
+                         slow_because ? slow_because : "the fast way is BPF, as root");
+    session->plain.begin(context, collector, slow_because);
+}
+
+static void linger(UNUSED void *context, size_t threads)
+{
+    diagnostic_print(
+        "waiting for %zu threads that the command left behind, because the calls in -e "
+        "would fail in them without a tracer; Ctrl-C kills them",
+        threads);
+}
+
+static struct error *run_tracer(struct session *session, enum syscall_capture capture,
+                                const char *slow_because, bool *attached)
+{
+    const struct trace_settings *settings = session->settings;
+    struct invocation *invocation = session->invocation;
+    struct syscall_trace_request request = {
+        .tracer =
+            {
+                .selection = &settings->events.selection,
+                .percentiles = settings->collector.percentiles,
+                .cgroups =
+                    settings->collector.summary && settings->view.query.mode == SUMMARY_BY_CGROUP,
+                .usage = settings->events.sched || settings->events.faults,
+                .buffer_bytes = settings->buffer_bytes,
+                .ignored_pids = &settings->ignored_pids,
+            },
+        .target = &settings->target,
+        .argv = invocation->argc ? invocation->argv : NULL,
+        .stdout_to_stderr = session->view.options.json && session->view.output->fd == STDOUT_FILENO,
+        .slow_because = slow_because,
+    };
+    struct syscall_trace_outcome outcome = {0};
+    struct error *error =
+        syscall_trace_run(capture, &request, &session->collector, invocation->warnings, &outcome);
+    *attached = outcome.attached;
+    invocation->status = outcome.status;
+    return error;
+}
+
+static struct error *run_rings(UNUSED struct session *session, bool *attached)
+{
+    *attached = false;
+    return error_create("the ring buffers are not available");
+}
+
+static bool is_final(const struct error *error, bool attached)
+{
+    return !error || attached || error->kind == ERROR_USAGE;
+}
+
+/* Takes the first way that can attach: BPF, the ring buffers, ptrace. */
+static struct error *run_live(struct session *session)
+{
+    const struct trace_settings *settings = session->settings;
+    bool attached = false;
+    if (settings->capture == CAPTURE_RINGS || flag_needing_rings(settings))
+        return run_rings(session, &attached);
+    if (settings->capture || settings->bpf == CHOICE_YES)
+        return run_tracer(session, settings->capture ? settings->capture : CAPTURE_BPF, NULL,
+                          &attached);
+    CLEANUP(error_destroyp) struct error *bpf_error = NULL;
+    if (settings->bpf != CHOICE_NO) {
+        bpf_error = run_tracer(session, CAPTURE_BPF, NULL, &attached);
+        if (is_final(bpf_error, attached))
+            return TAKE(bpf_error);
+    }
+    CLEANUP(error_destroyp) struct error *ring_error = run_rings(session, &attached);
+    if (is_final(ring_error, attached))
+        return TAKE(ring_error);
+    const char *reason = geteuid() ? "for the fast way, run as root or with CAP_BPF and CAP_PERFMON"
+                                   : (bpf_error ? bpf_error : ring_error)->message;
+    return run_tracer(session, CAPTURE_PTRACE, reason, &attached);
+}
+
+static void print_tool_stats(const struct session *session)
+{
+    const struct syscall_view *view = &session->view;
+    AUTO_OUTPUT struct output diagnostics = OUTPUT_STDERR;
+    output_printf(view->options.json ? &diagnostics : view->output,
+                  "Stats:\n     capture : %s\n       lines : %" PRIu64 "\n     strings : %" PRIu64
+                  "\n    fd paths : %" PRIu64 "\n",
+                  syscall_capture_name(session->collector.capture), view->lines, view->strings,
+                  view->descriptors);
+    error_discard(output_flush(&diagnostics));
+}
+
+static struct error *run(void *context, struct invocation *invocation)
+{
+    struct trace_settings *settings = context;
+    complete(settings);
+    TRY(check(settings, invocation));
+    CLEANUP(destination_deinit) struct destination destination = {0};
+    TRY(destination_open(&destination, settings->output,
+                         settings->view.json ? STDOUT_FILENO : STDERR_FILENO, 0666));
+    settings->view.table.closing_total = isatty(destination.output.fd);
+    if (settings->view.lines && settings->view.table.closing_total && !settings->inputs.count)
+        ignore_terminal_carriers(&settings->ignored_pids);
+    /* A reader that goes away must end the trace in good order, with the workload. */
+    if (!settings->inputs.count)
+        signal(SIGPIPE, SIG_IGN);
+
+    struct session session = {
+        .view = {settings->view, &destination.output, invocation->warnings},
+        .settings = settings,
+        .invocation = invocation,
+    };
+    struct syscall_observer observer = session.plain = syscall_view_observer(&session.view);
+    observer.begin = begin;
+    observer.linger = linger;
+    syscall_collector_init(&session.collector, &settings->collector, &observer);
+    struct error *error = run_live(&session);
+    if (!error && settings->tool_stats)
+        print_tool_stats(&session);
+    syscall_collector_deinit(&session.collector);
+    if (error && invocation->status) {
+        diagnostic_print("%s", error->message);
+        error_destroy(error);
+        return NULL;
+    }
+    return error ? error : destination_finish(&destination);
+}
+
+static void release(void *settings)
+{
+    trace_events_release(&((struct trace_settings *)settings)->events);
+}
+
+const struct command trace_command = {
+    .name = "trace",
+    .summary = "Count or list the system calls of a program",
+    .usage =
+        "[OPTIONS] [--] COMMAND [ARGUMENTS]\n[OPTIONS] -p PID | -t TID | -u USER | -G NAME | -a\n"
+        "[OPTIONS] -i FILE",
+    .description =
+        "Prints a line for each system call or, with -s, a table of counts and times for each "
+        "thread. As root it counts in the kernel with BPF, exactly and at any rate. An ordinary "
+        "user gets the same counts through ptrace, more slowly. The result goes to standard error.",
+    .examples =
+        (const struct example[]){
+            {"stint trace -s -- ./program", "Count a program's calls, thread by thread."},
+            {"stint trace -s --summary-mode=total --sort calls -p 1234",
+             "One table for a running process, until Ctrl-C."},
+            {"stint trace -e 'open*' --failure -- ./program",
+             "Show the files that it cannot open."},
+            {"stint trace -a --duration 100", "Show each call on the machine that takes 100 ms."},
+            {"stint trace -i perf.data -s --percentiles", "Sum up what 'trace record' saved."},
+            {0},
+        },
+    .groups = trace_option_groups,
+    .refused = trace_refused_options,
+    .operands = OPERANDS_WORKLOAD,
+    .settings_size = sizeof(struct trace_settings),
+    .run = run,
+    .release = release,
+};
