@@ -140,6 +140,7 @@ static bool use_kallsyms(struct image *image, struct kallsyms *kallsyms)
     if (!kallsyms || !find_slide(image, &kallsyms->kernel, &image->slide))
         return false;
     image->symbols = &kallsyms->kernel;
+    image->symbols_text = kallsyms->contents.bytes;
     if (image == image->store->kernel->image)
         image->store->kernel->chosen = kallsyms;
     return true;
@@ -201,7 +202,17 @@ static bool use_module(struct image *image, const struct kallsyms *kallsyms, boo
     if (image->slide && !may_have_moved)
         return false;
     image->symbols = &module->symbols;
+    image->symbols_text = module->lines;
     return true;
+}
+
+/* The running kernel's list, unless the machine has visibly been restarted since `kernel` ran. */
+static const struct kallsyms *kallsyms_of_same_boot(struct image *kernel)
+{
+    const struct kallsyms *running =
+        is_running_build(kernel) ? running_kallsyms(kernel->store) : NULL;
+    uint64_t slide;
+    return running && find_slide(kernel, &running->kernel, &slide) && !slide ? running : NULL;
 }
 
 /* Without a build id, a module is the same if it has the same place in the same boot. */
@@ -209,16 +220,20 @@ static bool use_module_of_same_boot(struct image *image)
 {
     struct kernel_sources *sources = image->store->kernel;
     struct image *kernel = sources->image;
-    uint64_t slide;
     if (!kernel)
         return false;
     image_load_symbols(kernel);
-    if (!kernel->slide && use_module(image, sources->chosen, false))
-        return true;
-    const struct kallsyms *running =
-        is_running_build(kernel) ? running_kallsyms(image->store) : NULL;
-    return running && find_slide(kernel, &running->kernel, &slide) && !slide &&
-           use_module(image, running, false);
+    return (!kernel->slide && use_module(image, sources->chosen, false)) ||
+           use_module(image, kallsyms_of_same_boot(kernel), false);
+}
+
+struct bytes kernel_symbols_text(struct image *image)
+{
+    image_load_symbols(image);
+    /* perf takes the modules' addresses from the kernel's list, so it needs the very boot's. */
+    bool may_replace = image->key.kind == IMAGE_KERNEL && !image->store->kernel->given;
+    const struct kallsyms *running = may_replace ? kallsyms_of_same_boot(image) : NULL;
+    return running ? running->contents.bytes : image->symbols_text;
 }
 
 void module_load_symbols(struct image *image)

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "image/archive.h"
 #include "image/cache.h"
 #include "image/debuginfod.h"
 #include "image/running.h"
@@ -33,7 +34,8 @@ static const char *symfs(const struct image *image)
 bool store_open_cached(struct image_store *store, const struct build_id *id, const char *leaf,
                        struct mapped_file *contents)
 {
-    return id->size && (cache_open_entry(store->cache_folder, id, leaf, contents));
+    return id->size && (archive_reader_find(store->archive, id, leaf, contents) ||
+                        cache_open_entry(store->cache_folder, id, leaf, contents));
 }
 
 static int worth(const struct elf_file *file)

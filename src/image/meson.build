@@ -1,10 +1,13 @@
 library_sources += files(
+  'archive_read.c',
+  'archive_write.c',
   'binary.c',
   'build_id.c',
   'cache.c',
   'debuginfod.c',
   'decompress.c',
   'demangle.c',
+  'dwarf_file.c',
   'elf_file.c',
   'elf_symbols.c',
   'function_ranges.c',
@@ -16,6 +19,7 @@ library_sources += files(
   'mapped_file.c',
   'plt.c',
   'range_index.c',
+  'source_index.c',
   'store.c',
   'symbol_table.c',
 )

@@ -1,8 +1,10 @@
 #include "image/store.h"
 
 #include "base/output.h"
+#include "image/archive.h"
 #include "image/cache.h"
 #include "image/function_ranges.h"
+#include "image/source_index.h"
 
 static const struct image_operations {
     void (*adopt)(struct image *image); /* under the store's lock */
@@ -27,13 +29,14 @@ struct error *image_store_create(const struct image_options *options, struct war
     made->cache_folder = cache_folder_path(made->options.cache_folder);
     TRY(kernel_sources_create(made));
     if (made->options.archive)
-        return error_create("archives cannot be read yet");
+        TRY(archive_reader_open(made->options.archive, &made->archive));
     *store = TAKE(made);
     return NULL;
 }
 
 static void image_deinit(struct image *image)
 {
+    source_index_destroy(image->source);
     function_ranges_destroy(image->ranges);
     symbol_table_deinit(&image->own_symbols);
     elf_file_destroy(image->mini_debug);
@@ -52,6 +55,7 @@ void image_store_destroy(struct image_store *store)
         jit_process_destroy(process->pointer);
     table_deinit(&store->jit_processes);
     kernel_sources_destroy(store->kernel);
+    archive_reader_destroy(store->archive);
     vector_deinit(&store->images);
     interner_deinit(&store->keys);
     arena_deinit(&store->arena);
@@ -166,15 +170,48 @@ const char *image_symbols_missing(struct image *image)
     return image->jit ? jit_symbols_missing(image) : image->symbols_problem;
 }
 
-void image_load_source(UNUSED struct image *image)
+static void open_source_index(struct image *image)
 {
+    /* A module's DWARF has not been relocated, so its addresses mean nothing. */
+    if (image->key.kind != IMAGE_FILE && image->key.kind != IMAGE_VDSO &&
+        image->key.kind != IMAGE_KERNEL)
+        return;
+    const struct elf_file *file = image_file(image);
+    if (!elf_has_dwarf(file))
+        file = image_debug_file(image);
+    if (!elf_has_dwarf(file) || file->type == ET_REL)
+        return;
+    CLEANUP(error_destroyp)
+    struct error *error = source_index_create(file, image_open_shared_debug_file(image, file),
+                                              image->store->options.no_demangle, &image->source);
+    if (error)
+        warnings_add(image->store->warnings, "debug-information",
+                     "%s has no inlined frames or source lines: %s", image->key.path,
+                     error->message);
 }
 
-size_t image_source_frames(UNUSED struct image *image, UNUSED uint64_t offset,
-                           UNUSED bool with_lines, UNUSED struct source_frame *frames,
-                           UNUSED size_t most)
+static struct source_index *source_index_of(struct image *image)
 {
-    return 0;
+    if (once_begin(&image->source_once)) {
+        open_source_index(image);
+        once_end(&image->source_once);
+    }
+    return image->source;
+}
+
+void image_load_source(struct image *image)
+{
+    source_index_of(image);
+}
+
+size_t image_source_frames(struct image *image, uint64_t offset, bool with_lines,
+                           struct source_frame *frames, size_t most)
+{
+    struct source_index *index = source_index_of(image);
+    uint64_t address;
+    if (!index || !most || !image_link_address(image, offset, &address))
+        return 0;
+    return source_index_frames(index, address, with_lines, frames, most);
 }
 
 static struct bytes bytes_of(const struct elf_file *file)

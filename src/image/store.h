@@ -66,6 +66,7 @@ struct image {
     struct once symbols_once;
     struct symbol_table *symbols; /* `own_symbols`, or part of a kallsyms; NULL if there are none */
     struct symbol_table own_symbols;
+    struct bytes symbols_text; /* the part of a kallsyms that `symbols` was made from */
     struct elf_file *mini_debug;
     bool stripped;
     uint64_t slide; /* in the kernel and modules, an offset less the address in `symbols` */
@@ -105,6 +106,9 @@ void kernel_sources_destroy(struct kernel_sources *sources);
 void kernel_adopt(struct image *image);
 /* Whether the recorded kernel is provably the build that is running. */
 bool kernel_is_running(struct image_store *store);
+/* The lines of kallsyms that name the kernel or a module; empty if its names come from elsewhere.
+ */
+struct bytes kernel_symbols_text(struct image *image);
 void kernel_load_symbols(struct image *image);
 void module_load_symbols(struct image *image);
 bool kernel_find_symbol(struct image *image, uint64_t offset, struct symbol *symbol);
