@@ -111,6 +111,16 @@ static __always_inline void *counts_of(__u32 when)
     return when & 1 ? (void *)&odd_counts : (void *)&even_counts;
 }
 
+/* The kernel inlines a look-up only where the map is always the same, so the two stay apart. */
+static __always_inline union count_value *find_count(__u32 when, const struct count_key *key)
+{
+    if (when & 1)
+        return bpf_map_lookup_elem(&odd_counts, key);
+    union count_value *value = bpf_map_lookup_elem(&even_counts, key);
+    barrier_var(value);
+    return value;
+}
+
 static void add_count(__u32 when, const struct count_key *key, const union count_value *value)
 {
     if (bpf_map_update_elem(counts_of(when), key, value, BPF_ANY))
@@ -163,7 +173,7 @@ static __always_inline void count(struct task_struct *task, struct thread *threa
     struct count_key key = {thread->serial, thread->number, outcome, thread->compat};
     if (settings.percentiles && outcome < OUTCOME_UNFINISHED)
         key.bucket = bucket_of(duration);
-    union count_value *value = bpf_map_lookup_elem(counts_of(when), &key);
+    union count_value *value = find_count(when, &key);
     if (value)
         return add_duration(value, duration);
     if (thread->described != when + 1) {
@@ -197,16 +207,19 @@ static struct record *record_of(__u64 key)
     return bpf_map_lookup_elem(&records, &key);
 }
 
+/* In the unified hierarchy, unless a version 1 hierarchy has the perf_event controller. */
 static __always_inline struct cgroup *cgroup_of(struct task_struct *task)
 {
     struct css_set *set = BPF_CORE_READ(task, cgroups);
+    struct cgroup *unified = BPF_CORE_READ(set, dfl_cgrp);
     if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, perf_event_cgrp_id))
-        return BPF_CORE_READ(set, dfl_cgrp);
+        return unified;
     __u64 offset = bpf_core_field_offset(set->subsys) +
                    bpf_core_enum_value(enum cgroup_subsys_id, perf_event_cgrp_id) * sizeof(void *);
     struct cgroup_subsys_state *state = NULL;
     bpf_probe_read_kernel(&state, sizeof state, (void *)set + offset);
-    return BPF_CORE_READ(state, cgroup);
+    struct cgroup *own = BPF_CORE_READ(state, cgroup);
+    return BPF_CORE_READ(own, root) == BPF_CORE_READ(unified, root) ? unified : own;
 }
 
 static __always_inline struct cgroup *cgroup_above(struct cgroup *cgroup)
