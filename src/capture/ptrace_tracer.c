@@ -1,7 +1,6 @@
 /* Traces with ptrace, which needs no privilege: each thread stops at the entry and the exit of
  * each call or, under a seccomp filter, of each chosen call. */
 #include <errno.h>
-#include <poll.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
@@ -13,7 +12,7 @@
 #include "capture/tracee.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
-#define POLL_NS (50 * NS_PER_MS)
+#define POLL_NS (20 * NS_PER_MS)
 #define PATIENCE_NS (3 * NS_PER_SECOND)
 
 struct syscall_tracer {
@@ -216,7 +215,29 @@ static bool serve_one(struct syscall_tracer *tracer, int flags)
     return true;
 }
 
-/* Until the time is up, a signal has come, or the workload or every tracee has ended. */
+/* Serves stops for a short while, or until the workload or every tracee has ended. */
+static void serve_briefly(struct syscall_tracer *tracer, uint64_t end)
+{
+    const struct workload *workload = tracer->setup.workload;
+    bool was_reaped = workload->reaped, may_have_news = true;
+    sigset_t child_signal;
+    sigemptyset(&child_signal);
+    sigaddset(&child_signal, SIGCHLD);
+    for (uint64_t now;
+         (now = monotonic_ns()) < end && workload->reaped == was_reaped && tracer->tracees.count;) {
+        if (may_have_news && serve_one(tracer, WNOHANG)) {
+            /* The news of several threads may come with one signal. */
+            may_have_news = tracer->tracees.count > 1;
+            continue;
+        }
+        may_have_news = true;
+        if (sigtimedwait(&child_signal, NULL, &(struct timespec){0, (long)(end - now)}) < 0 &&
+            end - now > POLL_NS / 2)
+            claim_all(tracer);
+    }
+}
+
+/* The same, until the time is up or a signal has come. */
 static void serve(struct syscall_tracer *tracer, uint64_t timeout_ns)
 {
     struct stop *stop = tracer->setup.stop;
@@ -226,19 +247,12 @@ static void serve(struct syscall_tracer *tracer, uint64_t timeout_ns)
     bool was_reaped = workload->reaped;
     /* Only we may wait for the workload, or a stop of its would go missing. */
     struct workload *watched = TAKE(stop->workload);
-    const struct target *target = TAKE(stop->target);
     for (uint64_t now; (now = monotonic_ns()) < end && stop->signal_count == signals &&
                        workload->reaped == was_reaped && tracer->tracees.count;) {
-        if (serve_one(tracer, WNOHANG))
-            continue;
-        uint64_t left = MIN(end - now, POLL_NS);
-        if (!ppoll(&(struct pollfd){stop->fd, POLLIN}, 1, &(struct timespec){0, (long)left}, NULL))
-            claim_all(tracer);
+        serve_briefly(tracer, MIN(end, now + POLL_NS));
         stop_check(stop);
     }
-    stop_check(stop);
     stop->workload = watched;
-    stop->target = target;
 }
 
 static bool run(struct syscall_tracer *tracer, uint64_t timeout_ns)
@@ -276,7 +290,7 @@ static size_t dependents(struct syscall_tracer *tracer)
         if (!stop->signal && workload->status == 128 + SIGTERM)
             workload->status = 0;
     }
-    serve(tracer, POLL_NS);
+    serve(tracer, PATIENCE_NS / 30);
     return tracer->tracees.count;
 }
 

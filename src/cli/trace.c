@@ -181,7 +181,11 @@ static struct error *run_live(struct session *session)
         return TAKE(ring_error);
     const char *reason = geteuid() ? "for the fast way, run as root or with CAP_BPF and CAP_PERFMON"
                                    : (bpf_error ? bpf_error : ring_error)->message;
-    return run_tracer(session, CAPTURE_PTRACE, reason, &attached);
+    struct error *error = run_tracer(session, CAPTURE_PTRACE, reason, &attached);
+    /* Root has no use for the advice to be root. */
+    if (!is_final(error, attached) && !geteuid() && error_discard(error))
+        return bpf_error ? TAKE(bpf_error) : TAKE(ring_error);
+    return error;
 }
 
 static void print_tool_stats(const struct session *session)

@@ -2,6 +2,8 @@
 
 #include "syscall/decode.h"
 
+#define FLUSH_BYTES (32 << 10)
+
 const char *syscall_capture_name(enum syscall_capture capture)
 {
     static const char *const names[] = {"auto", "bpf", "rings", "ptrace", "file"};
@@ -32,6 +34,9 @@ static void end_part(struct json *json)
 /* Counts a line, and says whether more are wanted. */
 static bool end_line(struct syscall_view *view)
 {
+    /* Before the buffer fills by itself, so that the program's own output cannot split a line. */
+    if (view->output->size > FLUSH_BYTES)
+        error_discard(output_flush(view->output));
     return ++view->lines != view->options.most_lines && !view->output->failure;
 }
 
