@@ -2,6 +2,7 @@
 unit_test_names = [
   'base',
   'options',
+  'syscall',
   'tracepoint',
   'event_set',
   'event_spec',

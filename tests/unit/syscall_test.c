@@ -1,0 +1,190 @@
+#include "unit.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "analysis/syscall_collector.h"
+#include "analysis/syscall_report.h"
+#include "syscall/decode.h"
+#include "syscall/selection.h"
+
+TEST(numbers_follow_the_architecture)
+{
+    static const struct {
+        enum arch arch;
+        int number;
+        const char *name;
+    } known[] = {
+        {ARCH_X86_64, 20, "writev"},     {ARCH_I386, 20, "getpid"},
+        {ARCH_ARM64, 56, "openat"},      {ARCH_ARM, 0xf0005, "set_tls"},
+        {ARCH_PPC64, 286, "openat"},     {ARCH_RISCV64, 259, "riscv_flush_icache"},
+        {ARCH_NATIVE, SYS_read, "read"}, {ARCH_NATIVE, SYS_clone3, "clone3"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
+        assert_string_equal(syscall_name(known[i].arch, known[i].number), known[i].name);
+        assert_int_equal(syscall_number(known[i].arch, known[i].name), known[i].number);
+    }
+    for (enum arch arch = ARCH_X86_64; arch <= ARCH_RISCV64; arch++) {
+        for (size_t i = 0; i < syscall_count(arch); i++)
+            assert_ptr_equal(syscall_find(arch, syscall_at(arch, i).number),
+                             syscall_at(arch, i).call);
+    }
+    char buffer[SYSCALL_LABEL_SIZE];
+    assert_string_equal(syscall_label(ARCH_X86_64, -1, buffer), "syscall_-1");
+    assert_string_equal(syscall_label(ARCH_UNKNOWN, 0, buffer), "syscall_0");
+    assert_string_equal(errno_name(ARCH_PPC64, 58), "EDEADLOCK");
+    assert_null(errno_name(ARCH_X86_64, 58));
+    assert_string_equal(errno_text(ARCH_NATIVE, ENOENT), strerror(ENOENT));
+}
+
+/* The text of one argument of a call whose other arguments are zero. */
+static void assert_decodes(enum arch arch, const char *name, unsigned index, uint64_t value,
+                           const char *expected)
+{
+    struct syscall_event event = {arch, syscall_number(arch, name), .entered = true};
+    event.arguments[index] = value;
+    AUTO_OUTPUT struct output output = OUTPUT_MEMORY;
+    if (syscall_argument_is_shown(syscall_of_event(&event), &event, index))
+        syscall_decode_argument(syscall_of_event(&event), &event, index, &output);
+    assert_string_equal(output_as_string(&output), expected);
+}
+
+TEST(arguments)
+{
+    assert_decodes(ARCH_NATIVE, "openat", 2, O_RDWR | O_TMPFILE | O_SYNC, "RDWR|TMPFILE|SYNC");
+    assert_decodes(ARCH_NATIVE, "openat", 2, O_DIRECT | O_NOFOLLOW | O_PATH,
+                   ARCH_NATIVE == ARCH_X86_64 ? "RDONLY|DIRECT|NOFOLLOW|PATH"
+                                              : "RDONLY|NOFOLLOW|DIRECT|PATH");
+    assert_decodes(ARCH_ARM64, "openat", 2, 040000, "RDONLY|DIRECTORY");
+    assert_decodes(ARCH_X86_64, "openat", 2, 0x80000001, "WRONLY|0x80000000");
+    assert_decodes(ARCH_X86_64, "openat", 3, 0644, "");
+    assert_decodes(ARCH_X86_64, "openat", 0, (uint32_t)AT_FDCWD, "CWD");
+    assert_decodes(ARCH_NATIVE, "mmap", 3, MAP_PRIVATE | MAP_NORESERVE | MAP_STACK,
+                   "PRIVATE|NORESERVE|STACK");
+    assert_decodes(ARCH_PPC64, "mmap", 3, 0x42, "PRIVATE|NORESERVE");
+    assert_decodes(ARCH_X86_64, "mmap", 2, 0, "NONE");
+    assert_decodes(ARCH_X86_64, "read", 0, 0, "0");
+    assert_decodes(ARCH_X86_64, "read", 2, 0, "");
+    assert_decodes(ARCH_X86_64, "kill", 1, 34, "34");
+    assert_decodes(ARCH_X86_64, "futex", 1, 0x189, "WAIT_BITSET|PRIVATE_FLAG|CLOCK_REALTIME");
+    assert_decodes(ARCH_X86_64, "clone", 0, 0x1200011, "CHILD_CLEARTID|CHILD_SETTID|SIGCHLD");
+    assert_decodes(ARCH_I386, "lseek", 1, 0xffffffff, "-1");
+}
+
+TEST(a_short_socket_address_shows_only_its_family)
+{
+    struct sockaddr_in6 address = {AF_INET6, htons(443), .sin6_addr = IN6ADDR_LOOPBACK_INIT};
+    AUTO_OUTPUT struct output output = OUTPUT_MEMORY;
+    syscall_decode_sockaddr((struct bytes){(uint8_t *)&address, sizeof address}, &output);
+    syscall_decode_sockaddr((struct bytes){(uint8_t *)&address, 10}, &output);
+    assert_string_equal(output_as_string(&output),
+                        "{ .family: INET6, port: 443, addr: ::1 }{ .family: INET6 }");
+}
+
+TEST(selection)
+{
+    CLEANUP(syscall_selection_deinit) struct syscall_selection selection = {0};
+    assert_true(syscall_selection_has(&selection, ARCH_X86_64, 9999));
+    assert_fails(syscall_selection_add(&selection, "wirte", false), "did you mean 'write'");
+    assert_false(syscall_selection_is_narrow(&selection));
+    assert_ok(syscall_selection_add(&selection, "openat2", true));
+    assert_ok(syscall_selection_add(&selection, "open*", false));
+    assert_ok(syscall_selection_add(&selection, "set_tls", false));
+    assert_true(syscall_selection_has(&selection, ARCH_ARM64, 56));
+    assert_true(syscall_selection_has(&selection, ARCH_ARM, 0xf0005));
+    assert_false(syscall_selection_has(&selection, ARCH_X86_64, 56));
+    assert_false(syscall_selection_has(&selection, ARCH_X86_64, 437));
+    assert_false(syscall_selection_has(&selection, ARCH_X86_64, 9999));
+}
+
+static void deliver_random_call(struct syscall_collector *collector, uint64_t *seed)
+{
+    static const char *const names[] = {"a", "b", "c"};
+    int tid = 1 + (int)random_below(seed, 12);
+    struct traced_thread thread = {(uint64_t)tid,  1 + tid % 4,    tid,
+                                   names[tid % 3], names[tid % 2], names[random_below(seed, 2)]};
+    struct syscall_event event = {
+        .arch = random_below(seed, 2) ? ARCH_X86_64 : ARCH_I386,
+        .number = (int64_t)random_below(seed, 6),
+        .entered = random_below(seed, 10),
+        .exited = random_below(seed, 10),
+        .end = 1 + random_below(seed, 10 * NS_PER_SECOND),
+        .result = -(int64_t)random_below(seed, 3),
+    };
+    syscall_sink_deliver(&collector->sink, &thread, &event);
+}
+
+static void assert_adds_up(const struct syscall_report *report)
+{
+    vector_for_each (total, &report->total.rows) {
+        CLEANUP(syscall_figures_deinit) struct syscall_figures sum = {0};
+        vector_for_each (group, &report->groups) {
+            vector_for_each (row, &group->rows) {
+                if (!strcmp(row->name, total->name))
+                    syscall_figures_merge(&sum, &row->figures);
+            }
+        }
+        assert_int_equal(sum.events, total->figures.events);
+        assert_int_equal(sum.unfinished, total->figures.unfinished);
+        assert_int_equal(sum.durations.total, total->figures.durations.total);
+        assert_int_equal(sum.errnos.count, 2);
+        assert_int_equal(sum.errnos.items[0].count + sum.errnos.items[1].count,
+                         total->figures.durations.errors);
+        assert_true(sum.durations.min > 0);
+    }
+}
+
+TEST(every_grouping_adds_up_and_is_sorted)
+{
+    struct syscall_collector collector;
+    const struct syscall_observer observer = {0};
+    syscall_collector_init(&collector, &(struct syscall_collector_options){true, true, 100},
+                           &observer);
+    syscall_collector_begin(&collector, CAPTURE_FILE, 0, NULL);
+    uint64_t seed = 1;
+    for (uint64_t now = 0; now < 3000; now++) {
+        if (now >= collector.next_cut)
+            syscall_collector_cut(&collector, now);
+        deliver_random_call(&collector, &seed);
+    }
+    syscall_collector_end(&collector, 3000);
+
+    static const size_t groups[] = {[SUMMARY_BY_THREAD] = 12,
+                                    [SUMMARY_BY_PROCESS] = 4,
+                                    [SUMMARY_BY_COMM] = 3,
+                                    [SUMMARY_BY_CGROUP] = 2};
+    for (enum summary_mode mode = 0; mode < ARRAY_SIZE(groups); mode++) {
+        CLEANUP(syscall_report_deinit) struct syscall_report report;
+        syscall_report_build(&report, &collector.whole, &(struct syscall_query){mode});
+        assert_int_equal(report.groups.count, groups[mode]);
+        assert_int_equal(report.total.threads, 12);
+        if (mode != SUMMARY_TOTAL)
+            assert_adds_up(&report);
+        syscall_report_sort(&report, ROWS_BY_ERRORS, GROUPS_BY_TIME);
+        uint64_t calls = 0;
+        vector_for_each (row, &report.total.rows) {
+            calls += row->figures.durations.count + row->figures.unfinished;
+            assert_true(row == report.total.rows.items ||
+                        row[-1].figures.durations.errors >= row->figures.durations.errors);
+        }
+        assert_int_equal(calls, 3000);
+        for (size_t i = 1; i < report.groups.count; i++)
+            assert_true(report.groups.items[i - 1].time <= report.groups.items[i].time);
+    }
+    syscall_collector_deinit(&collector);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(numbers_follow_the_architecture),
+        cmocka_unit_test(arguments),
+        cmocka_unit_test(a_short_socket_address_shows_only_its_family),
+        cmocka_unit_test(selection),
+        cmocka_unit_test(every_grouping_adds_up_and_is_sorted),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
