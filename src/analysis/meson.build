@@ -4,4 +4,5 @@ library_sources += files(
   'syscall_report.c',
   'syscall_summary.c',
   'syscall_trace.c',
+  'diagnosis.c',
 )

@@ -1,8 +1,10 @@
 library_sources += files(
+  'catalog.c',
   'counting.c',
   'counts.c',
   'event_open.c',
   'event_set.c',
+  'permissions.c',
   'stop.c',
   'target.c',
   'threads.c',

@@ -1,4 +1,5 @@
 library_sources += files(
+  'catalog.c',
   'counts.c',
   'syscall_line.c',
   'syscall_table.c',

@@ -4,8 +4,11 @@ unit_test_names = [
   'options',
   'syscall',
   'tracepoint',
+  'counts',
+  'diagnosis',
   'event_set',
   'event_spec',
+  'options',
   'unwind',
   'unwind_live',
 ]
