@@ -11,6 +11,8 @@ exec </dev/null >/dev/console 2>&1
 /busybox mount -t sysfs sysfs /sys
 /busybox mount -t tracefs tracefs /sys/kernel/tracing
 /busybox mount -t cgroup2 cgroup2 /sys/fs/cgroup
+# New cgroups get perf events only once some controller has been turned on.
+echo +pids >/sys/fs/cgroup/cgroup.subtree_control
 /busybox mkdir /dev/pts /dev/shm
 /busybox mount -t devpts devpts /dev/pts
 /busybox ln -s /proc/self/fd /dev/fd
