@@ -4,10 +4,6 @@
 
 #include "build_config.h"
 
-#ifndef HAVE_BPF
-#define HAVE_BPF 0
-#endif
-
 #define USUAL_FREQUENCY 4000
 #define USUAL_BUFFER_KB 516
 #define FILES_FOR_EACH_CPU 256
@@ -105,7 +101,7 @@ static struct finding check_counters(const struct permissions *machine)
     if (machine->user_sampling)
         return refused(machine, machine->user_sampling, 2);
     if (machine->counters)
-        return missing("there are none, so record samples with cpu-clock",
+        return missing("there are none, so cpu-clock stands in for cycles",
                        machine->virtual_machine
                            ? "turn on the virtual PMU of this virtual machine (QEMU: -cpu host)"
                            : "boot a kernel that has the PMU driver for this CPU");

@@ -8,6 +8,8 @@
 #include "base/parallel.h"
 #include "capture/event_open.h"
 #include "capture/threads.h"
+#include "probe/temporary.h"
+#include "tracepoint/tracefs.h"
 
 /* Descriptors that the command needs for other things. */
 #define SPARE_FILES 16
@@ -61,12 +63,22 @@ static void obey_limits(struct perf_event_attr *attr, struct warnings *warnings)
     }
 }
 
+static struct error *make_probe(struct event_set *set, struct event_spec *spec)
+{
+    free(TAKE(spec->tracepoint));
+    TRY(temporary_probes_add(&set->probes, spec->probe, &spec->tracepoint));
+    uint64_t id;
+    TRY(tracefs_id(spec->tracepoint, &id));
+    spec->attr.config = id;
+    return NULL;
+}
+
 static struct error *prepare_spec(struct opening *opening, struct event_spec *spec)
 {
     if (spec->tool && !opening->options->skip_unsupported)
         return error_usage("%s can only be counted; use it with 'stint stat'", spec->name);
     if (spec->probe)
-        return error_create("this build cannot make the probe %s", spec->probe);
+        TRY(make_probe(opening->set, spec));
     obey_limits(&spec->attr, opening->warnings);
     /* No exec will start an event that belongs to no task. */
     if (spec->uncore && spec->attr.enable_on_exec)
@@ -182,6 +194,14 @@ static bool place_is_gone(const struct event_place *place, int cause)
            (cause != EMFILE && place->thread > 0 && thread_has_ended(place->thread, false));
 }
 
+/* The kernel gives the same errno for such a cgroup as for an event that it lacks. */
+static bool cgroup_lacks_events(const struct event_place *place)
+{
+    struct perf_event_attr clock = {.type = PERF_TYPE_SOFTWARE, .disabled = true};
+    AUTO_CLOSE int fd = place->cgroup_fd < 0 ? -1 : event_open(&clock, place);
+    return fd == -ENOENT;
+}
+
 static struct error *handle_refusal(struct opening *opening, size_t event,
                                     const struct event_place *place, int cause,
                                     enum outcome *outcome)
@@ -189,6 +209,11 @@ static struct error *handle_refusal(struct opening *opening, size_t event,
     struct event_spec *spec = &opening->specs->items[event];
     if (cause == EMFILE)
         return too_few_files(MAX(files_needed(opening), raise_file_limit()) + SPARE_FILES);
+    if (cause == ENOENT && cgroup_lacks_events(place))
+        return error_create(
+            "the cgroup %s takes no perf events yet; turn on any controller, as with "
+            "'echo +pids >/sys/fs/cgroup/cgroup.subtree_control'",
+            spec->cgroup);
     if (place_is_gone(place, cause)) {
         *outcome = OUTCOME_GONE;
     } else if (cause == EACCES && opening->target->options->user) {
@@ -395,4 +420,5 @@ void event_set_deinit(struct event_set *set)
 {
     close_from(set, 0);
     vector_deinit(&set->descriptors);
+    temporary_probes_destroy(TAKE(set->probes));
 }

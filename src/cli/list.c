@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/pager.h"
 #include "text/catalog.h"
 
 struct settings {
@@ -78,6 +79,8 @@ static struct error *run(void *data, struct invocation *invocation)
         warnings_add(warnings, "none",
                      "this machine has no events of that kind; 'stint doctor' says why");
 
+    if (!settings->names_only && !settings->json)
+        pager_start(invocation);
     AUTO_OUTPUT struct output output = OUTPUT_STDOUT;
     settings->style.forms = !invocation->argc;
     if (settings->names_only)

@@ -134,6 +134,17 @@ def test_each_thread_and_one_thread(workload):
         assert values(count_attached(process, "-e", CALL, "-t", worker))[CALL] == 50
 
 
+@needs_root
+def test_probes_need_no_add_step_and_leave_nothing(workload):
+    program = workload("counted")
+    events = [f"uprobe:{program}:one_call", f"uretprobe:{program}:one_call/name=out/"]
+    found = counted("-r", 2, "-e", ",".join(events), program, 25)
+    assert found == {events[0]: 25, "out": 25}
+    result = stint("stat", "-e", f"{events[0]},uprobe:{program}:one_cal", "true", status=None)
+    assert result.returncode and "one_call" in result.stderr
+    assert str(program) not in pathlib.Path("/sys/kernel/tracing/uprobe_events").read_text()
+
+
 def test_a_breakpoint_counts_writes(workload):
     with waiting(workload("counted"), 40, 2) as (process, address):
         event = f"mem:{address}/8:w:u"
@@ -231,6 +242,12 @@ def test_cpus_and_cgroups(guest, workload):
     assert (first, second or 0) == (500, 0)
     assert "no CPU 99" in guest.run("stint stat -C 99 true", status=2).stderr
     assert "absent" in guest.run("stint stat -G absent true", status=1).stderr
+
+
+def test_a_kprobe_counts(guest, workload):
+    event = "kprobe:__x64_sys_getppid"
+    result = guest.run(f"stint stat --json -e {event} {workload('counted')} 30")
+    assert values(json.loads(result.stdout)) == {event: 30}
 
 
 def test_an_offline_cpu_is_skipped(guest):

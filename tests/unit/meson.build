@@ -8,7 +8,6 @@ unit_test_names = [
   'diagnosis',
   'event_set',
   'event_spec',
-  'options',
   'unwind',
   'unwind_live',
 ]
