@@ -3,6 +3,7 @@ unit_test_names = [
   'base',
   'options',
   'syscall',
+  'image',
   'tracepoint',
   'counts',
   'diagnosis',

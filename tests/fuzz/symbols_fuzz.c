@@ -1,0 +1,59 @@
+/* The input is both an ELF file and a copy of kallsyms. */
+#include "fuzz.h"
+#include "image/decompress.h"
+#include "image/elf_symbols.h"
+#include "image/function_ranges.h"
+#include "image/kallsyms.h"
+
+#define MOST_PROBES 64
+#define MOST_UNPACKED (1 << 20)
+
+static void probe(struct symbol_table *table, struct function_ranges *ranges)
+{
+    for (size_t i = 0; i < MIN(table->entries.count, MOST_PROBES); i++) {
+        uint64_t address = table->entries.items[i].start + i % 2;
+        struct symbol symbol;
+        struct interval range;
+        const char *name;
+        if (symbol_table_find(table, address, &symbol, NULL))
+            FUZZ_REQUIRE(address - symbol.start < symbol.end - symbol.start && symbol.name);
+        if (ranges && function_ranges_find(ranges, address, &range, &name))
+            FUZZ_REQUIRE(interval_holds(range, address));
+    }
+}
+
+static void unpack_sections(const struct elf_file *file)
+{
+    for (size_t i = 0; i < MIN(file->sections.count, MOST_PROBES); i++) {
+        struct packed_section packed;
+        if (!packed_section_of(file, &file->sections.items[i], &packed) ||
+            packed.size > MOST_UNPACKED)
+            continue;
+        AUTO_FREE uint8_t *output = xmalloc(packed.size + 1);
+        packed_section_unpack(&packed, output);
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct mapped_file contents = {{data, size}};
+    CLEANUP(kallsyms_destroyp) struct kallsyms *kallsyms = kallsyms_create(contents, false);
+    probe(&kallsyms->kernel, NULL);
+    vector_for_each (module, &kallsyms->modules)
+        probe(&(*module)->symbols, NULL);
+
+    CLEANUP(elf_file_destroyp) struct elf_file *file = elf_file_create(contents);
+    if (!file)
+        return 0;
+    CLEANUP(symbol_table_deinit) struct symbol_table table = {0};
+    elf_add_symbols(file, SHT_SYMTAB, &table);
+    elf_add_symbols(file, SHT_DYNSYM, &table);
+    elf_add_plt_symbols(file, &table);
+    symbol_table_finish(&table);
+    struct function_ranges *ranges = function_ranges_create(file, "input");
+    probe(&table, ranges);
+    function_ranges_destroy(ranges);
+    unpack_sections(file);
+    elf_restore_segment_offsets(file);
+    return 0;
+}
