@@ -134,3 +134,18 @@ const char *path_base_name(const char *path)
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
 }
+
+struct error *file_open_scratch(int *fd)
+{
+    const char *chosen = getenv("TMPDIR");
+    const char *folder = chosen && *chosen          ? chosen
+                         : access("/var/tmp", W_OK) ? "/tmp"
+                                                    : "/var/tmp";
+    AUTO_FREE char *name = xasprintf("%s/stint-XXXXXX", folder);
+    *fd = mkostemp(name, O_CLOEXEC);
+    if (*fd < 0)
+        return error_advise(error_system(errno, "cannot create a temporary file in %s", folder),
+                            "set TMPDIR to a folder that you can write");
+    unlink(name);
+    return NULL;
+}

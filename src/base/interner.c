@@ -63,6 +63,13 @@ uint32_t interner_add(struct interner *interner, const void *data, size_t size)
 
 uint32_t interner_add_shared(struct interner *interner, const void *data, size_t size)
 {
+    bool added;
+    return interner_add_shared_noting(interner, data, size, &added);
+}
+
+uint32_t interner_add_shared_noting(struct interner *interner, const void *data, size_t size,
+                                    bool *added)
+{
     uint32_t hash = (uint32_t)hash_bytes(data, size);
     /* The lock is held for a few dozen nanoseconds: sleeping on it costs far more than waiting. */
     for (int tries = 0; pthread_mutex_trylock(&interner->lock); tries++) {
@@ -71,7 +78,9 @@ uint32_t interner_add_shared(struct interner *interner, const void *data, size_t
             break;
         }
     }
+    uint32_t before = interner->count;
     uint32_t id = add(interner, hash, data, size);
+    *added = id == before;
     pthread_mutex_unlock(&interner->lock);
     return id;
 }

@@ -25,6 +25,9 @@ struct interner {
 
 uint32_t interner_add(struct interner *interner, const void *data, size_t size);
 uint32_t interner_add_shared(struct interner *interner, const void *data, size_t size);
+/* The same, saying whether the string is new. */
+uint32_t interner_add_shared_noting(struct interner *interner, const void *data, size_t size,
+                                    bool *added);
 bool interner_find(const struct interner *interner, const void *data, size_t size, uint32_t *id);
 void interner_deinit(struct interner *interner);
 

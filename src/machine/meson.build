@@ -1,2 +1,5 @@
 library_sources += files(
+  'address_space.c',
+  'machine.c',
+  'mappings.c',
 )

@@ -1,2 +1,6 @@
 library_sources += files(
+  'decompressor.c',
+  'file.c',
+  'info.c',
+  'reader.c',
 )

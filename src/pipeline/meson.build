@@ -1,2 +1,18 @@
 library_sources += files(
+  'batch.c',
+  'catalog.c',
+  'chain.c',
+  'deliver.c',
+  'file_scan.c',
+  'filter.c',
+  'frames.c',
+  'notes.c',
+  'pipeline.c',
+  'recording.c',
+  'resolver.c',
+  'scan.c',
+  'scanner.c',
+  'shortfalls.c',
+  'spool.c',
+  'worker.c',
 )

@@ -1,0 +1,93 @@
+/* The events of a recording: their attributes, and where each one's fields lie in a record. One
+ * writer, or many readers. An event_desc never moves. */
+#pragma once
+
+#include "base/table.h"
+#include "base/vector.h"
+#include "event/record.h"
+
+/* Far above real use: all tracepoints of a kernel are about 3,000 events. */
+#define MOST_EVENTS 65536
+
+struct trace_format;
+
+/* Byte offsets of the fields that have a fixed place; 0 for one that is absent. In a sample they
+ * count from the record's start, and in any other record back from its end. */
+struct field_plan {
+    uint8_t ip, tid, time, addr, id, cpu, period;
+    uint8_t size;
+};
+
+struct event_desc {
+    struct perf_event_attr attr; /* in our byte order; `size` is the file's */
+    uint32_t index;
+    char *name;
+    bool name_recorded; /* rather than derived from the attributes */
+    VECTOR(uint64_t) ids;
+    const struct trace_format *format; /* of a tracepoint, if the recording has it */
+    uint32_t leader;                   /* the index of its group's leader, or its own */
+    bool swap;
+    /* stint made the call chains while recording, so its samples carry marks (sample.h). */
+    bool marked;
+    struct field_plan sample, trailer;
+};
+
+struct event_table {
+    VECTOR(struct event_desc *) list;
+    bool swap;
+    /* Whether records can be put in time order. If not, their order in the file stands in. */
+    bool timed;
+    /* Whether all events have the time in the same place, so that it can be read without the id. */
+    bool same_time_place;
+    bool reads_counters, defers_chains;
+    u64_table by_id;
+};
+
+/* Copies an attribute of any size and byte order. */
+void attr_load(struct perf_event_attr *attr, struct bytes stored, bool swap);
+/* perf's name for an event that a recording does not name. The caller frees it. */
+char *attr_name(const struct perf_event_attr *attr);
+
+/* NULL past MOST_EVENTS. */
+struct event_desc *event_table_add(struct event_table *table, const struct perf_event_attr *attr);
+void event_table_add_id(struct event_table *table, struct event_desc *event, uint64_t id);
+void event_table_deinit(struct event_table *table);
+void event_desc_rename(struct event_desc *event, const char *name);
+
+static inline struct event_desc *event_table_find(const struct event_table *table, uint64_t id)
+{
+    const struct u64_entry *entry = table_find(&table->by_id, &id);
+    return entry ? entry->pointer : NULL;
+}
+
+/* The event that a record of the kernel's belongs to; NULL if its id is unknown. */
+static ALWAYS_INLINE const struct event_desc *event_table_identify(const struct event_table *table,
+                                                                   struct record record)
+{
+    if (UNLIKELY(!table->list.count))
+        return NULL;
+    const struct event_desc *first = table->list.items[0];
+    bool is_sample = record.type == PERF_RECORD_SAMPLE;
+    unsigned place = is_sample ? first->sample.id : first->trailer.id;
+    if (table->list.count == 1 || !place)
+        return first;
+    if (UNLIKELY(place + 8 > record.size))
+        return NULL;
+    uint64_t id = load_u64(record.data + (is_sample ? place : record.size - place), table->swap);
+    /* Records that a tool made up have the id 0. */
+    return id ? event_table_find(table, id) : first;
+}
+
+static inline bool event_has_stacks(const struct event_desc *event)
+{
+    return event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
+}
+
+/* Whether the event only carries other records, and never samples. */
+static inline bool event_is_dummy(const struct event_desc *event)
+{
+    return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
+}
+
+/* Whether its periods are nanoseconds. */
+bool event_counts_time(const struct event_desc *event);

@@ -1,0 +1,114 @@
+/* One sample, as a borrowed view of its record. */
+#pragma once
+
+#include "event/event_desc.h"
+
+#define NO_CPU UINT32_MAX
+#define BRANCH_ENTRY_SIZE 24
+
+/* `count` 64-bit words, unaligned and in the recording's byte order. */
+struct words {
+    const uint8_t *data;
+    size_t count;
+};
+
+/* Why a stack lacks its outer frames. Recordings hold these values. */
+enum stack_fault {
+    STACK_WHOLE,
+    STACK_SHORT_COPY,
+    STACK_MISSING_RULES,
+    STACK_BAD_FRAME,
+    STACK_TOO_DEEP,
+    STACK_FELL_BEHIND, /* the frame-pointer chain stands in, because unwinding could not keep up */
+    STACK_KERNEL_LIMIT,
+    STACK_FAULT_COUNT,
+};
+
+/* What the thread was doing for the sample's period. Recordings hold these values. */
+enum thread_state {
+    STATE_RUNNING,
+    STATE_OFF_CPU,
+    STATE_RUNNABLE,
+};
+
+/* A sample of an event that is `marked` holds both in bits of `misc` that the kernel leaves 0. */
+#define MARK_FAULT_SHIFT 6
+#define MARK_FAULT_MASK (7u << MARK_FAULT_SHIFT)
+#define MARK_STATE_SHIFT 9
+#define MARK_STATE_MASK (3u << MARK_STATE_SHIFT)
+
+struct sample {
+    const struct event_desc *event;
+    /* The event whose record this is: `event`, unless that was read along with its leader. */
+    const struct event_desc *layout;
+    struct record record;
+    /* Its place in the recording's order: its time, or its position where records have no time. */
+    uint64_t moment;
+    uint64_t time, ip, addr, period;
+    int32_t pid, tid; /* -1 when not recorded */
+    uint32_t cpu;
+    struct bytes raw;
+    struct words chain;
+
+    /* Only set when sample_type has the field, so that the common kinds of sample stay cheap. */
+    struct words counters; /* PERF_SAMPLE_READ, whole */
+    struct words branches; /* three words each */
+    struct words user_registers;
+    uint64_t user_abi;
+    struct bytes user_stack; /* the part that the kernel could read */
+    struct bytes user_dump;  /* the registers and the stack as stored, with their size words */
+    uint64_t weight, data_source, transaction, physical_address, cgroup;
+};
+
+static inline uint64_t words_at(struct words words, size_t index, bool swap)
+{
+    return load_u64(words.data + 8 * index, swap);
+}
+
+static inline bool sample_has(const struct sample *sample, uint64_t fields)
+{
+    return (sample->layout->attr.sample_type & fields) == fields;
+}
+
+bool sample_decode_rest(struct sample *sample);
+
+/* False if the record does not have the event's layout. `moment` is left to the caller. */
+static ALWAYS_INLINE bool sample_decode(struct sample *sample, const struct event_desc *event,
+                                        struct record record)
+{
+    const struct field_plan plan = event->sample;
+    const uint8_t *data = record.data;
+    const bool swap = event->swap;
+    if (UNLIKELY(record.size < plan.size))
+        return false;
+    sample->event = sample->layout = event;
+    sample->record = record;
+    sample->ip = plan.ip ? load_u64(data + plan.ip, swap) : 0;
+    sample->pid = plan.tid ? (int32_t)load_u32(data + plan.tid, swap) : -1;
+    sample->tid = plan.tid ? (int32_t)load_u32(data + plan.tid + 4, swap) : -1;
+    sample->time = plan.time ? load_u64(data + plan.time, swap) : 0;
+    sample->addr = plan.addr ? load_u64(data + plan.addr, swap) : 0;
+    sample->cpu = plan.cpu ? load_u32(data + plan.cpu, swap) : NO_CPU;
+    sample->period = plan.period ? load_u64(data + plan.period, swap) : event->attr.sample_period;
+    sample->raw = (struct bytes){0};
+    sample->chain = (struct words){0};
+
+    const uint64_t fixed = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+                           PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
+                           PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD;
+    size_t left = record.size - plan.size;
+    if ((event->attr.sample_type & ~fixed) == PERF_SAMPLE_RAW && left >= 4 &&
+        load_u32(data + plan.size, swap) == left - 4) {
+        sample->raw = (struct bytes){data + plan.size + 4, left - 4};
+        return true;
+    }
+    return sample_decode_rest(sample);
+}
+
+/* Where the values lie among a sample's `counters`, as indexes of words. */
+struct counter_layout {
+    size_t count, first, stride;
+    size_t id_distance; /* from a value to its id; 0 if ids were not recorded */
+};
+
+struct counter_layout sample_counter_layout(const struct sample *sample);

@@ -1,0 +1,152 @@
+/* The latest mappings form a treap of disjoint pieces. A new mapping cuts out the pieces that it
+ * covers and keeps them, as a treap that never changes again, under itself. So adding costs
+ * O(log n) time and O(1) memory, and a question about the past descends through what came later. */
+#include "machine/address_space.h"
+
+#include "base/hash.h"
+
+struct piece {
+    uint64_t start, end, since;
+    const struct mapping *mapping;
+    struct piece *left, *right;
+    const struct piece *under;
+    /* Where one piece after another covers the same range, `jump` skips down that pile in the steps
+     * of a skew-binary list, so that a range that was mapped a million times is still quick. */
+    const struct piece *jump;
+    uint32_t height, priority;
+};
+
+static const struct piece *find_at_or_below(const struct piece *tree, uint64_t address)
+{
+    const struct piece *best = NULL;
+    while (tree) {
+        best = tree->start <= address ? tree : best;
+        tree = tree->start <= address ? tree->right : tree->left;
+    }
+    return best;
+}
+
+static const struct piece *find_piece(const struct piece *tree, uint64_t address)
+{
+    const struct piece *piece = find_at_or_below(tree, address);
+    return piece && address < piece->end ? piece : NULL;
+}
+
+static struct piece *join(struct piece *low, struct piece *high)
+{
+    struct piece *root = NULL, **link = &root;
+    while (low && high) {
+        if (low->priority > high->priority) {
+            *link = low;
+            link = &low->right;
+            low = low->right;
+        } else {
+            *link = high;
+            link = &high->left;
+            high = high->left;
+        }
+    }
+    *link = low ? low : high;
+    return root;
+}
+
+static struct piece *add_piece(struct address_space *space, struct piece piece)
+{
+    piece.left = piece.right = NULL;
+    piece.priority = (uint32_t)hash_mix(space->arena.total, space->arena.left);
+    return arena_copy(&space->arena, &piece, sizeof piece);
+}
+
+/* Parts the tree at `address`, cutting a piece that straddles it. Returns the high part. */
+static struct piece *split(struct address_space *space, struct piece **tree, uint64_t address)
+{
+    struct piece *high = NULL, **high_link = &high, **low_link = tree, *last_low = NULL;
+    for (struct piece *piece = *tree; piece;) {
+        if (piece->start < address) {
+            last_low = *low_link = piece;
+            low_link = &piece->right;
+            piece = piece->right;
+        } else {
+            *high_link = piece;
+            high_link = &piece->left;
+            piece = piece->left;
+        }
+    }
+    *low_link = *high_link = NULL;
+    if (!last_low || last_low->end <= address)
+        return high;
+    struct piece *rest = add_piece(space, *last_low);
+    rest->start = last_low->end = address;
+    return join(rest, high);
+}
+
+static bool same_mapping(const struct mapping *a, const struct mapping *b)
+{
+    return a->image == b->image && a->bias == b->bias && a->executable == b->executable;
+}
+
+void address_space_map(struct address_space *space, uint64_t start, uint64_t end, uint64_t moment,
+                       const struct mapping *mapping)
+{
+    const struct piece *present = find_piece(space->pieces, start);
+    if (start >= end || (present && present->end >= end && same_mapping(present->mapping, mapping)))
+        return;
+    struct piece *covered = split(space, &space->pieces, start);
+    struct piece *high = split(space, &covered, end);
+    struct piece piece = {.start = start,
+                          .end = end,
+                          .since = moment,
+                          .under = covered,
+                          .mapping = arena_copy(&space->arena, mapping, sizeof *mapping)};
+    if (covered && covered->start == start && covered->end == end) {
+        const struct piece *next = covered->jump, *far = next ? next->jump : NULL;
+        bool equal_steps = far && covered->height - next->height == next->height - far->height;
+        piece.jump = equal_steps ? far : covered;
+        piece.height = covered->height + 1;
+    }
+    space->pieces = join(join(space->pieces, add_piece(space, piece)), high);
+}
+
+static const struct mapping *find_own(const struct address_space *space, uint64_t address,
+                                      uint64_t moment, struct interval *valid)
+{
+    const struct piece *piece = find_piece(space->pieces, address);
+    while (piece && piece->since > moment) {
+        valid->until = MIN(valid->until, piece->since);
+        bool far_enough = piece->jump && piece->jump->since > moment;
+        piece = far_enough ? piece->jump : find_piece(piece->under, address);
+    }
+    if (!piece)
+        return NULL;
+    valid->from = MAX(valid->from, piece->since);
+    return piece->mapping;
+}
+
+const struct mapping *address_space_find(const struct address_space *space, uint64_t address,
+                                         uint64_t moment, struct interval *valid)
+{
+    const struct mapping *mapping = find_own(space, address, moment, valid);
+    for (struct interval fixed = INTERVAL_ALWAYS; !mapping && space->parent; space = space->parent)
+        mapping = find_own(space->parent, address, space->forked_at, &fixed);
+    return mapping;
+}
+
+const struct mapping *address_space_find_below(const struct address_space *space, uint64_t *address)
+{
+    const struct piece *best = NULL;
+    for (; space; space = space->parent) {
+        const struct piece *piece = find_at_or_below(space->pieces, *address);
+        if (piece && (!best || piece->start > best->start))
+            best = piece;
+    }
+    if (!best || !best->start)
+        return NULL;
+    *address = best->start - 1;
+    return best->mapping;
+}
+
+void address_space_deinit(struct address_space *space)
+{
+    arena_deinit(&space->arena);
+    space->pieces = NULL;
+}

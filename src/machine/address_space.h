@@ -1,0 +1,36 @@
+/* What was mapped where in one process image, at any moment of its life. Mappings are added in the
+ * order of their moments. One writer, or many readers. */
+#pragma once
+
+#include "base/arena.h"
+
+struct image;
+struct unwind_slot;
+
+struct mapping {
+    struct image *image;
+    uint64_t bias;              /* an address minus this is the image's offset */
+    struct unwind_slot *unwind; /* for executable mappings of files; see machine/mappings.h */
+    bool executable;
+    bool is_jit;
+};
+
+struct address_space {
+    uint64_t id; /* never reused, so caches can key on it */
+    struct piece *pieces;
+    /* What a forked child has not mapped itself is what its parent had at the fork. */
+    struct address_space *parent;
+    uint64_t forked_at;
+    struct arena arena;
+};
+
+void address_space_map(struct address_space *space, uint64_t start, uint64_t end, uint64_t moment,
+                       const struct mapping *mapping);
+/* NULL if nothing is mapped there. Narrows `valid` to the moments that have the same answer. */
+const struct mapping *address_space_find(const struct address_space *space, uint64_t address,
+                                         uint64_t moment, struct interval *valid);
+/* The nearest mapping at or below `*address` among the latest ones, which moves to just below it.
+ * Variables lie above their file's code, in pages that a recording does not always describe. */
+const struct mapping *address_space_find_below(const struct address_space *space,
+                                               uint64_t *address);
+void address_space_deinit(struct address_space *space);

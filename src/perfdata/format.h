@@ -1,0 +1,111 @@
+/* The constants of perf.data, and of the one record type that stint adds to it. docs/format.md
+ * describes that record; a released value here never changes its meaning. */
+#pragma once
+
+#include "event/record.h"
+
+#define FILE_MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2" */
+#define OLD_FILE_MAGIC "PERFFILE"
+#define PIPE_HEADER_SIZE 16
+#define FEATURE_BITS 256
+
+struct file_section {
+    uint64_t offset, size;
+};
+
+struct file_header {
+    uint64_t magic, size, attr_size;
+    struct file_section attrs, data, event_types;
+    uint64_t features[FEATURE_BITS / 64];
+};
+
+enum feature {
+    FEATURE_TRACING_DATA = 1,
+    FEATURE_BUILD_ID,
+    FEATURE_HOSTNAME,
+    FEATURE_OS_RELEASE,
+    FEATURE_VERSION,
+    FEATURE_ARCH,
+    FEATURE_NR_CPUS,
+    FEATURE_CPU_DESC,
+    FEATURE_CPU_ID,
+    FEATURE_TOTAL_MEMORY,
+    FEATURE_COMMAND_LINE,
+    FEATURE_EVENT_DESC,
+    FEATURE_BRANCH_STACK = 15,
+    FEATURE_GROUP_DESC = 17,
+    FEATURE_SAMPLE_TIME = 21,
+    FEATURE_CLOCK_ID = 23,
+    FEATURE_DIR_FORMAT,
+    FEATURE_COMPRESSED = 27,
+    FEATURE_CLOCK_DATA = 29,
+    FEATURE_END,
+};
+
+#define BUILD_ID_MISC_HAS_SIZE (1u << 15)
+#define EVENT_UPDATE_NAME 2
+
+#define EXTENSION_RECORD RECORD_EVENT_TYPE
+#define EXTENSION_MAGIC "stint\xd1\x7e\xe5"
+#define EXTENSION_VERSION 1
+#define EXTENSION_LARGEST_PAYLOAD 16384
+
+/* `length` bytes follow, then zeroes up to a multiple of 8. */
+struct extension_header {
+    struct perf_event_header record;
+    char magic[8];
+    uint16_t version, kind;
+    uint32_t length;
+};
+
+enum extension_kind {
+    EXTENSION_SEAL = 1,     /* struct seal */
+    EXTENSION_PREAMBLE,     /* a piece of the description of the recording, as pipe records */
+    EXTENSION_PREAMBLE_END, /* struct preamble_end */
+    EXTENSION_MARKED_EVENT, /* u64: the index of an event whose samples carry marks */
+    EXTENSION_JIT_DATA,     /* u32 pid, u32 format, then a piece of a perf map or a jitdump */
+    EXTENSION_ENDING,       /* struct ending */
+    EXTENSION_CLOCK,        /* u64 time of a record, u64 nanoseconds since 1970 at that time */
+};
+
+#define SEAL_LARGEST_BLOCK 65536
+#define SEAL_IS_LAST 1u
+
+/* Vouches for the block of whole records that follows it. */
+struct seal {
+    uint64_t checksum; /* of the rest of this struct and the block */
+    uint64_t position; /* of the seal's own record in the file */
+    uint64_t samples_before;
+    uint32_t size, flags;
+};
+
+#define SEAL_RECORD_SIZE (sizeof(struct extension_header) + sizeof(struct seal))
+
+struct preamble_end {
+    uint64_t size; /* of all the pieces */
+    /* Of what precedes the first seal, apart from the header of a file, which changes at the end.
+     */
+    uint64_t prefix_checksum;
+};
+
+/* In the last block of a file: vouches for what lies outside the data. */
+struct ending {
+    uint64_t header_checksum, trailer_checksum, trailer_size;
+};
+
+/* The kind and payload of a record that is ours and of a version that we read; else kind 0. */
+struct extension {
+    uint16_t kind, version;
+    struct cursor payload;
+};
+
+static inline struct extension extension_of(struct record record, bool swap)
+{
+    struct cursor body = record_body(record, swap);
+    const uint8_t *magic = record.type == EXTENSION_RECORD ? cursor_take(&body, 8) : NULL;
+    if (!magic || memcmp(magic, EXTENSION_MAGIC, 8) != 0)
+        return (struct extension){0};
+    uint16_t version = cursor_u16(&body), kind = cursor_u16(&body);
+    struct cursor payload = cursor_split(&body, cursor_u32(&body));
+    return (struct extension){version == EXTENSION_VERSION ? kind : 0, version, payload};
+}

@@ -1,0 +1,279 @@
+#include "perfdata/info.h"
+
+#include "base/parse.h"
+#include "tracepoint/format.h"
+
+#define LONGEST_EVENT_NAME 4096
+
+void recording_info_init(struct recording_info *info, bool swap)
+{
+    *info = (struct recording_info){.events.swap = swap, .formats = trace_formats_create()};
+}
+
+void recording_info_deinit(struct recording_info *info)
+{
+    event_table_deinit(&info->events);
+    if (info->formats)
+        trace_formats_destroy(info->formats);
+    string_list_deinit(&info->command_line);
+    vector_deinit(&info->build_ids);
+    interner_deinit(&info->build_id_paths);
+    arena_deinit(&info->arena);
+    *info = (struct recording_info){0};
+}
+
+/* The rest of a field that is padded with zeroes, or not terminated at all. */
+static const char *copy_padded(struct recording_info *info, struct cursor field, size_t most)
+{
+    const char *text = (const char *)field.at;
+    return arena_substring(&info->arena, text, strnlen(text, MIN(cursor_left(&field), most)));
+}
+
+static const char *take_string(struct recording_info *info, struct cursor *cursor)
+{
+    return copy_padded(info, cursor_split(cursor, cursor_u32(cursor)), SIZE_MAX);
+}
+
+struct error *recording_info_add_event(struct recording_info *info, struct bytes attr,
+                                       struct cursor ids)
+{
+    struct perf_event_attr loaded;
+    attr_load(&loaded, attr, info->events.swap);
+    struct event_desc *event = event_table_add(&info->events, &loaded);
+    if (!event)
+        return error_create("it has more events than the limit of %d", MOST_EVENTS);
+    while (cursor_left(&ids) >= 8)
+        event_table_add_id(&info->events, event, cursor_u64(&ids));
+    return NULL;
+}
+
+void recording_info_bind_formats(struct recording_info *info)
+{
+    for (; info->events_with_formats < info->events.list.count; info->events_with_formats++) {
+        struct event_desc *event = info->events.list.items[info->events_with_formats];
+        if (event->attr.type != PERF_TYPE_TRACEPOINT || event->format)
+            continue;
+        event->format = trace_formats_find(info->formats, event->attr.config);
+        if (event->format && !event->name_recorded) {
+            AUTO_FREE char *name = xasprintf("%s:%s", event->format->system, event->format->name);
+            event_desc_rename(event, name);
+        }
+    }
+}
+
+static void add_build_id(struct recording_info *info, uint16_t misc, struct cursor *body)
+{
+    cursor_u32(body);
+    const uint8_t *field = cursor_take(body, 24);
+    unsigned mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    if (!field || mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
+        return;
+    const char *path = (const char *)body->at;
+    uint32_t index = interner_add(&info->build_id_paths, path, strnlen(path, cursor_left(body)));
+    vector_extend(&info->build_ids, (size_t)index + 1);
+    struct recorded_build_id *entry = &info->build_ids.items[index];
+    entry->path = interner_string(&info->build_id_paths, index);
+    entry->in_kernel = mode == PERF_RECORD_MISC_KERNEL;
+    entry->id = (struct build_id){
+        misc & BUILD_ID_MISC_HAS_SIZE ? MIN(field[BUILD_ID_MOST], BUILD_ID_MOST) : BUILD_ID_MOST};
+    memcpy(entry->id.bytes, field, entry->id.size);
+}
+
+static void read_build_ids(struct recording_info *info, struct cursor *cursor)
+{
+    while (cursor_left(cursor)) {
+        cursor_u32(cursor);
+        uint16_t misc = cursor_u16(cursor);
+        struct cursor body =
+            cursor_split(cursor, (uint64_t)cursor_u16(cursor) - RECORD_HEADER_SIZE);
+        add_build_id(info, misc, &body);
+        if (body.failed)
+            cursor_fail(cursor);
+    }
+}
+
+static void read_event_names(struct recording_info *info, struct cursor *cursor)
+{
+    uint32_t count = cursor_u32(cursor), attr_size = cursor_u32(cursor);
+    for (uint32_t i = 0; i < count && !cursor->failed; i++) {
+        cursor_take(cursor, attr_size);
+        uint32_t id_count = cursor_u32(cursor);
+        const char *name =
+            copy_padded(info, cursor_split(cursor, cursor_u32(cursor)), LONGEST_EVENT_NAME);
+        struct cursor ids = cursor_split(cursor, (uint64_t)id_count * 8);
+        struct event_desc *event = event_table_find(&info->events, cursor_u64(&ids));
+        if (!event && i < info->events.list.count)
+            event = info->events.list.items[i];
+        if (event && !cursor->failed)
+            event_desc_rename(event, name);
+    }
+}
+
+static void read_groups(struct recording_info *info, struct cursor *cursor)
+{
+    size_t next = 0;
+    for (uint32_t left = cursor_u32(cursor); left && !cursor->failed; left--) {
+        cursor_take(cursor, cursor_u32(cursor));
+        uint32_t leader = cursor_u32(cursor);
+        size_t end = (size_t)leader + cursor_u32(cursor);
+        for (next = MAX(next, leader); next < MIN(end, info->events.list.count); next++)
+            info->events.list.items[next]->leader = leader;
+    }
+}
+
+static void read_command_line(struct recording_info *info, struct cursor *cursor)
+{
+    string_list_deinit(&info->command_line);
+    for (uint32_t left = cursor_u32(cursor); left && !cursor->failed; left--)
+        string_list_add(&info->command_line, take_string(info, cursor));
+}
+
+static void read_feature(struct recording_info *info, uint64_t feature, struct cursor *cursor)
+{
+    const char **texts[FEATURE_END] = {
+        [FEATURE_HOSTNAME] = &info->hostname,        [FEATURE_OS_RELEASE] = &info->os_release,
+        [FEATURE_VERSION] = &info->tool_version,     [FEATURE_ARCH] = &info->arch_name,
+        [FEATURE_CPU_DESC] = &info->cpu_description, [FEATURE_CPU_ID] = &info->cpu_id,
+    };
+    if (feature < FEATURE_END && texts[feature])
+        *texts[feature] = take_string(info, cursor);
+    switch (feature) {
+    case FEATURE_ARCH:
+        info->arch = arch_from_name(info->arch_name);
+        break;
+    case FEATURE_BUILD_ID:
+        read_build_ids(info, cursor);
+        break;
+    case FEATURE_NR_CPUS:
+        info->cpus_available = cursor_u32(cursor);
+        info->cpus_online = cursor_u32(cursor);
+        break;
+    case FEATURE_TOTAL_MEMORY:
+        info->memory_kb = cursor_u64(cursor);
+        break;
+    case FEATURE_COMMAND_LINE:
+        read_command_line(info, cursor);
+        break;
+    case FEATURE_EVENT_DESC:
+        read_event_names(info, cursor);
+        break;
+    case FEATURE_GROUP_DESC:
+        read_groups(info, cursor);
+        break;
+    case FEATURE_SAMPLE_TIME:
+        info->first_time = cursor_u64(cursor);
+        info->last_time = cursor_u64(cursor);
+        break;
+    case FEATURE_COMPRESSED:
+        info->compressed = true;
+        break;
+    case FEATURE_CLOCK_DATA:
+        cursor_u64(cursor);
+        info->wall_reference = cursor_u64(cursor);
+        info->clock_reference = cursor_u64(cursor);
+        break;
+    default:
+        break;
+    }
+}
+
+struct error *recording_info_add_feature(struct recording_info *info, uint64_t feature,
+                                         struct cursor contents)
+{
+    if (!cursor_left(&contents))
+        return NULL;
+    if (feature == FEATURE_TRACING_DATA) {
+        info->events_with_formats = 0;
+        return trace_formats_add_tracing_data(info->formats,
+                                              (struct bytes){contents.at, cursor_left(&contents)});
+    }
+    read_feature(info, feature, &contents);
+    return contents.failed ? error_create("feature section %" PRIu64 " is malformed", feature)
+                           : NULL;
+}
+
+static struct error *add_attr_record(struct recording_info *info, struct cursor *body)
+{
+    struct cursor ahead = *body;
+    cursor_u32(&ahead);
+    uint32_t size = cursor_u32(&ahead);
+    size = size ? size : PERF_ATTR_SIZE_VER0;
+    const uint8_t *attr = cursor_take(body, size);
+    if (!attr || size < PERF_ATTR_SIZE_VER0)
+        return error_create("an event's attributes have the impossible size %u", size);
+    return recording_info_add_event(info, (struct bytes){attr, size}, *body);
+}
+
+static void add_extension(struct recording_info *info, struct extension extension)
+{
+    uint64_t first = cursor_u64(&extension.payload);
+    if (extension.kind == EXTENSION_MARKED_EVENT && first < info->events.list.count) {
+        info->events.list.items[first]->marked = true;
+    } else if (extension.kind == EXTENSION_CLOCK) {
+        info->clock_reference = first;
+        info->wall_reference = cursor_u64(&extension.payload);
+    }
+}
+
+struct error *recording_info_add_record(struct recording_info *info, struct record record)
+{
+    struct cursor body = record_body(record, info->events.swap);
+    if (record.type == RECORD_ATTR)
+        return add_attr_record(info, &body);
+    if (record.type == RECORD_FEATURE) {
+        uint64_t feature = cursor_u64(&body);
+        return recording_info_add_feature(info, feature, body);
+    }
+    if (record.type == RECORD_BUILD_ID) {
+        add_build_id(info, record.misc, &body);
+    } else if (record.type == EXTENSION_RECORD) {
+        add_extension(info, extension_of(record, info->events.swap));
+    } else if (record.type == RECORD_EVENT_UPDATE && cursor_u64(&body) == EVENT_UPDATE_NAME) {
+        struct event_desc *event = event_table_find(&info->events, cursor_u64(&body));
+        if (event)
+            event_desc_rename(event, copy_padded(info, body, LONGEST_EVENT_NAME));
+    }
+    return body.failed ? error_create("a %s record is too short", record_type_name(record.type))
+                       : NULL;
+}
+
+struct error *recording_info_add_records(struct recording_info *info, struct bytes records)
+{
+    struct cursor cursor = cursor_make(records.data, records.size, info->events.swap);
+    while (cursor_left(&cursor) >= RECORD_HEADER_SIZE) {
+        struct record record = record_at(cursor.at, cursor.swap);
+        if (record.size < RECORD_HEADER_SIZE || !cursor_take(&cursor, record.size))
+            return error_create("its description is malformed");
+        struct cursor body = record_body(record, cursor.swap);
+        if (record.type == RECORD_TRACING_DATA)
+            TRY(recording_info_add_feature(info, FEATURE_TRACING_DATA,
+                                           cursor_split(&cursor, cursor_u32(&body))));
+        else
+            TRY(recording_info_add_record(info, record));
+    }
+    return NULL;
+}
+
+const struct recorded_build_id *recording_info_build_id(const struct recording_info *info,
+                                                        const char *path)
+{
+    uint32_t index;
+    return interner_find(&info->build_id_paths, path, strlen(path), &index)
+               ? &info->build_ids.items[index]
+               : NULL;
+}
+
+const struct event_desc *recording_info_event(const struct recording_info *info, const char *name)
+{
+    vector_for_each (event, &info->events.list) {
+        if (!strcmp((*event)->name, name))
+            return *event;
+    }
+    vector_for_each (event, &info->events.list) {
+        const struct trace_format *format = (*event)->format;
+        const char *rest = format ? after_prefix(name, format->system) : NULL;
+        if (rest && *rest == ':' && !strcmp(rest + 1, format->name))
+            return *event;
+    }
+    return NULL;
+}

@@ -1,0 +1,57 @@
+/* What a recording says about itself: its events, their formats, its host, and its build ids.
+ * A file keeps this in sections and a pipe in records. One writer, or many readers. */
+#pragma once
+
+#include "base/arch.h"
+#include "base/interner.h"
+#include "event/event_desc.h"
+#include "image/image.h"
+#include "perfdata/format.h"
+
+struct recorded_build_id {
+    const char *path;
+    struct build_id id;
+    bool in_kernel;
+};
+
+/* A string that was not recorded is NULL, and a number 0. */
+struct recording_info {
+    struct event_table events;
+    struct trace_formats *formats;
+    enum arch arch;
+    const char *arch_name, *hostname, *os_release, *tool_version, *cpu_description, *cpu_id;
+    string_list command_line;
+    uint32_t cpus_online, cpus_available;
+    uint64_t memory_kb;
+    uint64_t first_time, last_time;
+    /* One instant by the records' clock and in nanoseconds since 1970; both 0 if unknown. */
+    uint64_t clock_reference, wall_reference;
+    bool compressed;
+    VECTOR(struct recorded_build_id) build_ids; /* at most one for each path */
+
+    struct interner build_id_paths;
+    size_t events_with_formats; /* how many have been looked up in `formats` */
+    struct arena arena;
+};
+
+void recording_info_init(struct recording_info *info, bool swap);
+void recording_info_deinit(struct recording_info *info);
+
+/* These fail when the contents are malformed. What came before the fault is kept. */
+MUST_CHECK struct error *recording_info_add_feature(struct recording_info *info, uint64_t feature,
+                                                    struct cursor contents);
+/* Takes in a tool's record, if it is of a kind that describes the recording. */
+MUST_CHECK struct error *recording_info_add_record(struct recording_info *info,
+                                                   struct record record);
+/* The same for a series of records, in which tracing data follows its record. */
+MUST_CHECK struct error *recording_info_add_records(struct recording_info *info,
+                                                    struct bytes records);
+MUST_CHECK struct error *recording_info_add_event(struct recording_info *info, struct bytes attr,
+                                                  struct cursor ids);
+/* Gives the tracepoints that have been added their formats and names. */
+void recording_info_bind_formats(struct recording_info *info);
+
+const struct recorded_build_id *recording_info_build_id(const struct recording_info *info,
+                                                        const char *path);
+/* The first event with this name, or of the tracepoint "system:name"; else NULL. */
+const struct event_desc *recording_info_event(const struct recording_info *info, const char *name);

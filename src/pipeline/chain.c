@@ -1,0 +1,181 @@
+/* Puts a sample's call chain together from whatever it carries: the kernel's chain, a deferred
+ * part, a copy of the user stack, or the CPU's branch records. */
+#include "machine/mappings.h"
+#include "pipeline/resolver.h"
+#include "unwind/unwind.h"
+
+#define USUAL_KERNEL_LIMIT 127
+#define MOST_CONTEXTS 4
+
+struct code_search {
+    struct stack_resolver *resolver;
+    const struct address_space *space;
+    uint64_t moment;
+    /* Neighbouring frames are mostly in one page or one mapping. */
+    const struct mapping *mapping;
+    struct unwind_module *module;
+};
+
+static bool is_context(uint64_t address)
+{
+    return address >= (uint64_t)PERF_CONTEXT_MAX;
+}
+
+static struct unwind_code find_code(void *context, uint64_t address)
+{
+    struct code_search *search = context;
+    /* Mappings are whole pages. */
+    struct place_key key = {address & ~UINT64_C(0xfff), search->space ? search->space->id : 0};
+    struct cached_code *code = table_get(&search->resolver->code, &key);
+    if (UNLIKELY(!interval_holds(code->valid, search->moment))) {
+        code->valid = INTERVAL_ALWAYS;
+        code->mapping =
+            search->space ? address_space_find(search->space, address, search->moment, &code->valid)
+                          : NULL;
+    }
+    const struct mapping *mapping = code->mapping;
+    if (!mapping || !mapping->executable)
+        return (struct unwind_code){UNWIND_CODE_NONE};
+    if (!mapping->unwind)
+        return (struct unwind_code){UNWIND_CODE_JIT};
+    if (mapping != search->mapping) {
+        search->mapping = mapping;
+        search->module = mapping_unwind_module(mapping);
+    }
+    return (struct unwind_code){UNWIND_CODE_MODULE, search->module, address - mapping->bias};
+}
+
+static enum arch arch_of(const struct recording_info *info, const struct sample *sample)
+{
+    enum arch arch = info->arch_name ? info->arch : ARCH_NATIVE;
+    if (sample->user_abi != PERF_SAMPLE_REGS_ABI_32)
+        return arch;
+    return arch == ARCH_X86_64 ? ARCH_I386 : arch == ARCH_ARM64 ? ARCH_ARM : arch;
+}
+
+static enum stack_fault append_unwound(struct worker *worker, const struct sample *sample)
+{
+    static const enum stack_fault faults[] = {
+        [UNWIND_COMPLETE] = STACK_WHOLE,
+        [UNWIND_SHORT_STACK] = STACK_SHORT_COPY,
+        [UNWIND_MISSING_RULES] = STACK_MISSING_RULES,
+        [UNWIND_BAD_FRAME] = STACK_BAD_FRAME,
+        [UNWIND_TOO_DEEP] = STACK_TOO_DEEP,
+    };
+    struct stack_resolver *resolver = worker->resolver;
+    if (!resolver->unwinder)
+        resolver->unwinder = unwinder_create();
+    if (UNLIKELY(resolver->code.count > MOST_CACHED))
+        table_clear(&resolver->code);
+    uint64_t registers[64];
+    for (size_t i = 0; i < sample->user_registers.count; i++)
+        registers[i] = words_at(sample->user_registers, i, sample->layout->swap);
+    struct code_search search = {resolver, worker_task(worker, sample)->space, sample->moment};
+    struct unwind_request request = {
+        .arch = arch_of(&worker->recording->info, sample),
+        .register_mask = sample->layout->attr.sample_regs_user,
+        .registers = registers,
+        .stack = sample->user_stack,
+        .find_code = find_code,
+        .context = &search,
+    };
+    vector_push(&resolver->addresses, (uint64_t)PERF_CONTEXT_USER);
+    vector_reserve(&resolver->addresses, resolver->addresses.count + MOST_UNWOUND_FRAMES);
+    size_t count = 0;
+    enum unwind_outcome outcome = unwinder_walk(
+        resolver->unwinder, &request, resolver->addresses.items + resolver->addresses.count,
+        MOST_UNWOUND_FRAMES, &count);
+    resolver->addresses.count += count;
+    return faults[outcome];
+}
+
+static void append_words(struct stack_resolver *resolver, struct words words, bool swap)
+{
+    vector_reserve(&resolver->addresses, resolver->addresses.count + words.count);
+    for (size_t i = 0; i < words.count; i++)
+        resolver->addresses.items[resolver->addresses.count++] = words_at(words, i, swap);
+}
+
+/* How many of the chain's words precede its user part. */
+static size_t count_before_user(struct words chain, bool swap)
+{
+    size_t count = 0;
+    for (; count < chain.count; count++) {
+        uint64_t word = words_at(chain, count, swap);
+        if (word == (uint64_t)PERF_CONTEXT_USER || word == CONTEXT_USER_DEFERRED)
+            break;
+    }
+    return count;
+}
+
+/* Each record is a call that has not returned, the latest first. */
+static void append_branches(struct stack_resolver *resolver, const struct sample *sample,
+                            size_t kernel_words)
+{
+    bool swap = sample->layout->swap;
+    vector_push(&resolver->addresses, (uint64_t)PERF_CONTEXT_USER);
+    vector_push(&resolver->addresses, kernel_words + 1 < sample->chain.count
+                                          ? words_at(sample->chain, kernel_words + 1, swap)
+                                          : words_at(sample->branches, 1, swap));
+    for (size_t i = 0; i < sample->branches.count; i += 3)
+        vector_push(&resolver->addresses, words_at(sample->branches, i, swap) + 1);
+}
+
+static enum stack_fault append_deferred(struct worker *worker, const struct sample *sample)
+{
+    bool swap = sample->layout->swap;
+    struct counter_key key = {words_at(sample->chain, sample->chain.count - 1, swap),
+                              (uint32_t)sample->tid};
+    const struct deferred_chain *deferred = table_find(&worker->recording->deferred, &key);
+    if (!deferred)
+        return STACK_BAD_FRAME;
+    vector_push(&worker->resolver->addresses, (uint64_t)PERF_CONTEXT_USER);
+    append_words(worker->resolver, deferred->chain, swap);
+    return STACK_WHOLE;
+}
+
+static enum stack_fault recorded_fault(const struct sample *sample)
+{
+    const struct event_desc *event = sample->layout;
+    unsigned mark = event->marked ? (sample->record.misc & MARK_FAULT_MASK) >> MARK_FAULT_SHIFT : 0;
+    if (event->marked)
+        return mark < STACK_FAULT_COUNT ? mark : STACK_BAD_FRAME;
+    size_t limit = event->attr.sample_max_stack ? event->attr.sample_max_stack : USUAL_KERNEL_LIMIT;
+    if (LIKELY(sample->chain.count < limit) || sample->chain.count > limit + MOST_CONTEXTS)
+        return STACK_WHOLE;
+    size_t frames = 0;
+    for (size_t i = 0; i < sample->chain.count; i++)
+        frames += !is_context(words_at(sample->chain, i, event->swap));
+    return frames == limit ? STACK_KERNEL_LIMIT : STACK_WHOLE;
+}
+
+struct chain worker_chain(struct worker *worker, const struct sample *sample)
+{
+    const struct event_desc *event = sample->layout;
+    struct chain chain = {sample->chain, recorded_fault(sample)};
+    bool has_dump = sample_has(sample, PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER) &&
+                    sample->user_registers.count && chain.fault != STACK_FELL_BEHIND;
+    bool has_calls = sample_has(sample, PERF_SAMPLE_BRANCH_STACK) && sample->branches.count &&
+                     event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
+    bool is_deferred = sample->chain.count >= 2 && words_at(sample->chain, sample->chain.count - 2,
+                                                            event->swap) == CONTEXT_USER_DEFERRED;
+    if (LIKELY(!has_dump && !has_calls && !is_deferred && !event->swap))
+        return chain;
+
+    struct stack_resolver *resolver = worker->resolver;
+    struct words kept = sample->chain;
+    if (has_dump || has_calls || is_deferred)
+        kept.count = count_before_user(kept, event->swap);
+    resolver->addresses.count = 0;
+    append_words(resolver, kept, event->swap);
+    if (has_dump)
+        chain.fault = append_unwound(worker, sample);
+    else if (has_calls)
+        append_branches(resolver, sample, kept.count);
+    else if (is_deferred)
+        chain.fault = append_deferred(worker, sample);
+    chain.unwound = has_dump || has_calls;
+    chain.words =
+        (struct words){(const uint8_t *)resolver->addresses.items, resolver->addresses.count};
+    return chain;
+}

@@ -1,0 +1,156 @@
+#include "pipeline/deliver.h"
+
+/* The kernel's PID_MAX_LIMIT, and eight times its most CPUs. */
+#define LARGEST_PID (4u << 20)
+#define LARGEST_CPU 65535u
+#define LARGEST_PERIOD (UINT64_C(1) << 52)
+#define TIME_TOLERANCE (10 * NS_PER_SECOND)
+
+struct delivery {
+    struct worker *worker;
+    const struct consumer *consumer;
+    const struct event_table *events;
+    struct interval possible_times;
+};
+
+/* perf notes the times of the first and the last sample, which shows up a damaged one. */
+static struct interval possible_times(const struct recording_info *info)
+{
+    if (!info->last_time || info->first_time > info->last_time || info->last_time >> 63)
+        return (struct interval){0, UINT64_C(1) << 63};
+    return (struct interval){info->first_time - MIN(info->first_time, TIME_TOLERANCE),
+                             info->last_time + TIME_TOLERANCE};
+}
+
+static ALWAYS_INLINE bool is_possible(const struct delivery *delivery, const struct sample *sample)
+{
+    /* Each of these may be -1, for none. */
+    return (uint32_t)sample->pid + 1 <= LARGEST_PID && (uint32_t)sample->tid + 1 <= LARGEST_PID &&
+           sample->cpu + 1 <= LARGEST_CPU + 1 && sample->period < LARGEST_PERIOD &&
+           (interval_holds(delivery->possible_times, sample->time) || sample->time + 1 <= 1);
+}
+
+/* One record gives a sample for each counter that grew. The scanner has worked out by how much. */
+static void deliver_counters(const struct delivery *delivery, const struct sample *sample)
+{
+    struct counter_layout layout = sample_counter_layout(sample);
+    if (!layout.id_distance) {
+        delivery->consumer->sample(delivery->worker, sample);
+        return;
+    }
+    bool swap = delivery->events->swap;
+    for (size_t i = 0, at = layout.first; i < layout.count; i++, at += layout.stride) {
+        struct sample member = *sample;
+        member.period = words_at(sample->counters, at, swap);
+        member.event = event_table_find(delivery->events,
+                                        words_at(sample->counters, at + layout.id_distance, swap));
+        if (!member.event || member.period >= LARGEST_PERIOD)
+            delivery->worker->rejected++;
+        else if (member.period)
+            delivery->consumer->sample(delivery->worker, &member);
+    }
+}
+
+static void deliver_side_record(const struct delivery *delivery, struct record record,
+                                uint64_t moment)
+{
+    struct side_record side;
+    if (record_is_from_kernel(record.type) && side_record_decode(&side, delivery->events, record)) {
+        side.moment = moment;
+        delivery->consumer->side_record(delivery->worker, &side);
+    }
+}
+
+/* Finds the moment of the lane's next record; UINT64_MAX at its end. */
+static ALWAYS_INLINE void look_ahead(struct lane *lane, const struct event_table *events)
+{
+    ptrdiff_t left = lane->end - lane->at;
+    lane->moment = UINT64_MAX;
+    if (UNLIKELY(left < RECORD_HEADER_SIZE))
+        return;
+    /* The scanner checked the framing, but the file may have changed since. */
+    struct record record = record_at(lane->at, events->swap);
+    if (LIKELY(record.size >= RECORD_HEADER_SIZE && record.size <= left))
+        lane->moment =
+            LIKELY(events->timed) ? record_time(events, record) : lane->position - (uint64_t)left;
+}
+
+/* Delivers the lane's records before `until`. */
+static ALWAYS_INLINE void drain(const struct delivery *delivery, struct lane *lane, uint64_t until)
+{
+    const struct consumer *consumer = delivery->consumer;
+    const struct event_table *events = delivery->events;
+    for (; lane->moment < until; look_ahead(lane, events)) {
+        struct record record = record_at(lane->at, events->swap);
+        lane->at += record.size;
+        if (UNLIKELY(record.type != PERF_RECORD_SAMPLE)) {
+            if (consumer->side_record)
+                deliver_side_record(delivery, record, lane->moment);
+            continue;
+        }
+        const struct event_desc *event = event_table_identify(events, record);
+        struct sample sample;
+        sample.moment = lane->moment;
+        if (UNLIKELY(!event || !sample_decode(&sample, event, record) ||
+                     !is_possible(delivery, &sample)))
+            delivery->worker->rejected++;
+        else if (UNLIKELY(event->attr.sample_type & PERF_SAMPLE_READ) && consumer->sample)
+            deliver_counters(delivery, &sample);
+        else if (consumer->sample)
+            consumer->sample(delivery->worker, &sample);
+    }
+}
+
+/* Lanes lie in the order of the recording, which settles ties. */
+static ALWAYS_INLINE bool comes_before(const struct lane *a, const struct lane *b)
+{
+    return a->moment < b->moment || (a->moment == b->moment && a < b);
+}
+
+static ALWAYS_INLINE void sift_down(struct lane **heap, size_t count, size_t at)
+{
+    struct lane *lane = heap[at];
+    for (size_t child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && comes_before(heap[child + 1], heap[child]);
+        if (!comes_before(heap[child], lane))
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = lane;
+}
+
+static void merge(const struct delivery *delivery, struct batch *batch)
+{
+    size_t count = batch->lanes.count;
+    AUTO_FREE struct lane **heap = xcalloc(count, sizeof(struct lane *));
+    for (size_t i = count; i--;) {
+        heap[i] = &batch->lanes.items[i];
+        sift_down(heap, count, i);
+    }
+    while (heap[0]->moment < batch->until) {
+        /* The first lane runs until another is due. */
+        uint64_t until = batch->until;
+        for (size_t i = 1; i < MIN(count, 3); i++) {
+            if (heap[i]->moment < until)
+                until = heap[i]->moment + (heap[0] < heap[i]);
+        }
+        drain(delivery, heap[0], until);
+        sift_down(heap, count, 0);
+    }
+}
+
+void deliver_batch(struct batch *batch, struct worker *worker, const struct consumer *consumer)
+{
+    const struct recording_info *info = &worker->recording->info;
+    struct delivery delivery = {worker, consumer, &info->events, possible_times(info)};
+    for (size_t i = 0; i < batch->lanes.count; i++) {
+        struct lane *lane = &batch->lanes.items[i];
+        for (look_ahead(lane, &info->events); lane->moment < batch->runs.items[i].first;
+             look_ahead(lane, &info->events))
+            lane->at += record_at(lane->at, info->events.swap).size;
+        if (!consumer->ordered)
+            drain(&delivery, lane, batch->until);
+    }
+    if (consumer->ordered)
+        merge(&delivery, batch);
+}

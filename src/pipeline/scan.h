@@ -1,0 +1,83 @@
+/* What a walk over record headers finds: where the kernel's records lie, as runs that are each in
+ * time order; copies of the few records that change how others are read; and counts. */
+#pragma once
+
+#include "event/side_record.h"
+#include "perfdata/reader.h"
+
+/* Small, because a batch that wants part of a run has to load all of it. */
+#define LARGEST_RUN ((uint32_t)16 << 10)
+#define STORE_SPOOL UINT32_MAX
+
+struct run {
+    uint64_t position;
+    uint64_t first, last; /* moments. Records before `first` have been dealt with. */
+    uint32_t size;
+    uint32_t store; /* the index of a stream, or STORE_SPOOL */
+};
+
+typedef VECTOR(struct run) run_list;
+
+struct held_record {
+    uint64_t moment, order;
+    uint8_t *data; /* owned */
+};
+
+typedef VECTOR(struct held_record) held_list;
+
+struct tally {
+    uint64_t by_type[RECORD_TOOL_END];
+    uint64_t unknown;   /* records of other types */
+    uint64_t malformed; /* too short for their type, or with impossible values */
+    uint64_t lost_records, lost_samples;
+    uint64_t aux_bytes;
+    uint64_t first_time, last_time; /* of the samples; both 0 if there are none */
+};
+
+struct scan {
+    run_list runs;
+    struct run open;   /* not yet in `runs`; empty if its size is 0 */
+    held_list changes; /* for the machine */
+    held_list notes;   /* tools' records and deferred chains, in the order of the stream */
+    struct tally tally;
+};
+
+void scan_begin_run(struct scan *scan, struct run run);
+void scan_add_side_record(struct scan *scan, const struct event_table *events, struct record record,
+                          uint64_t moment);
+
+/* Takes in one of the kernel's records, which can be read again at this place. Gives its moment. */
+static ALWAYS_INLINE uint64_t scan_add(struct scan *scan, const struct event_table *events,
+                                       struct record record, uint32_t store, uint64_t position)
+{
+    uint64_t time = record_time(events, record);
+    uint64_t moment = LIKELY(events->timed) ? time : position;
+    struct run *run = &scan->open;
+    if (LIKELY(moment >= run->last && position == run->position + run->size &&
+               run->size < LARGEST_RUN && run->size)) {
+        run->size += record.size;
+        run->last = moment;
+    } else {
+        scan_begin_run(scan, (struct run){position, moment, moment, record.size, store});
+    }
+    struct tally *tally = &scan->tally;
+    if (LIKELY(record.type == PERF_RECORD_SAMPLE)) {
+        /* 0 stands for none, and wraps to the largest value. */
+        tally->first_time = MIN(tally->first_time - 1, time - 1) + 1;
+        tally->last_time = MAX(tally->last_time, time);
+        tally->by_type[PERF_RECORD_SAMPLE]++;
+    } else {
+        scan_add_side_record(scan, events, record, moment);
+    }
+    return moment;
+}
+
+/* Takes in any other record. What follows an AUXTRACE record is skipped in `reader`, which is NULL
+ * for a record that was compressed. */
+void scan_add_tool_record(struct scan *scan, struct record record, bool swap,
+                          struct reader *reader);
+/* Moves the open run to the list. */
+void scan_close_run(struct scan *scan);
+/* Moves everything that `from` found to the end of `into`. */
+void scan_append(struct scan *into, struct scan *from);
+void scan_deinit(struct scan *scan);

@@ -1,0 +1,102 @@
+#include "pipeline/shortfalls.h"
+
+#define MOST_GAPS_NAMED 8
+
+static void warn_of_gaps(const gap_list *gaps, const char *name, struct warnings *warnings)
+{
+    for (size_t i = 0; i < MIN(gaps->count, MOST_GAPS_NAMED); i++) {
+        const struct gap *gap = &gaps->items[i];
+        if (gap->cut)
+            warnings_add_damage(warnings, "truncated",
+                                "%s ends in %" PRIu64 " bytes, from byte %" PRIu64
+                                ", that are not a whole record; they are left out",
+                                name, gap->until - gap->from, gap->from);
+        else if (gap->from == gap->until)
+            warnings_add_damage(warnings, "damaged", "%s: data is missing at byte %" PRIu64, name,
+                                gap->from);
+        else
+            warnings_add_damage(warnings, "damaged",
+                                "%s: bytes %" PRIu64 " to %" PRIu64
+                                " are damaged; the records in them are left out",
+                                name, gap->from, gap->until);
+    }
+    if (gaps->count > MOST_GAPS_NAMED)
+        warnings_add_damage(warnings, "damaged", "%s: %zu more damaged regions are left out", name,
+                            gaps->count - MOST_GAPS_NAMED);
+}
+
+static void warn_of_seals(const struct recording *recording, const char *name)
+{
+    const struct reader *reader = &recording->reader;
+    struct warnings *warnings = recording->catalog->warnings;
+    uint64_t found = recording->scan.tally.by_type[PERF_RECORD_SAMPLE];
+    if (!(reader->seal.flags & SEAL_IS_LAST) || reader_position(reader) < reader->block_end) {
+        warnings_add_damage(warnings, "unfinished",
+                            "%s is unfinished or truncated: it stops at byte %" PRIu64
+                            " without its ending, so later samples are missing; its recorder was "
+                            "killed or still runs, or the copy is short",
+                            name, reader_position(reader));
+    } else if (recording->has_ending) {
+        perf_file_check_ending(&recording->file, &recording->ending, reader_position(reader),
+                               warnings);
+    }
+    if (found < reader->seal.samples_before)
+        warnings_add_damage(warnings, "damaged",
+                            "%s: %" PRIu64 " of its %" PRIu64
+                            " samples were in damaged regions; names that were recorded there are "
+                            "missing too",
+                            name, reader->seal.samples_before - found, reader->seal.samples_before);
+}
+
+void shortfalls_warn_of_stream(const struct recording *recording)
+{
+    struct warnings *warnings = recording->catalog->warnings;
+    AUTO_FREE char *name =
+        recording->stream ? xasprintf("%s, stream %zu", recording->file.name, recording->stream)
+                          : xstrdup(recording->file.name);
+    warn_of_gaps(&recording->reader.gaps, name, warnings);
+    if (recording->decompressor.failed || decompressor_is_mid_record(&recording->decompressor))
+        warnings_add_damage(
+            warnings, "damaged",
+            "%s: some of its compressed data is damaged or cut off, and is left out", name);
+    if (recording->reader.sealed)
+        warn_of_seals(recording, name);
+}
+
+void shortfalls_warn_of_recording(const struct recording *recording)
+{
+    const struct tally *tally = &recording->scan.tally;
+    struct warnings *warnings = recording->catalog->warnings;
+    const char *name = recording->file.name;
+    uint64_t lost = recording_lost(recording), samples = tally->by_type[PERF_RECORD_SAMPLE];
+    if (lost)
+        warnings_add(warnings, "lost",
+                     "%s: the kernel lost %" PRIu64
+                     " events (%.2f%%) while recording, so counts are "
+                     "too low; record with larger buffers (-m) or fewer events (-F, -c, --filter)",
+                     name, lost, 100.0 * (double)lost / (double)(lost + samples));
+    if (tally->by_type[PERF_RECORD_THROTTLE])
+        warnings_add(warnings, "throttled",
+                     "%s: the kernel throttled sampling %" PRIu64
+                     " times, so the busiest moments have too few samples; record with a lower -F",
+                     name, tally->by_type[PERF_RECORD_THROTTLE]);
+    if (tally->unknown)
+        warnings_add(warnings, "unknown_records",
+                     "%s: skipped %" PRIu64 " records of unknown types", name, tally->unknown);
+    if (tally->aux_bytes || tally->by_type[RECORD_AUXTRACE_INFO])
+        warnings_add(warnings, "aux",
+                     "%s: skipped %" PRIu64
+                     " bytes of AUX data (a hardware trace), which stint does "
+                     "not decode; use perf for it",
+                     name, tally->aux_bytes);
+    if (tally->malformed)
+        warnings_add_damage(warnings, "damaged", "%s: %" PRIu64 " malformed records are left out",
+                            name, tally->malformed);
+    vector_for_each (event, &recording->info.events.list) {
+        if ((*event)->attr.type == PERF_TYPE_TRACEPOINT && !(*event)->format &&
+            (*event)->attr.sample_type & PERF_SAMPLE_RAW)
+            warnings_add(warnings, "no_format",
+                         "%s lacks the format of %s, so its fields cannot be shown", name,
+                         (*event)->name);
+    }
+}

@@ -1,0 +1,9 @@
+/* Puts into words what a scan found missing, skipped or damaged. */
+#pragma once
+
+#include "pipeline/recording.h"
+
+/* When the present stream has been read to its end. */
+void shortfalls_warn_of_stream(const struct recording *recording);
+/* When all streams have. */
+void shortfalls_warn_of_recording(const struct recording *recording);
