@@ -16,7 +16,7 @@ struct request {
     struct request *next;
     unsigned low : 3, high : 5;
     union {
-        short codes[4];
+        int codes[4];
         char label[8];
     };
 };

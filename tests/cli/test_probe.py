@@ -1,0 +1,252 @@
+"""stint probe. perf records and prints the events, which also shows that it sees our probes."""
+
+import os
+import pathlib
+import re
+import shutil
+import subprocess
+import uuid
+
+import pytest
+
+from support import WORKLOADS, needs, needs_root, ordinary_user, perf, run, stint
+
+TRACEFS = pathlib.Path("/sys/kernel/tracing")
+SOURCE = (WORKLOADS / "probed.c").read_text().splitlines()
+HANDLE_LINE = next(n for n, line in enumerate(SOURCE, 1) if "int handle(" in line)
+LOCAL_LINE = next(n for n, line in enumerate(SOURCE, 1) if "after the local" in line)
+
+
+class Probed:
+    """A copy of a program under a name of its own, and so with a group of its own."""
+
+    def __init__(self, folder):
+        self.name = "p" + uuid.uuid4().hex[:10]
+        self.path = folder / self.name
+        self.group = f"probe_{self.name}"
+
+    def probe(self, *words, **options):
+        return stint("probe", "-x", self.path, *words, **options)
+
+    def listed(self):
+        return stint("probe", "--list", f"{self.group}:*").stdout
+
+    def hits(self, event):
+        """The arguments of each hit."""
+        perf("record", "-B", "--no-bpf-event", "-operf.data", f"-e{self.group}:{event}", self.path)
+        lines = perf("script", "-F", "trace").stdout.splitlines()
+        return [line.partition(")")[2].strip() for line in lines]
+
+
+@pytest.fixture
+def empty(tmp_path):
+    if os.geteuid() != 0 or not shutil.which("perf"):
+        pytest.skip("needs root and perf")
+    if stint("probe", "--list", status=None).returncode or not (TRACEFS / "uprobe_events").exists():
+        pytest.skip("needs uprobes")
+    probed = Probed(tmp_path)
+    yield probed
+    stint("probe", "--del", f"{probed.group}:*", status=None)
+
+
+@pytest.fixture
+def program(empty, workload):
+    shutil.copy(workload("probed"), empty.path)
+    return empty
+
+
+@pytest.mark.parametrize("flags", [(), ("-O0",), ("-gdwarf-4", "-no-pie")])
+def test_arguments_by_name(empty, workload, flags):
+    shutil.copy(workload("probed", *flags), empty.path)
+    empty.probe(
+        "handle weight request->path:string n=request->next->id request->high request->codes[2]",
+        "request->next->label:string hex=weight:x total",
+    )
+    assert empty.hits("handle")[:2] == [
+        'weight=10 path="/index" n=77 high=17 codes=-30 label="end" hex=0xa total=1000',
+        'weight=20 path="/index" n=77 high=17 codes=-30 label="end" hex=0x14 total=1040',
+    ]
+
+
+def test_return_value(program):
+    program.probe("--add", "handle%return value=$retval")
+    assert program.hits("handle__return") == ["value=-1", "value=-2", "value=-3"]
+
+
+def test_lines_and_locals(program):
+    relative = LOCAL_LINE - HANDLE_LINE
+    program.probe("-a", f"handle:{relative} scaled", "-a", f"at=probed.c:{LOCAL_LINE} scaled")
+    expected = ["scaled=30", "scaled=60", "scaled=90"]
+    assert program.hits(f"handle_L{relative}") == program.hits("at") == expected
+
+
+def test_every_inlined_body_gets_a_probe(program):
+    program.probe("account")
+    assert len(program.hits("account")) == 6
+
+
+def test_parameters_of_inlined_bodies(empty, workload):
+    shutil.copy(workload("probed", "-O0"), empty.path)
+    empty.probe("account amount")
+    assert empty.hits("account") == [f"amount={n}" for n in (30, 10, 60, 20, 90, 30)]
+
+
+def test_marker_with_semaphore_and_arguments(program):
+    if "sdt_probed:tick" not in program.probe("--funcs").stdout:
+        pytest.skip("needs sys/sdt.h")
+    assert program.probe("-D", "%tick").stdout.startswith("p:sdt_probed/tick ")
+    program.probe(f"{program.group}:tick=sdt_probed:tick")
+    assert program.hits("tick")[:2] == ["arg1=-1 arg2=42 arg3=1040", "arg1=-2 arg2=42 arg3=1120"]
+
+
+@needs("g++")
+def test_cxx_names(empty):
+    run("g++", "-g", WORKLOADS / "probed_names.cc", "-o", empty.path)
+    empty.probe("-a", "shop::Cart::add this->price", "-a", r"shop\:\:twice")
+    assert empty.hits("shop_Cart_add") == ["price=12", "price=12"]
+    assert len(empty.hits("shop_twice")) == 2
+    assert "shop::twice<long>" in empty.probe("--funcs", "shop::*").stdout.split()
+
+
+@pytest.mark.parametrize(
+    "point", ["handle", "handle+1", "handle%return", "handle:3", "handle $params"]
+)
+def test_definitions_are_perfs(program, point):
+    theirs = perf("probe", "-x", program.path, "-D", point).stdout
+    assert program.probe("-D", point).stdout == theirs != ""
+
+
+def test_each_tool_sees_and_removes_the_others(program):
+    perf("probe", "-x", program.path, "theirs=handle weight")
+    program.probe("ours=handle%return")
+    assert program.listed().splitlines() == [
+        f"  {program.group}:theirs (on handle in {program.path} with weight)",
+        f"  {program.group}:ours__return (on handle%return in {program.path})",
+    ]
+    assert "ours__return" in perf("probe", "--list", f"{program.group}:*").stdout
+    perf("probe", "--del", f"{program.group}:ours__return")
+    stint("probe", "--del", f"{program.group}:th*")
+    assert program.listed() == ""
+
+
+def test_taken_names_and_dry_runs(program):
+    assert "Would add" in program.probe("-n", "handle").stderr
+    assert program.listed() == ""
+    program.probe("handle")
+    assert "exists" in program.probe("handle", status=1).stderr
+    program.probe("-f", "handle")
+    stint("probe", "-n", "--del", f"{program.group}:*")
+    assert re.findall(r":(\w+) ", program.listed()) == ["handle", "handle_1"]
+
+
+def test_a_refused_probe_leaves_none_behind(program):
+    result = program.probe("-a", "main", "-a", "handle %nonsense", status=1)
+    assert "the kernel refuses" in result.stderr
+    assert program.listed() == ""
+
+
+def test_path_with_blanks(program, tmp_path):
+    (tmp_path / "a b").mkdir()
+    program.path = program.path.rename(tmp_path / "a b" / program.name)
+    program.probe("handle")
+    assert len(program.hits("handle")) == 3
+
+
+def test_source_and_variables(workload):
+    lines = stint("probe", "-x", workload("probed"), "--line", "handle").stdout.splitlines()
+    assert lines[0] == f"<handle@{WORKLOADS / 'probed.c'}:0>"
+    assert lines[4] == '      3      printf("%d\\n", scaled);'
+    assert lines[-1].endswith("}") and len(lines) == 10
+    part = stint("probe", "-x", workload("probed"), "-L", f"probed.c:{LOCAL_LINE}+2").stdout
+    assert [line.split()[0] for line in part.splitlines()[1:]] == [
+        str(LOCAL_LINE),
+        str(LOCAL_LINE + 1),
+    ]
+    variables = stint("probe", "-x", workload("probed"), "--vars", "handle:3").stdout
+    assert variables.splitlines()[2:] == [
+        "\t\tint\tscaled",
+        "\t\tint\tweight",
+        "\t\tstruct request*\trequest",
+    ]
+
+
+@pytest.mark.parametrize(
+    "definition, status, message",
+    [
+        ("handel", 1, "did you mean 'handle'"),
+        ("handle wieght", 1, "did you mean 'weight'"),
+        ("handle request->size", 1, "no member 'size'"),
+        ("handle request.id", 1, "write request->id"),
+        ("handle+100000", 1, "past the end"),
+        ("handle:900", 1, "no statement begins"),
+        ("other.c:3", 1, "no code from a file named other.c"),
+        ("account%return", 1, "only inlined"),
+        ("handle%return weight", 1, "gone when a function returns"),
+        ("sdt_probed:tock", 1, "no marker"),
+        ("handle+4%return", 2, "choose one"),
+        ("a-b=handle", 2, "cannot name an event"),
+    ],
+)
+def test_mistakes_are_explained(workload, definition, status, message):
+    result = stint("probe", "-x", workload("probed"), "-D", definition, status=status)
+    assert message in result.stderr
+
+
+def test_variables_that_a_group_lacks_are_named(workload):
+    result = stint("probe", "-x", workload("probed"), "-D", "main $vars")
+    assert "last" in result.stderr and "last" not in result.stdout
+
+
+def test_without_debug_information(workload):
+    bare = workload("probed", "-g0")
+    assert "p:probe_probed/handle " in stint("probe", "-x", bare, "-D", "handle").stdout
+    assert "build it with -g" in stint("probe", "-x", bare, "-D", "handle weight", status=1).stderr
+
+
+def test_a_library_is_found_by_name():
+    assert re.match(r"p:probe_libc/getpid /\S+/libc", stint("probe", "-xlibc", "-Dgetpid").stdout)
+    assert "chooses an implementation" in stint("probe", "-xlibc", "-Dstrlen", status=1).stderr
+
+
+def test_an_ordinary_user_is_told_to_use_root(workload):
+    with ordinary_user(workload("probed")) as (call, _):
+        assert "sudo" in call("probe", "-x", "probed", "handle", status=1).stderr
+
+
+@needs_root
+def test_a_kernel_without_kprobes_says_so(tmp_path):
+    (tmp_path / "events").mkdir()
+    result = stint("probe", "vfs_read", env={"TRACEFS_PATH": str(tmp_path)}, status=1)
+    assert "no kprobes" in result.stderr
+
+
+def test_temporary_probes_leave_nothing(program):
+    """Also removes the probe of a run that is gone."""
+    with subprocess.Popen(["true"]) as ended:
+        pass
+    program.probe(f"stint_{ended.pid}:handle=handle")
+    events = f"uprobe:{program.path}:handle/call-graph=no/,uretprobe:{program.path}:handle"
+    stint("record", "-o", "perf.data", "-e", events, "--", program.path)
+    assert program.name not in (TRACEFS / "uprobe_events").read_text()
+    text = perf("script", "-F", "event,trace").stdout
+    assert text.count(":handle:") == 3
+    assert re.findall(r"ret=(\S+)", text) == ["-1", "-2", "-3"]
+
+
+def test_kernel_function_in_a_module(guest):
+    folder = guest.xfs()
+    result = guest.run(
+        f"""set -e
+        trap 'stint probe -q --del "probe:xlog_sync*"' EXIT
+        stint probe --add 'xlog_sync log->l_mp->m_super->s_id:string' --add 'xlog_sync%return'
+        stint probe --list 'xlog*'
+        cd /tmp
+        stint record -o probe.data -a -e probe:xlog_sync -e kretprobe:xfs_file_fsync -- \\
+            dd if=/dev/zero of={folder}/probed bs=1k count=1 conv=fsync
+        stint script -i probe.data
+        ! grep stint_ /sys/kernel/tracing/kprobe_events"""
+    )
+    assert "probe:xlog_sync      (on xlog_sync in xfs with s_id)" in result.stdout
+    assert "(on xlog_sync%return in xfs)" in result.stdout
+    assert 's_id="ram0"' in result.stdout
+    assert re.search(r"xfs_file_fsync__return: .* ret=0", result.stdout)
