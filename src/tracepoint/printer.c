@@ -11,6 +11,8 @@
 #define WIDEST 1024
 #define LONGEST_PRINT_FORMAT ((size_t)256 << 10)
 #define NO_PRECISION (-1)
+/* Every text has this much padding, so that a short one is copied without a call. */
+#define SHORT_TEXT 16
 
 enum step_action {
     STEP_TEXT_ONLY,
@@ -169,8 +171,9 @@ static void compile_step(struct compiler *compiler)
     AUTO_OUTPUT struct output text = OUTPUT_MEMORY;
     escape_text_bytes(&text, compiler->at, length + doubled);
     compiler->at += length + converts + doubled;
-    struct step step = {arena_string(&compiler->printer->arena, output_as_string(&text)),
-                        text.size};
+    struct step step = {.text_size = text.size};
+    output_repeat(&text, '\0', SHORT_TEXT);
+    step.text = arena_copy(&compiler->printer->arena, text.data, text.size);
     if (converts && !doubled)
         compile_conversion(compiler, &step);
     vector_push(&compiler->printer->steps, step);
@@ -317,7 +320,12 @@ void trace_format_print(const struct trace_format *format, struct bytes raw,
     }
     const struct evaluation event = {raw, format->printer->origin, symbolizer};
     vector_for_each (step, &format->printer->steps) {
-        output_bytes(output, step->text, step->text_size);
+        if (LIKELY(step->text_size <= SHORT_TEXT)) {
+            memcpy(output_reserve(output, SHORT_TEXT), step->text, SHORT_TEXT);
+            output->size += step->text_size;
+        } else {
+            output_bytes(output, step->text, step->text_size);
+        }
         if (step->action == STEP_HEX)
             output_hex(output, step_number(step, &event), 0);
         else if (step->action == STEP_SIGNED)
