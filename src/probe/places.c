@@ -96,6 +96,19 @@ const struct probe_function *probe_target_function_at(struct probe_target *targe
     return probe_functions_at(&target->all, address);
 }
 
+uint64_t probe_target_kernel_start(struct probe_target *target, bool as_linked)
+{
+    if (as_linked) {
+        const struct elf_section *code = elf_section_named(target->binary->file, ".text");
+        return code ? code->address : 0;
+    }
+    CLEANUP(probe_functions_deinit) struct probe_functions found = {0};
+    if (!target->running_start &&
+        !error_discard(probe_functions_add_kernel(&found, NULL, "_stext")) && found.list.count)
+        target->running_start = found.list.items->address;
+    return target->running_start;
+}
+
 static Dwarf *target_dwarf(struct probe_target *target)
 {
     return target->binary ? probe_binary_dwarf(target->binary) : NULL;

@@ -22,6 +22,7 @@ struct probe_target {
     struct probe_functions all; /* of `binary`, once needed */
     struct kernel_types *types;
     char *types_module;
+    uint64_t running_start;
 };
 
 /* `target` starts zeroed, and needs its deinit even after a failure. */
@@ -35,6 +36,8 @@ MUST_CHECK struct error *probe_target_functions(struct probe_target *target, con
 /* The function of `binary` that holds a link address, else NULL. */
 const struct probe_function *probe_target_function_at(struct probe_target *target,
                                                       uint64_t address);
+/* The address of _stext, in vmlinux or in the running kernel. */
+uint64_t probe_target_kernel_start(struct probe_target *target, bool as_linked);
 /* The instances that a definition's function and file name. Fails if there are none. */
 MUST_CHECK struct error *probe_target_instances(struct probe_target *target,
                                                 const struct probe_definition *definition,

@@ -150,7 +150,8 @@ static struct error *draft_markers(struct probe_plan *plan,
         plan->target->binary->path, definition->point, plan->target->binary->path);
 }
 
-/* By name where that is unambiguous, which keeps the probe readable in every tool's list. */
+/* By name where that is unambiguous, which keeps the probe readable in every tool's list. Else
+ * from the start of the kernel, because it takes two plain addresses in one event for the same. */
 static struct error *kernel_place(struct probe_plan *plan, const struct probe_places *places,
                                   const struct probe_place *place, const char **text)
 {
@@ -159,22 +160,23 @@ static struct error *kernel_place(struct probe_plan *plan, const struct probe_pl
         place->is_linked ? &plan->target->all : &places->functions;
     size_t namesakes = 0;
     vector_for_each (other, &known->list)
-        namesakes += !strcmp(other->symbol, function->symbol);
+        namesakes +=
+            !strcmp(other->symbol, function->symbol) &&
+            (!function->module || (other->module && !strcmp(other->module, function->module)));
     struct arena *arena = &plan->sites.arena;
     uint64_t address = function->address + place->offset;
-    if (namesakes == 1) {
+    if (namesakes == 1)
         *text = arena_printf(arena, "%s%s%s+%" PRIu64, function->module ? function->module : "",
                              function->module ? ":" : "", function->symbol, place->offset);
-    } else if (place->is_linked) {
-        const struct elf_section *code = elf_section_named(plan->target->binary->file, ".text");
-        *text = arena_printf(arena, "_stext+%" PRIu64, address - (code ? code->address : 0));
-    } else if (function->address) {
-        *text = arena_printf(arena, "0x%" PRIx64, address);
-    } else {
+    else if (!function->address)
         return error_create("several functions are named %s, and their addresses are hidden; run "
                             "as root, with kernel.kptr_restrict below 2",
                             function->symbol);
-    }
+    else if (function->module)
+        *text = arena_printf(arena, "0x%" PRIx64, address);
+    else
+        *text = arena_printf(arena, "_stext+%" PRIu64,
+                             address - probe_target_kernel_start(plan->target, place->is_linked));
     return NULL;
 }
 

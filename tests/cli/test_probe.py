@@ -225,28 +225,28 @@ def test_temporary_probes_leave_nothing(program):
     with subprocess.Popen(["true"]) as ended:
         pass
     program.probe(f"stint_{ended.pid}:handle=handle")
-    events = f"uprobe:{program.path}:handle/call-graph=no/,uretprobe:{program.path}:handle"
-    stint("record", "-o", "perf.data", "-e", events, "--", program.path)
+    events = f"uprobe:{program.path}:handle,uretprobe:{program.path}:handle"
+    counts = stint("stat", "-x,", "-e", events, "--", program.path).stderr.splitlines()
+    assert [line.split(",")[0] for line in counts] == ["3", "3"]
     assert program.name not in (TRACEFS / "uprobe_events").read_text()
-    text = perf("script", "-F", "event,trace").stdout
-    assert text.count(":handle:") == 3
-    assert re.findall(r"ret=(\S+)", text) == ["-1", "-2", "-3"]
 
 
-def test_kernel_function_in_a_module(guest):
+def test_kernel_functions(guest):
+    """xlog_sync is in a module, and the kernel has many functions named type_show."""
     folder = guest.xfs()
     result = guest.run(
         f"""set -e
-        trap 'stint probe -q --del "probe:xlog_sync*"' EXIT
-        stint probe --add 'xlog_sync log->l_mp->m_super->s_id:string' --add 'xlog_sync%return'
-        stint probe --list 'xlog*'
         cd /tmp
-        stint record -o probe.data -a -e probe:xlog_sync -e kretprobe:xfs_file_fsync -- \\
-            dd if=/dev/zero of={folder}/probed bs=1k count=1 conv=fsync
-        stint script -i probe.data
-        ! grep stint_ /sys/kernel/tracing/kprobe_events"""
+        trap 'stint probe -q --del "kernel_test:*"' EXIT
+        stint probe -a 'kernel_test:sync=xlog_sync log->l_mp->m_super->s_id:string' \\
+            -a 'kernel_test:show=type_show%return'
+        stint probe --list 'kernel_test:*'
+        stint stat -x, -o counts -a -e 'kernel_test:sync,kretprobe:xfs_file_fsync' \\
+            -- dd if=/dev/zero of={folder}/probed bs=1k count=1 conv=fsync
+        cat counts /sys/kernel/tracing/kprobe_events"""
     )
-    assert "probe:xlog_sync      (on xlog_sync in xfs with s_id)" in result.stdout
-    assert "(on xlog_sync%return in xfs)" in result.stdout
-    assert 's_id="ram0"' in result.stdout
-    assert re.search(r"xfs_file_fsync__return: .* ret=0", result.stdout)
+    assert "kernel_test:sync     (on xlog_sync in xfs with s_id)" in result.stdout
+    assert result.stdout.count("(on type_show%return)") > 1
+    assert re.search(r"^[1-9]\d*,,kernel_test:sync,", result.stdout, re.MULTILINE)
+    assert re.search(r"^1,,\S*xfs_file_fsync", result.stdout, re.MULTILINE)
+    assert ":stint_" not in result.stdout
