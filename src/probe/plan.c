@@ -305,8 +305,8 @@ static struct error *add_event(struct probe_plan *plan, const draft_list *drafts
     struct probe_site named = first->site;
     TRY(choose_name(plan, &named, may_number));
     for (struct draft *draft = first; draft < drafts->items + drafts->count; draft++) {
-        if (!draft->point || (!plan->one_event &&
-                              (!same_name(draft, first) || strcmp(draft->fields, first->fields))))
+        if (!draft->point || (!plan->one_event && (!same_name(draft, first) ||
+                                                   strcmp(draft->fields, first->fields) != 0)))
             continue;
         struct probe_site site = draft->site;
         site.name = named.name;

@@ -519,7 +519,9 @@ static const struct expression *parse_expression(struct parser *parser)
     if (!take(parser, "?"))
         return condition;
     parser->depth++;
-    const struct expression *yes = peek(parser) == ':' ? condition : parse_expression(parser);
+    /* a ?: b evaluates a twice here, which nesting would make exponential. */
+    const struct expression *repeated = condition->height < 4 ? condition : &unknown;
+    const struct expression *yes = peek(parser) == ':' ? repeated : parse_expression(parser);
     expect(parser, ":");
     const struct expression *no = parse_expression(parser);
     parser->depth--;

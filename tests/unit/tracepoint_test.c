@@ -128,6 +128,8 @@ static const char *const cases[][2] = {
     {"\"%u\", jiffies_to_msecs(REC->number)", BY_FIELDS},
     {"\"%s\", ({ char *text = \")\"; text; })", BY_FIELDS},
     {"\"%d %d\", REC->number", BY_FIELDS},
+    {"\"%d\", REC->number ?: 1", "-5"},
+    {"\"%d\", (((((REC->number ?: 1) ?: 1) ?: 1) ?: 1) ?: 1)", BY_FIELDS},
     {"\"%n\", REC->number", BY_FIELDS},
     {"\"%d\", (REC->number", BY_FIELDS},
 };
