@@ -37,6 +37,7 @@ struct step {
     enum step_action action;
     struct c_integer_type type;
     const struct expression *argument;
+    size_t word_end; /* if the number is 64 bits of the event just as they are: where they end */
     struct conversion conversion;
 };
 
@@ -176,6 +177,10 @@ static void compile_step(struct compiler *compiler)
     step.text = arena_copy(&compiler->printer->arena, text.data, text.size);
     if (converts && !doubled)
         compile_conversion(compiler, &step);
+    const struct expression *argument = step.argument;
+    if (argument && argument->kind == EXPRESSION_FIELD && argument->field->element_size == 8 &&
+        step.type.size == 8 && !argument->field->swap)
+        step.word_end = argument->field->offset + (argument->value + 1) * 8;
     vector_push(&compiler->printer->steps, step);
 }
 
@@ -305,6 +310,8 @@ static void print_fields(const struct trace_format *format, struct bytes raw, st
 static ALWAYS_INLINE uint64_t step_number(const struct step *step, const struct evaluation *event)
 {
     const struct expression *argument = step->argument;
+    if (LIKELY(step->word_end && step->word_end <= event->raw.size))
+        return load_u64(event->raw.data + step->word_end - 8, false);
     return integer_convert(LIKELY(argument->kind == EXPRESSION_FIELD)
                                ? trace_field_integer(argument->field, event->raw, argument->value)
                                : expression_number(argument, event),
