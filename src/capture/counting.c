@@ -31,14 +31,17 @@ struct error *counting_add_defaults(event_spec_list *specs, bool system_wide)
 
 struct error *counting_add_details(event_spec_list *specs, int level)
 {
-    static const char *const levels[] = {
-        "L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses",
-        "L1-icache-loads,L1-icache-load-misses,dTLB-loads,dTLB-load-misses,iTLB-loads,iTLB-load-"
-        "misses",
-        "L1-dcache-prefetches,L1-dcache-prefetch-misses",
+    static const struct {
+        int level;
+        const char *events;
+    } details[] = {
+        {1, "L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses"},
+        {2, "L1-icache-loads,L1-icache-load-misses"},
+        {2, "dTLB-loads,dTLB-load-misses,iTLB-loads,iTLB-load-misses"},
+        {3, "L1-dcache-prefetches,L1-dcache-prefetch-misses"},
     };
-    for (int i = 0; i < level && i < (int)ARRAY_SIZE(levels); i++)
-        TRY(event_specs_parse(levels[i], specs));
+    for (size_t i = 0; i < ARRAY_SIZE(details) && details[i].level <= level; i++)
+        TRY(event_specs_parse(details[i].events, specs));
     return NULL;
 }
 

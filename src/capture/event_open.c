@@ -158,7 +158,7 @@ static uint32_t next_fallback(const struct event_spec *spec, uint32_t applied, i
     struct perf_event_attr now = relaxed(spec, applied);
     for (size_t i = 0; i < ARRAY_SIZE(fallbacks); i++) {
         struct perf_event_attr next = relaxed(spec, applied | 1U << i);
-        if (fallbacks[i].answers(cause) && memcmp(&now, &next, sizeof now))
+        if (fallbacks[i].answers(cause) && memcmp(&now, &next, sizeof now) != 0)
             return 1U << i;
     }
     return 0;

@@ -43,7 +43,7 @@ static const struct {
 static struct error *sort_word(const char *word, unsigned *kinds, string_list *patterns)
 {
     for (size_t i = 0; i < ARRAY_SIZE(kind_words); i++) {
-        if (strcmp(word, kind_words[i].word))
+        if (strcmp(word, kind_words[i].word) != 0)
             continue;
         if (!kind_words[i].kinds)
             return error_usage(

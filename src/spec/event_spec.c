@@ -134,7 +134,7 @@ static void form_groups(event_spec_list *specs, size_t first)
     for (size_t key = 0; key < (split ? keys.count : 1); key++) {
         size_t leader = next;
         for (size_t i = 0; i < count; i++) {
-            if (split && strcmp(group_key(&members[i]), keys.items[key]))
+            if (split && strcmp(group_key(&members[i]), keys.items[key]) != 0)
                 continue;
             struct event_spec *spec = &specs->items[next];
             *spec = members[i];

@@ -70,7 +70,7 @@ static int take_word(const char **text, spellings *rows, size_t count)
     for (size_t row = 0; row < count; row++) {
         for (const char *const *word = rows[row]; *word; word++) {
             size_t length = strlen(*word);
-            if (strncasecmp(*text, *word, length))
+            if (strncasecmp(*text, *word, length) != 0)
                 continue;
             const char *rest = *text + length;
             if (*rest && (*rest != '-' || !rest[1]))
@@ -102,7 +102,7 @@ static bool find_cache_event(const char *name, struct perf_event_attr *attr)
 bool generic_event_find(const char *name, struct event_spec *spec)
 {
     for (const struct generic_event *event = generic_events; event->name; event++) {
-        if (strcmp(name, event->name) && (!event->alias || strcmp(name, event->alias)))
+        if (strcmp(name, event->name) != 0 && (!event->alias || strcmp(name, event->alias) != 0))
             continue;
         spec->attr.type = event->type;
         spec->attr.config = event->config;

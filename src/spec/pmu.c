@@ -84,7 +84,7 @@ bool pmu_find_alias(const struct pmu *pmu, const char *name, struct pmu_alias *a
     CLEANUP(string_list_deinit) string_list names = {0};
     pmu_list_aliases(pmu, &names);
     vector_for_each (known, &names) {
-        if (strcasecmp(*known, name))
+        if (strcasecmp(*known, name) != 0)
             continue;
         char *terms = file_read_text("%s/events/%s", pmu->folder, *known);
         if (!terms)

@@ -246,7 +246,7 @@ static struct error *apply_alias(struct pmu_alias *alias, const struct terms *ty
 {
     CLEANUP(terms_deinit) struct terms terms = split_terms(alias->terms);
     vector_for_each (term, &terms.list) {
-        if (!term->value || strcmp(term->value, "?")) {
+        if (!term->value || strcmp(term->value, "?") != 0) {
             struct error *error = apply_term(term, pmu, spec);
             if (error)
                 return error_wrap(error, "sysfs gives it the term '%s'", term->name);

@@ -244,6 +244,16 @@ def test_cpus_and_cgroups(guest, workload):
     assert "absent" in guest.run("stint stat -G absent true", status=1).stderr
 
 
+def test_a_users_processes(guest, workload):
+    result = guest.run(
+        f"""cp {workload("counted")} /tmp/counted; mkfifo /tmp/go /tmp/ready
+        setpriv --reuid 4321 /tmp/counted 20 2 <>/tmp/go >/tmp/ready &
+        exec 3</tmp/ready; read -r <&3
+        stint stat --json -u 4321 -e {CALL} sh -c '/tmp/counted 7; echo >/tmp/go; cat <&3'"""
+    )
+    assert values(json.loads(result.stdout)) == {CALL: 40}
+
+
 def test_a_kprobe_counts(guest, workload):
     event = "kprobe:__x64_sys_getppid"
     result = guest.run(f"stint stat --json -e {event} {workload('counted')} 30")

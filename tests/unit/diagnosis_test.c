@@ -22,7 +22,7 @@ static void assert_remedy(const struct permissions *machine, const char *name, c
     diagnose(machine, &findings);
     vector_for_each (finding, &findings) {
         assert_int_equal(finding->verdict == VERDICT_WORKS, !finding->remedy);
-        if (strcmp(finding->name, name))
+        if (strcmp(finding->name, name) != 0)
             continue;
         if (part ? !finding->remedy || !strstr(finding->remedy, part) : finding->remedy != NULL)
             fail_msg("%s: %s", name, finding->remedy ? finding->remedy : "works");
