@@ -1,5 +1,6 @@
 #include <pthread.h>
 
+#include "base/parse.h"
 #include "tracepoint/format.h"
 #include "tracepoint/tracefs.h"
 #include "unit.h"
@@ -215,7 +216,8 @@ TEST(every_format_of_this_kernel_parses)
     CLEANUP(string_list_deinit) string_list lasting = {0};
     vector_for_each (name, &names) {
         /* Other tests' probes come and go. */
-        if (strncmp(*name, "probe", 5) && strncmp(*name, "stint", 5) && strncmp(*name, "sdt_", 4))
+        if (!after_prefix(*name, "probe") && !after_prefix(*name, "stint") &&
+            !after_prefix(*name, "sdt_"))
             string_list_add(&lasting, *name);
     }
     AUTO_OUTPUT struct output data = OUTPUT_MEMORY;
