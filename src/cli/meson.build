@@ -1,4 +1,6 @@
 cli_sources += files(
+  'archive.c',
+  'buildid_list.c',
   'command.c',
   'config.c',
   'config_keys.c',

@@ -159,8 +159,7 @@ static bool put_jit_files(struct archive_writer *writer, struct image *image)
         char leaf[JIT_LEAF_SIZE];
         jit_leaf_name(image->key.pid, format, leaf);
         if (jit_open_file(image, format, &file) && file.bytes.size)
-            whole &=
-                put_entry(writer, "[jit]", &image->store->options.recording_id, leaf, file.bytes);
+            whole &= put_entry(writer, "[jit]", &image->store->recording_id, leaf, file.bytes);
     }
     return whole;
 }

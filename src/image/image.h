@@ -58,9 +58,6 @@ struct image_options {
     const char *symfs, *vmlinux, *kallsyms;
     const char *cache_folder; /* ~/.debug */
     const char *archive;      /* FILE.tar.bz2, read in place */
-    /* Stands for the recording, to find the JIT maps that an archive brought for it; may be
-     * unknown. */
-    struct build_id recording_id;
     bool no_demangle;
     bool force; /* trust a perf map whatever its owner */
 };
@@ -73,6 +70,12 @@ MUST_CHECK struct error *image_store_create(const struct image_options *options,
                                             struct warnings *warnings, struct image_store **store);
 void image_store_destroy(struct image_store *store);
 DEFINE_DESTROYP(image_store)
+
+/* These two come before the look-ups of a recording. The digest of its file's `start` finds the JIT
+ * maps that an archive brought for it. A binary without a build id is not believed if it is newer
+ * than every `modified` given, in seconds since 1970. */
+void image_store_set_recording(struct image_store *store, struct bytes start);
+void image_store_allow_files_until(struct image_store *store, int64_t modified);
 
 /* Copies the key. Opens nothing, so it is cheap. */
 struct image *image_store_get(struct image_store *store, const struct image_key *key);

@@ -142,7 +142,7 @@ static bool open_archived(struct image_store *store, const struct jit_process *p
 {
     char leaf[JIT_LEAF_SIZE];
     jit_leaf_name(process->pid, format, leaf);
-    return store_open_cached(store, &store->options.recording_id, leaf, contents);
+    return store_open_cached(store, &store->recording_id, leaf, contents);
 }
 
 static void open_source(struct image_store *store, struct jit_process *process,

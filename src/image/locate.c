@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
+#include <time.h>
 #include <zlib.h>
 
 #include "base/file.h"
@@ -106,13 +107,18 @@ static void consider_server(struct search *search, enum debuginfod_kind kind)
         consider_path(search, "%s", path);
 }
 
-static bool is_recorded_inode(const struct image_key *key, int fd)
+static bool is_recorded_inode(const struct image *image, int fd)
 {
+    const struct image_key *key = &image->key;
+    int64_t latest = image->store->recording_modified;
     struct stat status;
     long generation = 0;
     if (!key->inode)
         return true;
     if (fstat(fd, &status) || (status.st_ino ^ key->inode) & INODE_BITS)
+        return false;
+    /* cp overwrites a file without giving it a new inode. A date in the future means nothing. */
+    if (latest && status.st_mtime > latest && status.st_mtime <= time(NULL))
         return false;
     return !key->inode_generation || ioctl(fd, FS_IOC_GETVERSION, &generation) ||
            (uint32_t)generation == (uint32_t)key->inode_generation;
@@ -132,7 +138,7 @@ static struct elf_file *open_recorded_path(struct image *image)
     if (key->build_id.size)
         image->file_differs = file && !build_id_equal(&key->build_id, &file->build_id);
     else
-        image->file_differs = !*symfs(image) && !is_recorded_inode(key, fd);
+        image->file_differs = !*symfs(image) && !is_recorded_inode(image, fd);
     if (file && !image->file_differs)
         return TAKE(file);
     image->file_problem = image->file_differs ? "the file is not the one that was recorded; give "

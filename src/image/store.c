@@ -63,6 +63,18 @@ void image_store_destroy(struct image_store *store)
     free(store);
 }
 
+void image_store_set_recording(struct image_store *store, struct bytes start)
+{
+    struct digest digest = digest_bytes(start.data, start.size);
+    store->recording_id.size = sizeof digest;
+    memcpy(store->recording_id.bytes, &digest, sizeof digest);
+}
+
+void image_store_allow_files_until(struct image_store *store, int64_t modified)
+{
+    store->recording_modified = MAX(store->recording_modified, modified);
+}
+
 const char *store_printf(struct image_store *store, const char *format, ...)
 {
     va_list arguments;

@@ -38,6 +38,8 @@ struct image_store {
     struct warnings *warnings;
     char *cache_folder; /* NULL if there is no home */
     struct archive_reader *archive;
+    struct build_id recording_id;
+    int64_t recording_modified; /* 0 if unknown */
 
     pthread_mutex_t lock; /* over the next four; no other is taken while it is held */
     struct interner keys; /* an id is an image's index */

@@ -14,5 +14,6 @@ library_sources += files(
   'scanner.c',
   'shortfalls.c',
   'spool.c',
+  'used_images.c',
   'worker.c',
 )

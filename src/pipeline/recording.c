@@ -1,8 +1,10 @@
 #include "pipeline/recording.h"
 
+#include "base/file.h"
 #include "base/parse.h"
 #include "pipeline/scanner.h"
 
+#define IDENTIFYING_SIZE 65536
 #define FORMAT_LOST (1u << 4)
 /* A task takes samples for a short while after its exit record. */
 #define EXIT_GRACE (5 * NS_PER_SECOND)
@@ -36,6 +38,20 @@ static struct error *start(struct recording *recording)
     return error ? error_wrap(error, "%s", recording->file.name) : NULL;
 }
 
+static void identify(struct recording *recording)
+{
+    const struct stream *stream = &recording->file.streams.items[0];
+    if (!stream->seekable)
+        return;
+    AUTO_FREE uint8_t *start = xmalloc(IDENTIFYING_SIZE);
+    ssize_t size = pread_fully(stream->fd, start, IDENTIFYING_SIZE, 0);
+    if (size <= 0)
+        return;
+    struct bytes bytes = {start, (size_t)size};
+    image_store_set_recording(recording->local_images, bytes);
+    image_store_allow_files_until(recording->catalog->images, recording->file.modified);
+}
+
 struct error *recording_open(struct catalog *catalog, const char *path, bool force,
                              struct recording **recording)
 {
@@ -43,6 +59,7 @@ struct error *recording_open(struct catalog *catalog, const char *path, bool for
     made->catalog = catalog;
     TRY(perf_file_open(&made->file, path, force, &made->info, catalog->warnings));
     TRY(start(made));
+    identify(made);
     *recording = TAKE(made);
     return NULL;
 }

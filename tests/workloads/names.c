@@ -1,6 +1,8 @@
 /* Spends its time in `inner`, inlined in `middle`, inlined in HOT, and in calls through the PLT.
  * With -DJIT, spends it in generated code instead, which it names in a perf map (argument "map") or
  * in a jitdump, twice over at one address (argument "dump"). */
+#define _GNU_SOURCE
+#include <sched.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +15,10 @@
 #define HOT hot_function
 #endif
 #define INLINE static inline __attribute__((always_inline))
+#ifndef ROUND
 #define ROUND 2000000
+#define CALLS 20000
+#endif
 
 static volatile unsigned sink;
 
@@ -46,8 +51,8 @@ int main(void)
 {
     for (clock_t start = clock(); !has_run_for(start);) {
         HOT();
-        for (unsigned i = 0; i < ROUND / 20; i++)
-            sink += (unsigned)abs((int)sink) + (unsigned)getpagesize();
+        for (unsigned i = 0; i < CALLS; i++)
+            sink += (unsigned)sched_getcpu();
     }
     return 0;
 }
