@@ -5,4 +5,12 @@ library_sources += files(
   'syscall_summary.c',
   'syscall_trace.c',
   'diagnosis.c',
+  'caveats.c',
+  'census.c',
+  'field_set.c',
+  'frame_table.c',
+  'profile.c',
+  'query.c',
+  'sort_key.c',
+  'tree.c',
 )

@@ -89,3 +89,5 @@ void output_unsigned(struct output *output, uint64_t value, int width);
 void output_signed(struct output *output, int64_t value, int width);
 void output_hex(struct output *output, uint64_t value, int width);
 void output_zero_padded(struct output *output, uint64_t value, int width);
+/* "12.34%", rounded to the nearest; 0.00% of nothing. */
+void output_percent(struct output *output, uint64_t part, uint64_t whole, int width);

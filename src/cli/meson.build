@@ -19,4 +19,9 @@ cli_sources += files(
   'trace.c',
   'trace_options.c',
   'version.c',
+  'evlist.c',
+  'input.c',
+  'report.c',
+  'report_options.c',
+  'script.c',
 )

@@ -59,6 +59,8 @@ struct error *option_store(const struct option *option, void *field, const char 
     bool on = true;
     if (is_boolean(option) && value && !parse_boolean(value, &on))
         return error_usage("'%s' is neither true nor false", value);
+    if (option->parse)
+        return option->parse(field, value);
     switch (option->kind) {
     case OPTION_FLAG:
         *(bool *)field = on;
@@ -93,7 +95,6 @@ struct error *option_store(const struct option *option, void *field, const char 
     case OPTION_ENUM:
         return store_choice(option, field, value);
     case OPTION_CALLBACK:
-        return option->parse(field, value);
     case OPTION_END:
         break;
     }

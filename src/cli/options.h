@@ -40,6 +40,7 @@ struct option {
         *argument;    /* its name in help, which also picks its completion: FILE, DIR, EVENT, PID */
     size_t offset;    /* of the field in the group's struct */
     const char *help; /* NULL for another spelling of the row above */
+    /* In a row of another kind it replaces that kind's syntax, and the field keeps its type. */
     struct error *(*parse)(void *field, const char *value);
     const char *const *choices; /* ends with NULL */
     const char *implied;        /* makes the value optional, and stands in for it */

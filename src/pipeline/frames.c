@@ -43,6 +43,8 @@ size_t location_frames(const struct location *location, unsigned detail,
 
 const char *location_object_name(const struct location *location)
 {
+    if (location->marker)
+        return location_function(location).function;
     return location->image ? image_key_of(location->image)->name : "[unknown]";
 }
 

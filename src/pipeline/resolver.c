@@ -162,9 +162,9 @@ static struct stack_id build_stack(struct inquiry *inquiry, struct chain chain)
     return catalog_add_stack(catalog, locations, count);
 }
 
-struct stack_id worker_stack(struct worker *worker, const struct sample *sample)
+static ALWAYS_INLINE struct stack_id find_stack(struct worker *worker, const struct sample *sample,
+                                                struct chain chain)
 {
-    struct chain chain = worker_chain(worker, sample);
     struct inquiry inquiry = begin_inquiry(worker, sample);
     uint64_t flags = sample->record.misc | (uint64_t)chain.fault << 16 |
                      (uint64_t)chain.unwound << 20 | (uint64_t)sample->layout->marked << 21;
@@ -181,4 +181,14 @@ struct stack_id worker_stack(struct worker *worker, const struct sample *sample)
         cached->valid = inquiry.valid;
     }
     return cached->stack;
+}
+
+struct stack_id worker_stack(struct worker *worker, const struct sample *sample)
+{
+    return find_stack(worker, sample, worker_chain(worker, sample));
+}
+
+struct stack_id worker_own_stack(struct worker *worker, const struct sample *sample)
+{
+    return find_stack(worker, sample, (struct chain){0});
 }

@@ -73,6 +73,9 @@ struct location_id worker_locate(struct worker *worker, const struct sample *sam
 /* Its stack: unwound if it carries stack bytes, joined to its deferred part, and with markers. */
 struct stack_id worker_stack(struct worker *worker, const struct sample *sample);
 
+/* A stack without its chain. */
+struct stack_id worker_own_stack(struct worker *worker, const struct sample *sample);
+
 /* The same stack as addresses, in the form of the kernel's call chains: leaf first, with
  * PERF_CONTEXT_ values. In our byte order, and valid until the next call. */
 struct chain {

@@ -4,4 +4,13 @@ library_sources += files(
   'syscall_line.c',
   'syscall_table.c',
   'syscall_view.c',
+  'attr.c',
+  'call_graph.c',
+  'description.c',
+  'graph_style.c',
+  'report.c',
+  'report_json.c',
+  'script.c',
+  'script_fields.c',
+  'side_line.c',
 )

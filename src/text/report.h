@@ -1,0 +1,31 @@
+/* A table as perf's report prints it, and as JSON. */
+#pragma once
+
+#include "base/json.h"
+#include "text/call_graph.h"
+
+struct report_style {
+    struct graph_style graph;
+    bool show_samples, show_period; /* -n, --show-total-period */
+    bool quiet;                     /* no comment lines */
+    bool colour;
+    const char *separator;  /* -t; NULL aligns the columns */
+    const int_list *widths; /* -w, from the first column on; 0 leaves one as it is. May be NULL. */
+    double least_percent;   /* --percent-limit */
+    size_t most_entries;    /* 0 for all */
+};
+
+void report_print_table(struct output *output, const struct table *table,
+                        const struct report_style *style);
+
+/* One element of the "events" array. */
+void report_json_table(struct json *json, const struct table *table,
+                       const struct report_style *style);
+/* An entry's labels, as members of the open object. */
+void report_json_labels(struct json *json, const struct table *table, const struct entry *entry);
+/* An array of a chain's function names. */
+void report_json_frames(struct json *json, const char *key, const struct table *table,
+                        const struct tree_chain *chain);
+
+/* How many of the table's entries the style shows. */
+size_t report_entries_shown(const struct table *table, const struct report_style *style);
