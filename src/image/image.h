@@ -77,6 +77,10 @@ DEFINE_DESTROYP(image_store)
 void image_store_set_recording(struct image_store *store, struct bytes start);
 void image_store_allow_files_until(struct image_store *store, int64_t modified);
 
+/* The recorded `uname -r`, or NULL. Without a build id, this is what tells the running kernel from
+ * another that was loaded at the same address, as all are without KASLR. */
+void image_store_set_kernel_release(struct image_store *store, const char *release);
+
 /* Copies the key. Opens nothing, so it is cheap. */
 struct image *image_store_get(struct image_store *store, const struct image_key *key);
 const struct image_key *image_key_of(const struct image *image);

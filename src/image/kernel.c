@@ -2,6 +2,7 @@
  * each as a whole, so a list from any boot of the same build serves once it has been slid into
  * place. */
 #include <errno.h>
+#include <sys/utsname.h>
 
 #include "base/file.h"
 #include "image/elf_symbols.h"
@@ -17,6 +18,7 @@
 struct kernel_sources {
     struct image *_Atomic image; /* the first kernel, to which the modules belong */
     struct kallsyms *given;
+    bool has_other_release;
 
     struct once running_once;
     struct kallsyms *running;
@@ -68,6 +70,13 @@ void kernel_sources_destroy(struct kernel_sources *sources)
     range_index_deinit(&sources->added_ranges);
     vector_deinit(&sources->added_names);
     free(sources);
+}
+
+void image_store_set_kernel_release(struct image_store *store, const char *release)
+{
+    struct utsname system;
+    if (release && !uname(&system) && strcmp(release, system.release) != 0)
+        store->kernel->has_other_release = true;
 }
 
 void kernel_adopt(struct image *image)
@@ -123,7 +132,7 @@ static bool is_running_build(const struct image *image)
         return build_id_of_running_kernel(&running) &&
                build_id_equal(&running, &image->key.build_id);
     uint64_t address;
-    return has_anchor(image) &&
+    return has_anchor(image) && !image->store->kernel->has_other_release &&
            kallsyms_early_address(RUNNING_KALLSYMS, image->key.anchor_symbol, &address) &&
            address == image->key.anchor_address;
 }
@@ -132,7 +141,9 @@ bool kernel_is_running(struct image_store *store)
 {
     const struct image *image = store->kernel->image;
     /* A recording of user code alone does not say, and perf then takes it to be this one. */
-    return !image || (!image->key.build_id.size && !has_anchor(image)) || is_running_build(image);
+    if (!image || (!image->key.build_id.size && !has_anchor(image)))
+        return !store->kernel->has_other_release;
+    return is_running_build(image);
 }
 
 static bool use_kallsyms(struct image *image, struct kallsyms *kallsyms)
@@ -179,8 +190,13 @@ void kernel_load_symbols(struct image *image)
     if (has_anchor(image) && use_kallsyms(image, cached_kallsyms(image)))
         return;
     bool running = is_running_build(image);
-    if (running && use_kallsyms(image, running_kallsyms(store)))
+    if (running && use_kallsyms(image, running_kallsyms(store))) {
+        if (!has_anchor(image))
+            warnings_add(store->warnings, "kernel-symbols",
+                         "the recording does not say where the kernel was loaded, so its names are "
+                         "wrong if the machine has been restarted since; record as root");
         return;
+    }
     if (has_anchor(image) && !vmlinux_first && use_elf_file(image, image_file(image)))
         return;
     if (running || !has_anchor(image))

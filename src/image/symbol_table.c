@@ -47,9 +47,9 @@ void symbol_table_finish(struct symbol_table *table)
         struct symbol_entry *entry = &entries[last];
         while (open && entry_end(&entries[open - 1]) <= entry->start)
             open = entries[open - 1].enclosing;
-        /* A label inside a function ends with the function. */
+        /* A label inside a function is part of the function. */
         if (open && entry->flags & SYMBOL_UNSIZED)
-            entry->size = MIN(entry->size, entry_end(&entries[open - 1]) - entry->start);
+            entry->size = 0;
         entry->enclosing = open;
         open = (uint32_t)last + 1;
     }

@@ -41,6 +41,7 @@ static struct error *start(struct recording *recording)
 static void identify(struct recording *recording)
 {
     const struct stream *stream = &recording->file.streams.items[0];
+    image_store_set_kernel_release(recording->catalog->images, recording->info.os_release);
     if (!stream->seekable)
         return;
     AUTO_FREE uint8_t *start = xmalloc(IDENTIFYING_SIZE);

@@ -91,7 +91,7 @@ TEST(aliases_and_extents)
         uint64_t address;
         const char *name;
     } cases[] = {{0xff, ""},       {0x10f, "global"}, {0x110, ""},      {0x2ff, "unsized"},
-                 {0x310, "inner"}, {0x320, "outer"},  {0x3ff, "label"}, {0x400, ""}};
+                 {0x310, "inner"}, {0x320, "outer"},  {0x3ff, "outer"}, {0x400, ""}};
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
         assert_string_equal(name_in(&table, cases[i].address), cases[i].name);
 }
@@ -361,6 +361,30 @@ TEST(cached_program_across_threads)
     assert_string_equal(variable.name, "warnings");
 }
 
+TEST(vmlinux_slides_into_place_unless_it_is_another_build)
+{
+    CLEANUP(symbol_table_deinit) struct symbol_table table = {0};
+    CLEANUP(elf_file_destroyp) struct elf_file *file = elf_file_open("/proc/self/exe");
+    uint64_t anchor, function, address;
+    elf_add_symbols(file, SHT_SYMTAB, &table);
+    assert_true(symbol_table_address_of(&table, "main", &anchor));
+    assert_true(symbol_table_address_of(&table, "demangle", &function));
+    uint64_t offset = KERNEL_START + function - anchor;
+    for (int same = 0; same < 2; same++) {
+        STORE(.vmlinux = "/proc/self/exe");
+        struct image_key key = {IMAGE_KERNEL,
+                                "[kernel.kallsyms]",
+                                NULL,
+                                same ? file->build_id : (struct build_id){2, {1, 2}},
+                                .anchor_symbol = "main",
+                                .anchor_address = KERNEL_START};
+        struct image *kernel = image_store_get(store, &key);
+        assert_string_equal(name_at(kernel, offset), same ? "demangle" : "");
+        assert_int_equal(image_link_address(kernel, offset, &address) && address == function, same);
+        assert_int_equal(warnings.list.count, !same);
+    }
+}
+
 TEST(cache_refuses_links_and_changed_files)
 {
     AUTO_CLOSE int fd = open("/proc/self/exe", O_RDONLY);
@@ -392,6 +416,7 @@ int main(void)
         cmocka_unit_test(cached_kallsyms_of_another_boot),
         cmocka_unit_test(big_endian_32_bit_file),
         cmocka_unit_test(cached_program_across_threads),
+        cmocka_unit_test(vmlinux_slides_into_place_unless_it_is_another_build),
         cmocka_unit_test(cache_refuses_links_and_changed_files),
     };
     if (unsetenv("DEBUGINFOD_URLS") || !mkdtemp(folder) || chdir(folder))
