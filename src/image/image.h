@@ -137,6 +137,8 @@ enum jit_format {
  * may end anywhere. Give them before the first look-up of the code that they name. */
 void image_store_add_jit_data(struct image_store *store, int32_t pid, enum jit_format format,
                               struct bytes piece);
+/* The samples' times are not those of CLOCK_MONOTONIC, which jitdumps use. Before any look-up. */
+void image_store_doubt_jit_times(struct image_store *store);
 /* The process mapped this jit-PID.dump, which is how runtimes announce one. */
 void image_store_add_jit_dump_path(struct image_store *store, int32_t pid, const char *path);
 /* Kernel code that came after boot, such as a BPF program (PERF_RECORD_KSYMBOL). */

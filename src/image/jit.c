@@ -30,7 +30,7 @@ struct jit_process {
     pthread_mutex_t lock; /* over the rest */
     struct jit_code code;
     struct jit_file files[2]; /* by enum jit_format */
-    bool opened;
+    bool opened, times_doubted;
     const char *refusal;
 };
 
@@ -214,6 +214,23 @@ const char *jit_symbols_missing(struct image *image)
     return reason;
 }
 
+void image_store_doubt_jit_times(struct image_store *store)
+{
+    store->has_other_clock = true;
+}
+
+static void check_times(struct image_store *store, struct jit_process *process, uint64_t address)
+{
+    bool comparable = !store->has_other_clock && !process->code.dump_has_own_clock;
+    if (comparable || process->times_doubted || !jit_code_is_reused(&process->code, address))
+        return;
+    process->times_doubted = true;
+    warnings_add(store->warnings, "jit-names",
+                 "process %d reused addresses for JIT code, and its jitdump has another clock than "
+                 "the samples, so some names may be wrong; record with -k mono",
+                 process->pid);
+}
+
 uint64_t image_jit_offset(struct image *image, uint64_t address, uint64_t time,
                           struct interval *valid)
 {
@@ -227,6 +244,7 @@ uint64_t image_jit_offset(struct image *image, uint64_t address, uint64_t time,
         image_load_symbols(image);
     pthread_mutex_lock(&process->lock);
     uint64_t offset = jit_code_offset(&process->code, address, time, valid);
+    check_times(image->store, process, address);
     pthread_mutex_unlock(&process->lock);
     return offset;
 }

@@ -172,6 +172,12 @@ uint64_t jit_code_offset(struct jit_code *code, uint64_t address, uint64_t time,
            code->dump_ranges.ranges.items[number].from;
 }
 
+bool jit_code_is_reused(struct jit_code *code, uint64_t address)
+{
+    return range_index_find(&code->dump_ranges, address, 0).after !=
+           range_index_find(&code->dump_ranges, address, NO_RANGE).before;
+}
+
 bool jit_code_find(struct jit_code *code, uint64_t offset, struct symbol *symbol)
 {
     size_t rank = vector_address_rank(&code->dump_symbols, offset);

@@ -34,6 +34,8 @@ struct jit_code {
 void jit_code_append(struct jit_code *code, enum jit_format format, struct bytes piece);
 uint64_t jit_code_offset(struct jit_code *code, uint64_t address, uint64_t time,
                          struct interval *valid);
+/* Whether the dump puts more than one piece of code at this address. */
+bool jit_code_is_reused(struct jit_code *code, uint64_t address);
 bool jit_code_find(struct jit_code *code, uint64_t offset, struct symbol *symbol);
 /* Starts again, but keeps the names that were handed out. */
 void jit_code_forget(struct jit_code *code, enum jit_format format);

@@ -39,6 +39,7 @@ struct image_store {
     char *cache_folder; /* NULL if there is no home */
     struct archive_reader *archive;
     struct build_id recording_id;
+    bool has_other_clock;       /* than CLOCK_MONOTONIC */
     int64_t recording_modified; /* 0 if unknown */
 
     pthread_mutex_t lock; /* over the next four; no other is taken while it is held */

@@ -1,5 +1,7 @@
 #include "pipeline/recording.h"
 
+#include <time.h>
+
 #include "base/file.h"
 #include "base/parse.h"
 #include "pipeline/scanner.h"
@@ -42,6 +44,10 @@ static void identify(struct recording *recording)
 {
     const struct stream *stream = &recording->file.streams.items[0];
     image_store_set_kernel_release(recording->catalog->images, recording->info.os_release);
+    vector_for_each (event, &recording->info.events.list) {
+        if (!(*event)->attr.use_clockid || (*event)->attr.clockid != CLOCK_MONOTONIC)
+            image_store_doubt_jit_times(recording->local_images);
+    }
     if (!stream->seekable)
         return;
     AUTO_FREE uint8_t *start = xmalloc(IDENTIFYING_SIZE);

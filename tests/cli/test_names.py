@@ -331,6 +331,9 @@ def test_jitdump_needs_no_inject(workload):
     tenants = [name for name in leaves() if "tenant" in name]
     assert tenants == sorted(tenants) and set(tenants) == {"first tenant", "second tenant"}
     assert 0.2 < tenants.count("first tenant") / len(tenants) < 0.8
+    assert "-k mono" not in stint("script").stderr
+    record(workload("names", "-DJIT", "-static"), "dump")
+    assert "-k mono" in stint("script").stderr
 
 
 @needs_root
