@@ -13,4 +13,8 @@ library_sources += files(
   'query.c',
   'sort_key.c',
   'tree.c',
+  'pairing.c',
+  'span_names.c',
+  'span_rule.c',
+  'spans.c',
 )

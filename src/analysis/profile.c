@@ -106,9 +106,7 @@ static struct profile_event describe(const struct event_table *events,
         .is_tracepoint = event->attr.type == PERF_TYPE_TRACEPOINT,
         .is_dummy = event_is_dummy(event),
         .weighs_time = event_counts_time(event),
-        .uses_frame_pointers =
-            event_has_stacks(layout) && !layout->marked &&
-            !(layout->attr.sample_type & (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_BRANCH_STACK)),
+        .uses_frame_pointers = event_uses_frame_pointers(layout),
     };
 }
 

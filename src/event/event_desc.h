@@ -83,6 +83,13 @@ static inline bool event_has_stacks(const struct event_desc *event)
     return event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
 }
 
+/* Whether the kernel made its user call chains. */
+static inline bool event_uses_frame_pointers(const struct event_desc *event)
+{
+    return event_has_stacks(event) && !event->marked &&
+           !(event->attr.sample_type & (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_BRANCH_STACK));
+}
+
 /* Whether the event only carries other records, and never samples. */
 static inline bool event_is_dummy(const struct event_desc *event)
 {

@@ -229,12 +229,13 @@ void machine_apply(struct machine *machine, const struct side_record *side)
 struct task_view machine_task(const struct machine *machine, int32_t pid, int32_t tid,
                               uint64_t moment)
 {
-    struct task_view view = {.valid = INTERVAL_ALWAYS};
+    struct task_view view = {.pid = pid, .valid = INTERVAL_ALWAYS};
     uint64_t tid_key = key_of(tid), pid_key = key_of(pid);
     const struct task *task = table_find(&machine->tasks, &tid_key);
     const struct task_era *era = task ? FIND_ERA(&task->eras, moment, &view.valid) : NULL;
     if (era) {
         view.comm = era->comm;
+        view.pid = task->pid;
         view.incarnation = era->incarnation;
     }
     if (!view.comm && !tid)

@@ -20,7 +20,8 @@ struct machine_options {
 
 /* A task during a stretch of time in which nothing about it changed. */
 struct task_view {
-    const char *comm;                  /* NULL if never recorded; valid until machine_forget */
+    const char *comm; /* NULL if never recorded; valid until machine_forget */
+    int32_t pid;      /* the latest process that had this tid; else the one that was asked about */
     uint32_t incarnation;              /* differs after the tid is reused, and after an exec */
     const struct address_space *space; /* NULL if nothing was ever mapped */
     struct interval valid;

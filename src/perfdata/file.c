@@ -9,6 +9,7 @@
 
 #define LARGEST_SECTION ((uint64_t)256 << 20)
 #define LARGEST_ATTR 4096
+#define MOST_STREAMS 32768
 #define HEADER_WITHOUT_FEATURES offsetof(struct file_header, features)
 #define SEAL_SEARCH ((size_t)128 << 10)
 #define SEAL_SEARCH_WITHOUT_HEADER ((size_t)16 << 20)
@@ -271,6 +272,8 @@ static struct error *add_thread_streams(struct perf_file *file, const char *fold
         const char *suffix = after_prefix(*name, "data.");
         if (!suffix || !parse_unsigned(suffix, &number))
             continue;
+        if (file->streams.count == MOST_STREAMS)
+            return error_create("%s has more streams than the limit of %d", folder, MOST_STREAMS);
         AUTO_FREE char *path = xasprintf("%s/%s", folder, *name);
         TRY(add_stream(file, path, force));
         vector_last(&file->streams)->swap = file->streams.items[0].swap;

@@ -17,7 +17,7 @@ struct job {
     struct part *parts;
     size_t count;
     uint64_t start, part_size;
-    uint32_t store;
+    uint16_t store;
 };
 
 static void scan_part(const struct job *job, size_t index, uint64_t start, bool guess)
@@ -74,7 +74,7 @@ static size_t mend_guesses(const struct job *job)
     return index;
 }
 
-bool scan_file_in_place(struct scan *scan, struct reader *reader, uint32_t store)
+bool scan_file_in_place(struct scan *scan, struct reader *reader, uint16_t store)
 {
     uint64_t start = reader_position(reader),
              size = reader->stream->end - MIN(start, reader->stream->end);

@@ -8,4 +8,4 @@
  * ends up at the end, with all the gaps.
  *
  * Gives false, with nothing changed, if the stream turns out to hold compressed records. */
-bool scan_file_in_place(struct scan *scan, struct reader *reader, uint32_t store);
+bool scan_file_in_place(struct scan *scan, struct reader *reader, uint16_t store);

@@ -3,6 +3,13 @@
 #include "base/parse.h"
 #include "pipeline/frames.h"
 
+bool filter_is_empty(const struct filter *filter)
+{
+    return !filter ||
+           !(filter->comms.count || filter->objects.count || filter->symbols.count ||
+             filter->pids.count || filter->tids.count || filter->cpus.count || filter->time);
+}
+
 bool filter_accepts_thread(const struct filter *filter, const struct catalog *catalog,
                            const struct thread *thread)
 {

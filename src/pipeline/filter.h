@@ -18,6 +18,8 @@ struct location;
 struct thread;
 struct catalog;
 
+/* Accepts NULL. */
+bool filter_is_empty(const struct filter *filter);
 bool filter_accepts_thread(const struct filter *filter, const struct catalog *catalog,
                            const struct thread *thread);
 /* By the object and the function of a sample's own location. */

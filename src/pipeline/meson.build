@@ -16,4 +16,5 @@ library_sources += files(
   'spool.c',
   'used_images.c',
   'worker.c',
+  'losses.c',
 )

@@ -31,7 +31,9 @@ static struct seat *seat_for(struct pipeline *pipeline, unsigned thread)
     if (!pipeline->seats[thread]) {
         struct seat *seat = pipeline->seats[thread] = NEW(struct seat);
         const struct consumer *consumer = &pipeline->consumer;
-        worker_init(&seat->worker, pipeline->recording, consumer->filter, &pipeline->time_ranges);
+        worker_init(&seat->worker, pipeline->recording,
+                    filter_is_empty(consumer->filter) ? NULL : consumer->filter,
+                    &pipeline->time_ranges);
         seat->worker.pipeline = pipeline;
         seat->worker.context = consumer->context;
         seat->worker.state = xcalloc(1, consumer->state_size);

@@ -91,6 +91,7 @@ void recording_destroy(struct recording *recording)
         machine_destroy(recording->machine);
     reader_deinit(&recording->reader);
     spool_deinit(&recording->spool);
+    losses_deinit(&recording->losses);
     decompressor_deinit(&recording->decompressor);
     scan_deinit(&recording->scan);
     output_deinit(&recording->preamble);
@@ -142,6 +143,7 @@ struct error *recording_advance(struct recording *recording)
     if (error)
         return error_wrap(error, "%s", recording->file.name);
     apply_changes(recording);
+    losses_update(&recording->losses, &recording->scan, recording->until);
     return NULL;
 }
 

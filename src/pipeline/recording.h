@@ -9,7 +9,7 @@
 #include "perfdata/decompressor.h"
 #include "perfdata/file.h"
 #include "pipeline/catalog.h"
-#include "pipeline/scan.h"
+#include "pipeline/losses.h"
 #include "pipeline/spool.h"
 
 struct counter_key {
@@ -42,6 +42,7 @@ struct recording {
     size_t stream;
     struct reader reader;
     struct spool spool;
+    struct losses losses;
     struct decompressor decompressor;
     size_t gaps_seen;
     uint64_t latest_moment, latest_at_round, next_order;
@@ -66,3 +67,9 @@ DEFINE_DESTROYP(recording)
 MUST_CHECK struct error *recording_advance(struct recording *recording);
 /* How many events the kernel had to drop so far. */
 uint64_t recording_lost(const struct recording *recording);
+
+/* Whether some CPU may have been dropping events at this moment of the present window. */
+static inline bool recording_is_losing(const struct recording *recording, uint64_t moment)
+{
+    return recording->losses.times.count && losses_cover(&recording->losses, moment);
+}

@@ -14,9 +14,22 @@ void scan_close_run(struct scan *scan)
     scan->open.size = 0;
 }
 
-void scan_begin_run(struct scan *scan, struct run run)
+static uint16_t cpu_of(const struct event_table *events, struct record record)
+{
+    const struct event_desc *event = event_table_identify(events, record);
+    bool is_sample = record.type == PERF_RECORD_SAMPLE;
+    unsigned place = !event ? 0 : is_sample ? event->sample.cpu : event->trailer.cpu;
+    if (!place || place + 8 > record.size)
+        return UINT16_MAX;
+    return (uint16_t)load_u32(record.data + (is_sample ? place : record.size - place),
+                              events->swap);
+}
+
+void scan_begin_run(struct scan *scan, const struct event_table *events, struct record record,
+                    struct run run)
 {
     scan_close_run(scan);
+    run.cpu = cpu_of(events, record);
     scan->open = run;
 }
 
@@ -34,14 +47,16 @@ void scan_add_side_record(struct scan *scan, const struct event_table *events, s
     if (!is_loss && !machine_wants(record.type) && record.type != RECORD_CALLCHAIN_DEFERRED)
         return;
     struct side_record side;
-    if (!side_record_decode(&side, events, record) || (is_loss && side.lost.count > MOST_LOST))
+    if (!side_record_decode(&side, events, record) || (is_loss && side.lost.count > MOST_LOST)) {
         tally->malformed++;
-    else if (record.type == PERF_RECORD_LOST)
+    } else if (record.type == PERF_RECORD_LOST) {
         tally->lost_records += side.lost.count;
-    else if (is_loss)
+        vector_push(&scan->losses, (struct loss_report){moment, 0, (uint16_t)side.cpu});
+    } else if (is_loss) {
         tally->lost_samples += record.misc & LOST_SAMPLES_BY_FILTER ? 0 : side.lost.count;
-    else
+    } else {
         hold(machine_wants(record.type) ? &scan->changes : &scan->notes, record, moment);
+    }
 }
 
 /* The note is the record and then its payload, whose size goes in place of the moment. */
@@ -115,6 +130,8 @@ void scan_append(struct scan *into, struct scan *from)
         vector_push(&into->changes, *held);
     vector_for_each (held, &from->notes)
         vector_push(&into->notes, *held);
+    vector_for_each (report, &from->losses)
+        vector_push(&into->losses, *report);
     add_tally(&into->tally, &from->tally);
     from->changes.count = from->notes.count = 0;
     scan_deinit(from);
@@ -129,5 +146,6 @@ void scan_deinit(struct scan *scan)
     vector_deinit(&scan->runs);
     vector_deinit(&scan->changes);
     vector_deinit(&scan->notes);
+    vector_deinit(&scan->losses);
     *scan = (struct scan){0};
 }

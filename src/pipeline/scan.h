@@ -7,13 +7,14 @@
 
 /* Small, because a batch that wants part of a run has to load all of it. */
 #define LARGEST_RUN ((uint32_t)16 << 10)
-#define STORE_SPOOL UINT32_MAX
+#define STORE_SPOOL UINT16_MAX
 
 struct run {
     uint64_t position;
     uint64_t first, last; /* moments. Records before `first` have been dealt with. */
     uint32_t size;
-    uint32_t store; /* the index of a stream, or STORE_SPOOL */
+    uint16_t store; /* the index of a stream, or STORE_SPOOL */
+    uint16_t cpu;   /* of its first record */
 };
 
 typedef VECTOR(struct run) run_list;
@@ -24,6 +25,12 @@ struct held_record {
 };
 
 typedef VECTOR(struct held_record) held_list;
+
+struct loss_report {
+    uint64_t moment;
+    uint64_t after; /* the moment of its ring's previous record, once that is known */
+    uint16_t cpu;
+};
 
 struct tally {
     uint64_t by_type[RECORD_TOOL_END];
@@ -39,26 +46,29 @@ struct scan {
     struct run open;   /* not yet in `runs`; empty if its size is 0 */
     held_list changes; /* for the machine */
     held_list notes;   /* tools' records and deferred chains, in the order of the stream */
+    VECTOR(struct loss_report) losses;
     struct tally tally;
 };
 
-void scan_begin_run(struct scan *scan, struct run run);
+void scan_begin_run(struct scan *scan, const struct event_table *events, struct record record,
+                    struct run run);
 void scan_add_side_record(struct scan *scan, const struct event_table *events, struct record record,
                           uint64_t moment);
 
 /* Takes in one of the kernel's records, which can be read again at this place. Gives its moment. */
 static ALWAYS_INLINE uint64_t scan_add(struct scan *scan, const struct event_table *events,
-                                       struct record record, uint32_t store, uint64_t position)
+                                       struct record record, uint16_t store, uint64_t position)
 {
     uint64_t time = record_time(events, record);
     uint64_t moment = LIKELY(events->timed) ? time : position;
     struct run *run = &scan->open;
     if (LIKELY(moment >= run->last && position == run->position + run->size &&
-               run->size < LARGEST_RUN && run->size)) {
+               run->size < LARGEST_RUN && run->size && record.type != PERF_RECORD_LOST)) {
         run->size += record.size;
         run->last = moment;
     } else {
-        scan_begin_run(scan, (struct run){position, moment, moment, record.size, store});
+        scan_begin_run(scan, events, record,
+                       (struct run){position, moment, moment, record.size, store});
     }
     struct tally *tally = &scan->tally;
     if (LIKELY(record.type == PERF_RECORD_SAMPLE)) {

@@ -173,7 +173,7 @@ struct error *scanner_advance(struct recording *recording)
     while (!recording->finished) {
         bool ended =
             can_scan_in_place(recording) &&
-            scan_file_in_place(&recording->scan, &recording->reader, (uint32_t)recording->stream);
+            scan_file_in_place(&recording->scan, &recording->reader, (uint16_t)recording->stream);
         if (!ended)
             TRY(spool_stream(recording, &ended));
         scan_close_run(&recording->scan);
