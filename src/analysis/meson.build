@@ -12,6 +12,7 @@ library_sources += files(
   'profile.c',
   'query.c',
   'sort_key.c',
+  'thread_states.c',
   'tree.c',
   'pairing.c',
   'span_names.c',
