@@ -20,6 +20,8 @@ cli_sources += files(
   'trace_options.c',
   'version.c',
   'evlist.c',
+  'export.c',
+  'export_run.c',
   'input.c',
   'report.c',
   'report_options.c',

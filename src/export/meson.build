@@ -1,2 +1,4 @@
 library_sources += files(
+  'format.c',
+  'staging.c',
 )
