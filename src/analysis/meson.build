@@ -1,6 +1,9 @@
 library_sources += files(
   'derived.c',
   'syscall_collector.c',
+  'syscall_lines.c',
+  'syscall_marks.c',
+  'syscall_replay.c',
   'syscall_report.c',
   'syscall_summary.c',
   'syscall_trace.c',

@@ -14,12 +14,26 @@ static void take_usage(void *context, const struct traced_thread *thread,
     syscall_summary_add_usage(summary, syscall_summary_thread(summary, thread), usage);
 }
 
+static bool takes_lines_at(const struct syscall_collector *collector, uint64_t time)
+{
+    uint64_t delay = collector->options.delay_ns;
+    return !collector->stopped && (!delay || time >= collector->start + delay);
+}
+
+void syscall_collector_event(struct syscall_collector *collector,
+                             const struct traced_thread *thread, const struct traced_event *event)
+{
+    const struct syscall_observer *observer = collector->observer;
+    if (observer->event && takes_lines_at(collector, event->time))
+        collector->stopped = !observer->event(observer->context, thread, event);
+}
+
 static void take_line(void *context, const struct traced_thread *thread,
                       const struct syscall_event *event)
 {
     struct syscall_collector *collector = context;
     const struct syscall_observer *observer = collector->observer;
-    if (!collector->stopped && event->end >= collector->start + collector->options.delay_ns)
+    if (takes_lines_at(collector, event->end))
         collector->stopped = !observer->line(observer->context, thread, event);
 }
 
@@ -44,18 +58,6 @@ static uint64_t after(uint64_t moment, uint64_t duration)
     return duration && moment + duration > moment ? moment + duration : UINT64_MAX;
 }
 
-void syscall_collector_begin(struct syscall_collector *collector, enum syscall_capture capture,
-                             uint64_t now, const char *slow_because)
-{
-    const struct syscall_collector_options *options = &collector->options;
-    collector->capture = capture;
-    collector->start = collector->interval_start = now;
-    collector->delaying = options->delay_ns;
-    collector->next_cut = after(now, options->delay_ns ? options->delay_ns : options->interval_ns);
-    if (collector->observer->begin)
-        collector->observer->begin(collector->observer->context, collector, slow_because);
-}
-
 static void close_interval(struct syscall_collector *collector, uint64_t now)
 {
     const struct syscall_observer *observer = collector->observer;
@@ -68,6 +70,20 @@ static void close_interval(struct syscall_collector *collector, uint64_t now)
     syscall_summary_deinit(&collector->recent);
     collector->delaying = false;
     collector->interval_start = now;
+}
+
+void syscall_collector_begin(struct syscall_collector *collector, enum syscall_capture capture,
+                             uint64_t now, const char *slow_because)
+{
+    const struct syscall_collector_options *options = &collector->options;
+    if (collector->capture)
+        close_interval(collector, collector->interval_start);
+    collector->capture = capture;
+    collector->start = collector->interval_start = now;
+    collector->delaying = options->delay_ns;
+    collector->next_cut = after(now, options->delay_ns ? options->delay_ns : options->interval_ns);
+    if (collector->observer->begin)
+        collector->observer->begin(collector->observer->context, collector, slow_because);
 }
 
 void syscall_collector_cut(struct syscall_collector *collector, uint64_t now)

@@ -23,6 +23,9 @@ struct syscall_observer {
     /* Lines are captured only if this is set. False ends the trace. */
     bool (*line)(void *context, const struct traced_thread *thread,
                  const struct syscall_event *event);
+    /* The same for the page faults and tracepoints among them. */
+    bool (*event)(void *context, const struct traced_thread *thread,
+                  const struct traced_event *event);
     /* `recent` holds the interval, and `whole` all of them so far. */
     void (*interval)(void *context, const struct syscall_collector *collector,
                      struct interval span);
@@ -47,7 +50,8 @@ struct syscall_collector {
     enum syscall_capture capture;
     struct syscall_summary recent, whole;
     uint64_t start, interval_start;
-    uint64_t next_cut; /* when syscall_collector_cut is due; UINT64_MAX for never */
+    uint64_t next_cut;      /* when syscall_collector_cut is due; UINT64_MAX for never */
+    uint64_t last_identity; /* of the threads of all recordings */
     bool delaying;
     bool stopped; /* the observer has had enough */
 };
@@ -56,10 +60,13 @@ struct syscall_collector {
 void syscall_collector_init(struct syscall_collector *collector,
                             const struct syscall_collector_options *options,
                             const struct syscall_observer *observer);
+/* Called again for each further recording. */
 void syscall_collector_begin(struct syscall_collector *collector, enum syscall_capture capture,
                              uint64_t now, const char *slow_because);
 /* Ends the delay or an interval, which empties `recent`. `now` is at or after `next_cut`. */
 void syscall_collector_cut(struct syscall_collector *collector, uint64_t now);
+void syscall_collector_event(struct syscall_collector *collector,
+                             const struct traced_thread *thread, const struct traced_event *event);
 /* Whether a live trace should go on. */
 bool syscall_collector_idle(struct syscall_collector *collector);
 void syscall_collector_end(struct syscall_collector *collector, uint64_t now);

@@ -57,11 +57,19 @@ uint32_t syscall_summary_thread(struct syscall_summary *summary, const struct tr
     return (uint32_t)(entry - summary->threads.items);
 }
 
-static struct syscall_figures *figures_of(struct syscall_summary *summary, uint32_t thread,
-                                          uint32_t arch, int64_t number)
+uint32_t syscall_summary_cell(struct syscall_summary *summary, uint32_t thread, enum arch arch,
+                              int64_t number)
 {
     __typeof__(summary->cells.items->key) key = {thread, arch, number};
-    return &table_get(&summary->cells, &key)->figures;
+    const struct summary_cell *cell = table_get(&summary->cells, &key);
+    return (uint32_t)(cell - summary->cells.items);
+}
+
+static struct syscall_figures *figures_of(struct syscall_summary *summary, uint32_t thread,
+                                          enum arch arch, int64_t number)
+{
+    uint32_t cell = syscall_summary_cell(summary, thread, arch, number);
+    return &summary->cells.items[cell].figures;
 }
 
 void syscall_summary_add(struct syscall_summary *summary, uint32_t thread,

@@ -60,3 +60,19 @@ void syscall_summary_add_usage(struct syscall_summary *summary, uint32_t thread,
 void syscall_summary_merge(struct syscall_summary *into, const struct syscall_summary *from);
 /* Leaves it empty and usable, with `histograms` unchanged. */
 void syscall_summary_deinit(struct syscall_summary *summary);
+
+/* For a caller that adds calls one by one, and remembers where they go. */
+uint32_t syscall_summary_cell(struct syscall_summary *summary, uint32_t thread, enum arch arch,
+                              int64_t number);
+
+static inline void syscall_summary_add_call(struct syscall_summary *summary, uint32_t index,
+                                            uint64_t duration, int error)
+{
+    struct summary_cell *cell = &summary->cells.items[index];
+    statistics_add(&cell->figures.durations, duration, error);
+    cell->figures.events += 2;
+    if (summary->histograms)
+        statistics_add_bucket(&cell->figures.durations, histogram_bucket(duration), 1);
+    if (error)
+        syscall_figures_add_errno(&cell->figures, (struct errno_count){cell->key.arch, error, 1});
+}

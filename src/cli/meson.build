@@ -17,6 +17,7 @@ cli_sources += files(
   'target_options.c',
   'probe.c',
   'trace.c',
+  'trace_capture.c',
   'trace_options.c',
   'version.c',
   'evlist.c',

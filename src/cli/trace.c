@@ -1,50 +1,27 @@
 #include <signal.h>
 
-#include "analysis/syscall_trace.h"
 #include "base/destination.h"
 #include "base/file.h"
 #include "base/parse.h"
 #include "capture/threads.h"
 #include "cli/diagnostic.h"
-#include "cli/trace_options.h"
+#include "cli/trace_capture.h"
 
 /* The view comes first, because its own functions get this as their context. */
 struct session {
     struct syscall_view view;
     struct syscall_observer plain;
     struct syscall_collector collector;
-    struct trace_settings *settings;
-    struct invocation *invocation;
 };
-
-static bool wants_stacks(const struct trace_settings *settings)
-{
-    enum call_graph_mode mode = settings->call_graph.mode;
-    return mode == CALL_GRAPH_UNSET
-               ? settings->max_stack || settings->min_stack || settings->kernel_stacks
-               : mode != CALL_GRAPH_NO;
-}
-
-/* The flag whose lines only perf events can give, or NULL. */
-static const char *flag_needing_rings(const struct trace_settings *settings)
-{
-    if (!settings->view.lines)
-        return NULL;
-    if (settings->events.others.count)
-        return "a tracepoint in -e";
-    if (settings->events.faults)
-        return "-F without -s";
-    return wants_stacks(settings) ? "--call-graph" : NULL;
-}
 
 static struct error *check(const struct trace_settings *settings,
                            const struct invocation *invocation)
 {
     const struct target_options *target = &settings->target;
-    const char *needs_rings = flag_needing_rings(settings);
-    if (settings->inputs.count && (invocation->argc || target->user || target->cgroups))
+    const char *needs_rings = trace_flag_needing_rings(settings);
+    if (settings->input.paths.count && (invocation->argc || target->user || target->cgroups))
         return error_usage("-i reads a recording; leave out the command, -u and -G");
-    if (settings->inputs.count && (settings->capture || settings->bpf == CHOICE_YES))
+    if (settings->input.paths.count && (settings->capture || settings->bpf == CHOICE_YES))
         return error_usage("-i reads a recording; leave out --capture and --bpf-summary");
     if (settings->bpf == CHOICE_YES ? settings->capture > CAPTURE_BPF
                                     : settings->bpf && settings->capture == CAPTURE_BPF)
@@ -52,8 +29,8 @@ static struct error *check(const struct trace_settings *settings,
     if (needs_rings && (settings->bpf == CHOICE_YES || settings->capture == CAPTURE_BPF ||
                         settings->capture == CAPTURE_PTRACE))
         return error_usage("%s needs the perf ring buffers; use --capture=rings", needs_rings);
-    if (!settings->view.lines &&
-        (settings->events.others.count || wants_stacks(settings) || settings->view.most_lines))
+    if (!settings->view.lines && (settings->events.others.count || trace_wants_stacks(settings) ||
+                                  settings->view.most_lines))
         return error_usage("tracepoints, --call-graph and --max-events are about lines, and -s "
                            "prints none; use -S");
     if (settings->events.syscalls == CHOICE_NO && !needs_rings)
@@ -120,74 +97,6 @@ static void linger(UNUSED void *context, size_t threads)
         threads);
 }
 
-static struct error *run_tracer(struct session *session, enum syscall_capture capture,
-                                const char *slow_because, bool *attached)
-{
-    const struct trace_settings *settings = session->settings;
-    struct invocation *invocation = session->invocation;
-    struct syscall_trace_request request = {
-        .tracer =
-            {
-                .selection = &settings->events.selection,
-                .percentiles = settings->collector.percentiles,
-                .cgroups =
-                    settings->collector.summary && settings->view.query.mode == SUMMARY_BY_CGROUP,
-                .usage = settings->events.sched || settings->events.faults,
-                .buffer_bytes = settings->buffer_bytes,
-                .ignored_pids = &settings->ignored_pids,
-            },
-        .target = &settings->target,
-        .argv = invocation->argc ? invocation->argv : NULL,
-        .stdout_to_stderr = session->view.options.json && session->view.output->fd == STDOUT_FILENO,
-        .slow_because = slow_because,
-    };
-    struct syscall_trace_outcome outcome = {0};
-    struct error *error =
-        syscall_trace_run(capture, &request, &session->collector, invocation->warnings, &outcome);
-    *attached = outcome.attached;
-    invocation->status = outcome.status;
-    return error;
-}
-
-static struct error *run_rings(UNUSED struct session *session, bool *attached)
-{
-    *attached = false;
-    return error_create("the ring buffers are not available");
-}
-
-static bool is_final(const struct error *error, bool attached)
-{
-    return !error || attached || error->kind == ERROR_USAGE;
-}
-
-/* Takes the first way that can attach: BPF, the ring buffers, ptrace. */
-static struct error *run_live(struct session *session)
-{
-    const struct trace_settings *settings = session->settings;
-    bool attached = false;
-    if (settings->capture == CAPTURE_RINGS || flag_needing_rings(settings))
-        return run_rings(session, &attached);
-    if (settings->capture || settings->bpf == CHOICE_YES)
-        return run_tracer(session, settings->capture ? settings->capture : CAPTURE_BPF, NULL,
-                          &attached);
-    CLEANUP(error_destroyp) struct error *bpf_error = NULL;
-    if (settings->bpf != CHOICE_NO) {
-        bpf_error = run_tracer(session, CAPTURE_BPF, NULL, &attached);
-        if (is_final(bpf_error, attached))
-            return TAKE(bpf_error);
-    }
-    CLEANUP(error_destroyp) struct error *ring_error = run_rings(session, &attached);
-    if (is_final(ring_error, attached))
-        return TAKE(ring_error);
-    const char *reason = geteuid() ? "for the fast way, run as root or with CAP_BPF and CAP_PERFMON"
-                                   : (bpf_error ? bpf_error : ring_error)->message;
-    struct error *error = run_tracer(session, CAPTURE_PTRACE, reason, &attached);
-    /* Root has no use for the advice to be root. */
-    if (!is_final(error, attached) && !geteuid() && error_discard(error))
-        return bpf_error ? TAKE(bpf_error) : TAKE(ring_error);
-    return error;
-}
-
 static void print_tool_stats(const struct session *session)
 {
     const struct syscall_view *view = &session->view;
@@ -209,22 +118,20 @@ static struct error *run(void *context, struct invocation *invocation)
     TRY(destination_open(&destination, settings->output,
                          settings->view.json ? STDOUT_FILENO : STDERR_FILENO, 0666));
     settings->view.table.closing_total = isatty(destination.output.fd);
-    if (settings->view.lines && settings->view.table.closing_total && !settings->inputs.count)
+    if (settings->view.lines && settings->view.table.closing_total && !settings->input.paths.count)
         ignore_terminal_carriers(&settings->ignored_pids);
     /* A reader that goes away must end the trace in good order, with the workload. */
-    if (!settings->inputs.count)
+    if (!settings->input.paths.count)
         signal(SIGPIPE, SIG_IGN);
 
-    struct session session = {
-        .view = {settings->view, &destination.output, invocation->warnings},
-        .settings = settings,
-        .invocation = invocation,
-    };
+    struct session session = {.view = {settings->view, &destination.output, invocation->warnings}};
     struct syscall_observer observer = session.plain = syscall_view_observer(&session.view);
     observer.begin = begin;
     observer.linger = linger;
     syscall_collector_init(&session.collector, &settings->collector, &observer);
-    struct error *error = run_live(&session);
+    struct error *error =
+        trace_capture(settings, invocation, &session.collector,
+                      settings->view.json && destination.output.fd == STDOUT_FILENO);
     if (!error && settings->tool_stats)
         print_tool_stats(&session);
     syscall_collector_deinit(&session.collector);

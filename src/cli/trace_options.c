@@ -177,9 +177,10 @@ static const struct option line_rows[] = {
 };
 
 static const struct option general_rows[] = {
-    {OPTION_LIST, 'i', "input", "FILE", FIELD(inputs),
+    {OPTION_LIST, 'i', "input", "FILE", FIELD(input.paths),
      "Read a recording. Several, or a folder of them, are merged."},
-    {OPTION_FLAG, 'f', "force", NULL, FIELD(force), "Read a recording that another user owns."},
+    {OPTION_FLAG, 'f', "force", NULL, FIELD(input.force),
+     "Read a recording that another user owns."},
     {OPTION_STRING, 'o', "output", "FILE", FIELD(output),
      "Write here, and not to standard error; - is standard output."},
     {OPTION_FLAG, 0, "json", NULL, FIELD(view.json),
@@ -199,12 +200,32 @@ static const struct option general_rows[] = {
     {0},
 };
 
+bool trace_wants_stacks(const struct trace_settings *settings)
+{
+    enum call_graph_mode mode = settings->call_graph.mode;
+    return mode == CALL_GRAPH_UNSET
+               ? settings->max_stack || settings->min_stack || settings->kernel_stacks
+               : mode != CALL_GRAPH_NO;
+}
+
+const char *trace_flag_needing_rings(const struct trace_settings *settings)
+{
+    if (!settings->view.lines)
+        return NULL;
+    if (settings->events.others.count)
+        return "a tracepoint in -e";
+    if (settings->events.faults)
+        return "-F without -s";
+    return trace_wants_stacks(settings) ? "--call-graph" : NULL;
+}
+
 const struct option_group trace_option_groups[] = {
     {"Target", target_option_rows, FIELD(target)},
     {"Events", trace_event_rows, FIELD(events)},
     {"Summary", summary_rows, 0},
     {"Lines", line_rows, 0},
     {"Capture and output", general_rows, 0},
+    {"Symbols, for stacks and page faults", symbol_option_rows, FIELD(input)},
     {0},
 };
 

@@ -1,7 +1,7 @@
 /* The settings of trace, and the -e that it shares with trace record. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/input.h"
 #include "cli/target_options.h"
 #include "syscall/selection.h"
 #include "text/syscall_view.h"
@@ -32,18 +32,22 @@ void trace_events_release(struct trace_events *events);
 struct trace_settings {
     struct target_options target;
     struct trace_events events;
-    string_list inputs;
+    struct input_options input;
     const char *output;
     int_list ignored_pids;
     struct syscall_collector_options collector;
     struct syscall_view_options view;
     bool summary_only, with_summary, asks_for_summary;
-    bool tool_stats, force, kernel_stacks;
+    bool tool_stats, kernel_stacks;
     enum choice bpf;
     enum syscall_capture capture;
     uint64_t buffer_bytes, max_stack, min_stack;
     struct call_graph_spec call_graph;
 };
+
+bool trace_wants_stacks(const struct trace_settings *settings);
+/* The flag whose lines only perf events can give, or NULL. */
+const char *trace_flag_needing_rings(const struct trace_settings *settings);
 
 extern const struct option_group trace_option_groups[];
 extern const struct refused_option trace_refused_options[];

@@ -1,6 +1,6 @@
 #include "syscall/event.h"
 
-static struct syscall_tally tally_of(const struct syscall_event *event)
+struct syscall_tally syscall_event_tally(const struct syscall_event *event)
 {
     struct syscall_tally tally = {
         .arch = event->arch,
@@ -23,7 +23,7 @@ void syscall_sink_deliver(const struct syscall_sink *sink, const struct traced_t
     bool passes =
         syscall_filter_passes(&sink->filter, event->end - event->start, syscall_event_errno(event));
     if (sink->tally && (passes || sink->line)) {
-        struct syscall_tally tally = tally_of(event);
+        struct syscall_tally tally = syscall_event_tally(event);
         sink->tally(sink->context, thread, &tally);
     }
     if (sink->line && passes)

@@ -15,6 +15,25 @@ struct traced_thread {
     const char *file, *host; /* of a recording; NULL for a live capture */
 };
 
+struct traced_frame {
+    const char *function; /* NULL if unknown */
+    const char *object;   /* NULL for a frame that is no code, such as [truncated] */
+    uint64_t offset;
+};
+
+struct traced_stack {
+    const struct traced_frame *frames; /* leaf first */
+    size_t count;
+};
+
+/* A page fault or a tracepoint. */
+struct traced_event {
+    uint64_t time;
+    const char *name;
+    const char *text; /* what follows the name; already escaped */
+    struct traced_stack stack;
+};
+
 /* One call, or the half of it that was seen. */
 struct syscall_event {
     enum arch arch;
@@ -27,6 +46,7 @@ struct syscall_event {
      * is NULL where that was not captured. */
     struct bytes contents[SYSCALL_MOST_ARGUMENTS];
     unsigned truncated; /* a bit for each of `contents` that is incomplete */
+    struct traced_stack stack;
 };
 
 /* The most bytes of one string that are captured. */
@@ -111,6 +131,7 @@ static inline int64_t syscall_result_of_32_bits(uint64_t raw)
     return syscall_errno((int32_t)raw) ? (int64_t)(int32_t)raw : (int64_t)(uint32_t)raw;
 }
 
+struct syscall_tally syscall_event_tally(const struct syscall_event *event);
 /* Hands one call to whichever of `tally` and `line` wants it. */
 void syscall_sink_deliver(const struct syscall_sink *sink, const struct traced_thread *thread,
                           const struct syscall_event *event);

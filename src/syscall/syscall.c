@@ -78,11 +78,6 @@ enum arch syscall_compat_arch(enum arch arch)
     return arch == ARCH_X86_64 ? ARCH_I386 : arch == ARCH_ARM64 ? ARCH_ARM : ARCH_UNKNOWN;
 }
 
-bool syscall_arch_is_32_bit(enum arch arch)
-{
-    return arch == ARCH_I386 || arch == ARCH_ARM;
-}
-
 static const struct errno_row *find_errno(enum arch arch, int number)
 {
     for (size_t i = 0; i < syscall_errno_count; i++) {

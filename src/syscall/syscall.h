@@ -67,7 +67,11 @@ const char *syscall_label(enum arch arch, int64_t number, char buffer[SYSCALL_LA
 
 /* The architecture of the 32-bit calls that a kernel also takes, or ARCH_UNKNOWN. */
 enum arch syscall_compat_arch(enum arch arch);
-bool syscall_arch_is_32_bit(enum arch arch);
+
+static inline bool syscall_arch_is_32_bit(enum arch arch)
+{
+    return arch == ARCH_I386 || arch == ARCH_ARM;
+}
 
 /* The errno that a result stands for, or 0. */
 static inline int syscall_errno(int64_t result)

@@ -1,4 +1,4 @@
-/* One system call as a line in perf's layout, or as JSON. */
+/* One system call or other event as a line in perf's layout, or as JSON. */
 #pragma once
 
 #include "base/json.h"
@@ -9,12 +9,14 @@ struct syscall_line_style {
     bool names;      /* "comm/tid" and not just the tid */
 };
 
-/* The start of any line: the time, the duration and the thread. Either number may be NULL. */
-void syscall_line_begin(const struct syscall_line_style *style, const struct traced_thread *thread,
-                        const uint64_t *time, const uint64_t *duration, struct output *output);
 void syscall_line_print(const struct syscall_line_style *style, const struct traced_thread *thread,
                         const struct syscall_event *event, struct output *output);
+void syscall_line_print_event(const struct syscall_line_style *style,
+                              const struct traced_thread *thread, const struct traced_event *event,
+                              struct output *output);
 /* Each of these adds members to the open object. */
-void syscall_line_json_thread(const struct traced_thread *thread, struct json *json);
 void syscall_line_json(const struct syscall_line_style *style, const struct traced_thread *thread,
                        const struct syscall_event *event, struct json *json);
+void syscall_line_json_event(const struct syscall_line_style *style,
+                             const struct traced_thread *thread, const struct traced_event *event,
+                             struct json *json);

@@ -59,6 +59,20 @@ static bool write_line(void *context, const struct traced_thread *thread,
     return end_line(view);
 }
 
+static bool write_event(void *context, const struct traced_thread *thread,
+                        const struct traced_event *event)
+{
+    struct syscall_view *view = context;
+    if (view->options.json) {
+        struct json json = begin_document(view, "event");
+        syscall_line_json_event(&view->style, thread, event, &json);
+        end_part(&json);
+    } else {
+        syscall_line_print_event(&view->style, thread, event, view->output);
+    }
+    return end_line(view);
+}
+
 static double seconds_since(uint64_t start, uint64_t moment)
 {
     return (double)(moment - start) / (double)NS_PER_SECOND;
@@ -118,6 +132,7 @@ struct syscall_observer syscall_view_observer(struct syscall_view *view)
         .context = view,
         .begin = begin,
         .line = view->options.lines ? write_line : NULL,
+        .event = write_event,
         .interval = write_interval,
         .idle = flush,
         .end = write_summary,

@@ -1,0 +1,358 @@
+#include "analysis/syscall_marks.h"
+
+#include <fnmatch.h>
+
+#include "base/escape.h"
+#include "base/parse.h"
+#include "pipeline/frames.h"
+#include "syscall/decode.h"
+#include "tracepoint/format.h"
+
+#define GIGABYTE (UINT64_C(1) << 30)
+/* Keeps what is rare from crowding the code that every sample takes. */
+#define OUT_OF_LINE __attribute__((noinline))
+
+static bool is_tracepoint(const struct event_desc *event, const char *system, const char *prefix)
+{
+    return event->format && !strcmp(event->format->system, system) &&
+           after_prefix(event->format->name, prefix);
+}
+
+bool syscall_marks_names(const char *pattern, const struct event_desc *event)
+{
+    if (!fnmatch(pattern, event->name, 0))
+        return true;
+    if (!event->format)
+        return false;
+    AUTO_FREE char *name = xasprintf("%s:%s", event->format->system, event->format->name);
+    return !fnmatch(pattern, name, 0);
+}
+
+static bool has_raw_calls(const struct recording_info *info)
+{
+    return recording_info_event(info, "raw_syscalls:sys_enter") ||
+           recording_info_event(info, "raw_syscalls:sys_exit");
+}
+
+/* syscalls:sys_enter_X has a field for each argument, and new kernels add the strings. */
+static void plan_arguments(struct event_plan *plan, const struct trace_format *format)
+{
+    const struct trace_field *field = plan->number + 1, *end = format->fields + format->field_count;
+    for (size_t i = 0; i < SYSCALL_MOST_ARGUMENTS && field < end; i++, field++) {
+        if (field->place != TRACE_FIELD_INLINE)
+            break;
+        AUTO_FREE char *string = xasprintf("__%s_val", field->name);
+        plan->arguments[i] = field;
+        plan->strings[i] = trace_format_field(format, string);
+    }
+}
+
+static void plan_call(struct event_plan *plan, const struct trace_format *format, bool raw)
+{
+    bool is_entry = after_prefix(format->name, "sys_enter");
+    plan->number = trace_format_field(format, raw ? "id" : "__syscall_nr");
+    plan->number = plan->number ? plan->number : trace_format_field(format, "nr");
+    plan->value = trace_format_field(format, is_entry ? "args" : "ret");
+    if (!plan->number || (!plan->value && (raw || !is_entry)))
+        return;
+    plan->use = is_entry ? USE_ENTRY : USE_EXIT;
+    if (is_entry && !raw) {
+        plan->value = NULL;
+        plan_arguments(plan, format);
+    }
+}
+
+static bool is_software(const struct event_desc *event, uint64_t config)
+{
+    return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == config;
+}
+
+struct event_plan syscall_marks_plan(const struct syscall_replay_options *options,
+                                     const struct recording_info *info,
+                                     const struct event_desc *event)
+{
+    struct event_plan plan = {0};
+    vector_for_each (pattern, options->other_events)
+        plan.printed |= syscall_marks_names(*pattern, event);
+    if (is_tracepoint(event, "raw_syscalls", "sys_e")) {
+        if (options->syscalls)
+            plan_call(&plan, event->format, true);
+    } else if (is_tracepoint(event, "syscalls", "sys_e")) {
+        if (options->syscalls && !has_raw_calls(info))
+            plan_call(&plan, event->format, false);
+    } else if (is_tracepoint(event, "sched", "sched_stat_runtime")) {
+        plan.number = trace_format_field(event->format, "pid");
+        plan.value = trace_format_field(event->format, "runtime");
+        plan.use = options->runtime && plan.number && plan.value ? USE_RUNTIME : USE_NONE;
+    } else if (options->major_faults && is_software(event, PERF_COUNT_SW_PAGE_FAULTS_MAJ)) {
+        plan.use = USE_MAJOR_FAULT;
+    } else if (options->minor_faults && is_software(event, PERF_COUNT_SW_PAGE_FAULTS_MIN)) {
+        plan.use = USE_MINOR_FAULT;
+    }
+    return plan;
+}
+
+static OUT_OF_LINE void plan_events(struct worker *worker)
+{
+    const struct syscall_marker *marker = worker->context;
+    struct syscall_marker_state *state = worker->state;
+    const struct recording_info *info = &worker->recording->info;
+    state->texts.fd = -1;
+    while (state->plans.count < info->events.list.count)
+        vector_push(&state->plans, syscall_marks_plan(marker->options, info,
+                                                      info->events.list.items[state->plans.count]));
+}
+
+/* No record says that a program is 32-bit, but its mappings do: a 64-bit one has at least its vDSO
+ * above 4 GB, and a 32-bit one has it just below. */
+static OUT_OF_LINE void choose_arch(struct worker *worker, const struct address_space *space)
+{
+    struct syscall_marker_state *state = worker->state;
+    enum arch arch = worker->recording->info.arch;
+    uint64_t highest = UINT64_MAX;
+    if (space && syscall_compat_arch(arch) && address_space_find_below(space, &highest) &&
+        highest >= GIGABYTE && highest < 4 * GIGABYTE)
+        arch = syscall_compat_arch(arch);
+    if (!state->space_id || arch != state->arch) {
+        state->execve = (int32_t)syscall_number(arch, "execve");
+        state->execveat = (int32_t)syscall_number(arch, "execveat");
+    }
+    state->arch = arch;
+    state->space_id = space ? space->id + 1 : 1;
+}
+
+static ALWAYS_INLINE struct syscall_mark *add_mark(struct worker *worker,
+                                                   const struct task_ref *task, unsigned role,
+                                                   uint64_t time, uint32_t cpu)
+{
+    const struct syscall_marker *marker = worker->context;
+    struct syscall_mark *mark = worker_add_mark(worker, marker->mark_size);
+    mark->mark = (struct mark){.key = (uint32_t)task->tid,
+                               .time = time,
+                               .incarnation = task->incarnation,
+                               .cpu = (uint16_t)cpu,
+                               .role = (uint8_t)role};
+    mark->thread = task->thread;
+    mark->cgroup = 0;
+    return mark;
+}
+
+static ALWAYS_INLINE struct syscall_mark *add_sample_mark(struct worker *worker,
+                                                          const struct task_ref *task,
+                                                          unsigned role,
+                                                          const struct sample *sample)
+{
+    const struct syscall_marker *marker = worker->context;
+    struct syscall_mark *mark = add_mark(worker, task, role, sample->time, sample->cpu);
+    if (UNLIKELY(marker->options->cgroups) && sample_has(sample, PERF_SAMPLE_CGROUP))
+        mark->cgroup = (uint32_t)sample->cgroup;
+    if (UNLIKELY(marker->lines)) {
+        mark->has_stack = marker->options->stacks && event_has_stacks(sample->event);
+        if (mark->has_stack)
+            mark->stack = worker_stack(worker, sample);
+    }
+    return mark;
+}
+
+static OUT_OF_LINE void copy_arguments(struct worker *worker, struct syscall_mark *mark,
+                                       const struct event_plan *plan, struct bytes raw)
+{
+    const struct syscall *call = syscall_find(mark->arch, mark->number);
+    for (unsigned i = 0; i < SYSCALL_MOST_ARGUMENTS; i++) {
+        const struct trace_field *field = plan->value ? plan->value : plan->arguments[i];
+        mark->arguments[i] = field ? trace_field_integer(field, raw, plan->value ? i : 0) : 0;
+        mark->strings[i] = (struct name_id){0};
+        if (plan->strings[i] && call && i < call->argument_count &&
+            call->arguments[i].kind == SYSCALL_STRING) {
+            struct bytes text = trace_field_bytes(plan->strings[i], raw);
+            AUTO_FREE char *string = xstrndup(text.size ? (const char *)text.data : "", text.size);
+            mark->strings[i] = catalog_add_name(worker->catalog, string);
+        }
+    }
+}
+
+static ALWAYS_INLINE void mark_call(struct worker *worker, const struct task_ref *task,
+                                    const struct event_plan *plan, const struct sample *sample)
+{
+    const struct syscall_marker_state *state = worker->state;
+    if (UNLIKELY(state->space_id != (task->space ? task->space->id + 1 : 1)))
+        choose_arch(worker, task->space);
+    struct syscall_mark *mark =
+        add_sample_mark(worker, task, plan->use == USE_ENTRY ? MARK_BEGIN : MARK_END, sample);
+    mark->arch = state->arch;
+    mark->number = (int32_t)trace_field_integer(plan->number, sample->raw, 0);
+    /* sigreturn ends with the number -1, which is ANY_TAG. */
+    mark->mark.tag = (uint32_t)mark->number;
+    if (plan->use == USE_EXIT) {
+        mark->value = (int64_t)trace_field_integer(plan->value, sample->raw, 0);
+        return;
+    }
+    /* An exec may end as another architecture's. */
+    if (UNLIKELY(mark->number == state->execve || mark->number == state->execveat)) {
+        mark->mark.flags = MARK_SURVIVES_EXEC;
+        mark->mark.tag = ANY_TAG;
+    }
+    if (((const struct syscall_marker *)worker->context)->lines)
+        copy_arguments(worker, mark, plan, sample->raw);
+}
+
+static void write_place(const struct location *location, struct output *text)
+{
+    struct frame frame = location_function(location);
+    if (frame.function) {
+        escape_text(text, frame.function);
+        output_printf(text, "+%#" PRIx64, location->offset - frame.start);
+    } else {
+        output_printf(text, "%#" PRIx64, location->offset);
+    }
+}
+
+static void write_fault(struct worker *worker, const struct sample *sample, struct output *text)
+{
+    const struct catalog *catalog = worker->catalog;
+    const struct location *code = catalog_location(catalog, worker_location(worker, sample));
+    const struct location *data = catalog_location(
+        catalog, worker_locate(worker, sample, PERF_RECORD_MISC_USER, sample->addr));
+    output_string(text, " [");
+    write_place(code, text);
+    output_string(text, "] => ");
+    if (data->image) {
+        escape_text(text, location_object_path(data));
+        output_char(text, '@');
+    }
+    output_printf(text, "%#" PRIx64 " (%c%c)", data->offset, data->image ? 'x' : '?',
+                  location_level(code));
+}
+
+static void write_fields(const struct sample *sample, struct output *text)
+{
+    const struct trace_format *format = sample->event->format;
+    const char *separator = "";
+    output_char(text, '(');
+    for (size_t i = 0; format && i < format->field_count; i++) {
+        const struct trace_field *field = &format->fields[i];
+        if (field->common)
+            continue;
+        output_string(text, separator);
+        escape_text(text, field->name);
+        output_string(text, ": ");
+        if (field->kind == TRACE_FIELD_STRING)
+            syscall_decode_string(trace_field_bytes(field, sample->raw), text);
+        else
+            trace_field_print(field, sample->raw, text);
+        separator = ", ";
+    }
+    output_char(text, ')');
+}
+
+static void add_text(struct worker *worker, struct syscall_mark *mark, const struct sample *sample)
+{
+    struct output *texts = &((struct syscall_marker_state *)worker->state)->texts;
+    const char *name = mark->mark.role == ROLE_EVENT         ? sample->event->name
+                       : mark->mark.role == ROLE_MAJOR_FAULT ? "majfault"
+                                                             : "minfault";
+    mark->text = texts->size;
+    output_bytes(texts, name, strlen(name) + 1);
+    if (mark->mark.role == ROLE_EVENT)
+        write_fields(sample, texts);
+    else
+        write_fault(worker, sample, texts);
+    output_char(texts, 0);
+}
+
+static OUT_OF_LINE void mark_other(struct worker *worker, const struct task_ref *task,
+                                   const struct event_plan *plan, const struct sample *sample)
+{
+    const struct syscall_marker *marker = worker->context;
+    /* Looking up a stack or an address may move the cached task. */
+    struct task_ref own = *task;
+    if (!worker_in_range(worker, sample->time, sample->cpu))
+        return;
+    if (plan->use == USE_RUNTIME) {
+        struct syscall_mark *mark = add_mark(worker, &own, ROLE_RUNTIME, sample->time, sample->cpu);
+        mark->mark.key = (uint32_t)trace_field_integer(plan->number, sample->raw, 0);
+        mark->value = (int64_t)trace_field_integer(plan->value, sample->raw, 0);
+    } else if (plan->use == USE_MAJOR_FAULT || plan->use == USE_MINOR_FAULT) {
+        struct syscall_mark *mark = add_sample_mark(
+            worker, &own, plan->use == USE_MAJOR_FAULT ? ROLE_MAJOR_FAULT : ROLE_MINOR_FAULT,
+            sample);
+        mark->value = (int64_t)sample->period;
+        if (marker->lines)
+            add_text(worker, mark, sample);
+    }
+    if (plan->printed && marker->lines)
+        add_text(worker, add_sample_mark(worker, &own, ROLE_EVENT, sample), sample);
+}
+
+static ALWAYS_INLINE bool is_wanted(const struct worker *worker, const struct task_ref *task)
+{
+    const int_list *ignored =
+        ((const struct syscall_marker *)worker->context)->options->ignored_pids;
+    return task->accepted && (LIKELY(!ignored->count) || !int_list_contains(ignored, task->pid));
+}
+
+void syscall_marks_sample(struct worker *worker, const struct sample *sample)
+{
+    const struct syscall_marker_state *state = worker->state;
+    if (UNLIKELY(sample->event->index >= state->plans.count))
+        plan_events(worker);
+    const struct event_plan *plan = &state->plans.items[sample->event->index];
+    if (!plan->use && !plan->printed)
+        return;
+    const struct task_ref *task = worker_task(worker, sample);
+    if (!is_wanted(worker, task))
+        return;
+    bool is_call = plan->use == USE_ENTRY || plan->use == USE_EXIT;
+    /* The tasks of other pid namespaces all have the id 0, so their calls cannot be paired. */
+    if (LIKELY(is_call && sample->tid > 0))
+        mark_call(worker, task, plan, sample);
+    if (UNLIKELY(!is_call || plan->printed))
+        mark_other(worker, worker_task(worker, sample), plan, sample);
+}
+
+static void mark_task(struct worker *worker, const struct side_record *side, unsigned role,
+                      int32_t pid, int32_t tid)
+{
+    const struct task_ref *task = worker_task_at(worker, pid, tid, side->moment);
+    if (tid > 0 && is_wanted(worker, task))
+        add_mark(worker, task, role, side->time, side->cpu);
+}
+
+static void mark_cgroup_path(struct worker *worker, const struct side_record *side)
+{
+    struct cursor cursor =
+        cursor_make(side->record.data, side->record.size, worker->recording->info.events.swap);
+    cursor_take(&cursor, RECORD_HEADER_SIZE);
+    uint64_t id = cursor_u64(&cursor);
+    struct name_id path = catalog_add_name(worker->catalog, cursor_string(&cursor));
+    struct syscall_mark *mark = add_mark(worker, &(struct task_ref){0}, ROLE_CGROUP_PATH, 0, 0);
+    mark->cgroup = (uint32_t)id;
+    mark->value = path.index;
+}
+
+void syscall_marks_side_record(struct worker *worker, const struct side_record *side)
+{
+    const struct syscall_marker *marker = worker->context;
+    uint32_t type = side->record.type;
+    if (side_record_is_loss(side)) {
+        add_mark(worker, &(struct task_ref){0}, MARK_LOSS, side->time, side->cpu);
+    } else if (type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT || type == PERF_RECORD_COMM) {
+        unsigned role = type == PERF_RECORD_FORK   ? ROLE_BIRTH
+                        : type == PERF_RECORD_EXIT ? ROLE_DEATH
+                                                   : ROLE_RENAME;
+        mark_task(worker, side, role, side->subject_pid, side->subject_tid);
+    } else if (type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE) {
+        bool out = side->record.misc & PERF_RECORD_MISC_SWITCH_OUT;
+        if (marker->options->runtime && worker_in_range(worker, side->time, side->cpu))
+            mark_task(worker, side, out ? ROLE_SWITCH_OUT : ROLE_SWITCH_IN, side->pid, side->tid);
+    } else if (type == PERF_RECORD_CGROUP) {
+        mark_cgroup_path(worker, side);
+    }
+}
+
+void syscall_marks_release(struct worker *worker)
+{
+    struct syscall_marker_state *state = worker->state;
+    vector_deinit(&state->plans);
+    output_deinit(&state->texts);
+}
