@@ -27,6 +27,9 @@ static void write_escaped(struct output *output, const char *text, size_t length
             output_string(output, escape);
         else
             output_char(output, text[i]);
+        /* A long list of choices may be broken here. */
+        if (strchr("|,", text[i]) && text[i + 1] > ' ')
+            output_string(output, "\\:");
     }
 }
 

@@ -2,6 +2,7 @@
 
 import os
 import pathlib
+import shutil
 
 import pytest
 
@@ -148,3 +149,40 @@ def test_an_absent_key_is_a_failure_that_says_where_to_look():
     assert "is not set" in stint("config", "core.pager", status=1).stderr
     write(PERFS, CLEAN)
     assert ".perfconfig:5" in stint("config", "--unset", "core.pager", status=1).stderr
+
+
+@pytest.fixture
+def recording(workload):
+    if not shutil.which("perf"):
+        pytest.skip("needs perf")
+    perf("record", "-N", "-e", "cpu-clock", "--call-graph", "fp", "--", workload("paths"), 500000, 0, 0)
+
+
+def test_report_follows_the_configuration_until_a_flag_says_otherwise(recording):
+    def report(*flags):
+        return stint("report", "--stdio", *flags).stdout
+
+    usual = report("--children", "--sort", "sym", "-g", "graph")
+    flagged = report("--no-children", "--sort", "comm,dso", "-g", "flat")
+    write(PERFS, "[Report]\nChildren = No\nSort_Order = Comm,DSO\n[call-graph]\nprint-type = FLAT")
+    assert report() == flagged != usual
+    assert report("--children", "--sort", "sym", "-g", "graph") == usual
+    write(OWN, "[report]\nsort_order = comm,bogus\n")
+    assert "config:2" in stint("report", "--stdio", status=2).stderr
+
+
+def test_colour_needs_a_terminal_or_the_configuration(recording):
+    def coloured(**env):
+        ours, theirs = os.openpty()
+        env = {"TERM": "xterm", "NO_COLOR": "", "PERF_PAGER": "cat >paged", **env}
+        stint("report", "--stdio", stdout=theirs, env=env)
+        os.close(ours)
+        os.close(theirs)
+        return "\x1b[" in pathlib.Path("paged").read_text()
+
+    assert coloured() and not coloured(NO_COLOR="1") and not coloured(TERM="dumb")
+    assert "\x1b[" not in stint("report", "--stdio").stdout
+    stint("config", "color.ui=false")
+    assert not coloured()
+    stint("config", "color.ui=always")
+    assert "\x1b[" in stint("report", "--stdio").stdout

@@ -104,6 +104,11 @@ def stint_on_path(monkeypatch):
         ("stint --buildid-dir folder config --show-o", "--show-origin"),
         ("stint config call-graph.thr", "call-graph.threshold"),
         ("stint help conf", "config"),
+        ("stint stat -e task-cl", "task-clock"),
+        ("stint stat -ae cs,task-cl", "cs,task-clock"),
+        ("stint report -i foli", "folio.data"),
+        ("stint trace --summary-mode tot", "total"),
+        ("stint stat -a ls foli", "folio.data"),
     ],
 )
 def test_completion(shell, line, word):
@@ -114,4 +119,11 @@ def test_completion(shell, line, word):
 
 def test_bash_offers_every_option():
     for name in command_names():
-        assert long_options(name) <= set(bash(f"stint {name} --"))
+        assert long_options(name) - set(bash(f"stint {name} --")) == set()
+
+
+def test_bash_completes_after_the_colon_of_a_tracepoint():
+    tracer = pathlib.Path("tracer")
+    tracer.write_text("#!/bin/sh\necho cs sched:sched_switch sched:sched_waking\n")
+    tracer.chmod(0o755)
+    assert bash("./tracer stat --event=cs,sched:sched_sw") == ["sched_switch"]
