@@ -155,7 +155,7 @@ def test_an_absent_key_is_a_failure_that_says_where_to_look():
 def recording(workload):
     if not shutil.which("perf"):
         pytest.skip("needs perf")
-    perf("record", "-N", "-e", "cpu-clock", "--call-graph", "fp", "--", workload("paths"), 500000, 0, 0)
+    perf(*"record -N -o perf.data -e cpu-clock -g".split(), "--", workload("paths"), 500000, 0, 0)
 
 
 def test_report_follows_the_configuration_until_a_flag_says_otherwise(recording):
@@ -164,7 +164,7 @@ def test_report_follows_the_configuration_until_a_flag_says_otherwise(recording)
 
     usual = report("--children", "--sort", "sym", "-g", "graph")
     flagged = report("--no-children", "--sort", "comm,dso", "-g", "flat")
-    write(PERFS, "[Report]\nChildren = No\nSort_Order = Comm,DSO\n[call-graph]\nprint-type = FLAT")
+    write(PERFS, "[Report]\nChildren=No\nSort_Order=Comm,DSO\n[call-graph]\nprint-type=FLAT")
     assert report() == flagged != usual
     assert report("--children", "--sort", "sym", "-g", "graph") == usual
     write(OWN, "[report]\nsort_order = comm,bogus\n")

@@ -20,7 +20,7 @@ def command_names():
 
 def spellings(name):
     options = stint("help", *name.split()).stdout.split("\nExamples:")[0]
-    labels = re.findall(r"^ {2,6}(-\S+(?:, -\S+)*)", options, re.MULTILINE)
+    labels = re.findall(r"^ {2,6}(-[^\s,]+(?:, -[^\s,]+)*)", options, re.MULTILINE)
     return [word.split("[=")[0] for label in labels for word in label.split(", ")]
 
 
