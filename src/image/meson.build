@@ -24,11 +24,11 @@ library_sources += files(
   'symbol_table.c',
 )
 
-# Static, so that they cost nothing at start-up.
+# A static one costs nothing at start-up. Debian forbids a static copy of bzip2.
 library_dependencies += [
   cc.find_library('iberty', static: true),
   cc.find_library('deflate', static: true),
-  cc.find_library('bz2', static: true),
+  cc.find_library('bz2'),
   cc.find_library('lzma'),
   cc.find_library('dl', required: false),
 ]
