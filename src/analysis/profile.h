@@ -65,7 +65,7 @@ MUST_CHECK struct error *profile_add_recording(struct profile *profile, struct r
  */
 uint32_t profile_add_event(struct profile *profile, struct profile_event event, size_t repeat);
 void profile_note_thread(struct profile *profile, const struct recording *recording,
-                         struct thread_id thread);
+                         struct thread_id id);
 
 /* The last name of a thread, or with its pid as `tid` of its process. */
 struct name_id profile_last_name(const struct profile *profile, const struct thread *thread,

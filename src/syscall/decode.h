@@ -16,7 +16,7 @@ void syscall_decode_argument(const struct syscall *call, const struct syscall_ev
 void syscall_decode_result(const struct syscall *call, const struct syscall_event *event,
                            struct output *output);
 /* "{ .family: INET, port: 80, addr: 127.0.0.1 }". */
-void syscall_decode_sockaddr(struct bytes address, struct output *output);
+void syscall_decode_sockaddr(struct bytes bytes, struct output *output);
 /* The names of a value in one of the sets of constants.txt, with "|" between them. */
 void syscall_decode_constants(unsigned set, enum arch arch, uint32_t value, struct output *output);
 /* Between double quotes, with the quote and the backslash escaped too. */

@@ -56,6 +56,7 @@ TEST(arguments)
 {
     assert_decodes(ARCH_NATIVE, "openat", 2, O_RDWR | O_TMPFILE | O_SYNC, "RDWR|TMPFILE|SYNC");
     assert_decodes(ARCH_NATIVE, "openat", 2, O_DIRECT | O_NOFOLLOW | O_PATH,
+                   // NOLINTNEXTLINE(misc-redundant-expression): true on some machines only
                    ARCH_NATIVE == ARCH_X86_64 ? "RDONLY|DIRECT|NOFOLLOW|PATH"
                                               : "RDONLY|NOFOLLOW|DIRECT|PATH");
     assert_decodes(ARCH_ARM64, "openat", 2, 040000, "RDONLY|DIRECTORY");
