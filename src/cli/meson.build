@@ -1,4 +1,5 @@
 cli_sources += files(
+  'annotate.c',
   'archive.c',
   'buildid_list.c',
   'command.c',

@@ -4,6 +4,7 @@ library_sources += files(
   'binary.c',
   'build_id.c',
   'cache.c',
+  'code.c',
   'debuginfod.c',
   'decompress.c',
   'demangle.c',
@@ -32,3 +33,8 @@ library_dependencies += [
   cc.find_library('lzma'),
   cc.find_library('dl', required: false),
 ]
+
+# Only its header is needed to build: the library is loaded when there is code to show.
+capstone = dependency('capstone', version: '>=4', include_type: 'system', required: get_option('capstone'))
+library_dependencies += capstone.partial_dependency(compile_args: true, includes: true)
+library_sources += files(capstone.found() ? 'disassembler.c' : 'disassembler_absent.c')

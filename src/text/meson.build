@@ -4,6 +4,7 @@ library_sources += files(
   'syscall_line.c',
   'syscall_table.c',
   'syscall_view.c',
+  'annotation.c',
   'attr.c',
   'call_graph.c',
   'description.c',

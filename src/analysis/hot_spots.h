@@ -1,0 +1,35 @@
+/* One event's own samples by location, arranged by function: what annotations are made from. It
+ * borrows the profile's catalog and the frame table. Once made, it is safe across threads. */
+#pragma once
+
+#include "analysis/query.h"
+
+struct hot_spot {
+    struct location_id location;
+    struct amount amount; /* zero where the location is only ever a caller */
+};
+
+struct hot_function {
+    struct frame_id function;
+    struct amount amount; /* with what was inlined into it */
+    struct hot_spot *spots;
+    size_t spot_count;
+};
+
+struct hot_spots {
+    const struct catalog *catalog;
+    const struct frame_table *frames;
+    struct profile_event event;
+    struct amount whole;                   /* before the filter */
+    VECTOR(struct hot_function) functions; /* inlined ones too; the heaviest first */
+    uint32_t *place_of_function;           /* by frame_id: its index in `functions` */
+    struct hot_spot *spots;
+};
+
+/* Of `query`, which may be NULL, only `filter` and `accepts` count. */
+void hot_spots_init(struct hot_spots *spots, const struct profile *profile, uint32_t event,
+                    const struct frame_table *frames, const struct query *query);
+void hot_spots_deinit(struct hot_spots *spots);
+
+/* The function of any frame of the table. */
+const struct hot_function *hot_spots_of(const struct hot_spots *spots, struct frame_id frame);
