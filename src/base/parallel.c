@@ -50,6 +50,10 @@ bool thread_start(pthread_t *thread, void *(*function)(void *), void *argument)
     sigfillset(&all);
     /* A write to a closed pipe must end the process in the same way on any thread. */
     sigdelset(&all, SIGPIPE);
+    /* So must a crash: a fault that is blocked kills without running its handler. */
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP};
+    for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
+        sigdelset(&all, faults[i]);
     pthread_sigmask(SIG_BLOCK, &all, &before);
     bool started = !pthread_create(thread, &attributes, function, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
