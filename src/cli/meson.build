@@ -21,6 +21,7 @@ cli_sources += files(
   'trace_capture.c',
   'trace_options.c',
   'version.c',
+  'view_options.c',
   'evlist.c',
   'export.c',
   'export_run.c',

@@ -3,13 +3,16 @@
 #include "cli/input.h"
 #include "cli/pager.h"
 #include "cli/report_options.h"
+#include "cli/view_options.h"
 #include "text/description.h"
+#include "tui/profile_screen.h"
 
 struct settings {
     struct input_options input;
     struct filter filter;
     struct report_options report;
-    bool stdio, json, header, header_only, stats, inverted;
+    enum view_choice view;
+    bool json, header, header_only, stats, inverted;
     bool no_branch_stack, no_itrace;
 };
 
@@ -25,7 +28,6 @@ struct job {
 #define AT(field) offsetof(struct settings, field)
 
 static const struct option options[] = {
-    {OPTION_FLAG, 0, "stdio", NULL, AT(stdio), "Print text."},
     {OPTION_FLAG, 0, "json", NULL, AT(json), "Print JSON."},
     {OPTION_FLAG, 'G', "inverted", NULL, AT(inverted), "Show callers first in call chains."},
     {OPTION_FLAG, 0, "header", NULL, AT(header), "Start with the recording's header."},
@@ -79,7 +81,7 @@ static struct error *add_recording(void *context, struct recording *recording)
         TRY(profile_add_recording(&job->profile, recording, &settings->filter));
     if (settings->json)
         header_json(&job->json_headers, NULL, recording);
-    else if (settings->header || settings->header_only)
+    else if (settings->header || settings->header_only || settings->view == VIEW_TERMINAL)
         header_print(&job->headers, recording);
     return NULL;
 }
@@ -154,6 +156,31 @@ static struct error *print_stats(const struct settings *settings, struct inputs 
     return output_flush(output);
 }
 
+static struct error *browse(struct job *job, const struct inputs *inputs)
+{
+    const struct report_options *report = &job->settings->report;
+    CLEANUP(frame_table_deinit) struct frame_table frames;
+    frame_table_init(&frames, inputs->catalog, report_options_detail(report, &job->query));
+    profile_warn_of_caveats(&job->profile, true);
+    CLEANUP(view_options_release)
+    struct browser_options view = view_options(job->invocation, &inputs->paths);
+    view.header = output_as_string(&job->headers);
+    return profile_browse(
+        &view, &(struct profile_view){&job->profile, &frames, job->query, &report->style});
+}
+
+/* The flag, if any, that asks for something that only text has. */
+static const char *text_flag(const struct settings *settings)
+{
+    return settings->json                     ? "--json"
+           : settings->stats                  ? "--stats"
+           : settings->header_only            ? "--header-only"
+           : settings->header                 ? "--header"
+           : settings->report.style.separator ? "-t"
+           : settings->report.widths.count    ? "-w"
+                                              : NULL;
+}
+
 static struct error *report(struct job *job, struct inputs *inputs, struct output *output)
 {
     TRY(inputs_for_each(inputs, add_recording, job));
@@ -162,6 +189,8 @@ static struct error *report(struct job *job, struct inputs *inputs, struct outpu
             job->invocation->warnings, "empty",
             "there are no samples to report; record for longer or at a higher -F, or widen "
             "--time and --cpu");
+    if (job->settings->view == VIEW_TERMINAL && job->profile.rows.count)
+        return browse(job, inputs);
     pager_start(job->invocation);
     if (job->settings->json)
         print_json(job, output);
@@ -175,6 +204,7 @@ static struct error *run(void *untyped, struct invocation *invocation)
     struct settings *settings = untyped;
     CLEANUP(inputs_deinit) struct inputs inputs = {0};
     AUTO_OUTPUT struct output output = OUTPUT_STDOUT;
+    TRY(view_choose(&settings->view, true, text_flag(settings), invocation));
     TRY(inputs_open(&inputs, &settings->input, invocation));
     if (settings->stats)
         return print_stats(settings, &inputs, invocation, &output);
@@ -204,6 +234,7 @@ const struct command report_command = {
             {"stint report --sort srcline --dsos server", "The hot lines of one binary."},
             {0}},
     .groups = (const struct option_group[]){{"Input", input_option_rows, AT(input)},
+                                            {"View", view_option_rows, AT(view)},
                                             {"Output", options, 0},
                                             {"Table", table_option_rows, AT(report)},
                                             {"Call chains", graph_option_rows, AT(report)},

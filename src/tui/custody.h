@@ -1,0 +1,17 @@
+/* Gives the terminal back as it was, however the process ends: by exit, a signal or a crash.
+ *
+ * Meanwhile the standard descriptors that led to the terminal lead elsewhere, so that a diagnostic
+ * or a workload neither writes over the screen nor takes keys. The end of what they write is
+ * printed afterwards. */
+#pragma once
+
+#include "base/output.h"
+
+/* `display` stays open until custody_end. `farewell` is what undoes the screen's modes. */
+void custody_begin(int display, const char *farewell);
+/* After the screen has been left in good order. */
+void custody_end(void);
+
+/* Frees all but the end of the withheld output. */
+void custody_trim(void);
+void custody_withheld(struct output *text);

@@ -1,0 +1,70 @@
+#include "tui/figures.h"
+
+#include "analysis/query.h"
+
+static const struct column figure_columns[FIGURE_END] = {
+    {FIGURE_COUNT},
+    {FIGURE_ERRORS, "Errors", .expendable = 2},
+    {FIGURE_TOTAL, "Total ms"},
+    {FIGURE_MIN, "Min ms", .expendable = 6},
+    {FIGURE_AVERAGE, "Avg ms", .expendable = 1},
+    {FIGURE_MAX, "Max ms", .expendable = 3},
+    {FIGURE_STDDEV, "Stddev", .expendable = 8},
+    {FIGURE_P50, "p50 ms", .expendable = 5},
+    {FIGURE_P90, "p90 ms", .expendable = 7},
+    {FIGURE_P99, "p99 ms", .expendable = 4},
+};
+
+void cell_share(struct cell *cell, uint64_t part, uint64_t whole)
+{
+    double percent = percent_of(part, whole);
+    output_percent(&cell->text, part, whole, 0);
+    cell->order = (double)part;
+    cell->style = percent >= 5    ? STYLE_HOT
+                  : percent > 0.5 ? STYLE_WARM
+                  : part          ? STYLE_PLAIN
+                                  : STYLE_FAINT;
+}
+
+void cell_count(struct cell *cell, uint64_t count)
+{
+    output_unsigned(&cell->text, count, 0);
+    cell->order = (double)count;
+    cell->style = count ? STYLE_PLAIN : STYLE_FAINT;
+}
+
+void cell_milliseconds(struct cell *cell, double nanoseconds)
+{
+    output_printf(&cell->text, "%.3f", nanoseconds / (double)NS_PER_MS);
+    cell->order = nanoseconds;
+}
+
+void outline_add_figures(struct outline *outline, const char *count_heading, bool percentiles)
+{
+    for (size_t i = 0; i < (percentiles ? FIGURE_END : FIGURE_P50); i++) {
+        struct column column = figure_columns[i];
+        column.heading = column.heading ?: count_heading;
+        outline_add_column(outline, column);
+    }
+}
+
+void cell_figure(struct cell *cell, const struct statistics *durations, enum figure figure)
+{
+    static const unsigned percents[] = {[FIGURE_P50] = 50, [FIGURE_P90] = 90, [FIGURE_P99] = 99};
+    if (figure == FIGURE_COUNT || figure == FIGURE_ERRORS) {
+        cell_count(cell, figure == FIGURE_COUNT ? durations->count : durations->errors);
+    } else if (figure == FIGURE_TOTAL) {
+        cell_milliseconds(cell, (double)durations->total);
+    } else if (!durations->count) {
+        output_char(&cell->text, '-');
+    } else if (figure == FIGURE_STDDEV) {
+        cell->order = statistics_relative_error(durations);
+        output_printf(&cell->text, "%.2f%%", cell->order);
+    } else if (figure == FIGURE_AVERAGE) {
+        cell_milliseconds(cell, statistics_mean(durations));
+    } else if (figure == FIGURE_MIN || figure == FIGURE_MAX) {
+        cell_milliseconds(cell, (double)(figure == FIGURE_MIN ? durations->min : durations->max));
+    } else {
+        cell_milliseconds(cell, (double)statistics_percentile(durations, percents[figure]));
+    }
+}

@@ -1,0 +1,25 @@
+/* What the files behind profile_screen.h know of each other. */
+#pragma once
+
+#include "tui/call_rows.h"
+#include "tui/profile_model.h"
+
+struct profile_screen {
+    struct screen screen;
+    struct profile_model *model;
+    struct call_rows calls;
+    uint64_t whole; /* the weight that shares are of */
+    uint32_t zoom;  /* of a flame graph: the depth of the cursor's ancestor that fills the width */
+};
+
+extern const struct screen_kind profile_kind, flame_kind;
+extern const struct binding profile_bindings[];
+
+struct profile_screen profile_screen_for(struct profile_model *model);
+void profile_screen_add_children(struct outline *outline, struct row *parent, row_list *rows);
+void profile_screen_unload(struct outline *outline);
+
+/* Keys that the flame graph has too. */
+void profile_switch_event(struct screen *screen, int key);
+void profile_invert(struct screen *screen, int key);
+void profile_annotate(struct screen *screen, int key);

@@ -1,0 +1,16 @@
+/* The browser of a profile: of samples for report and top, and of spans. */
+#pragma once
+
+#include "text/report.h"
+#include "tui/browser.h"
+
+/* All of it is borrowed. */
+struct profile_view {
+    const struct profile *profile;
+    const struct frame_table *frames;
+    struct query query;
+    const struct report_style *style;
+};
+
+MUST_CHECK struct error *profile_browse(const struct browser_options *options,
+                                        const struct profile_view *view);
