@@ -19,6 +19,7 @@ static const struct option options[] = {
     {OPTION_LIST, 0, "base", "FILE", AT(options.base),
      "Colour the flame graph by its change from this recording.", parse_base},
     {OPTION_STRING, 0, "title", "TEXT", AT(options.title), "The heading of the page."},
+    {OPTION_FLAG, 0, "open", NULL, AT(options.open), "Show the page in a web browser."},
     {OPTION_FLAG, 0, "no-inline", NULL, AT(options.no_inline), "Leave out inlined frames."},
     {OPTION_UNSIGNED, 0, "max-stack", "N", AT(options.max_stack),
      "Use only the innermost N frames of each chain."},
@@ -50,6 +51,7 @@ const struct command export_command = {
         "for is refused.",
     .examples =
         (const struct example[]){
+            {"stint export html -o profile.html --open", "Explore perf.data in a browser."},
             {"stint export svg -o flame.svg", "A flame graph of perf.data."},
             {"stint export svg --base old.data -i new.data -o change.svg", "What changed."},
             {"stint export pprof -i recordings/ -o all.pb.gz", "Merge a folder for pprof."},

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/destination.h"
+#include "cli/browser.h"
 #include "export/staging.h"
 
 /* As for a recording: an export holds addresses, names and tracepoint data. */
@@ -53,6 +54,7 @@ static struct error *check_options(const struct export_format *format,
         {EXPORT_MAX_STACK, "max-stack", options->max_stack > 0},
         {EXPORT_ALL, "all", options->all},
         {EXPORT_TOD, "tod", options->tod},
+        {EXPORT_OPEN, "open", options->open},
     };
     for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
         if (!rows[i].given || format->options & rows[i].option)
@@ -94,7 +96,8 @@ static struct error *write_file(const struct export_format *format, struct expor
     }
     job->output = &destination.output;
     TRY(write_guarded(format, job, destination.temporary));
-    return destination_finish(&destination);
+    TRY(destination_finish(&destination));
+    return job->options->open ? browser_open(path) : NULL;
 }
 
 static struct error *check_not_input(const char *output, const string_list *paths)
@@ -113,6 +116,8 @@ struct error *export_run(const struct export_format *format, const struct export
                          struct invocation *invocation)
 {
     TRY(check_options(format, &settings->options));
+    if (settings->options.open && (!settings->output || !strcmp(settings->output, "-")))
+        return error_usage("--open needs a file to show; name one with -o");
     CLEANUP(inputs_deinit) struct inputs inputs = {0};
     TRY(inputs_open(&inputs, &settings->input, invocation));
     if (!format->merges && inputs.paths.count > 1)

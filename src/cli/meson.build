@@ -1,6 +1,7 @@
 cli_sources += files(
   'annotate.c',
   'archive.c',
+  'browser.c',
   'buildid_list.c',
   'command.c',
   'config.c',

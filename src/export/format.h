@@ -17,6 +17,7 @@ enum export_option {
     EXPORT_MAX_STACK = 1 << 6,
     EXPORT_ALL = 1 << 7,
     EXPORT_TOD = 1 << 8,
+    EXPORT_OPEN = 1 << 9,
 };
 
 struct export_options {
@@ -29,6 +30,7 @@ struct export_options {
     uint64_t max_stack; /* 0 for all */
     bool all;           /* also the records that are not samples */
     bool tod;           /* wall-clock time */
+    bool open;          /* the command then shows the file in a browser */
 };
 
 struct export_job {

@@ -1,4 +1,5 @@
 library_sources += files(
   'format.c',
+  'html.c',
   'staging.c',
 )

@@ -1,0 +1,73 @@
+#include "web/page.h"
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include "analysis/caveats.h"
+#include "web/assets.h"
+#include "web/payload.h"
+
+/* A cell takes 2 to 6 bytes of the file, and the page scans all of them for each filter. */
+#define MOST_PAGE_CELLS 500000
+#define DEFLATE_LEVEL 5
+
+static void output_base64(struct output *output, const uint8_t *data, size_t size)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    for (size_t at = 0; at < size; at += 3) {
+        size_t present = MIN(size - at, 3);
+        uint32_t bits = 0;
+        for (size_t i = 0; i < present; i++)
+            bits |= (uint32_t)data[at + i] << (16 - 8 * i);
+        char group[] = "====";
+        for (size_t i = 0; i <= present; i++)
+            group[i] = digits[bits >> (18 - 6 * i) & 63];
+        output_bytes(output, group, 4);
+    }
+}
+
+/* As base64 nothing from the recording can end the element. */
+static struct error *put_block(struct output *output, const char *id, const struct output *block)
+{
+    uLongf size = compressBound(block->size);
+    AUTO_FREE uint8_t *deflated = xmalloc(size);
+    int result = compress2(deflated, &size, (const Bytef *)block->data, block->size, DEFLATE_LEVEL);
+    if (result != Z_OK)
+        return error_create("cannot compress the page's data: %s", zError(result));
+    output_printf(output, "<script type=\"application/octet-stream\" id=\"%s\">", id);
+    output_base64(output, deflated, size);
+    output_string(output, "</script>\n");
+    return NULL;
+}
+
+static void warn(const struct gathering *gathering)
+{
+    bool names_matter = false;
+    vector_for_each (event, &gathering->samples.events)
+        names_matter |= event->has_stacks || !(event->is_tracepoint || event->is_dummy);
+    profile_warn_of_caveats(&gathering->samples, names_matter);
+    if (!gathering->grid.cells.count)
+        warnings_add(gathering->recording->catalog->warnings, "empty",
+                     "there are no samples to show; record for longer or at a higher -F, or widen "
+                     "the filters");
+}
+
+struct error *web_page_write(struct recording *recording, const struct web_page_options *options,
+                             struct output *output)
+{
+    CLEANUP(gathering_deinit) struct gathering gathering = {0};
+    TRY(gathering_read(&gathering, recording, options->filter));
+    CLEANUP(numbering_deinit) struct numbering numbering;
+    numbering_init(&numbering, &gathering, options->no_inline ? 0 : FRAMES_INLINED);
+    grid_fit(&gathering.grid, MOST_PAGE_CELLS);
+    warn(&gathering);
+
+    AUTO_OUTPUT struct output description = OUTPUT_MEMORY;
+    AUTO_OUTPUT struct output columns = OUTPUT_MEMORY;
+    payload_write(&gathering, &numbering, options->title, &description, &columns);
+    output_string(output, web_page_start);
+    TRY(put_block(output, "description", &description));
+    TRY(put_block(output, "columns", &columns));
+    output_string(output, web_page_end);
+    return NULL;
+}

@@ -1,0 +1,110 @@
+"""Drives an exported page in headless Chromium."""
+
+import contextlib
+import os
+import pathlib
+import shutil
+import tempfile
+import urllib.parse
+
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.action_chains import ActionChains
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.wait import WebDriverWait
+
+FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
+    --disable-component-update --disable-sync --disable-dev-shm-usage""".split()
+PATIENCE = 60
+
+# Only the rows in sight are in the document, so this scrolls through the table.
+READ_TABLE = """
+const table = document.querySelector(`[role=treegrid][aria-label="${arguments[0]}"]`);
+const rows = new Map();
+const start = table.scrollTop;
+for (let top = 0; top < table.scrollHeight; top += table.clientHeight) {
+  table.scrollTop = top;
+  table.dispatchEvent(new Event("scroll"));
+  for (const row of table.querySelectorAll(".body .row")) {
+    const cells = { level: Number(row.ariaLevel), selected: row.ariaSelected === "true" };
+    for (const cell of row.children) {
+      const exact = cell.querySelector(":scope > [title]:not(.frame)")?.title;
+      cells[cell.dataset.column] = exact ?? (cell.querySelector(".function") ?? cell).textContent;
+    }
+    rows.set(row.id, { ...cells, object: row.querySelector(".object")?.textContent });
+  }
+}
+table.scrollTop = start;
+table.dispatchEvent(new Event("scroll"));
+return [...rows.values()];
+"""
+
+
+class Browser:
+    def __init__(self, driver):
+        self.driver = driver
+
+    def open(self, path, **state):
+        self.load(f"{pathlib.Path(path).resolve().as_uri()}#{urllib.parse.urlencode(state)}")
+
+    def load(self, url):
+        self.driver.get("about:blank")
+        self.driver.get(url)
+        self.wait_for("return document.body.ariaBusy === 'false'")
+
+    def wait_for(self, script):
+        WebDriverWait(self.driver, PATIENCE, 0.02).until(lambda _: self.run(script))
+
+    def run(self, script, *arguments):
+        return self.driver.execute_script(script, *arguments)
+
+    def find(self, selector):
+        return self.driver.find_element(By.CSS_SELECTOR, selector)
+
+    def texts(self, selector):
+        script = "return [...document.querySelectorAll(arguments[0])].map((e) => e.textContent)"
+        return self.run(script, selector)
+
+    def table(self, label):
+        """The rows as dictionaries by column. A rounded figure is given as its exact tooltip."""
+        return self.run(READ_TABLE, label)
+
+    def press(self, *keys):
+        ActionChains(self.driver).send_keys(*keys).perform()
+
+    def pointer_at(self, selector, fraction, y=10):
+        """Actions that start `fraction` of the way across an element, `y` below its top."""
+        box = self.find(selector).rect
+        actions = ActionChains(self.driver, duration=0)
+        x = box["x"] + fraction * box["width"]
+        actions.w3c_actions.pointer_action.move_to_location(int(x), int(box["y"] + y))
+        return actions
+
+    def drag(self, selector, start, end):
+        distance = int((end - start) * self.find(selector).rect["width"])
+        actions = self.pointer_at(selector, start).click_and_hold()
+        actions.move_by_offset(distance, 0).release().perform()
+
+    def state(self):
+        return dict(urllib.parse.parse_qsl(urllib.parse.urlparse(self.driver.current_url).fragment))
+
+    def errors(self):
+        """Exceptions and refused requests since the last call."""
+        log = self.driver.get_log("browser")
+        return [entry["message"] for entry in log if entry["level"] == "SEVERE"]
+
+
+@contextlib.contextmanager
+def chromium(width=1400, height=900, scale=1):
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
+        options = webdriver.ChromeOptions()
+        options.binary_location = shutil.which("chromium")
+        options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+        as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
+        for flag in (*FLAGS, *as_root, f"--user-data-dir={home}/profile"):
+            options.add_argument(flag)
+        service = Service(shutil.which("chromedriver"), env={**os.environ, "HOME": home})
+        with webdriver.Chrome(service=service, options=options) as driver:
+            metrics = dict(width=width, height=height, deviceScaleFactor=scale, mobile=False)
+            driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+            yield Browser(driver)
