@@ -79,15 +79,20 @@ struct error *destination_open(struct destination *destination, const char *path
     return fd < 0 ? error_system(errno, "cannot write to %s", path) : NULL;
 }
 
+struct error *destination_publish(struct destination *destination)
+{
+    if (destination->temporary && rename(destination->temporary, destination->path))
+        return error_system(errno, "cannot create %s", destination->path);
+    free(TAKE(destination->temporary));
+    return NULL;
+}
+
 struct error *destination_finish(struct destination *destination)
 {
     TRY(output_flush(&destination->output));
     if (destination->path && close(take_fd(&destination->output.fd)))
         return error_system(errno, "cannot write to %s", destination->path);
-    if (destination->temporary && rename(destination->temporary, destination->path))
-        return error_system(errno, "cannot create %s", destination->path);
-    free(TAKE(destination->temporary));
-    return NULL;
+    return destination_publish(destination);
 }
 
 void destination_deinit(struct destination *destination)

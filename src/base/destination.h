@@ -16,6 +16,8 @@ struct destination {
  * umask. The destination must be zeroed or deinitialised. */
 MUST_CHECK struct error *destination_open(struct destination *destination, const char *path,
                                           int fallback_fd, mode_t mode);
+/* Gives the file its name now, for one that is of use even if it is never finished. */
+MUST_CHECK struct error *destination_publish(struct destination *destination);
 /* Flushes, closes and gives the file its name. */
 MUST_CHECK struct error *destination_finish(struct destination *destination);
 /* Removes the temporary file of a destination that was not finished. */

@@ -30,6 +30,12 @@ const char *output_as_string(struct output *output);
 /* The same, for the caller to free. The output is left empty. */
 char *output_take_string(struct output *output);
 
+/* The same as bytes, valid until the next write. */
+static inline struct bytes output_contents(const struct output *output)
+{
+    return (struct bytes){(const uint8_t *)output->data, output->size};
+}
+
 void output_make_room(struct output *output, size_t size);
 void output_bytes_slowly(struct output *output, const void *data, size_t size);
 

@@ -19,5 +19,6 @@ void parallel_for(size_t count, void (*job)(void *context, size_t index, unsigne
 /* Starts a thread with a modest stack and all signals blocked. */
 bool thread_start(pthread_t *thread, void *(*function)(void *), void *argument);
 
+uint64_t clock_ns(int clock);
 /* CLOCK_MONOTONIC. */
 uint64_t monotonic_ns(void);

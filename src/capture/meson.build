@@ -9,6 +9,15 @@ library_sources += files(
   'target.c',
   'threads.c',
   'workload.c',
+  'binaries.c',
+  'drain.c',
+  'jit_follower.c',
+  'live.c',
+  'recorder.c',
+  'rings.c',
+  'sampling.c',
+  'self_description.c',
+  'snapshot.c',
 )
 
 library_sources += files(

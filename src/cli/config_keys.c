@@ -8,7 +8,7 @@
 #include "cli/config_syntax.h"
 
 #define CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
-#define RECORD_MODES CHOICES("fp", "dwarf", "lbr")
+#define RECORD_MODES CHOICES("auto", "fp", "dwarf", "lbr")
 
 static const struct option shared_keys[] = {
     {OPTION_STRING, .config = "buildid.dir", .argument = "DIR",

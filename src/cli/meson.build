@@ -30,4 +30,6 @@ cli_sources += files(
   'report.c',
   'report_options.c',
   'script.c',
+  'record.c',
+  'record_options.c',
 )

@@ -36,7 +36,10 @@ enum {
     RECORD_TOOL_END,
 };
 
+/* Spelled out because older kernel headers lack them. */
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
+#define FORMAT_LOST (1u << 4)
+#define BRANCH_HW_INDEX (1u << 17)
 
 /* A borrowed view of one whole record. */
 struct record {

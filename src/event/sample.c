@@ -1,8 +1,5 @@
 #include "event/sample.h"
 
-/* Spelled out because older kernel headers lack them. */
-#define FORMAT_LOST (1u << 4)
-#define BRANCH_HW_INDEX (1u << 17)
 #define BRANCH_COUNTERS (1u << 19)
 #define SAMPLE_TYPE_END (UINT64_C(1) << 25)
 

@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "base/parse.h"
+
 static void decode_trailer(struct side_record *side, bool swap)
 {
     const struct field_plan plan = side->event->trailer;
@@ -102,4 +104,15 @@ bool side_record_decode(struct side_record *side, const struct event_table *even
         break;
     }
     return !body.failed;
+}
+
+bool mapping_is_anonymous(const struct mmap_record *mmap)
+{
+    static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage", "[stack",
+                                           "/SYSV",  "[heap]",    "[anon:"};
+    for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+        if (after_prefix(mmap->path, prefixes[i]))
+            return true;
+    }
+    return mmap->flags & MAP_HUGETLB;
 }

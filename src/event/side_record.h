@@ -47,6 +47,9 @@ struct side_record {
 bool side_record_decode(struct side_record *side, const struct event_table *events,
                         struct record record);
 
+/* Whether no file is behind it, so that any code in it was generated. */
+bool mapping_is_anonymous(const struct mmap_record *mmap);
+
 /* The time of any of the kernel's records, without decoding it; 0 if it has none. */
 static ALWAYS_INLINE uint64_t record_time(const struct event_table *events, struct record record)
 {

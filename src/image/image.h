@@ -59,7 +59,11 @@ struct image_options {
     const char *cache_folder; /* ~/.debug */
     const char *archive;      /* FILE.tar.bz2, read in place */
     bool no_demangle;
-    bool force; /* trust a perf map whatever its owner */
+    bool force;   /* trust a perf map whatever its owner */
+    bool offline; /* never ask a debuginfod server, because nothing may wait */
+    /* During a capture: a descriptor, which the store closes, of the binary with this id, or -1. */
+    int (*open_binary)(void *context, const struct build_id *id);
+    void *open_binary_context;
 };
 
 struct image_store;

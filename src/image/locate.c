@@ -100,7 +100,7 @@ static void consider_debug_folders(struct search *search)
 
 static void consider_server(struct search *search, enum debuginfod_kind kind)
 {
-    if (!search->id.size || elf_has_dwarf(search->best))
+    if (!search->id.size || elf_has_dwarf(search->best) || search->image->store->options.offline)
         return;
     AUTO_FREE char *path = debuginfod_fetch(&search->id, kind, search->image->store->warnings);
     if (path)
@@ -152,6 +152,12 @@ static void find_binary(struct search *search)
     struct image *image = search->image;
     /* The cache goes first because nothing overwrites its files while they are mapped. */
     consider_cached(search, "elf");
+    const struct image_options *options = &image->store->options;
+    AUTO_CLOSE int held = !search->best && search->id.size && options->open_binary
+                              ? options->open_binary(options->open_binary_context, &search->id)
+                              : -1;
+    if (held >= 0)
+        consider(search, elf_file_open_fd(held), NULL);
     if (!search->id.size)
         search->best = open_recorded_path(image);
     else if (!elf_has_dwarf(search->best))

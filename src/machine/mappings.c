@@ -61,24 +61,13 @@ static struct build_id build_id_for(const struct mapping_maker *maker,
     return listed ? *listed : id;
 }
 
-static bool is_anonymous(const struct mmap_record *mmap)
-{
-    static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage", "[stack",
-                                           "/SYSV",  "[heap]",    "[anon:"};
-    for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
-        if (after_prefix(mmap->path, prefixes[i]))
-            return true;
-    }
-    return mmap->flags & MAP_HUGETLB;
-}
-
 struct mapping mapping_for_process(struct mapping_maker *maker, const struct mmap_record *mmap,
                                    int32_t pid, uint32_t incarnation)
 {
     bool executable = mmap->protection & PROT_EXEC;
     struct image_key key = {
         .kind = IMAGE_OTHER, .path = mmap->path, .name = path_base_name(mmap->path)};
-    if (is_anonymous(mmap)) {
+    if (mapping_is_anonymous(mmap)) {
         char path[40], name[40];
         snprintf(path, sizeof path, "/tmp/perf-%d.map", pid);
         snprintf(name, sizeof name, "[JIT] tid %d", pid);

@@ -8,6 +8,8 @@
 #define OLD_FILE_MAGIC "PERFFILE"
 #define PIPE_HEADER_SIZE 16
 #define FEATURE_BITS 256
+/* The largest that perf 6.1 accepts, and all that stint sets fits in it. */
+#define WRITTEN_ATTR_SIZE 128
 
 struct file_section {
     uint64_t offset, size;
@@ -65,7 +67,9 @@ enum extension_kind {
     EXTENSION_MARKED_EVENT, /* u64: the index of an event whose samples carry marks */
     EXTENSION_JIT_DATA,     /* u32 pid, u32 format, then a piece of a perf map or a jitdump */
     EXTENSION_ENDING,       /* struct ending */
-    EXTENSION_CLOCK,        /* u64 time of a record, u64 nanoseconds since 1970 at that time */
+    EXTENSION_MORE_IDS, /* u64: the index of an event, then ids that its ATTR record had no room for
+                         */
+    EXTENSION_CPU_TIME, /* u64 user, u64 system: the target's, where the kernel was not sampled */
 };
 
 #define SEAL_LARGEST_BLOCK 65536

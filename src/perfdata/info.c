@@ -207,11 +207,15 @@ static struct error *add_attr_record(struct recording_info *info, struct cursor 
 static void add_extension(struct recording_info *info, struct extension extension)
 {
     uint64_t first = cursor_u64(&extension.payload);
-    if (extension.kind == EXTENSION_MARKED_EVENT && first < info->events.list.count) {
-        info->events.list.items[first]->marked = true;
-    } else if (extension.kind == EXTENSION_CLOCK) {
-        info->clock_reference = first;
-        info->wall_reference = cursor_u64(&extension.payload);
+    struct event_desc *event =
+        first < info->events.list.count ? info->events.list.items[first] : NULL;
+    if (extension.kind == EXTENSION_MARKED_EVENT && event)
+        event->marked = true;
+    while (extension.kind == EXTENSION_MORE_IDS && event && cursor_left(&extension.payload) >= 8)
+        event_table_add_id(&info->events, event, cursor_u64(&extension.payload));
+    if (extension.kind == EXTENSION_CPU_TIME) {
+        info->user_time = first;
+        info->unseen_kernel_time = cursor_u64(&extension.payload);
     }
 }
 

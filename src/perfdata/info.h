@@ -26,6 +26,8 @@ struct recording_info {
     uint64_t first_time, last_time;
     /* One instant by the records' clock and in nanoseconds since 1970; both 0 if unknown. */
     uint64_t clock_reference, wall_reference;
+    /* CPU time of the target, in nanoseconds, if its recorder could not sample the kernel. */
+    uint64_t user_time, unseen_kernel_time;
     bool compressed;
     VECTOR(struct recorded_build_id) build_ids; /* at most one for each path */
 

@@ -3,4 +3,9 @@ library_sources += files(
   'file.c',
   'info.c',
   'reader.c',
+  'encode.c',
+  'history.c',
+  'saver.c',
+  'sections.c',
+  'writer.c',
 )

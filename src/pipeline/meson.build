@@ -17,4 +17,7 @@ library_sources += files(
   'used_images.c',
   'worker.c',
   'losses.c',
+  'off_cpu.c',
+  'save.c',
+  'session.c',
 )

@@ -16,8 +16,7 @@ static struct error *end_preamble(struct recording *recording, struct cursor pay
                                recording->catalog->warnings);
     recording_info_deinit(&recording->info);
     recording_info_init(&recording->info, false);
-    return recording_info_add_records(
-        &recording->info, (struct bytes){(const uint8_t *)preamble.data, preamble.size});
+    return recording_info_add_records(&recording->info, output_contents(&preamble));
 }
 
 static void add_jit_data(struct recording *recording, struct cursor payload)
@@ -33,6 +32,10 @@ static struct error *take_extension(struct recording *recording, struct record r
 {
     struct extension extension = extension_of(record, recording->info.events.swap);
     struct cursor payload = extension.payload;
+    if (recording->relay.take) {
+        recording->relay.take(recording->relay.context, record);
+        return NULL;
+    }
     switch (extension.kind) {
     case EXTENSION_PREAMBLE:
         if (recording->preamble.size < LARGEST_PREAMBLE)
@@ -50,7 +53,8 @@ static struct error *take_extension(struct recording *recording, struct record r
         recording->has_ending = !payload.failed;
         return NULL;
     case EXTENSION_MARKED_EVENT:
-    case EXTENSION_CLOCK:
+    case EXTENSION_MORE_IDS:
+    case EXTENSION_CPU_TIME:
         return recording_info_add_record(&recording->info, record);
     default:
         warnings_add(recording->catalog->warnings, "newer",

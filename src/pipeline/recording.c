@@ -7,7 +7,6 @@
 #include "pipeline/scanner.h"
 
 #define IDENTIFYING_SIZE 65536
-#define FORMAT_LOST (1u << 4)
 /* A task takes samples for a short while after its exit record. */
 #define EXIT_GRACE (5 * NS_PER_SECOND)
 

@@ -26,6 +26,13 @@ struct deferred_chain {
     struct words chain;
 };
 
+/* For a reader that passes a live capture on: it gets the extension records, in place of the
+ * recording, on the thread that calls recording_advance. */
+struct relay {
+    void (*take)(void *context, struct record record);
+    void *context;
+};
+
 struct recording {
     struct catalog *catalog;
     struct perf_file file;
@@ -34,6 +41,7 @@ struct recording {
     struct image_store *local_images;
     struct scan scan; /* its tally is complete once `finished` */
     bool is_live, finished;
+    struct relay relay;
     /* The present window holds the moments before this. */
     uint64_t until;
     uint64_t machine_changes; /* grows whenever answers about the machine may have changed */

@@ -1,6 +1,9 @@
 #include "pipeline/shortfalls.h"
 
 #define MOST_GAPS_NAMED 8
+#define NOTABLE_KERNEL_PERCENT 10
+/* The kernel tells user from system time by ticks, so less than a few is noise. */
+#define NOTABLE_KERNEL_TIME (20 * NS_PER_MS)
 
 static void warn_of_gaps(const gap_list *gaps, const char *name, struct warnings *warnings)
 {
@@ -80,6 +83,14 @@ void shortfalls_warn_of_recording(const struct recording *recording)
                      "%s: the kernel throttled sampling %" PRIu64
                      " times, so the busiest moments have too few samples; record with a lower -F",
                      name, tally->by_type[PERF_RECORD_THROTTLE]);
+    double kernel_time = (double)recording->info.unseen_kernel_time;
+    double kernel_share = 100 * kernel_time / (kernel_time + (double)recording->info.user_time + 1);
+    if (kernel_share >= NOTABLE_KERNEL_PERCENT && kernel_time >= NOTABLE_KERNEL_TIME)
+        warnings_add(
+            warnings, "kernel_time",
+            "%s: %.0f%% of the CPU time was spent in the kernel, which its user could not sample, "
+            "so shares are of the rest; record as root, or set kernel.perf_event_paranoid to 1",
+            name, kernel_share);
     if (tally->unknown)
         warnings_add(warnings, "unknown_records",
                      "%s: skipped %" PRIu64 " records of unknown types", name, tally->unknown);

@@ -1,0 +1,154 @@
+#include "capture/jit_follower.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "base/file.h"
+#include "base/parse.h"
+#include "perfdata/encode.h"
+
+#define UNKNOWN_OWNER ((uid_t)-1)
+#define MOST_FOLLOWED 256
+#define MOST_AT_ONCE ((size_t)4 << 20)
+#define LARGEST_FILE (UINT64_C(1) << 30)
+/* For a process that is gone before we look, and for the rounding of file times. */
+#define START_SLACK 2
+
+static uint64_t key_of(int32_t pid, enum jit_format format)
+{
+    return (uint64_t)(uint32_t)pid << 32 | format;
+}
+
+/* The last number of a line of /proc/PID/status, or `fallback`. */
+static int64_t status_number(const char *status, const char *label, int64_t fallback)
+{
+    const char *line = status ? strstr(status, label) : NULL;
+    if (!line)
+        return fallback;
+    const char *last = line + strlen(label) + strcspn(line + strlen(label), "\n");
+    while (last[-1] >= '0' && last[-1] <= '9')
+        last--;
+    return strtoll(last, NULL, 10);
+}
+
+static int64_t start_of(int32_t pid)
+{
+    AUTO_FREE char *stat = file_read_text("/proc/%d/stat", pid);
+    const char *field = stat ? strrchr(stat, ')') : NULL;
+    /* The start time is the twentieth field after the name. */
+    for (int i = 0; field && i < 20; i++)
+        field = strchr(field + 1, ' ');
+    struct timespec uptime = {0};
+    clock_gettime(CLOCK_BOOTTIME, &uptime);
+    int64_t age = field ? uptime.tv_sec - strtoll(field, NULL, 10) / sysconf(_SC_CLK_TCK) : 0;
+    return time(NULL) - age - START_SLACK;
+}
+
+/* `dump` is the path of a jitdump, or NULL for the process's perf map. */
+static void follow(struct jit_follower *follower, int32_t pid, const char *dump)
+{
+    uint64_t key = key_of(pid, dump ? JIT_DUMP : JIT_PERF_MAP);
+    if (table_find(&follower->files, &key) || follower->files.count == MOST_FOLLOWED)
+        return;
+    AUTO_FREE char *status = file_read_text("/proc/%d/status", pid);
+    AUTO_FREE char *folder =
+        dump ? xstrndup(dump, (size_t)(path_base_name(dump) - dump)) : xstrdup("/tmp");
+    AUTO_FREE char *inside = xasprintf("/proc/%d/root%s", pid, folder);
+    int fd = open(inside, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    *table_get(&follower->files, &key) = (struct followed_file){
+        .key = key,
+        .folder = fd >= 0 ? fd : open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC),
+        .leaf = dump ? xstrdup(path_base_name(dump))
+                     : xasprintf("perf-%" PRId64 ".map", status_number(status, "\nNSpid:", pid)),
+        .owner = (uid_t)status_number(status, "\nUid:", UNKNOWN_OWNER),
+        .started = start_of(pid),
+    };
+}
+
+void jit_follower_note(struct jit_follower *follower, const struct side_record *side)
+{
+    if (side->record.type == PERF_RECORD_EXIT) {
+        for (enum jit_format format = 0;
+             side->subject_pid == side->subject_tid && format <= JIT_DUMP; format++) {
+            uint64_t key = key_of(side->subject_pid, format);
+            struct followed_file *file = table_find(&follower->files, &key);
+            if (file)
+                file->exited = true;
+        }
+        return;
+    }
+    const char *path = side->mmap.path;
+    if (!(side->mmap.protection & PROT_EXEC))
+        return;
+    if (after_prefix(path_base_name(path), "jit-") && ends_with(path, ".dump"))
+        follow(follower, side->subject_pid, path);
+    else if (mapping_is_anonymous(&side->mmap))
+        follow(follower, side->subject_pid, NULL);
+}
+
+/* Anyone can put a file in /tmp, so it must belong to the process's own user, or to root. */
+static int open_trusted(const struct followed_file *file, struct stat *status)
+{
+    if (fstatat(file->folder, file->leaf, status, AT_SYMLINK_NOFOLLOW) ||
+        !S_ISREG(status->st_mode) || (uint64_t)status->st_size == file->copied)
+        return -1;
+    AUTO_CLOSE int fd =
+        openat(file->folder, file->leaf, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    uid_t owner = file->owner == UNKNOWN_OWNER ? geteuid() : file->owner;
+    bool trusted = fd >= 0 && !fstat(fd, status) && S_ISREG(status->st_mode) &&
+                   status->st_nlink == 1 && (status->st_uid == owner || !status->st_uid) &&
+                   status->st_mtime >= file->started;
+    return trusted ? take_fd(&fd) : -1;
+}
+
+/* Whether it has all been copied. */
+static bool copy_growth(struct followed_file *file, struct output *output, size_t limit)
+{
+    struct stat status;
+    AUTO_CLOSE int fd = open_trusted(file, &status);
+    if (fd < 0)
+        return true;
+    /* A map that was written anew is copied again; its later lines win. */
+    if ((uint64_t)status.st_size < file->copied && (uint32_t)file->key == JIT_PERF_MAP)
+        file->copied = 0;
+    struct {
+        uint32_t pid, format;
+        uint8_t piece[EXTENSION_LARGEST_PAYLOAD - 8];
+    } payload = {(uint32_t)(file->key >> 32), (uint32_t)file->key};
+    while (output->size < limit && file->copied < LARGEST_FILE) {
+        ssize_t count = pread_fully(fd, payload.piece, sizeof payload.piece, file->copied);
+        if (count <= 0)
+            return true;
+        encode_extension(output, EXTENSION_JIT_DATA, &payload, 8 + (size_t)count);
+        file->copied += (uint64_t)count;
+    }
+    return file->copied >= LARGEST_FILE;
+}
+
+static void forget(struct followed_file *file)
+{
+    closep(&file->folder);
+    free(file->leaf);
+}
+
+void jit_follower_copy(struct jit_follower *follower, struct output *output, bool all)
+{
+    size_t limit = all ? SIZE_MAX : output->size + MOST_AT_ONCE;
+    for (size_t i = follower->files.count; i--;) {
+        struct followed_file *file = &follower->files.items[i];
+        uint64_t key = file->key;
+        if (copy_growth(file, output, limit) && file->exited) {
+            forget(file);
+            table_remove(&follower->files, &key);
+        }
+    }
+}
+
+void jit_follower_deinit(struct jit_follower *follower)
+{
+    vector_for_each (file, &follower->files)
+        forget(file);
+    table_deinit(&follower->files);
+}

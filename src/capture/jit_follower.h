@@ -1,0 +1,30 @@
+/* Copies the perf maps and jitdumps of a capture's processes into it as they grow, so that the
+ * names outlive the files. A zeroed one is empty. One thread. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/output.h"
+#include "event/side_record.h"
+#include "image/image.h"
+
+struct followed_file {
+    uint64_t key; /* the pid and the format */
+    int folder;   /* as the process sees it, which outlives its container */
+    char *leaf;
+    uid_t owner;     /* the process's, or UNKNOWN_OWNER */
+    int64_t started; /* seconds since 1970; an older file is another process's */
+    uint64_t copied;
+    bool exited;
+};
+
+struct jit_follower {
+    TABLE(struct followed_file) files;
+};
+
+/* Takes an MMAP2 or an EXIT record. */
+void jit_follower_note(struct jit_follower *follower, const struct side_record *side);
+/* Appends what the files have gained, as extension records; unless `all`, a few megabytes at most.
+ */
+void jit_follower_copy(struct jit_follower *follower, struct output *output, bool all);
+void jit_follower_deinit(struct jit_follower *follower);

@@ -1,0 +1,17 @@
+/* The records that the kernel would have given for what already existed when a capture began. They
+ * have the time 0. `attr` is that of the recording's first event, whose layout they follow. */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+#include "base/output.h"
+
+/* Of the kernel, its modules and the vDSO. */
+void snapshot_build_ids(struct output *output);
+/* Nothing, if this user may not see kernel addresses. */
+void snapshot_kernel(struct output *output, const struct perf_event_attr *attr);
+/* Its threads and its executable mappings; all mappings if the attributes ask for data ones. False
+ * if this user may not read them. */
+bool snapshot_process(struct output *output, const struct perf_event_attr *attr, pid_t pid,
+                      bool with_data);

@@ -1,0 +1,48 @@
+/* What the commands that capture perf events share: their options, and starting the recorder. */
+#pragma once
+
+#include "capture/recorder.h"
+#include "cli/command.h"
+#include "cli/target_options.h"
+#include "perfdata/saver.h"
+
+struct capture_options {
+    struct target_options target;
+    struct event_options events;
+    struct sampling_options sampling;
+    bool stacks; /* -g, whose kind the configuration may choose */
+};
+
+/* Over a struct capture_options: -F, -c, -g, --call-graph and -m. The command's `release` calls
+ * event_options_release. */
+extern const struct option sampling_option_rows[];
+/* The parsers of --call-graph (a struct call_graph_spec) and -m (a uint64_t of bytes), for commands
+ * that give those other letters. */
+struct error *option_parse_call_graph(void *field, const char *value);
+struct error *option_parse_ring_size(void *field, const char *value);
+
+/* Completes `sampling` from -g and the configuration, as capture_open does. */
+MUST_CHECK struct error *capture_settle(struct capture_options *options,
+                                        const struct invocation *invocation);
+/* Opens a recorder on the invocation's operands as the workload. `workload` may be NULL. */
+MUST_CHECK struct error *capture_open(struct capture_options *options,
+                                      const struct workload_options *workload,
+                                      struct invocation *invocation, struct recorder **recorder);
+/* Starts it. If the workload cannot be executed, this says so, sets the invocation's status, and
+ * leaves `*started` false with no error. */
+MUST_CHECK struct error *capture_start(struct recorder *recorder, struct invocation *invocation,
+                                       bool *started);
+
+struct save_options {
+    struct saver_options saver;
+    bool quiet, no_cache;
+};
+
+/* Over a struct save_options: -o, -z, -q, -N, --switch-output and the like. */
+extern const struct option save_option_rows[];
+
+/* All of `record`: captures to a file, fills the build-id cache, says what was written, and sets
+ * the workload's status. `*started` is as above. */
+MUST_CHECK struct error *capture_to_file(struct capture_options *options,
+                                         const struct save_options *save,
+                                         struct invocation *invocation, bool *started);

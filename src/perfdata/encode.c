@@ -1,0 +1,97 @@
+#include "perfdata/encode.h"
+
+#define IDS_PER_RECORD 2000
+
+size_t record_begin(struct output *output, uint32_t type, uint16_t misc)
+{
+    output_bytes(output, &(struct perf_event_header){type, misc, 0}, RECORD_HEADER_SIZE);
+    return output->size - RECORD_HEADER_SIZE;
+}
+
+static void pad(struct output *output, size_t start)
+{
+    size_t size = output->size - start;
+    output_repeat(output, '\0', (long)(align_up(size, 8) - size));
+}
+
+void record_end(struct output *output, size_t start)
+{
+    pad(output, start);
+    uint16_t size = (uint16_t)(output->size - start);
+    memcpy(output->data + start + offsetof(struct perf_event_header, size), &size, sizeof size);
+}
+
+void encode_name(struct output *output, const char *text)
+{
+    size_t start = output->size;
+    output_bytes(output, text, strnlen(text, EXTENSION_LARGEST_PAYLOAD));
+    output_char(output, '\0');
+    pad(output, start);
+}
+
+void encode_string(struct output *output, const char *text)
+{
+    output_u32(output, (uint32_t)align_up(strnlen(text, EXTENSION_LARGEST_PAYLOAD) + 1, 8));
+    encode_name(output, text);
+}
+
+void encode_extension(struct output *output, enum extension_kind kind, const void *payload,
+                      size_t size)
+{
+    size_t start = record_begin(output, EXTENSION_RECORD, 0);
+    output_bytes(output, EXTENSION_MAGIC, 8);
+    output_u16(output, EXTENSION_VERSION);
+    output_u16(output, (uint16_t)kind);
+    output_u32(output, (uint32_t)size);
+    output_bytes(output, payload, size);
+    record_end(output, start);
+}
+
+void encode_build_id(struct output *output, const char *path, const struct build_id *id,
+                     bool in_kernel)
+{
+    size_t start = record_begin(output, RECORD_BUILD_ID,
+                                BUILD_ID_MISC_HAS_SIZE |
+                                    (in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER));
+    uint8_t field[24] = {[BUILD_ID_MOST] = id->size};
+    memcpy(field, id->bytes, id->size);
+    output_u32(output, UINT32_MAX); /* the host, as opposed to a guest */
+    output_bytes(output, field, sizeof field);
+    encode_name(output, path);
+    record_end(output, start);
+}
+
+void encode_event(struct output *output, size_t index, const struct perf_event_attr *attr,
+                  const char *name, const uint64_t *ids, size_t id_count)
+{
+    size_t start = record_begin(output, RECORD_ATTR, 0);
+    struct perf_event_attr sized = *attr;
+    sized.size = WRITTEN_ATTR_SIZE;
+    output_bytes(output, &sized, WRITTEN_ATTR_SIZE);
+    output_bytes(output, ids, MIN(id_count, IDS_PER_RECORD) * 8);
+    record_end(output, start);
+    for (size_t done = IDS_PER_RECORD; done < id_count; done += IDS_PER_RECORD) {
+        uint64_t more[1 + IDS_PER_RECORD] = {index};
+        size_t count = MIN(id_count - done, IDS_PER_RECORD);
+        memcpy(more + 1, ids + done, count * 8);
+        encode_extension(output, EXTENSION_MORE_IDS, more, (1 + count) * 8);
+    }
+    if (!id_count)
+        return;
+    start = record_begin(output, RECORD_EVENT_UPDATE, 0);
+    output_u64(output, EVENT_UPDATE_NAME);
+    output_u64(output, ids[0]);
+    encode_name(output, name);
+    record_end(output, start);
+}
+
+void encode_trailer(struct output *output, const struct perf_event_attr *attr, uint64_t id)
+{
+    static const uint64_t fields[] = {PERF_SAMPLE_TID, PERF_SAMPLE_TIME,
+                                      PERF_SAMPLE_ID,  PERF_SAMPLE_STREAM_ID,
+                                      PERF_SAMPLE_CPU, PERF_SAMPLE_IDENTIFIER};
+    for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
+        if (attr->sample_type & fields[i])
+            output_u64(output, fields[i] & (PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER) ? id : 0);
+    }
+}

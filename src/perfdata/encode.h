@@ -1,0 +1,26 @@
+/* Makes records, in this machine's byte order. `output` is in memory. */
+#pragma once
+
+#include "base/output.h"
+#include "image/image.h"
+#include "perfdata/format.h"
+
+/* Write the body in between. record_end pads it to 8 bytes and fills in the size. */
+size_t record_begin(struct output *output, uint32_t type, uint16_t misc);
+void record_end(struct output *output, size_t start);
+
+/* Terminated and padded to 8 bytes, as in the kernel's records. */
+void encode_name(struct output *output, const char *text);
+/* With its length in front, as in feature sections. */
+void encode_string(struct output *output, const char *text);
+
+/* `payload` is at most EXTENSION_LARGEST_PAYLOAD. */
+void encode_extension(struct output *output, enum extension_kind kind, const void *payload,
+                      size_t size);
+void encode_build_id(struct output *output, const char *path, const struct build_id *id,
+                     bool in_kernel);
+/* The records that describe one event, which is number `index` of its recording. */
+void encode_event(struct output *output, size_t index, const struct perf_event_attr *attr,
+                  const char *name, const uint64_t *ids, size_t id_count);
+/* What ends a record of the kernel's kinds that we make up: no task, no time, and this event id. */
+void encode_trailer(struct output *output, const struct perf_event_attr *attr, uint64_t id);

@@ -1,0 +1,45 @@
+/* Where a capture goes: one file, a pipe, or a series of files that can each be read alone. One
+ * thread at a time. */
+#pragma once
+
+#include "base/destination.h"
+#include "perfdata/history.h"
+#include "perfdata/writer.h"
+
+struct saver_options {
+    const char *path; /* "-" is standard output */
+    int compression;  /* a zstd level, or 0 */
+    uint64_t largest; /* stop at this many bytes in all; 0 is no limit */
+    /* Start another file after so many bytes or nanoseconds, or on request. Finished ones are named
+     * PATH.YYYYMMDDhhmmsscc, and only the last `most_files` are kept, unless that is 0. */
+    bool switches;
+    uint64_t switch_bytes, switch_ns, most_files;
+    /* Told each finished file's name. May be NULL. */
+    void (*switched)(const char *path);
+};
+
+struct saver {
+    uint64_t samples, bytes, raw_bytes; /* of the finished files */
+    bool full;                          /* `largest` has been reached */
+
+    struct saver_options options;
+    struct destination destination;
+    struct output description;
+    struct writer writer;
+    struct history history;
+    string_list finished;
+    uint64_t flush_due, switch_due;
+    bool has_new_records;
+};
+
+/* Makes sure that the output can be written, but leaves a file of that name alone. */
+MUST_CHECK struct error *saver_open(struct saver *saver, const struct saver_options *options);
+/* Starts the file. One that had its name becomes PATH.old. */
+MUST_CHECK struct error *saver_start(struct saver *saver, struct bytes description);
+/* Whole records. */
+void saver_add(struct saver *saver, struct bytes records);
+/* Says that every ring has been drained, and flushes or switches files if that is due. Call it
+ * several times a second. */
+MUST_CHECK struct error *saver_end_round(struct saver *saver, bool switch_requested);
+MUST_CHECK struct error *saver_finish(struct saver *saver);
+void saver_deinit(struct saver *saver);
