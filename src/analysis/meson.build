@@ -24,4 +24,5 @@ library_sources += files(
   'span_names.c',
   'span_rule.c',
   'spans.c',
+  'span_report.c',
 )

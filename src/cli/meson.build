@@ -32,4 +32,5 @@ cli_sources += files(
   'script.c',
   'record.c',
   'record_options.c',
+  'spans.c',
 )

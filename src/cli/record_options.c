@@ -207,7 +207,8 @@ struct error *capture_to_file(struct capture_options *options, const struct save
     CLEANUP(recorder_destroyp) struct recorder *recorder = NULL;
     CLEANUP(saver_deinit) struct saver saver = {0};
     TRY(capture_open(options,
-                     &(struct workload_options){.stdout_to_stderr = !strcmp(where.path, "-")},
+                     &(struct workload_options){.stdout_to_stderr = save->workload_to_stderr ||
+                                                                    !strcmp(where.path, "-")},
                      invocation, &recorder));
     /* A closed pipe or a file limit must come back as an error, so that the probes are removed. */
     signal(SIGPIPE, SIG_IGN);

@@ -36,6 +36,7 @@ MUST_CHECK struct error *capture_start(struct recorder *recorder, struct invocat
 struct save_options {
     struct saver_options saver;
     bool quiet, no_cache;
+    bool workload_to_stderr; /* the command prints data on standard output afterwards */
 };
 
 /* Over a struct save_options: -o, -z, -q, -N, --switch-output and the like. */

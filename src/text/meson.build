@@ -14,4 +14,5 @@ library_sources += files(
   'script.c',
   'script_fields.c',
   'side_line.c',
+  'span_table.c',
 )

@@ -1,0 +1,354 @@
+#include "text/span_table.h"
+
+#include "base/escape.h"
+#include "base/file.h"
+
+#define BAR_WIDTH 40
+#define FIGURE_WIDTH 11
+#define POWERS 65
+
+static const struct {
+    enum span_order figure;
+    const char *json_name;
+    bool is_time;
+} columns[] = {
+    {SPANS_BY_COUNT, "count"},      {SPANS_BY_TOTAL, "total_ns", true},
+    {SPANS_BY_MIN, "min_ns", true}, {SPANS_BY_AVERAGE, "avg_ns", true},
+    {SPANS_BY_P50, "p50_ns", true}, {SPANS_BY_P90, "p90_ns", true},
+    {SPANS_BY_P99, "p99_ns", true}, {SPANS_BY_MAX, "max_ns", true},
+    {SPANS_BY_ERRORS, "errors"},
+};
+
+/* Three significant digits or more, in the unit that suits. */
+static void print_duration(struct output *output, uint64_t duration, int width)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s "};
+    size_t unit = 0;
+    double value = (double)duration;
+    for (; value >= 1000 && unit + 1 < ARRAY_SIZE(units); unit++)
+        value /= 1000;
+    output_printf(output, "%*.*f %s", MAX(width - 3, 0), unit ? 2 : 0, value, units[unit]);
+}
+
+static void print_figures(struct output *output, const struct statistics *durations, uint64_t whole)
+{
+    output_percent(output, durations->total, whole, 9);
+    for (size_t i = 0; i < ARRAY_SIZE(columns); i++) {
+        uint64_t figure = span_figure(durations, columns[i].figure);
+        output_char(output, ' ');
+        if (columns[i].is_time)
+            print_duration(output, figure, FIGURE_WIDTH - 1);
+        else
+            output_unsigned(output, figure, FIGURE_WIDTH - 3);
+    }
+}
+
+/* The counts by power of two: index k holds the durations of k bits. Gives the range in use. */
+static struct interval count_by_power(const struct statistics *durations, uint64_t counts[POWERS])
+{
+    struct interval used = {POWERS, 0};
+    memset(counts, 0, POWERS * sizeof *counts);
+    for (unsigned bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++) {
+        uint64_t count = statistics_bucket_count(durations, bucket),
+                 start = histogram_bucket_start(bucket);
+        unsigned power = start ? 64 - (unsigned)__builtin_clzll(start) : 0;
+        counts[power] += count;
+        if (count)
+            used = (struct interval){MIN(used.from, power), power + 1};
+    }
+    return used;
+}
+
+static uint64_t power_start(uint64_t power)
+{
+    return power >= POWERS ? UINT64_MAX : power ? UINT64_C(1) << (power - 1) : 0;
+}
+
+static void print_histogram(struct output *output, const struct statistics *durations)
+{
+    uint64_t counts[POWERS], most = 1;
+    struct interval used = count_by_power(durations, counts);
+    for (uint64_t power = used.from; power < used.until; power++)
+        most = MAX(most, counts[power]);
+    for (uint64_t power = used.from; power < used.until; power++) {
+        long bar = (long)((counts[power] * BAR_WIDTH + most - 1) / most);
+        print_duration(output, power_start(power), 22);
+        output_string(output, " - ");
+        print_duration(output, power_start(power + 1), 9);
+        output_unsigned(output, counts[power], 10);
+        output_string(output, " |");
+        output_repeat(output, '#', bar);
+        output_repeat(output, ' ', BAR_WIDTH - bar);
+        output_string(output, "|\n");
+    }
+    output_char(output, '\n');
+}
+
+static char *label_of(const struct table *table, const struct entry *entry, size_t key)
+{
+    struct output text = OUTPUT_MEMORY;
+    label_print(&table->query.keys.keys[key], entry->labels[key], table->frames, &text);
+    return output_take_string(&text);
+}
+
+/* The entry's labels, or the headings for NULL. */
+static void print_labels(struct output *output, const struct table *table,
+                         const struct entry *entry, const size_t *widths)
+{
+    const struct sort_keys *keys = &table->query.keys;
+    for (size_t key = 0; key < keys->count; key++) {
+        AUTO_FREE char *text =
+            entry ? label_of(table, entry, key) : xstrdup(keys->keys[key].heading);
+        output_string(output, "  ");
+        escape_text_padded(output, text, key + 1 < keys->count ? -(int)widths[key] : 0);
+    }
+    output_char(output, '\n');
+}
+
+static void measure_labels(const struct table *table, size_t *widths)
+{
+    for (size_t key = 0; key < table->query.keys.count; key++) {
+        widths[key] = escaped_width(table->query.keys.keys[key].heading);
+        vector_for_each (entry, &table->entries) {
+            AUTO_FREE char *text = label_of(table, entry, key);
+            widths[key] = MAX(widths[key], escaped_width(text));
+        }
+    }
+}
+
+static void print_heading(struct output *output, const struct span_report *report,
+                          const struct span_style *style, const size_t *widths)
+{
+    const struct table *table = &report->whole;
+    const struct spans *spans = report->spans;
+    output_printf(output, "# %" PRIu64 " spans of ", table->shown.count);
+    escape_text(output, table->event.name);
+    output_string(output, ", ");
+    print_duration(output, table->shown.weight, 0);
+    output_printf(output, " in all\n# %" PRIu64 " unmatched begins", spans->unmatched_begins);
+    if (spans->cut_by_loss)
+        output_printf(output, " (%" PRIu64 " where events were lost)", spans->cut_by_loss);
+    output_printf(output, ", %" PRIu64 " unmatched ends, %" PRIu64 " lost events\n",
+                  spans->unmatched_ends, spans->profile->lost);
+    const struct graph_style *graph = &style->report.graph;
+    if (table->event.has_stacks && graph->layout != LAYOUT_NONE)
+        output_printf(
+            output, "# Call chains are those of the begins, weighted by time: %s, %s first.\n",
+            graph_style_legend(graph), graph->tree.order == TREE_CALLER ? "callers" : "callees");
+    output_string(output, "#\n#   share");
+    for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
+        output_printf(output, " %*s", columns[i].is_time ? FIGURE_WIDTH - 1 : FIGURE_WIDTH - 3,
+                      span_order_names[columns[i].figure]);
+    print_labels(output, table, NULL, widths);
+}
+
+static void print_stages(struct output *output, const struct span_report *report,
+                         const struct entry *entry)
+{
+    for (size_t i = 0; i < report->stage_count; i++) {
+        const struct statistics *durations = span_report_stage(report, entry, i);
+        print_figures(output, durations ? durations : &(struct statistics){0},
+                      report->whole.whole.weight);
+        output_string(output, "    ");
+        escape_text(output, report->stages[i].event.name);
+        output_char(output, '\n');
+    }
+}
+
+/* Calls `visit` with each frame of a span's stack, from the root or from the leaf. */
+static void walk_stack(const struct span_report *report, const struct span *span, bool root_first,
+                       void (*visit)(void *context, const struct named_frame *frame), void *context)
+{
+    struct stack stack = catalog_stack(report->spans->profile->catalog, span->key.stack);
+    for (size_t i = 0; stack.has_chain && i < stack.depth; i++) {
+        size_t count;
+        const struct frame_id *frames = frame_table_expand(
+            &report->frames, stack.frames[root_first ? stack.depth - 1 - i : i], &count);
+        for (size_t inner = 0; inner < count; inner++)
+            visit(context,
+                  frame_table_get(&report->frames, frames[root_first ? count - 1 - inner : inner]));
+    }
+}
+
+static void print_frame(void *output, const struct named_frame *frame)
+{
+    output_repeat(output, ' ', 16);
+    escape_text(output, frame->name);
+    output_string(output, frame->inlined ? " (inlined)\n" : "\n");
+}
+
+static void print_slowest(struct output *output, const struct span_report *report)
+{
+    const struct spans *spans = report->spans;
+    const struct catalog *catalog = spans->profile->catalog;
+    output_printf(output, "\n# The %zu slowest, with the time when each began\n",
+                  spans->slowest.count);
+    vector_for_each (span, &spans->slowest) {
+        const struct thread *thread = catalog_thread(catalog, span->key.thread);
+        print_duration(output, span->duration, 12);
+        output_printf(output, "  at %" PRIu64 ".%06" PRIu64 "  ", span->start / NS_PER_SECOND,
+                      span->start % NS_PER_SECOND / 1000);
+        escape_text(output, catalog_name(catalog, span->key.name));
+        output_string(output, "  in ");
+        escape_text(output, catalog_name(catalog, thread->comm));
+        output_printf(output, " (%d)", thread->tid);
+        if (span->failed)
+            output_printf(output, "  failed with %d", span->result);
+        output_char(output, '\n');
+        walk_stack(report, span, false, print_frame, output);
+    }
+}
+
+static bool is_shown(const struct table *table, const struct entry *entry,
+                     const struct span_style *style)
+{
+    return percent_of(entry->total.weight, table->whole.weight) >= style->report.least_percent;
+}
+
+void span_report_print(struct output *output, const struct span_report *report,
+                       const struct span_style *style)
+{
+    const struct table *table = &report->whole;
+    size_t widths[MOST_SORT_KEYS] = {0};
+    measure_labels(table, widths);
+    if (!style->report.quiet)
+        print_heading(output, report, style, widths);
+    AUTO_OUTPUT struct output chains = OUTPUT_MEMORY;
+    vector_for_each (entry, &table->entries) {
+        if (!is_shown(table, entry, style))
+            continue;
+        print_figures(output, entry->durations, table->whole.weight);
+        print_labels(output, table, entry, widths);
+        print_stages(output, report, entry);
+        if (style->histogram)
+            print_histogram(output, entry->durations);
+        chains.size = 0;
+        call_graph_print(&chains, table, entry, &style->report.graph);
+        output_bytes(output, chains.data, chains.size);
+    }
+    if (report->spans->slowest.count)
+        print_slowest(output, report);
+}
+
+static void put_figures(struct json *json, const struct statistics *durations)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
+        json_unsigned(json, columns[i].json_name, span_figure(durations, columns[i].figure));
+}
+
+static void put_histogram(struct json *json, const struct statistics *durations)
+{
+    uint64_t counts[POWERS];
+    struct interval used = count_by_power(durations, counts);
+    json_begin_array(json, "histogram");
+    for (uint64_t power = used.from; power < used.until; power++) {
+        json_begin_object(json, NULL);
+        json_unsigned(json, "from_ns", power_start(power));
+        json_unsigned(json, "until_ns", power_start(power + 1));
+        json_unsigned(json, "count", counts[power]);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+/* All of them, so that they add up to the row. */
+static void put_stacks(struct json *json, const struct table *table, const struct entry *entry)
+{
+    CLEANUP(tree_deinit) struct tree tree;
+    AUTO_VECTOR tree_chain_list chains = {0};
+    tree_init(&tree, table, entry, (struct tree_options){TREE_CALLER});
+    if (table->event.has_stacks)
+        tree_list_chains(&tree, 0, 0, &chains);
+    json_begin_array(json, "stacks");
+    vector_for_each (chain, &chains) {
+        json_begin_object(json, NULL);
+        report_json_frames(json, "frames", table, chain);
+        json_unsigned(json, "count", chain->amount.count);
+        json_unsigned(json, "total_ns", chain->amount.weight);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+/* Every row has a name: without that key, its labels stand for one. */
+static void put_name(struct json *json, const struct table *table, const struct entry *entry)
+{
+    if (sort_keys_have(&table->query.keys, "name"))
+        return;
+    AUTO_OUTPUT struct output name = OUTPUT_MEMORY;
+    for (size_t key = 0; key < table->query.keys.count; key++) {
+        AUTO_FREE char *text = label_of(table, entry, key);
+        bool is_symbol = table->query.keys.keys[key].style == LABEL_SYMBOL;
+        output_string(&name, key ? " " : "");
+        output_string(&name, is_symbol ? entry->labels[key].text : text + strspn(text, " "));
+    }
+    json_string(json, "name", output_as_string(&name));
+}
+
+static void put_row(struct json *json, const struct span_report *report, const struct entry *entry,
+                    const struct span_style *style)
+{
+    json_begin_object(json, NULL);
+    put_name(json, &report->whole, entry);
+    report_json_labels(json, &report->whole, entry);
+    put_figures(json, entry->durations);
+    if (report->stage_count)
+        json_begin_array(json, "stages");
+    for (size_t i = 0; i < report->stage_count; i++) {
+        const struct statistics *durations = span_report_stage(report, entry, i);
+        json_begin_object(json, NULL);
+        json_string(json, "name", report->stages[i].event.name);
+        put_figures(json, durations ? durations : &(struct statistics){0});
+        json_end_object(json);
+    }
+    if (report->stage_count)
+        json_end_array(json);
+    if (style->histogram)
+        put_histogram(json, entry->durations);
+    put_stacks(json, &report->whole, entry);
+    json_end_object(json);
+}
+
+static void put_frame(void *json, const struct named_frame *frame)
+{
+    json_string(json, NULL, frame->name);
+}
+
+static void put_span(struct json *json, const struct span_report *report, const struct span *span)
+{
+    const struct catalog *catalog = report->spans->profile->catalog;
+    const struct thread *thread = catalog_thread(catalog, span->key.thread);
+    json_begin_object(json, NULL);
+    json_string(json, "name", catalog_name(catalog, span->key.name));
+    json_unsigned(json, "start_ns", span->start);
+    json_unsigned(json, "duration_ns", span->duration);
+    json_string(json, "comm", catalog_name(catalog, thread->comm));
+    json_signed(json, "pid", thread->pid);
+    json_signed(json, "tid", thread->tid);
+    json_bool(json, "failed", span->failed);
+    json_begin_array(json, "frames");
+    walk_stack(report, span, true, put_frame, json);
+    json_end_array(json);
+    json_end_object(json);
+}
+
+void span_report_json(struct json *json, const struct span_report *report,
+                      const struct span_style *style)
+{
+    const struct spans *spans = report->spans;
+    json_begin_array(json, "rows");
+    vector_for_each (entry, &report->whole.entries) {
+        if (is_shown(&report->whole, entry, style))
+            put_row(json, report, entry, style);
+    }
+    json_end_array(json);
+    if (spans->slowest_wanted) {
+        json_begin_array(json, "slowest");
+        vector_for_each (span, &spans->slowest)
+            put_span(json, report, span);
+        json_end_array(json);
+    }
+    json_unsigned(json, "unmatched_begins", spans->unmatched_begins);
+    json_unsigned(json, "unmatched_ends", spans->unmatched_ends);
+    json_unsigned(json, "lost", spans->profile->lost);
+}
