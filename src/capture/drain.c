@@ -119,6 +119,8 @@ static void take_snapshot(struct recorder *recorder)
     AUTO_OUTPUT struct output records = OUTPUT_MEMORY;
     if (!recorder->events.user_only)
         snapshot_kernel(&records, attr);
+    if (recorder->options.sampling.cgroups)
+        snapshot_cgroups(&records, attr);
     take_made_up(recorder, &records);
     AUTO_VECTOR int_list pids = {0};
     list_processes(&recorder->target, &pids);

@@ -235,7 +235,8 @@ static void set_attributes(const struct sampling_plan *plan, event_spec_list *sp
     attr->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
                         (specs->count > 1 ? PERF_SAMPLE_IDENTIFIER : 0) |
                         (traces ? PERF_SAMPLE_RAW : 0) |
-                        (options->sample_address ? PERF_SAMPLE_ADDR : 0);
+                        (options->sample_address ? PERF_SAMPLE_ADDR : 0) |
+                        (options->cgroups ? PERF_SAMPLE_CGROUP : 0);
     if (traces || options->sample_cpu || target->system_wide || target->options->cpus.count)
         attr->sample_type |= PERF_SAMPLE_CPU;
     attr->read_format = PERF_FORMAT_ID | FORMAT_LOST;
@@ -259,6 +260,7 @@ static void set_attributes(const struct sampling_plan *plan, event_spec_list *sp
         attr->mmap = attr->mmap2 = attr->build_id = attr->comm = attr->comm_exec = attr->task =
             true;
         attr->ksymbol = true;
+        attr->cgroup = options->cgroups;
         attr->mmap_data = options->sample_address;
         attr->context_switch = options->switch_events || plan->switch_event != NO_EVENT;
     }

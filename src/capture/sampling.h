@@ -17,6 +17,7 @@ struct sampling_options {
     const char *clock; /* a name or a number; NULL is CLOCK_MONOTONIC */
     bool sample_cpu, sample_address, sample_raw;
     bool switch_events;
+    bool cgroups; /* each sample's, and their paths */
     bool no_inherit;
     bool wall;    /* one profile of the time on and off the CPU */
     bool off_cpu; /* an event for the time off it */

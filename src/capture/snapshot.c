@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
+#include "capture/target.h"
 #include "capture/threads.h"
 #include "perfdata/encode.h"
 
@@ -191,4 +193,29 @@ bool snapshot_process(struct output *output, const struct perf_event_attr *attr,
             break;
     }
     return true;
+}
+
+void snapshot_cgroups(struct output *output, const struct perf_event_attr *attr)
+{
+    AUTO_CLOSE int root = -1;
+    if (error_discard(target_open_cgroup("/", &root)))
+        return;
+    CLEANUP(string_list_deinit) string_list paths = {0};
+    string_list_add(&paths, "");
+    for (size_t i = 0; i < paths.count; i++) {
+        const char *path = paths.items[i];
+        AUTO_FREE char *folder = xasprintf("/proc/self/fd/%d%s", root, path);
+        CLEANUP(string_list_deinit) string_list names = {0};
+        struct stat status;
+        if (stat(folder, &status) || !S_ISDIR(status.st_mode) ||
+            error_discard(file_list_folder(folder, &names)))
+            continue;
+        size_t start = record_begin(output, PERF_RECORD_CGROUP, 0);
+        output_u64(output, status.st_ino);
+        encode_name(output, *path ? path : "/");
+        encode_trailer(output, attr, 0);
+        record_end(output, start);
+        vector_for_each (name, &names)
+            vector_push(&paths, xasprintf("%s/%s", path, *name));
+    }
 }

@@ -11,6 +11,8 @@
 void snapshot_build_ids(struct output *output);
 /* Nothing, if this user may not see kernel addresses. */
 void snapshot_kernel(struct output *output, const struct perf_event_attr *attr);
+/* The path of each cgroup. */
+void snapshot_cgroups(struct output *output, const struct perf_event_attr *attr);
 /* Its threads and its executable mappings; all mappings if the attributes ask for data ones. False
  * if this user may not read them. */
 bool snapshot_process(struct output *output, const struct perf_event_attr *attr, pid_t pid,
