@@ -103,15 +103,23 @@ static OUT_OF_LINE void plan_events(struct worker *worker)
                                                       info->events.list.items[state->plans.count]));
 }
 
-/* No record says that a program is 32-bit, but its mappings do: a 64-bit one has at least its vDSO
- * above 4 GB, and a 32-bit one has it just below. */
+/* No record says that a program is 32-bit, but its mappings do: its vDSO is just below 4 GB, and
+ * all that lies higher is the first place of its stack, from before the kernel moved it. */
+static bool is_32_bit(const struct address_space *space)
+{
+    uint64_t below = UINT64_MAX;
+    for (int tries = 0; space && tries < 2 && address_space_find_below(space, &below); tries++) {
+        if (below < 4 * GIGABYTE)
+            return below >= 2 * GIGABYTE;
+    }
+    return false;
+}
+
 static OUT_OF_LINE void choose_arch(struct worker *worker, const struct address_space *space)
 {
     struct syscall_marker_state *state = worker->state;
     enum arch arch = worker->recording->info.arch;
-    uint64_t highest = UINT64_MAX;
-    if (space && syscall_compat_arch(arch) && address_space_find_below(space, &highest) &&
-        highest >= GIGABYTE && highest < 4 * GIGABYTE)
+    if (syscall_compat_arch(arch) && is_32_bit(space))
         arch = syscall_compat_arch(arch);
     if (!state->space_id || arch != state->arch) {
         state->execve = (int32_t)syscall_number(arch, "execve");
@@ -207,6 +215,14 @@ static void write_place(const struct location *location, struct output *text)
     }
 }
 
+static char mapping_kind(struct worker *worker, const struct sample *sample)
+{
+    const struct address_space *space = worker_task(worker, sample)->space;
+    const struct mapping *mapping =
+        space ? address_space_find(space, sample->addr, sample->moment, &INTERVAL_ALWAYS) : NULL;
+    return !mapping ? '?' : mapping->executable ? 'x' : 'd';
+}
+
 static void write_fault(struct worker *worker, const struct sample *sample, struct output *text)
 {
     const struct catalog *catalog = worker->catalog;
@@ -220,7 +236,7 @@ static void write_fault(struct worker *worker, const struct sample *sample, stru
         escape_text(text, location_object_path(data));
         output_char(text, '@');
     }
-    output_printf(text, "%#" PRIx64 " (%c%c)", data->offset, data->image ? 'x' : '?',
+    output_printf(text, "%#" PRIx64 " (%c%c)", data->offset, mapping_kind(worker, sample),
                   location_level(code));
 }
 

@@ -2,9 +2,12 @@
 #include "analysis/syscall_replay.h"
 
 #include "analysis/syscall_lines.h"
+#include "base/parallel.h"
 #include "pipeline/pipeline.h"
 
 #define RECENT_CELLS 8
+/* How long a live event may take to get here. */
+#define LIVE_LAG_NS (400 * NS_PER_MS)
 
 struct recent_cell {
     uint64_t call; /* the architecture and the number, plus 1 */
@@ -377,17 +380,27 @@ static struct error *commit(struct worker *worker)
     return NULL;
 }
 
+void sleeper_list_deinit(sleeper_list *sleepers)
+{
+    vector_for_each (sleeper, sleepers)
+        free(sleeper->name);
+    vector_deinit(sleepers);
+}
+
 static void add_sleepers(struct replay *replay)
 {
     const struct recording *recording = replay->recording;
     struct catalog *catalog = recording->catalog;
+    const char *host = recording->info.hostname;
     vector_for_each (sleeper, replay->options->sleepers) {
-        const char *name = machine_task(recording->machine, sleeper->pid, sleeper->tid, 0).comm;
+        if (!sleeper->name)
+            continue;
         struct thread thread = {sleeper->pid, sleeper->tid,
-                                catalog_add_name(catalog, name ? name : "")};
-        if (name && !find_life(replay, (uint64_t)sleeper->tid))
-            get_life(replay, (uint64_t)sleeper->tid, catalog_add_thread(catalog, &thread), 0)
-                ->asleep = sleeper;
+                                catalog_add_name(catalog, sleeper->name),
+                                catalog_add_name(catalog, host ? host : "[unknown]"),
+                                catalog_add_name(catalog, recording->file.name)};
+        struct thread_id id = catalog_add_thread(catalog, &thread);
+        get_life(replay, (uint64_t)sleeper->tid, id, 0)->asleep = sleeper;
     }
 }
 
@@ -439,6 +452,13 @@ static struct error *check_events(struct replay *replay)
     return NULL;
 }
 
+/* While no events come, only the clock can end an interval. */
+static uint64_t settled_time(const struct recording *recording)
+{
+    const struct live_source *source = &recording->file.streams.items[0].live;
+    return source->is_ready(source->context) ? 0 : monotonic_ns() - LIVE_LAG_NS;
+}
+
 static struct error *read_all(struct replay *replay)
 {
     struct recording *recording = replay->recording;
@@ -456,7 +476,7 @@ static struct error *read_all(struct replay *replay)
     while (!pipeline_is_done(pipeline)) {
         TRY(pipeline_step(pipeline));
         if (recording->is_live && !recording->finished) {
-            advance(replay, recording->until);
+            advance(replay, settled_time(recording));
             if (!syscall_collector_idle(replay->collector))
                 break;
         }

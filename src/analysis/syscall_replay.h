@@ -11,9 +11,12 @@ struct sleeper {
     pid_t pid, tid;
     enum arch arch;
     int64_t number;
+    char *name; /* owned; NULL if it has gone */
 };
 
 typedef VECTOR(struct sleeper) sleeper_list;
+
+void sleeper_list_deinit(sleeper_list *sleepers);
 
 /* All pointers but `sleepers` are needed. */
 struct syscall_replay_options {

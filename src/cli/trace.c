@@ -76,7 +76,6 @@ static void ignore_terminal_carriers(int_list *ignored)
         const char *parent = status ? strstr(status, "\nPPid:") : NULL;
         pid = parent ? atoi(parent + strlen("\nPPid:")) : 0;
     }
-    int_list_sort_unique(ignored);
 }
 
 static void begin(void *context, const struct syscall_collector *collector,
@@ -120,9 +119,12 @@ static struct error *run(void *context, struct invocation *invocation)
     settings->view.table.closing_total = isatty(destination.output.fd);
     if (settings->view.lines && settings->view.table.closing_total && !settings->input.paths.count)
         ignore_terminal_carriers(&settings->ignored_pids);
-    /* A reader that goes away must end the trace in good order, with the workload. */
-    if (!settings->input.paths.count)
+    if (!settings->input.paths.count) {
+        vector_push(&settings->ignored_pids, getpid());
+        int_list_sort_unique(&settings->ignored_pids);
+        /* A reader that goes away must end the trace in good order, with the workload. */
         signal(SIGPIPE, SIG_IGN);
+    }
 
     struct session session = {.view = {settings->view, &destination.output, invocation->warnings}};
     struct syscall_observer observer = session.plain = syscall_view_observer(&session.view);
@@ -135,7 +137,7 @@ static struct error *run(void *context, struct invocation *invocation)
     if (!error && settings->tool_stats)
         print_tool_stats(&session);
     syscall_collector_deinit(&session.collector);
-    if (error && invocation->status) {
+    if (error && (invocation->status == 126 || invocation->status == 127)) {
         diagnostic_print("%s", error->message);
         error_destroy(error);
         return NULL;

@@ -4,6 +4,11 @@
 
 #include "analysis/syscall_replay.h"
 #include "analysis/syscall_trace.h"
+#include "base/parallel.h"
+#include "capture/live.h"
+#include "capture/thread_probe.h"
+#include "capture/threads.h"
+#include "cli/trace_events.h"
 
 struct session {
     const struct trace_settings *settings;
@@ -11,6 +16,7 @@ struct session {
     struct syscall_collector *collector;
     bool stdout_is_taken;
     struct inputs inputs;
+    struct capture_options capture;
     string_list other_events;
     struct filter filter;
     uint64_t end;
@@ -100,10 +106,92 @@ static struct error *run_tracer(struct session *session, enum syscall_capture ca
     return error;
 }
 
-static struct error *run_rings(UNUSED struct session *session, bool *attached)
+static void add_sleeper(const struct session *session, pid_t pid, pid_t tid, sleeper_list *sleepers)
 {
+    const struct trace_settings *settings = session->settings;
+    struct syscall_event call;
+    if (!int_list_contains(&settings->ignored_pids, pid) && thread_read_blocked_call(tid, &call) &&
+        syscall_selection_has(&settings->events.selection, call.arch, call.number))
+        vector_push(sleepers, (struct sleeper){pid, tid, call.arch, call.number, thread_name(tid)});
+}
+
+/* The rings say nothing of a thread that never wakes, so /proc is asked. */
+static void find_sleepers(const struct session *session, const struct target *target,
+                          sleeper_list *sleepers)
+{
+    if (target->is_workload || target->options->cpus.count || target->options->cgroups ||
+        session->settings->events.syscalls != CHOICE_YES)
+        return;
+    vector_for_each (thread, &target->threads)
+        add_sleeper(session, thread->pid, thread->tid, sleepers);
+    AUTO_VECTOR int_list pids = {0};
+    if (target->system_wide)
+        threads_list_processes(&pids);
+    vector_for_each (pid, &pids) {
+        AUTO_VECTOR int_list tids = {0};
+        threads_list(*pid, &tids);
+        vector_for_each (tid, &tids)
+            add_sleeper(session, *pid, *tid, sleepers);
+    }
+}
+
+static struct error *read_rings(struct session *session, struct recorder *recorder,
+                                const sleeper_list *sleepers)
+{
+    struct syscall_replay_options options = replay_options(session);
+    options.sleepers = sleepers;
+    struct live_capture *capture = NULL;
+    struct recording *recording = NULL;
+    TRY(live_capture_create(recorder, &capture));
+    struct error *error =
+        recording_open_live(session->inputs.catalog, live_capture_source(capture), &recording);
+    if (!error) {
+        error = syscall_replay(recording, &options, session->collector, &session->end);
+        recording_destroy(recording);
+    }
+    TRY(error_first(error, live_capture_close(capture)));
+    syscall_collector_end(session->collector, MAX(session->end, recorder->ended));
+    return NULL;
+}
+
+static struct error *follow_rings(struct session *session, struct recorder *recorder)
+{
+    CLEANUP(sleeper_list_deinit) sleeper_list sleepers = {0};
+    find_sleepers(session, &recorder->target, &sleepers);
+    syscall_collector_begin(session->collector, CAPTURE_RINGS, monotonic_ns(), NULL);
+    struct error *error = recorder_start(recorder);
+    if (!error)
+        error = read_rings(session, recorder, &sleepers);
+    session->invocation->status = recorder_finish(recorder);
+    return error;
+}
+
+static struct error *run_rings(struct session *session, bool *attached)
+{
+    const struct trace_settings *settings = session->settings;
+    struct capture_options *capture = &session->capture;
+    struct recorder *recorder = NULL;
     *attached = false;
-    return error_create("the ring buffers are not available");
+    *capture = (struct capture_options){
+        .target = settings->target,
+        .sampling = {settings->call_graph, .ring_bytes = settings->buffer_bytes,
+                     .cgroups = wants_cgroups(settings)},
+        .stacks = trace_wants_stacks(settings),
+    };
+    TRY(trace_events_prepare(&settings->events, true, capture));
+    const event_spec_list *specs = &capture->events.specs;
+    size_t end = specs->count, first_other = trace_events_own_count(&settings->events);
+    TRY(capture_open(capture, &(struct workload_options){session->stdout_is_taken},
+                     session->invocation, &recorder));
+    *attached = true;
+    for (size_t i = first_other; i < end; i++)
+        string_list_add(&session->other_events, specs->items[i].name);
+    struct error *error = catalog_create(&settings->input.images, session->invocation->warnings,
+                                         &session->inputs.catalog);
+    if (!error)
+        error = follow_rings(session, recorder);
+    recorder_destroy(recorder);
+    return error;
 }
 
 static bool is_final(const struct error *error, bool attached)
@@ -145,6 +233,7 @@ struct error *trace_capture(const struct trace_settings *settings, struct invoca
     struct session session = {settings, invocation, collector, stdout_is_taken};
     struct error *error = settings->input.paths.count ? run_replay(&session) : run_live(&session);
     inputs_deinit(&session.inputs);
+    event_options_release(&session.capture.events);
     string_list_deinit(&session.other_events);
     return error;
 }
