@@ -1,0 +1,161 @@
+"""trace -i, on recordings by perf and by trace record."""
+
+import os
+import platform
+import re
+import shutil
+
+import pytest
+
+from support import CORPUS, needs, needs_corpus, needs_root, perf, run, stint
+from tracing import check_storm, counts, documents, named, rows, summary, trace
+
+RAW = "raw_syscalls:sys_enter,raw_syscalls:sys_exit"
+
+
+def replay(*words, **options):
+    return documents(stint("trace", "--json", *words, **options).stdout)
+
+
+def tables(text):
+    """{(tid, call): its columns} for the rows that are wholly finished."""
+    found = {}
+    for line in text.splitlines():
+        if heading := re.match(r" \S+ \((\d+)\), \d+ events", line):
+            tid = heading[1]
+        elif re.match(r"   \w+ +\d.*%$", line):
+            found[tid, line.split()[0]] = line
+    return found
+
+
+@pytest.fixture
+def storm_data(workload):
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+    stint("trace", "record", "--", workload("storm"), 4, 50)
+    return "perf.data"
+
+
+@needs("perf")
+def test_perf_reads_our_recording_and_agrees(storm_data):
+    ours = tables(stint("trace", "-i", storm_data, "-s").stderr)
+    theirs = tables(perf("trace", "-i", storm_data, "-s").stderr)
+    assert len(ours) > 30 and ours == {key: theirs[key] for key in ours}
+
+
+def test_modes_sorts_and_filters(storm_data):
+    (result,) = replay("-i", storm_data, "-s")
+    check_storm(result, 4, 50)
+    (process,) = replay("-i", storm_data, "-s", "--summary-mode=process", "--sort=errors")
+    assert [(g["name"], g["threads"]) for g in process["groups"]] == [("storm", 5)]
+    assert process["groups"][0]["syscalls"][0]["name"] == "fchdir"
+    (by_time,) = replay("-i", storm_data, "-s", "--sort-threads=time")
+    assert by_time["groups"][-1]["name"] == "storm"
+    tid = named(result)["storm-3"]["tid"]
+    lines = replay("-i", storm_data, "-t", tid, "--failure")
+    assert [(line["tid"], line["name"]) for line in lines] == [(tid, "fchdir")] * 50
+    *intervals, final = replay("-i", storm_data, "-I", "5")
+    assert sum(each["total"]["events"] for each in intervals) == final["total"]["events"]
+    assert final["groups"] == result["groups"]
+
+
+def test_several_recordings_merge(storm_data, tmp_path):
+    (tmp_path / "all").mkdir()
+    for name in ("a.data", "b.data"):
+        shutil.copy(storm_data, tmp_path / "all" / name)
+    for inputs in (("-i", "all"), ("-i", "all/a.data", "-i", "all/b.data")):
+        (result,) = replay(*inputs, "-s", "--summary-mode=comm")
+        assert counts(named(result)["storm-2"])["getppid"] == (200, 0, 0)
+    assert len(replay("-i", "all", "-s")[0]["groups"]) == 10
+    (by_file,) = replay("-i", "all", "-s", "--summary-mode=file")
+    assert set(named(by_file)) == {"all/a.data", "all/b.data"}
+
+
+def test_what_a_recording_lacks_is_named(storm_data):
+    for words, remedy in (
+        (("-s", "--sched"), "trace record --sched"),
+        (("-s", "-F", "min"), "trace record -F min"),
+        (("--call-graph", "fp"), "trace record -g"),
+        (("-e", "sched:sched_switch"), "evlist"),
+    ):
+        assert remedy in stint("trace", "-i", storm_data, *words, status=1).stderr
+
+
+def test_a_cut_recording_is_damaged(storm_data):
+    os.truncate(storm_data, os.path.getsize(storm_data) * 3 // 4)
+    (result,) = replay("-i", storm_data, "-s", status=3)
+    assert result["warnings"] and rows(result["total"])["getppid"]["calls"] > 0
+
+
+@needs_root
+def test_record_takes_the_events_of_trace(workload):
+    words = ("-e", "nanosleep", "--sched", "-F", "min")
+    stint("trace", "record", *words, "--", workload("calls"), "usage")
+    (result,) = replay("-i", "perf.data", "-s", *words[2:])
+    assert counts(result["total"]) == {"nanosleep": (1, 0, 0)}
+    assert result["total"]["minor_faults"] >= 2000 and 80e6 < result["total"]["runtime_ns"] < 250e6
+
+
+@needs_root
+@needs("perf")
+def test_perfs_recordings(workload):
+    record = ("record", "-o", "perf.data", "-N")
+    perf(*record, "-m", "512", "-e", RAW, "--", workload("storm"), 3, 20)
+    check_storm(replay("-i", "perf.data", "-s")[0], 3, 20)
+    perf(*record, "-e", "syscalls:sys_*_fchdir", "--", workload("storm"), 3, 20)
+    *lines, result = replay("-i", "perf.data", "-S")
+    assert counts(result["total"]) == {"fchdir": (60, 60, 0)}
+    assert [line["arguments"] for line in lines] == [{"fd": "-1"}] * 60
+
+
+@needs_corpus
+def test_numbers_follow_the_recordings_architecture():
+    (result,) = replay("-f", "-s", "-i", CORPUS / "curt-raw-syscalls-ppc64le.data")
+    assert counts(named(result)["perf"])["write"] == (587, 0, 0)
+    assert rows(named(result)["ls"])["execve"]["errnos"] == {"ENOENT": 6}
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+@pytest.mark.parametrize("way", ["bpf", "rings", "ptrace"])
+@needs_root
+def test_a_32_bit_program(way, tmp_path):
+    (tmp_path / "old.s").write_text(
+        ".globl _start\n_start: mov $20, %eax; int $0x80; mov $1, %eax; mov $0, %ebx; int $0x80\n"
+    )
+    run("cc", "-m32", "-nostdlib", "-static", "old.s", "-o", "old")
+    try:
+        run("./old")
+    except OSError:
+        pytest.skip("this kernel runs no 32-bit programs")
+    found = counts(summary(way, "-e", "getpid,writev,execve", "env", "./old")["total"])
+    assert found == {"getpid": (1, 0, 0), "execve": (1, 0, 1)}
+
+
+@needs_root
+def test_tracepoints_faults_and_stacks(workload):
+    calls = workload("calls")
+    text = trace("auto", "-e", "sched:sched_process_exec,exit_group", "/bin/true").stderr
+    assert re.search(r'true/\d+ sched:sched_process_exec\(filename: "/bin/true", pid: \d+', text)
+    assert len(text.splitlines()) == 2 and "exit_group()" in text
+
+    words = ("-e", "syscalls:sys_enter_kill", "--filter", "sig == 28", calls, "decode")
+    assert trace("auto", *words).stderr.count("sys_enter_kill(") == 1
+
+    faults = trace("auto", "-F", "min", calls, "usage").stderr
+    assert len(re.findall(r"minfault \[usage\+0x\w+\] => ", faults)) >= 2000
+    assert "mmap(" not in faults
+
+    for mode in ("dwarf", "auto"):
+        words = ("--json", "--call-graph", mode, "-e", "kill", calls, "decode")
+        line = documents(trace("auto", *words).stdout)[0]
+        assert [frame["function"] for frame in line["stack"]][1:3] == ["decode", "main"]
+    text = trace("auto", "--max-stack", "1", "-e", "kill", calls, "decode").stderr
+    assert re.fullmatch(r".* kill\(.*\n {39}\w*kill \(.*libc.*\)\n", text)
+
+
+@needs_root
+def test_a_loss_in_the_rings_is_stated(workload):
+    words = ("-s", "--json", "-m", "1", "-e", "getppid", workload("storm"), 4, 5000)
+    (result,) = documents(trace("rings", *words).stdout)
+    is_exact = counts(result["total"]).get("getppid") == (50000, 0, 0)
+    assert is_exact != any("lost" in warning["message"] for warning in result["warnings"])
