@@ -78,7 +78,7 @@ struct span_plan {
     VECTOR(span_binding_list) by_event;
     string_list titles; /* of the kinds of span that were found */
     uint16_t rules;
-    bool has_locks;
+    bool has_locks, has_return_probes;
     /* The rule whose ends are context-switch records, plus 1. */
     uint16_t switch_rule;
 };

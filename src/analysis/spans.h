@@ -36,7 +36,8 @@ struct spans {
     struct recording *recording;
     struct span_plan plan;
     struct pairing pairing;
-    u64_table noted_threads, kind_sets;
+    u64_table noted_threads, kind_sets, spliced;
+ uint64_t unseen_wakeups;
     uint64_t slowest_floor;
     bool has_event, hit_limit;
 };

@@ -1,5 +1,7 @@
 #include "capture/live.h"
 
+#include <semaphore.h>
+
 #include "base/parallel.h"
 
 #define BEHIND_AT ((size_t)192 << 20)
@@ -13,8 +15,11 @@ struct live_capture {
     pthread_t thread;
     struct error *error;
 
+    /* The draining thread must never wait for a reader that has no CPU. So the lock lends it our
+     * priority, and wake-ups go through semaphores: signalling a condition variable can block. */
     pthread_mutex_t lock;
-    pthread_cond_t changed;
+    sem_t arrived, room;
+    bool reader_sleeps, drainer_sleeps;
     VECTOR(struct output) pieces; /* from `first` on, they wait to be read */
     size_t first, waiting;
     VECTOR(struct output) spare;
@@ -29,12 +34,28 @@ static struct output take_spare(struct live_capture *capture)
     return capture->spare.count ? capture->spare.items[--capture->spare.count] : OUTPUT_MEMORY;
 }
 
-static void enqueue(struct live_capture *capture, struct output *records, bool wake)
+/* Both are called with the lock held. */
+static void sleep_on(struct live_capture *capture, sem_t *semaphore, bool *sleeps)
+{
+    *sleeps = true;
+    pthread_mutex_unlock(&capture->lock);
+    sem_wait(semaphore);
+    pthread_mutex_lock(&capture->lock);
+}
+
+static void wake(sem_t *semaphore, bool *sleeps)
+{
+    if (*sleeps)
+        sem_post(semaphore);
+    *sleeps = false;
+}
+
+static void enqueue(struct live_capture *capture, struct output *records, bool ends_round)
 {
     pthread_mutex_lock(&capture->lock);
     while (capture->waiting > FULL_AT && !capture->abandoned) {
-        pthread_cond_broadcast(&capture->changed);
-        pthread_cond_wait(&capture->changed, &capture->lock);
+        wake(&capture->arrived, &capture->reader_sleeps);
+ sleep_on(capture, &capture->room, &capture->drainer_sleeps);
     }
     capture->waiting += records->size;
     if (records->size > SMALL_PIECE) {
@@ -46,9 +67,9 @@ static void enqueue(struct live_capture *capture, struct output *records, bool w
             vector_push(&capture->pieces, take_spare(capture));
         output_bytes(vector_last(&capture->pieces), records->data, records->size);
     }
-    pthread_mutex_unlock(&capture->lock);
-    if (wake)
-        pthread_cond_broadcast(&capture->changed);
+    if (ends_round)
+ wake(&capture->arrived, &capture->reader_sleeps);
+ pthread_mutex_unlock(&capture->lock);
 }
 
 static void add(void *context, struct output *records)
@@ -81,8 +102,8 @@ static void *drain_main(void *context)
         recorder_run(capture->recorder, &(struct record_sink){capture, add, end_round, is_behind});
     pthread_mutex_lock(&capture->lock);
     capture->ended = true;
-    pthread_mutex_unlock(&capture->lock);
-    pthread_cond_broadcast(&capture->changed);
+ wake(&capture->arrived, &capture->reader_sleeps);
+ pthread_mutex_unlock(&capture->lock);
     return NULL;
 }
 
@@ -96,7 +117,7 @@ static void take_next_piece(struct live_capture *capture)
     if (keep)
         vector_push(&capture->spare, done);
     while (capture->first == capture->pieces.count && !capture->ended)
-        pthread_cond_wait(&capture->changed, &capture->lock);
+ sleep_on(capture, &capture->arrived, &capture->reader_sleeps);
     if (capture->first < capture->pieces.count)
         capture->reading = capture->pieces.items[capture->first++];
     if (capture->first > capture->pieces.count / 2) {
@@ -105,11 +126,9 @@ static void take_next_piece(struct live_capture *capture)
                 capture->pieces.count * sizeof(struct output));
         capture->first = 0;
     }
-    bool was_full = capture->waiting > FULL_AT;
     capture->waiting -= capture->reading.size;
-    pthread_mutex_unlock(&capture->lock);
-    if (was_full)
-        pthread_cond_broadcast(&capture->changed);
+ wake(&capture->room, &capture->drainer_sleeps);
+ pthread_mutex_unlock(&capture->lock);
     if (!keep)
         output_deinit(&done);
 }
@@ -144,7 +163,9 @@ static void destroy(struct live_capture *capture)
     vector_deinit(&capture->pieces);
     vector_deinit(&capture->spare);
     output_deinit(&capture->reading);
-    pthread_cond_destroy(&capture->changed);
+    sem_destroy(&capture->arrived);
+ sem_destroy(&capture->room);
+ pthread_mutex_destroy(&capture->lock);
     free(capture);
 }
 
@@ -154,7 +175,13 @@ struct error *live_capture_create(struct recorder *recorder, struct live_capture
     made->recorder = recorder;
     made->reading = OUTPUT_MEMORY;
     output_bytes(&made->reading, recorder->description.data, recorder->description.size);
-    pthread_cond_init(&made->changed, NULL);
+    pthread_mutexattr_t inheriting;
+    pthread_mutexattr_init(&inheriting);
+    pthread_mutexattr_setprotocol(&inheriting, PTHREAD_PRIO_INHERIT);
+    pthread_mutex_init(&made->lock, &inheriting);
+    pthread_mutexattr_destroy(&inheriting);
+    sem_init(&made->arrived, 0, 0);
+    sem_init(&made->room, 0, 0);
     if (!thread_start(&made->thread, drain_main, made)) {
         destroy(made);
         return error_create("cannot start a thread; raise 'ulimit -u' or 'ulimit -v'");
@@ -173,8 +200,8 @@ struct error *live_capture_close(struct live_capture *capture)
     capture->recorder->stop_wanted = true;
     pthread_mutex_lock(&capture->lock);
     capture->abandoned = true;
-    pthread_mutex_unlock(&capture->lock);
-    pthread_cond_broadcast(&capture->changed);
+ wake(&capture->room, &capture->drainer_sleeps);
+ pthread_mutex_unlock(&capture->lock);
     pthread_join(capture->thread, NULL);
     struct error *error = capture->error;
     destroy(capture);

@@ -1,5 +1,6 @@
 #include "analysis/caveats.h"
 #include "analysis/census.h"
+#include "analysis/spans.h"
 #include "cli/input.h"
 #include "cli/pager.h"
 #include "cli/report_options.h"
@@ -12,7 +13,7 @@ struct settings {
     struct filter filter;
     struct report_options report;
     enum view_choice view;
-    bool json, header, header_only, stats, inverted;
+    bool spans, json, header, header_only, stats, inverted;
     bool no_branch_stack, no_itrace;
 };
 
@@ -20,8 +21,9 @@ struct job {
     struct settings *settings;
     struct invocation *invocation;
     struct profile profile;
-    struct query query;
-    struct output headers; /* text, or the elements of a JSON array */
+    struct spans spans;
+ struct query query;
+ struct output headers; /* text, or the elements of a JSON array */
     struct json json_headers;
 };
 
@@ -29,6 +31,7 @@ struct job {
 
 static const struct option options[] = {
     {OPTION_FLAG, 0, "json", NULL, AT(json), "Print JSON."},
+    {OPTION_FLAG, 0, "spans", NULL, AT(spans), "Pair the recording's known begin and end events, and weigh each begin by the time to its end."},
     {OPTION_FLAG, 'G', "inverted", NULL, AT(inverted), "Show callers first in call chains."},
     {OPTION_FLAG, 0, "header", NULL, AT(header), "Start with the recording's header."},
     {OPTION_FLAG, 0, "header-only", NULL, AT(header_only), "Print only the header."},
@@ -67,7 +70,7 @@ static struct error *plan(struct job *job, const struct event_table *events)
                      "which 'stint script -F +brstack' prints");
     job->profile.without_chains = !shows_chains && !job->query.children;
     only_tracepoints &= events->list.items[0]->format != NULL;
-    const char *keys = report->sort ? report->sort : only_tracepoints ? "trace" : "comm,dso,sym";
+    const char *keys = report->sort ? report->sort : job->settings->spans ? "comm,name" : only_tracepoints ? "trace" : "comm,dso,sym";
     return sort_keys_parse(&job->query.keys, keys, &job->profile, events);
 }
 
@@ -75,10 +78,12 @@ static struct error *add_recording(void *context, struct recording *recording)
 {
     struct job *job = context;
     const struct settings *settings = job->settings;
+    if (settings->spans)
+        TRY(spans_begin_recording(&job->spans, recording));
     if (!job->query.keys.count)
         TRY(plan(job, &recording->info.events));
     if (!settings->header_only)
-        TRY(profile_add_recording(&job->profile, recording, &settings->filter));
+        TRY(settings->spans ? spans_read_recording(&job->spans) : profile_add_recording(&job->profile, recording, &settings->filter));
     if (settings->json)
         header_json(&job->json_headers, NULL, recording);
     else if (settings->header || settings->header_only || settings->view == VIEW_TERMINAL)
@@ -121,6 +126,10 @@ static void print_json(struct job *job, struct output *output)
         json_end_array(&json);
         json_unsigned(&json, "lost", job->profile.lost);
     }
+    if (job->settings->spans) {
+        json_unsigned(&json, "unmatched_begins", job->spans.unmatched_begins);
+        json_unsigned(&json, "unmatched_ends", job->spans.unmatched_ends);
+    }
     json_end_document(&json, job->invocation->warnings);
 }
 
@@ -134,6 +143,8 @@ static void print_text(struct job *job, struct output *output)
             output_string(
                 output, "# To display the recording's header, use --header or --header-only.\n#\n");
         output_printf(output, "#\n# Total Lost Samples: %" PRIu64 "\n#\n", job->profile.lost);
+        if (job->settings->spans)
+            output_printf(output, "# Unmatched: %" PRIu64 " begins, %" PRIu64 " ends\n#\n", job->spans.unmatched_begins, job->spans.unmatched_ends);
     }
     print_tables(job, output, NULL);
 }
@@ -212,7 +223,11 @@ static struct error *run(void *untyped, struct invocation *invocation)
     struct job job = {settings, invocation, .headers = OUTPUT_MEMORY,
                       .json_headers = {&job.headers}};
     profile_init(&job.profile, inputs.catalog);
+    const struct span_choice known_pairs = {0};
+    const struct filter range = {.cpus = settings->filter.cpus, .time = settings->filter.time};
+    spans_init(&job.spans, &job.profile, &known_pairs, &range);
     struct error *error = report(&job, &inputs, &output);
+    spans_deinit(&job.spans);
     profile_deinit(&job.profile);
     output_deinit(&job.headers);
     return error;

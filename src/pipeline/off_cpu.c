@@ -48,7 +48,7 @@ static void add_sample(const struct off_cpu *state, const struct absence *thread
     record_end(samples, start);
 }
 
-static void end_absence(const struct off_cpu *state, struct absence *thread, uint64_t time,
+static void end_absence(struct off_cpu *state, struct absence *thread, uint64_t time,
                         struct output *samples)
 {
     if (thread->since && time > thread->since) {
@@ -56,7 +56,9 @@ static void end_absence(const struct off_cpu *state, struct absence *thread, uin
                             : thread->woken   ? thread->woken
                                               : time;
         runnable = MIN(MAX(runnable, thread->since), time);
-        add_sample(state, thread, STATE_OFF_CPU, runnable - thread->since, time, samples);
+        state->unseen_wakeups += !thread->preempted && !thread->woken;
+ state->runnable_time += time - runnable;
+ add_sample(state, thread, STATE_OFF_CPU, runnable - thread->since, time, samples);
         add_sample(state, thread, STATE_RUNNABLE, time - runnable, time, samples);
     }
     thread->since = thread->woken = thread->ip = thread->chain.count = thread->misc = 0;
