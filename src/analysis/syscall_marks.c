@@ -28,12 +28,6 @@ bool syscall_marks_names(const char *pattern, const struct event_desc *event)
     return !fnmatch(pattern, name, 0);
 }
 
-static bool has_raw_calls(const struct recording_info *info)
-{
-    return recording_info_event(info, "raw_syscalls:sys_enter") ||
-           recording_info_event(info, "raw_syscalls:sys_exit");
-}
-
 /* syscalls:sys_enter_X has a field for each argument, and new kernels add the strings. */
 static void plan_arguments(struct event_plan *plan, const struct trace_format *format)
 {
@@ -67,10 +61,10 @@ static bool is_software(const struct event_desc *event, uint64_t config)
     return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == config;
 }
 
-struct event_plan syscall_marks_plan(const struct syscall_replay_options *options,
-                                     const struct recording_info *info,
+struct event_plan syscall_marks_plan(const struct syscall_marker *marker,
                                      const struct event_desc *event)
 {
+    const struct syscall_replay_options *options = marker->options;
     struct event_plan plan = {0};
     vector_for_each (pattern, options->other_events)
         plan.printed |= syscall_marks_names(*pattern, event);
@@ -78,7 +72,7 @@ struct event_plan syscall_marks_plan(const struct syscall_replay_options *option
         if (options->syscalls)
             plan_call(&plan, event->format, true);
     } else if (is_tracepoint(event, "syscalls", "sys_e")) {
-        if (options->syscalls && !has_raw_calls(info))
+        if (options->syscalls && !marker->has_raw_calls)
             plan_call(&plan, event->format, false);
     } else if (is_tracepoint(event, "sched", "sched_stat_runtime")) {
         plan.number = trace_format_field(event->format, "pid");
@@ -99,8 +93,8 @@ static OUT_OF_LINE void plan_events(struct worker *worker)
     const struct recording_info *info = &worker->recording->info;
     state->texts.fd = -1;
     while (state->plans.count < info->events.list.count)
-        vector_push(&state->plans, syscall_marks_plan(marker->options, info,
-                                                      info->events.list.items[state->plans.count]));
+        vector_push(&state->plans,
+                    syscall_marks_plan(marker, info->events.list.items[state->plans.count]));
 }
 
 /* No record says that a program is 32-bit, but its mappings do: its vDSO is just below 4 GB, and

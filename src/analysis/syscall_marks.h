@@ -58,6 +58,7 @@ struct syscall_marker {
     const struct syscall_replay_options *options;
     bool lines;
     size_t mark_size;
+    bool has_raw_calls; /* so syscalls:sys_enter_X is a tracepoint like any other */
 };
 
 /* Each worker's state. */
@@ -69,8 +70,7 @@ struct syscall_marker_state {
     int32_t execve, execveat;
 };
 
-struct event_plan syscall_marks_plan(const struct syscall_replay_options *options,
-                                     const struct recording_info *info,
+struct event_plan syscall_marks_plan(const struct syscall_marker *marker,
                                      const struct event_desc *event);
 /* Whether a pattern of -e names an event. */
 bool syscall_marks_names(const char *pattern, const struct event_desc *event);

@@ -331,6 +331,9 @@ static void take_own_mark(struct replay *replay, const struct syscall_mark *mark
 static void advance(struct replay *replay, uint64_t now)
 {
     struct syscall_collector *collector = replay->collector;
+    /* The time of a record that has none. */
+    if (now == UINT64_MAX)
+        return;
     if (!replay->begun && now) {
         replay->begun = true;
         syscall_collector_begin(collector, CAPTURE_FILE, now, NULL);
@@ -340,8 +343,8 @@ static void advance(struct replay *replay, uint64_t now)
         return;
     /* What is due, and then in one piece the empty intervals up to the one that holds `now`. */
     for (uint64_t cut = collector->next_cut; now >= collector->next_cut;) {
-        vector_for_each (entry, &replay->lives)
-            add_time_on_cpu(replay, entry->pointer, cut);
+        for (size_t i = 0; replay->times_by_switches && i < replay->lives.count; i++)
+            add_time_on_cpu(replay, replay->lives.items[i].pointer, cut);
         syscall_collector_cut(collector, cut);
         replay->epoch++;
         if (now >= collector->next_cut)
@@ -412,7 +415,7 @@ static struct error *check_events(struct replay *replay)
     const char *name = replay->recording->file.name;
     bool has[USE_MINOR_FAULT + 1] = {0}, stacks = false, cgroups = false;
     vector_for_each (each, &info->events.list) {
-        struct event_plan plan = syscall_marks_plan(options, info, *each);
+        struct event_plan plan = syscall_marks_plan(&replay->marker, *each);
         has[plan.use] = true;
         stacks |= (plan.use || plan.printed) && event_has_stacks(*each);
         cgroups |= plan.use && (*each)->attr.sample_type & PERF_SAMPLE_CGROUP;
@@ -499,6 +502,7 @@ struct error *syscall_replay(struct recording *recording,
         .epoch = 1,
         .begun = recording->is_live,
     };
+    replay.marker.has_raw_calls = recording_info_event(&recording->info, "raw_syscalls:sys_enter");
     TRY(check_events(&replay));
     pairing_init(&replay.pairing, &(struct pairing_options){.mark_size = replay.marker.mark_size,
                                                             .recording = recording,
