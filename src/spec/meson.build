@@ -5,6 +5,7 @@ library_sources += files(
   'pmu.c',
   'resolve.c',
   'terms.c',
+  'timeline.c',
 )
 
 # Only its header is needed to build: the library is loaded when a name calls for it.
