@@ -25,4 +25,7 @@ library_sources += files(
   'span_rule.c',
   'spans.c',
   'span_report.c',
+  'diff.c',
+  'frame_match.c',
+  'reading.c',
 )

@@ -39,7 +39,7 @@ const struct option symbol_option_rows[] = {
 };
 
 /* As in perf, file://PATH stands for the lines of that file. */
-static struct error *parse_names(void *field, const char *value)
+struct error *filter_parse_names(void *field, const char *value)
 {
     CLEANUP(string_list_deinit) string_list words = {0};
     string_list_split(&words, value, ",");
@@ -64,11 +64,12 @@ static struct error *parse_time(void *field, const char *value)
 }
 
 const struct option filter_option_rows[] = {
-    {OPTION_WORDS, 'c', "comms", "NAMES", FILTER(comms), "Only these commands.", parse_names},
+    {OPTION_WORDS, 'c', "comms", "NAMES", FILTER(comms), "Only these commands.",
+     filter_parse_names},
     {OPTION_WORDS, 'd', "dsos", "NAMES", FILTER(objects), "Only samples in these objects.",
-     parse_names},
+     filter_parse_names},
     {OPTION_WORDS, 'S', "symbols", "NAMES", FILTER(symbols), "Only samples in these functions.",
-     parse_names},
+     filter_parse_names},
     {OPTION_RANGES, 0, "pid", "PID", FILTER(pids), "Only these processes."},
     {OPTION_RANGES, 0, "tid", "TID", FILTER(tids), "Only these threads."},
     {OPTION_RANGES, 'C', "cpu", "LIST", FILTER(cpus), "Only these CPUs, as in 0,2-3."},

@@ -16,6 +16,8 @@ extern const struct option input_option_rows[];
 extern const struct option symbol_option_rows[];
 /* Over a struct filter. */
 extern const struct option filter_option_rows[];
+/* The `parse` of its rows that take names. */
+MUST_CHECK struct error *filter_parse_names(void *field, const char *value);
 
 struct inputs {
     struct catalog *catalog;

@@ -35,4 +35,5 @@ cli_sources += files(
   'record.c',
   'record_options.c',
   'spans.c',
+  'diff.c',
 )

@@ -45,3 +45,10 @@ struct error *export_for_each_recording(const struct export_job *job,
     }
     return NULL;
 }
+
+void export_warn_of_emptiness(const struct export_job *job)
+{
+    warnings_add(job->catalog->warnings, "empty", "there are no %s to export; %s",
+                 job->options->spans ? "spans" : "samples",
+                 filter_is_empty(job->filter) ? "record for longer" : "widen the filters");
+}

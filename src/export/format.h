@@ -75,3 +75,6 @@ MUST_CHECK struct error *
 export_for_each_recording(const struct export_job *job,
                           struct error *(*use)(void *context, struct recording *recording),
                           void *context);
+
+/* For a format that found no sample or span to write. */
+void export_warn_of_emptiness(const struct export_job *job);

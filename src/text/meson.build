@@ -15,4 +15,5 @@ library_sources += files(
   'script_fields.c',
   'side_line.c',
   'span_table.c',
+  'diff.c',
 )

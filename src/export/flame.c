@@ -1,0 +1,208 @@
+#include "export/flame.h"
+
+#include "analysis/caveats.h"
+#include "analysis/frame_match.h"
+#include "analysis/query.h"
+#include "analysis/reading.h"
+#include "export/names.h"
+
+struct builder {
+    struct flame *flame;
+    const struct export_job *job;
+    bool with_kinds;
+    struct frame_table frames;
+    struct interner words; /* a kind's byte, then the name */
+    uint32_t *word_of_frame;
+    struct output scratch;
+};
+
+static uint32_t add_word(struct builder *builder, const char *name, enum word_kind kind)
+{
+    builder->scratch.size = 0;
+    output_char(&builder->scratch, (char)(builder->with_kinds ? kind : WORD_USER));
+    output_string(&builder->scratch, name);
+    return interner_add(&builder->words, builder->scratch.data, builder->scratch.size);
+}
+
+static enum word_kind kind_of(const struct location *location, const struct named_frame *frame)
+{
+    if (location->marker)
+        return WORD_MARKER;
+    if (frame->level == 'k' || frame->level == 'g')
+        return WORD_KERNEL;
+    if (location->image && image_key_of(location->image)->kind == IMAGE_JIT)
+        return WORD_JIT;
+    return frame->inlined ? WORD_INLINED : WORD_USER;
+}
+
+static void name_frames(struct builder *builder)
+{
+    const struct frame_table *frames = &builder->frames;
+    builder->word_of_frame = xreallocarray(NULL, frames->frames.count, sizeof(uint32_t));
+    for (uint32_t index = 0; index < frames->location_count; index++) {
+        struct location_id id = {index};
+        size_t count;
+        const struct frame_id *expansion = frame_table_expand(frames, id, &count);
+        for (size_t i = 0; i < count; i++) {
+            const struct named_frame *frame = frame_table_get(frames, expansion[i]);
+            AUTO_FREE char *stand_in = frame->unknown ? unnamed_code_name(frame->object) : NULL;
+            builder->word_of_frame[expansion[i].index] =
+                add_word(builder, stand_in ? stand_in : frame->name,
+                         kind_of(catalog_location(builder->job->catalog, id), frame));
+        }
+    }
+}
+
+static void add_lines(struct builder *builder, const struct table *table,
+                      const struct renamings *renamings, bool is_base)
+{
+    struct flame *flame = builder->flame;
+    bool named = table->event.is_spans;
+    AUTO_FREE uint32_t(*ends)[2] = xcalloc(table->entries.count, sizeof *ends);
+    vector_for_each (entry, &table->entries) {
+        const char *comm = entry->labels[0].text;
+        ends[entry->id][0] =
+            add_word(builder, is_base ? renamed_comm(renamings, comm) : comm, WORD_COMMAND);
+        ends[entry->id][1] = named ? add_word(builder, entry->labels[1].text, WORD_MARKER) : 0;
+    }
+    vector_for_each (path, &table->paths) {
+        /* Without chains, all that a span's begin gives is the address of its tracepoint. */
+        size_t depth = named && !table->event.has_stacks ? 0 : path->depth;
+        uint32_t *words = arena_allocate(&flame->arena, (depth + 2) * sizeof *words);
+        words[0] = ends[path->owner][0];
+        for (size_t i = 0; i < depth; i++)
+            words[depth - i] = builder->word_of_frame[path->frames[i].index];
+        words[depth + 1] = ends[path->owner][1];
+        uint64_t weight = builder->job->options->count ? path->amount.count : path->amount.weight;
+        vector_push(&flame->lines, (struct flame_line){words, depth + 1 + named,
+                                                       is_base ? 0 : weight, is_base ? weight : 0});
+    }
+    flame->samples += is_base ? 0 : table->shown.count;
+}
+
+static struct error *add_profile(struct builder *builder, struct profile *profile, int event,
+                                 const struct renamings *renamings, bool is_base)
+{
+    const struct export_job *job = builder->job;
+    struct query query = {.filter = job->filter, .max_stack = job->options->max_stack};
+    TRY(sort_keys_parse(&query.keys, job->options->spans ? "comm,name" : "comm", profile, NULL));
+    CLEANUP(table_release) struct table table;
+    table_build(&table, profile, (uint32_t)event, &builder->frames, &query);
+    add_lines(builder, &table, renamings, is_base);
+    return NULL;
+}
+
+static int compare_words(const void *left, const void *right, void *words)
+{
+    const char *a = interner_string(words, *(const uint32_t *)left);
+    const char *b = interner_string(words, *(const uint32_t *)right);
+    int order = strcmp(a + 1, b + 1);
+    return order ? order : COMPARE(*a, *b);
+}
+
+static void rank_words(struct builder *builder)
+{
+    struct flame *flame = builder->flame;
+    AUTO_VECTOR VECTOR(uint32_t) order = {0};
+    for (uint32_t id = 0; id < builder->words.count; id++)
+        vector_push(&order, id);
+    vector_sort_with(&order, compare_words, &builder->words);
+    AUTO_FREE uint32_t *ranks = xcalloc(order.count, sizeof *ranks);
+    vector_for_each (id, &order) {
+        const char *word = interner_string(&builder->words, *id);
+        ranks[*id] = (uint32_t)flame->words.count;
+        vector_push(&flame->words, (struct flame_word){arena_string(&flame->arena, word + 1),
+                                                       (enum word_kind)word[0]});
+    }
+    vector_for_each (line, &flame->lines) {
+        for (size_t i = 0; i < line->length; i++)
+            ((uint32_t *)line->words)[i] = ranks[line->words[i]];
+    }
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+    const struct flame_line *a = left, *b = right;
+    for (size_t i = 0, shorter = MIN(a->length, b->length); i < shorter; i++) {
+        if (a->words[i] != b->words[i])
+            return COMPARE(a->words[i], b->words[i]);
+    }
+    return COMPARE(a->length, b->length);
+}
+
+static void merge_lines(struct flame *flame)
+{
+    vector_sort(&flame->lines, compare_lines);
+    size_t kept = 0;
+    vector_for_each (line, &flame->lines) {
+        struct flame_line *last = kept ? &flame->lines.items[kept - 1] : NULL;
+        if (last && !compare_lines(last, line)) {
+            last->weight += line->weight;
+            last->base_weight += line->base_weight;
+        } else {
+            flame->lines.items[kept++] = *line;
+        }
+    }
+    flame->lines.count = kept;
+}
+
+static struct error *add_profiles(struct builder *builder, struct profile *profile, int event,
+                                  struct profile *base)
+{
+    const struct export_options *options = builder->job->options;
+    int base_event = profile_find_counterpart(base, &profile->events.items[event]);
+    if (options->base.count && base_event < 0)
+        return error_create("the base has no samples of %s; record both with the same event",
+                            profile->events.items[event].name);
+    AUTO_VECTOR struct renamings renamings = {0};
+    frame_table_init(&builder->frames, profile->catalog, options->no_inline ? 0 : FRAMES_INLINED);
+    profile_warn_of_caveats(profile, true);
+    if (base_event >= 0)
+        frames_match(&builder->frames, base, profile, false, &renamings);
+    name_frames(builder);
+    if (base_event >= 0)
+        TRY(add_profile(builder, base, base_event, &renamings, true));
+    TRY(add_profile(builder, profile, event, &renamings, false));
+    rank_words(builder);
+    merge_lines(builder->flame);
+    return NULL;
+}
+
+static void builder_deinit(struct builder *builder)
+{
+    frame_table_deinit(&builder->frames);
+    interner_deinit(&builder->words);
+    free(builder->word_of_frame);
+    output_deinit(&builder->scratch);
+}
+
+struct error *flame_build(struct flame *flame, const struct export_job *job, bool with_kinds)
+{
+    CLEANUP(reading_deinit) struct reading reading, base;
+    reading_init(&reading, job->catalog, job->filter, job->options->spans);
+    reading_init(&base, job->catalog, job->filter, job->options->spans);
+    struct export_job base_job = *job;
+    base_job.paths = &job->options->base;
+    TRY(export_for_each_recording(&base_job, reading_add, &base));
+    TRY(export_for_each_recording(job, reading_add, &reading));
+    spans_warn_of_unmatched(&reading.spans);
+
+    int event;
+    TRY(profile_pick_event(&reading.profile, job->options->event, &event));
+    CLEANUP(builder_deinit)
+    struct builder builder = {flame, job, with_kinds, .scratch = OUTPUT_MEMORY};
+    if (event >= 0) {
+        flame->event = reading.profile.events.items[event];
+        TRY(add_profiles(&builder, &reading.profile, event, &base.profile));
+    }
+    if (!flame->samples)
+        export_warn_of_emptiness(job);
+    return NULL;
+}
+
+void flame_deinit(struct flame *flame)
+{
+    vector_deinit(&flame->words);
+    vector_deinit(&flame->lines);
+    arena_deinit(&flame->arena);
+}

@@ -1,0 +1,286 @@
+#include <zlib.h>
+
+#include "analysis/caveats.h"
+#include "analysis/reading.h"
+#include "export/format.h"
+#include "export/pprof_code.h"
+
+/* Each sample has a value for every event, so the size is their product. */
+#define MOST_EVENTS_IN_PROFILE 128
+#define GZIP_WINDOW_BITS (15 + 16)
+#define GZIP_STEP ((size_t)1 << 16)
+
+enum {
+    VALUE_TYPE = 1,
+    VALUE_UNIT
+};
+enum {
+    SAMPLE_LOCATIONS = 1,
+    SAMPLE_VALUES,
+    SAMPLE_LABEL
+};
+enum {
+    LABEL_KEY = 1,
+    LABEL_STRING,
+    LABEL_NUMBER
+};
+
+/* A row that passed the filter. */
+struct item {
+    const struct thread *thread;
+    const struct location_id *frames;
+    uint32_t depth, column;
+    struct name_id name;
+    uint64_t count, weight;
+};
+
+struct exporter {
+    const struct export_job *job;
+    struct reading reading;
+    struct pprof pprof;
+    int_list events;
+    VECTOR(struct item) items;
+    uint32_t *location_ids;
+    bool has_waits;
+};
+
+static void exporter_deinit(struct exporter *exporter)
+{
+    reading_deinit(&exporter->reading);
+    pprof_deinit(&exporter->pprof);
+    vector_deinit(&exporter->events);
+    vector_deinit(&exporter->items);
+    free(exporter->location_ids);
+}
+
+static void choose_items(struct exporter *exporter)
+{
+    const struct export_job *job = exporter->job;
+    const struct profile *profile = &exporter->reading.profile;
+    AUTO_FREE uint32_t *columns = xcalloc(profile->events.count, sizeof *columns); /* plus 1 */
+    for (uint32_t i = 0; i < exporter->events.count; i++)
+        columns[exporter->events.items[i]] = i + 1;
+    exporter->location_ids = xcalloc(job->catalog->locations.count, sizeof(uint32_t));
+    vector_for_each (row, &profile->rows) {
+        struct stack stack = catalog_stack(job->catalog, row->key.stack);
+        const struct thread *thread = catalog_thread(job->catalog, row->key.thread);
+        if (!columns[row->key.event] || !filter_accepts_thread(job->filter, job->catalog, thread) ||
+            !filter_accepts_location(job->filter, catalog_location(job->catalog, stack.own)))
+            continue;
+        size_t most = job->options->max_stack, depth = most ? MIN(most, stack.depth) : stack.depth;
+        for (size_t i = 0; i < depth; i++)
+            exporter->location_ids[stack.frames[i].index] = 1;
+        vector_push(&exporter->items, (struct item){thread, stack.frames, (uint32_t)depth,
+                                                    columns[row->key.event] - 1, row->key.name,
+                                                    row->count, row->weight});
+    }
+    for (uint32_t id = 0; id < job->catalog->locations.count; id++) {
+        unsigned marker = catalog_location(job->catalog, (struct location_id){id})->marker;
+        exporter->has_waits |= marker == MARKER_OFF_CPU || marker == MARKER_RUNNABLE;
+    }
+}
+
+static int compare_names(const struct catalog *catalog, struct name_id a, struct name_id b)
+{
+    return a.index == b.index ? 0 : strcmp(catalog_name(catalog, a), catalog_name(catalog, b));
+}
+
+static int compare_labels(const struct catalog *catalog, const struct item *a, const struct item *b)
+{
+    int order = 0;
+    if (a->thread != b->thread) {
+        order = compare_names(catalog, a->thread->host, b->thread->host);
+        order = order ? order : COMPARE(a->thread->pid, b->thread->pid);
+        order = order ? order : COMPARE(a->thread->tid, b->thread->tid);
+        order = order ? order : compare_names(catalog, a->thread->comm, b->thread->comm);
+    }
+    return order ? order : compare_names(catalog, a->name, b->name);
+}
+
+static int compare_items(const void *left, const void *right, void *context)
+{
+    const struct exporter *exporter = context;
+    const struct item *a = left, *b = right;
+    const uint32_t *ids = exporter->location_ids;
+    int order = compare_labels(exporter->job->catalog, a, b);
+    for (size_t i = 0; !order && i < MIN(a->depth, b->depth); i++)
+        order = COMPARE(ids[a->frames[i].index], ids[b->frames[i].index]);
+    return order ? order : COMPARE(a->depth, b->depth);
+}
+
+static void write_labels(struct exporter *exporter, const struct item *item, struct output *labels)
+{
+    struct pprof *pprof = &exporter->pprof;
+    const struct catalog *catalog = exporter->job->catalog;
+    const struct thread *thread = item->thread;
+    const char *comm = catalog_name(catalog, thread->comm);
+    AUTO_FREE char *thread_name = xasprintf("%s:%d", comm, thread->tid);
+    const struct {
+        const char *key, *text;
+        int32_t number;
+    } rows[] = {
+        {"host", catalog_name(catalog, thread->host)},
+        {"comm", comm},
+        {"thread", thread_name},
+        {"span", catalog_name(catalog, item->name)},
+        {"pid", "", thread->pid},
+        {"tid", "", thread->tid},
+    };
+    labels->size = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+        if (!*rows[i].text && rows[i].number <= 0)
+            continue;
+        protobuf_number(&pprof->detail, LABEL_KEY, pprof_string(pprof, rows[i].key));
+        protobuf_number(&pprof->detail, LABEL_STRING, pprof_string(pprof, rows[i].text));
+        protobuf_number(&pprof->detail, LABEL_NUMBER, (uint64_t)rows[i].number);
+        protobuf_nest(labels, SAMPLE_LABEL, &pprof->detail);
+    }
+}
+
+static void write_samples(struct exporter *exporter)
+{
+    struct pprof *pprof = &exporter->pprof;
+    vector_sort_with(&exporter->items, compare_items, exporter);
+    const struct item *items = exporter->items.items;
+    AUTO_OUTPUT struct output labels = OUTPUT_MEMORY;
+    uint64_t values[MOST_EVENTS_IN_PROFILE][2] = {0};
+    for (size_t start = 0, end = 0; start < exporter->items.count; start = end) {
+        const struct item *item = &items[start];
+        do {
+            values[items[end].column][0] += items[end].count;
+            values[items[end].column][1] += items[end].weight;
+        } while (++end < exporter->items.count && !compare_items(item, &items[end], exporter));
+        if (!start || compare_labels(exporter->job->catalog, item - 1, item))
+            write_labels(exporter, item, &labels);
+        for (size_t i = 0; i < item->depth; i++)
+            protobuf_varint(&pprof->detail, exporter->location_ids[item->frames[i].index]);
+        protobuf_nest(&pprof->message, SAMPLE_LOCATIONS, &pprof->detail);
+        for (size_t i = 0; i < exporter->events.count; i++) {
+            protobuf_varint(&pprof->detail, values[i][0]);
+            protobuf_varint(&pprof->detail, values[i][1]);
+            values[i][0] = values[i][1] = 0;
+        }
+        protobuf_nest(&pprof->message, SAMPLE_VALUES, &pprof->detail);
+        output_bytes(&pprof->message, labels.data, labels.size);
+        protobuf_nest(&pprof->profile, PROFILE_SAMPLE, &pprof->message);
+    }
+}
+
+static void write_type(struct pprof *pprof, unsigned field, const char *type, const char *unit)
+{
+    protobuf_number(&pprof->message, VALUE_TYPE, pprof_string(pprof, type));
+    protobuf_number(&pprof->message, VALUE_UNIT, pprof_string(pprof, unit));
+    protobuf_nest(&pprof->profile, field, &pprof->message);
+}
+
+/* Stores recognise a profile by these names. */
+static const char *type_name(const struct exporter *exporter, const struct profile_event *event)
+{
+    if (exporter->events.count > 1 || !event->weighs_time)
+        return event->name;
+    if (event->is_spans)
+        return "delay";
+    if (exporter->has_waits)
+        return "wall";
+    return strstr(event->name, "-clock") ? "cpu" : event->name;
+}
+
+static void write_period(struct exporter *exporter, const char *type, const char *unit)
+{
+    struct pprof *pprof = &exporter->pprof;
+    uint64_t count = 0, weight = 0;
+    vector_for_each (item, &exporter->items) {
+        count += item->column ? 0 : item->count;
+        weight += item->column ? 0 : item->weight;
+    }
+    write_type(pprof, PROFILE_PERIOD_TYPE, type, unit);
+    protobuf_number(&pprof->profile, PROFILE_PERIOD, count ? weight / count : 0);
+    protobuf_number(&pprof->profile, PROFILE_DEFAULT_SAMPLE_TYPE, pprof_string(pprof, type));
+}
+
+static void write_types(struct exporter *exporter)
+{
+    struct pprof *pprof = &exporter->pprof;
+    if (!exporter->events.count)
+        write_type(pprof, PROFILE_SAMPLE_TYPE, "samples", "count");
+    for (size_t i = 0; i < exporter->events.count; i++) {
+        const struct profile_event *event =
+            &exporter->reading.profile.events.items[exporter->events.items[i]];
+        const char *type = type_name(exporter, event);
+        const char *unit = event->weighs_time ? "nanoseconds" : "count";
+        AUTO_FREE char *counted = exporter->events.count > 1
+                                      ? xasprintf("%s_samples", type)
+                                      : xstrdup(event->is_spans ? "spans" : "samples");
+        write_type(pprof, PROFILE_SAMPLE_TYPE, counted, "count");
+        write_type(pprof, PROFILE_SAMPLE_TYPE, type, unit);
+        if (!i)
+            write_period(exporter, type, unit);
+    }
+}
+
+/* What the profile lacks travels with it. */
+static void write_remarks(struct exporter *exporter)
+{
+    struct pprof *pprof = &exporter->pprof;
+    struct warnings *warnings = exporter->job->catalog->warnings;
+    warnings_sort(warnings);
+    vector_for_each (warning, &warnings->list)
+        protobuf_number(&pprof->profile, PROFILE_COMMENT, pprof_string(pprof, warning->message));
+    protobuf_number(&pprof->profile, PROFILE_TIME, exporter->reading.wall_start);
+    if (!exporter->job->filter->time)
+        protobuf_number(&pprof->profile, PROFILE_DURATION, exporter->reading.duration);
+}
+
+static struct error *write_gzip(struct output *output, const struct output *plain)
+{
+    z_stream stream = {.next_in = (Bytef *)plain->data};
+    if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, MAX_MEM_LEVEL,
+                     Z_DEFAULT_STRATEGY) != Z_OK)
+        return error_create("cannot start zlib's compression");
+    int status = Z_OK;
+    while (status == Z_OK) {
+        size_t left = plain->size - stream.total_in;
+        stream.avail_in = (uInt)MIN(left, GZIP_STEP);
+        stream.next_out = (Bytef *)output_reserve(output, GZIP_STEP);
+        stream.avail_out = GZIP_STEP;
+        status = deflate(&stream, left <= GZIP_STEP ? Z_FINISH : Z_NO_FLUSH);
+        output->size += GZIP_STEP - stream.avail_out;
+    }
+    deflateEnd(&stream);
+    return status == Z_STREAM_END ? NULL : error_create("cannot compress: %s", zError(status));
+}
+
+static struct error *write_pprof(const struct export_job *job)
+{
+    CLEANUP(exporter_deinit) struct exporter exporter = {job};
+    reading_init(&exporter.reading, job->catalog, job->filter, job->options->spans);
+    pprof_init(&exporter.pprof);
+    TRY(export_for_each_recording(job, reading_add, &exporter.reading));
+    TRY(profile_list_events(&exporter.reading.profile, job->options->event, &exporter.events));
+    if (exporter.events.count > MOST_EVENTS_IN_PROFILE)
+        return error_create("%zu events have samples, and a profile holds at most %d; choose one "
+                            "with --event",
+                            exporter.events.count, MOST_EVENTS_IN_PROFILE);
+    CLEANUP(frame_table_deinit) struct frame_table frames;
+    frame_table_init(&frames, job->catalog,
+                     FRAMES_LINES | (job->options->no_inline ? 0 : FRAMES_INLINED));
+    choose_items(&exporter);
+    profile_warn_of_caveats(&exporter.reading.profile, true);
+    spans_warn_of_unmatched(&exporter.reading.spans);
+    if (!exporter.items.count)
+        export_warn_of_emptiness(job);
+    write_types(&exporter);
+    pprof_write_code(&exporter.pprof, job->catalog, &frames, exporter.location_ids);
+    write_samples(&exporter);
+    write_remarks(&exporter);
+    return write_gzip(job->output, &exporter.pprof.profile);
+}
+
+const struct export_format pprof_format = {
+    .name = "pprof",
+    .summary = "A profile for pprof, Pyroscope and Parca",
+    .shape = EXPORT_BINARY,
+    .merges = true,
+    .options = EXPORT_EVENT | EXPORT_SPANS | EXPORT_NO_INLINE | EXPORT_MAX_STACK,
+    .write = write_pprof,
+};

@@ -1,0 +1,38 @@
+/* Writes the two wire types of Protocol Buffers that pprof uses. */
+#pragma once
+
+#include "base/output.h"
+
+static inline void protobuf_varint(struct output *output, uint64_t value)
+{
+    char *into = output_reserve(output, 10);
+    size_t size = 0;
+    for (; value >= 0x80; value >>= 7)
+        into[size++] = (char)(value | 0x80);
+    into[size++] = (char)value;
+    output->size += size;
+}
+
+/* 0 is the default, and is left out. */
+static inline void protobuf_number(struct output *output, unsigned field, uint64_t value)
+{
+    if (!value)
+        return;
+    protobuf_varint(output, field << 3);
+    protobuf_varint(output, value);
+}
+
+static inline void protobuf_bytes(struct output *output, unsigned field, const void *data,
+                                  size_t size)
+{
+    protobuf_varint(output, field << 3 | 2);
+    protobuf_varint(output, size);
+    output_bytes(output, data, size);
+}
+
+/* Moves a message, or packed numbers, out of a memory output. */
+static inline void protobuf_nest(struct output *output, unsigned field, struct output *inner)
+{
+    protobuf_bytes(output, field, inner->data, inner->size);
+    inner->size = 0;
+}
