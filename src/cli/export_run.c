@@ -68,6 +68,9 @@ static struct error *check_options(const struct export_format *format,
         return error_usage("the %s format does not take --%s; it is for %s", format->name,
                            rows[i].name, names);
     }
+    if (options->spans && options->event)
+        return error_usage(
+            "--event chooses among samples, and --spans exports none; give only one");
     return NULL;
 }
 

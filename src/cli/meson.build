@@ -36,4 +36,5 @@ cli_sources += files(
   'record_options.c',
   'spans.c',
   'diff.c',
+  'data_convert.c',
 )

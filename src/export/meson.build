@@ -1,3 +1,10 @@
+library_sources += custom_target(
+  'svg-script',
+  input: 'svg_script.js',
+  output: 'svg_script.c',
+  command: [find_program('python3'), files('embed_script.py'), '@INPUT@', '@OUTPUT@'],
+)
+
 library_sources += files(
   'format.c',
   'html.c',
@@ -7,4 +14,10 @@ library_sources += files(
   'names.c',
   'pprof.c',
   'pprof_code.c',
+  'chrome.c',
+  'perf_json.c',
+  'rows.c',
+  'svg.c',
+  'trace_fields.c',
+  'tracks.c',
 )

@@ -1,0 +1,4 @@
+/* The text of svg_script.js. */
+#pragma once
+
+extern const char svg_script[];
