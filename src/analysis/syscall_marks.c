@@ -8,7 +8,6 @@
 #include "syscall/decode.h"
 #include "tracepoint/format.h"
 
-#define GIGABYTE (UINT64_C(1) << 30)
 /* Keeps what is rare from crowding the code that every sample takes. */
 #define OUT_OF_LINE __attribute__((noinline))
 
@@ -97,23 +96,11 @@ static OUT_OF_LINE void plan_events(struct worker *worker)
                     syscall_marks_plan(marker, info->events.list.items[state->plans.count]));
 }
 
-/* No record says that a program is 32-bit, but its mappings do: its vDSO is just below 4 GB, and
- * all that lies higher is the first place of its stack, from before the kernel moved it. */
-static bool is_32_bit(const struct address_space *space)
-{
-    uint64_t below = UINT64_MAX;
-    for (int tries = 0; space && tries < 2 && address_space_find_below(space, &below); tries++) {
-        if (below < 4 * GIGABYTE)
-            return below >= 2 * GIGABYTE;
-    }
-    return false;
-}
-
 static OUT_OF_LINE void choose_arch(struct worker *worker, const struct address_space *space)
 {
     struct syscall_marker_state *state = worker->state;
     enum arch arch = worker->recording->info.arch;
-    if (syscall_compat_arch(arch) && is_32_bit(space))
+    if (syscall_compat_arch(arch) && address_space_is_32_bit(space))
         arch = syscall_compat_arch(arch);
     if (!state->space_id || arch != state->arch) {
         state->execve = (int32_t)syscall_number(arch, "execve");

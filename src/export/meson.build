@@ -6,7 +6,13 @@ library_sources += custom_target(
 )
 
 library_sources += files(
+  'ctf.c',
+  'ctf_class.c',
+  'ctf_streams.c',
+  'ctf_trace.c',
   'format.c',
+  'lttng.c',
+  'lttng_events.c',
   'html.c',
   'staging.c',
   'flame.c',

@@ -150,3 +150,17 @@ void address_space_deinit(struct address_space *space)
     arena_deinit(&space->arena);
     space->pieces = NULL;
 }
+
+#define GIGABYTE (UINT64_C(1) << 30)
+
+/* No record says that a program is 32-bit, but its mappings do: its vDSO is just below 4 GB, and
+ * all that lies higher is the first place of its stack, from before the kernel moved it. */
+bool address_space_is_32_bit(const struct address_space *space)
+{
+    uint64_t below = UINT64_MAX;
+    for (int tries = 0; space && tries < 2 && address_space_find_below(space, &below); tries++) {
+        if (below < 4 * GIGABYTE)
+            return below >= 2 * GIGABYTE;
+    }
+    return false;
+}

@@ -33,4 +33,6 @@ const struct mapping *address_space_find(const struct address_space *space, uint
  * Variables lie above their file's code, in pages that a recording does not always describe. */
 const struct mapping *address_space_find_below(const struct address_space *space,
                                                uint64_t *address);
+/* Whether its program is a 32-bit one. `space` may be NULL. */
+bool address_space_is_32_bit(const struct address_space *space);
 void address_space_deinit(struct address_space *space);
