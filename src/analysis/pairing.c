@@ -64,7 +64,11 @@ static ALWAYS_INLINE void push(struct pairing *pairing, struct open_key *open,
     open->top = number;
     open->depth++;
     pairing->open++;
-    memcpy(&slot->mark, mark, pairing->options.mark_size);
+    /* Marks are small, and a copy of fixed size needs no call. */
+    const size_t size = pairing->options.mark_size, step = sizeof *mark;
+    for (size_t at = 0; at + step < size; at += step)
+        memcpy((uint8_t *)&slot->mark + at, (const uint8_t *)mark + at, step);
+    memcpy((uint8_t *)&slot->mark + size - step, (const uint8_t *)mark + size - step, step);
     if (pairing->options.with_stages)
         memset(stage_times(pairing, slot), 0, MOST_STAGES * sizeof(uint64_t));
 }

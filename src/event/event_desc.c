@@ -87,9 +87,11 @@ struct event_desc *event_table_add(struct event_table *table, const struct perf_
 
     const struct event_desc *first = table->list.items[0];
     if (event == first)
-        table->timed = table->same_time_place = true;
+        table->timed = table->same_time_place = table->uniform = true;
     table->timed &= event->sample.time && event->trailer.time;
     table->same_time_place &= event->sample.time == first->sample.time;
+    table->uniform &= table->timed && !table->swap && event->sample.tid &&
+                      !memcmp(&event->sample, &first->sample, sizeof event->sample);
     table->reads_counters |= (attr->sample_type & PERF_SAMPLE_READ) != 0;
     table->defers_chains |=
         load_u64((const char *)attr + FLAGS_OFFSET, false) >> DEFER_CALLCHAIN_BIT & 1;
@@ -102,6 +104,9 @@ void event_table_add_id(struct event_table *table, struct event_desc *event, uin
     if (!entry->pointer) {
         entry->pointer = event;
         vector_push(&event->ids, id);
+        size_t place = id % ARRAY_SIZE(table->by_low_bits);
+        table->by_low_bits[place].id = id;
+        table->by_low_bits[place].event = event;
     }
 }
 

@@ -39,8 +39,16 @@ struct event_table {
     bool timed;
     /* Whether all events have the time in the same place, so that it can be read without the id. */
     bool same_time_place;
+    /* Whether they also agree on all other fixed fields, with a thread and a time, in our byte
+     * order. */
+    bool uniform;
     bool reads_counters, defers_chains;
     u64_table by_id;
+    /* The kernel hands out ids in sequence, so most have a place here to themselves. */
+    struct {
+        uint64_t id;
+        struct event_desc *event;
+    } by_low_bits[256];
 };
 
 /* Copies an attribute of any size and byte order. */
@@ -56,6 +64,9 @@ void event_desc_rename(struct event_desc *event, const char *name);
 
 static inline struct event_desc *event_table_find(const struct event_table *table, uint64_t id)
 {
+    size_t place = id % ARRAY_SIZE(table->by_low_bits);
+    if (LIKELY(table->by_low_bits[place].id == id))
+        return table->by_low_bits[place].event;
     const struct u64_entry *entry = table_find(&table->by_id, &id);
     return entry ? entry->pointer : NULL;
 }

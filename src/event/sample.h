@@ -72,13 +72,12 @@ static inline bool sample_has(const struct sample *sample, uint64_t fields)
 
 bool sample_decode_rest(struct sample *sample);
 
-/* False if the record does not have the event's layout. `moment` is left to the caller. */
-static ALWAYS_INLINE bool sample_decode(struct sample *sample, const struct event_desc *event,
-                                        struct record record)
+/* sample_decode for a caller that has the event's plan and byte order at hand. */
+static ALWAYS_INLINE bool sample_decode_by(struct sample *sample, const struct event_desc *event,
+                                           struct record record, const struct field_plan plan,
+                                           const bool swap)
 {
-    const struct field_plan plan = event->sample;
     const uint8_t *data = record.data;
-    const bool swap = event->swap;
     if (UNLIKELY(record.size < plan.size))
         return false;
     sample->event = sample->layout = event;
@@ -103,6 +102,13 @@ static ALWAYS_INLINE bool sample_decode(struct sample *sample, const struct even
         return true;
     }
     return sample_decode_rest(sample);
+}
+
+/* False if the record does not have the event's layout. `moment` is left to the caller. */
+static ALWAYS_INLINE bool sample_decode(struct sample *sample, const struct event_desc *event,
+                                        struct record record)
+{
+    return sample_decode_by(sample, event, record, event->sample, event->swap);
 }
 
 /* Where the values lie among a sample's `counters`, as indexes of words. */

@@ -9,7 +9,9 @@
 struct delivery {
     struct worker *worker;
     const struct consumer *consumer;
+    void (*sample)(struct worker *worker, const struct sample *sample);
     const struct event_table *events;
+    struct field_plan plan; /* of the first event */
     struct interval possible_times;
 };
 
@@ -35,7 +37,7 @@ static void deliver_counters(const struct delivery *delivery, const struct sampl
 {
     struct counter_layout layout = sample_counter_layout(sample);
     if (!layout.id_distance) {
-        delivery->consumer->sample(delivery->worker, sample);
+        delivery->sample(delivery->worker, sample);
         return;
     }
     bool swap = delivery->events->swap;
@@ -47,7 +49,7 @@ static void deliver_counters(const struct delivery *delivery, const struct sampl
         if (!member.event || member.period >= LARGEST_PERIOD)
             delivery->worker->rejected++;
         else if (member.period)
-            delivery->consumer->sample(delivery->worker, &member);
+            delivery->sample(delivery->worker, &member);
     }
 }
 
@@ -61,44 +63,71 @@ static void deliver_side_record(const struct delivery *delivery, struct record r
     }
 }
 
+/* In what follows `uniform` is a constant, so each function is compiled twice: for any recording,
+ * and for the usual kind, whose fields can be read before its event is known. */
+
 /* Finds the moment of the lane's next record; UINT64_MAX at its end. */
-static ALWAYS_INLINE void look_ahead(struct lane *lane, const struct event_table *events)
+static ALWAYS_INLINE void look_ahead(const struct delivery *delivery, struct lane *lane,
+                                     bool uniform)
 {
+    const struct event_table *events = delivery->events;
     ptrdiff_t left = lane->end - lane->at;
     lane->moment = UINT64_MAX;
     if (UNLIKELY(left < RECORD_HEADER_SIZE))
         return;
     /* The scanner checked the framing, but the file may have changed since. */
-    struct record record = record_at(lane->at, events->swap);
-    if (LIKELY(record.size >= RECORD_HEADER_SIZE && record.size <= left))
+    struct record record = record_at(lane->at, !uniform && events->swap);
+    if (UNLIKELY(record.size < RECORD_HEADER_SIZE || record.size > left))
+        return;
+    if (uniform && LIKELY(record.type == PERF_RECORD_SAMPLE && record.size >= delivery->plan.size))
+        lane->moment = load_u64(record.data + delivery->plan.time, false);
+    if (UNLIKELY(lane->moment == UINT64_MAX))
         lane->moment =
-            LIKELY(events->timed) ? record_time(events, record) : lane->position - (uint64_t)left;
+            events->timed ? record_time(events, record) : lane->position - (uint64_t)left;
+}
+
+static ALWAYS_INLINE void deliver_sample(const struct delivery *delivery, struct record record,
+                                         uint64_t moment, bool uniform)
+{
+    const struct event_table *events = delivery->events;
+    const struct field_plan *plan = &delivery->plan;
+    uint64_t id = uniform && plan->id && record.size >= plan->size
+                      ? load_u64(record.data + plan->id, false)
+                      : 0;
+    const struct event_desc *event = id ? event_table_find(events, id) : NULL;
+    if (!event)
+        event = event_table_identify(events, record);
+    struct sample sample;
+    sample.moment = moment;
+    if (UNLIKELY(!event ||
+                 !sample_decode_by(&sample, event, record, uniform ? *plan : event->sample,
+                                   !uniform && events->swap) ||
+                 !is_possible(delivery, &sample)))
+        delivery->worker->rejected++;
+    else if (UNLIKELY(event->attr.sample_type & PERF_SAMPLE_READ))
+        deliver_counters(delivery, &sample);
+    else
+        delivery->sample(delivery->worker, &sample);
 }
 
 /* Delivers the lane's records before `until`. */
-static ALWAYS_INLINE void drain(const struct delivery *delivery, struct lane *lane, uint64_t until)
+static ALWAYS_INLINE void drain(const struct delivery *delivery, struct lane *shared,
+                                uint64_t until, bool uniform)
 {
-    const struct consumer *consumer = delivery->consumer;
-    const struct event_table *events = delivery->events;
-    for (; lane->moment < until; look_ahead(lane, events)) {
-        struct record record = record_at(lane->at, events->swap);
-        lane->at += record.size;
-        if (UNLIKELY(record.type != PERF_RECORD_SAMPLE)) {
-            if (consumer->side_record)
-                deliver_side_record(delivery, record, lane->moment);
-            continue;
-        }
-        const struct event_desc *event = event_table_identify(events, record);
-        struct sample sample;
-        sample.moment = lane->moment;
-        if (UNLIKELY(!event || !sample_decode(&sample, event, record) ||
-                     !is_possible(delivery, &sample)))
-            delivery->worker->rejected++;
-        else if (UNLIKELY(event->attr.sample_type & PERF_SAMPLE_READ) && consumer->sample)
-            deliver_counters(delivery, &sample);
-        else if (consumer->sample)
-            consumer->sample(delivery->worker, &sample);
+    struct lane lane = *shared;
+    while (lane.moment < until) {
+        struct record record = record_at(lane.at, !uniform && delivery->events->swap);
+        uint64_t moment = lane.moment;
+        /* Looking ahead first lets the CPU settle where to go next while the consumer works. */
+        lane.at += record.size;
+        look_ahead(delivery, &lane, uniform);
+        if (LIKELY(record.type == PERF_RECORD_SAMPLE))
+            deliver_sample(delivery, record, moment, uniform);
+        else if (delivery->consumer->side_record)
+            deliver_side_record(delivery, record, moment);
     }
+    shared->at = lane.at;
+    shared->moment = lane.moment;
 }
 
 /* Lanes lie in the order of the recording, which settles ties. */
@@ -119,7 +148,7 @@ static ALWAYS_INLINE void sift_down(struct lane **heap, size_t count, size_t at)
     heap[at] = lane;
 }
 
-static void merge(const struct delivery *delivery, struct batch *batch)
+static ALWAYS_INLINE void merge(const struct delivery *delivery, struct batch *batch, bool uniform)
 {
     size_t count = batch->lanes.count;
     AUTO_FREE struct lane **heap = xcalloc(count, sizeof(struct lane *));
@@ -134,23 +163,41 @@ static void merge(const struct delivery *delivery, struct batch *batch)
             if (heap[i]->moment < until)
                 until = heap[i]->moment + (heap[0] < heap[i]);
         }
-        drain(delivery, heap[0], until);
+        drain(delivery, heap[0], until, uniform);
         sift_down(heap, count, 0);
     }
+}
+
+static ALWAYS_INLINE void deliver_lanes(const struct delivery *delivery, struct batch *batch,
+                                        bool uniform)
+{
+    for (size_t i = 0; i < batch->lanes.count; i++) {
+        struct lane *lane = &batch->lanes.items[i];
+        for (look_ahead(delivery, lane, uniform); lane->moment < batch->runs.items[i].first;
+             look_ahead(delivery, lane, uniform))
+            lane->at += record_at(lane->at, delivery->events->swap).size;
+        if (!delivery->consumer->ordered)
+            drain(delivery, lane, batch->until, uniform);
+    }
+    if (delivery->consumer->ordered)
+        merge(delivery, batch, uniform);
+}
+
+static void ignore_sample(UNUSED struct worker *worker, UNUSED const struct sample *sample)
+{
 }
 
 void deliver_batch(struct batch *batch, struct worker *worker, const struct consumer *consumer)
 {
     const struct recording_info *info = &worker->recording->info;
-    struct delivery delivery = {worker, consumer, &info->events, possible_times(info)};
-    for (size_t i = 0; i < batch->lanes.count; i++) {
-        struct lane *lane = &batch->lanes.items[i];
-        for (look_ahead(lane, &info->events); lane->moment < batch->runs.items[i].first;
-             look_ahead(lane, &info->events))
-            lane->at += record_at(lane->at, info->events.swap).size;
-        if (!consumer->ordered)
-            drain(&delivery, lane, batch->until);
-    }
-    if (consumer->ordered)
-        merge(&delivery, batch);
+    const struct delivery delivery = {worker,
+                                      consumer,
+                                      consumer->sample ? consumer->sample : ignore_sample,
+                                      &info->events,
+                                      info->events.list.items[0]->sample,
+                                      possible_times(info)};
+    if (info->events.uniform)
+        deliver_lanes(&delivery, batch, true);
+    else
+        deliver_lanes(&delivery, batch, false);
 }

@@ -34,13 +34,16 @@ static void scan_part(const struct job *job, size_t index, uint64_t start, bool 
     part->start = reader_position(reader);
     part->compressed = false;
     for (struct record record; !part->compressed && reader_next(reader, &record);) {
-        if (LIKELY(record_is_from_kernel(record.type)))
+        if (LIKELY(record_is_from_kernel(record.type))) {
             scan_add(&part->scan, events, record, job->store,
                      reader_position(reader) - record.size);
-        else if (record.type == RECORD_COMPRESSED || record.type == RECORD_COMPRESSED2)
+            if (events->uniform && record.type == PERF_RECORD_SAMPLE)
+                reader->at = scan_extend_run(&part->scan, events, reader->at, reader->limit);
+        } else if (record.type == RECORD_COMPRESSED || record.type == RECORD_COMPRESSED2) {
             part->compressed = true;
-        else
+        } else {
             scan_add_tool_record(&part->scan, record, reader->swap, reader);
+        }
     }
     part->end = reader_position(reader);
     free(TAKE(reader->buffer));

@@ -33,6 +33,30 @@ void scan_begin_run(struct scan *scan, const struct event_table *events, struct 
     scan->open = run;
 }
 
+const uint8_t *scan_extend_run(struct scan *scan, const struct event_table *events,
+                               const uint8_t *at, const uint8_t *limit)
+{
+    const struct field_plan plan = events->list.items[0]->sample;
+    const uint8_t *start = at;
+    const ptrdiff_t room = (ptrdiff_t)LARGEST_RUN - scan->open.size;
+    uint64_t last = scan->open.last, count = 0;
+    /* A run that starts at time 0 would hide the first real time from the tally. */
+    for (; last && limit - at >= plan.size && at - start < room; count++) {
+        struct record record = record_at(at, false);
+        uint64_t time = load_u64(at + plan.time, false);
+        if (record.type != PERF_RECORD_SAMPLE || record.size < plan.size || record.size % 8 ||
+            record.size > limit - at || time < last || time == UINT64_MAX)
+            break;
+        last = time;
+        at += record.size;
+    }
+    scan->open.size += (uint32_t)(at - start);
+    scan->open.last = last;
+    scan->tally.last_time = MAX(scan->tally.last_time, last);
+    scan->tally.by_type[PERF_RECORD_SAMPLE] += count;
+    return at;
+}
+
 static void hold(held_list *list, struct record record, uint64_t moment)
 {
     vector_push(list, (struct held_record){moment, 0, xmemdup(record.data, record.size)});

@@ -82,6 +82,11 @@ static ALWAYS_INLINE uint64_t scan_add(struct scan *scan, const struct event_tab
     return moment;
 }
 
+/* After a sample of a `uniform` recording: takes in the samples from `at` on that carry on its run,
+ * several times faster than one by one. Gives the place where it stopped. */
+const uint8_t *scan_extend_run(struct scan *scan, const struct event_table *events,
+                               const uint8_t *at, const uint8_t *limit);
+
 /* Takes in any other record. What follows an AUXTRACE record is skipped in `reader`, which is NULL
  * for a record that was compressed. */
 void scan_add_tool_record(struct scan *scan, struct record record, bool swap,
