@@ -235,6 +235,15 @@ def test_perfs_cache_names_a_removed_binary(program):
     assert hottest_chain() == CHAIN
 
 
+def test_perf_uses_our_cache(program, tmp_path):
+    stint("record", "-o", "perf.data", "-e", "cpu-clock:u", "--", program)
+    entry = pathlib.Path(f"{tmp_path}/.debug{program}/{build_id(program)}/elf")
+    assert entry.read_bytes() == program.read_bytes()
+    assert entry.stat().st_nlink == 1 and entry.stat().st_mode & 0o077 == 0
+    program.unlink()
+    assert hottest() == hottest(tool=perf) == "hot_function"
+
+
 def test_buildid_list_agrees_with_perf(recorded):
     for flags in ((), ("-k",), ("-i", recorded)):
         ours, theirs = (tool("buildid-list", *flags).stdout for tool in (stint, perf))
@@ -358,7 +367,7 @@ def test_another_kernel_at_the_same_address_gives_no_names(tmp_path):
 def test_guest_archive_has_all_names_on_the_host(guest, workload, tmp_path):
     guest.run(
         f"mkdir /tmp/names && cd /tmp/names && cp {workload('names', '-static')} program && "
-        "HOME=$PWD perf record --no-bpf-event -g -e cpu-clock -o perf.data -- "
+        "HOME=$PWD stint record -g -e cpu-clock -o perf.data -- "
         "busybox sh -c './program; busybox ls -l /usr/include >/dev/null' && "
         f"HOME=$PWD stint archive && cp perf.data perf.data.tar.bz2 {tmp_path}"
     )
