@@ -1,13 +1,14 @@
 #include "base/escape.h"
 #include "base/parse.h"
 #include "cli/record_options.h"
+#include "spec/timeline.h"
 #include "text/description.h"
 
 struct settings {
     struct capture_options capture;
     struct save_options save;
     const char *cache_folder;
-    bool dry_run, always;
+    bool timeline, dry_run, always;
 };
 
 #define AT(field) offsetof(struct settings, field)
@@ -26,6 +27,8 @@ static const struct option options[] = {
      "One profile of the time on and off the CPU, in nanoseconds."},
     {OPTION_FLAG, 0, "off-cpu", NULL, AT(capture.sampling.off_cpu),
      "Add the event offcpu-time, with the stacks where threads waited."},
+    {OPTION_FLAG, 0, "timeline", NULL, AT(timeline),
+     "Add the scheduler, system call, interrupt and disk events that a timeline viewer needs."},
     {OPTION_FLAG, 0, "switch-events", NULL, AT(capture.sampling.switch_events),
      "Record context switches."},
     {OPTION_FLAG, 0, "sample-cpu", NULL, AT(capture.sampling.sample_cpu),
@@ -76,6 +79,10 @@ static struct error *run(void *untyped, struct invocation *invocation)
     struct settings *settings = untyped;
     if (settings->cache_folder)
         setenv("PERF_BUILDID_DIR", settings->cache_folder, true);
+    if (settings->timeline) {
+        TRY(event_specs_add_timeline(&settings->capture.events.specs));
+        settings->capture.sampling.sample_cpu = settings->capture.sampling.switch_events = true;
+    }
     if (settings->dry_run)
         return print_attributes(settings, invocation);
     bool started;
