@@ -5,6 +5,7 @@
 /* prev_state has a bit for each kind of sleep. Preemption sets a higher one, or none. */
 #define SLEEP_BITS 0xffu
 #define DEAD_BITS 0x30u
+#define NOTABLE_GAP_PERCENT 5
 
 enum change_kind {
     CHANGE_NONE,
@@ -239,6 +240,9 @@ static void switch_to(struct thread_states *states, struct followed_thread *thre
     }
     thread->steady =
         comes_in ? !was_in && thread->activity != ACTIVITY_UNKNOWN : runs_on(thread, cpu);
+    states->departures += !comes_in;
+    states->unmatched_departures +=
+        !comes_in && !thread->steady && thread->activity != ACTIVITY_UNKNOWN;
     if (thread->steady)
         end_stretch(states, thread);
     begin_stretch(states, thread, activity);
@@ -322,4 +326,15 @@ void thread_states_finish(struct thread_states *states, uint64_t time)
             end_stretch(states, thread);
     }
     table_clear(&states->threads);
+}
+
+bool thread_states_warn_of_gaps(const struct thread_states *states, struct warnings *warnings)
+{
+    if (states->unmatched_departures * 100 <= states->departures * NOTABLE_GAP_PERCENT)
+        return false;
+    warnings_add(warnings, "thread_states",
+                 "%" PRIu64 " of the %" PRIu64 " times that a thread left a CPU, it had not been "
+                 "seen to start running, so the timeline has gaps; record with --timeline",
+                 states->unmatched_departures, states->departures);
+    return true;
 }

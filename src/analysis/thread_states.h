@@ -47,6 +47,8 @@ struct thread_states {
     /* Each thread's stretches come in order; those of different threads by their ends. */
     void (*on_stretch)(void *context, const struct stretch *stretch);
     void *context;
+    /* How often a thread left a CPU, and how many of those times it had not been seen to come. */
+    uint64_t departures, unmatched_departures;
 
     VECTOR(struct scheduler_event) events;
     TABLE(struct followed_thread) threads;
@@ -71,6 +73,10 @@ void thread_states_apply(struct thread_states *states, const struct state_change
 /* Ends the open stretches of threads that were followed without a gap, at `time` or at the last
  * change if that is later. */
 void thread_states_finish(struct thread_states *states, uint64_t time);
+
+/* Whether so many switches lacked their other half that the stretches understate the use of CPUs,
+ * as when sched:sched_switch alone is recorded for some tasks. If so, adds a warning. */
+bool thread_states_warn_of_gaps(const struct thread_states *states, struct warnings *warnings);
 
 /* "running", "runnable", "blocked" or "unknown". */
 const char *activity_name(enum activity activity);

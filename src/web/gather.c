@@ -215,6 +215,8 @@ struct error *gathering_read(struct gathering *gathering, struct recording *reco
     if (gathering->has_spans)
         spans_end_recording(&gathering->spans);
     thread_states_finish(&gathering->states, recording->scan.tally.last_time);
+    gathering->states_have_gaps =
+        thread_states_warn_of_gaps(&gathering->states, recording->catalog->warnings);
     return NULL;
 }
 

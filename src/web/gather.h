@@ -17,6 +17,7 @@ struct gathering {
     struct profile span_profile;
     struct spans spans;
     bool has_spans;
+    bool states_have_gaps;
 
     struct span_choice every_span;
     struct consumer of_samples, of_spans;

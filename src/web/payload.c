@@ -228,11 +228,14 @@ void payload_write(struct gathering *gathering, const struct numbering *numberin
     json_string(json, "title", title);
     header_json(json, "header", gathering->recording);
     json_bool(json, "timed", grid->origin != 0);
-    json_unsigned(json, "origin_ns", grid->origin);
+    /* As a number it could lose its last digits. */
+    AUTO_FREE char *origin = xasprintf("%" PRIu64, grid->origin);
+    json_string(json, "origin_ns", origin);
     json_unsigned(json, "slice_ns", grid_slice_width(grid));
     json_unsigned(json, "slices", MAX(grid->slices, 1));
     json_unsigned(json, "length_ns", grid->length);
     json_bool(json, "crowded", grid->crowded);
+    json_bool(json, "states_have_gaps", gathering->states_have_gaps);
     json_bool(json, "filtered", !filter_is_empty(gathering->filter));
     json_unsigned(json, "lost", recording_lost(gathering->recording));
     json_unsigned(json, "unmatched_begins", gathering->spans.unmatched_begins);

@@ -7,6 +7,10 @@ export const FLAME_ROW_HEIGHT = 19;
 const NARROWEST_BOX = 0.6;
 const NARROWEST_LABEL = 26;
 const LABEL_MARGIN = 5;
+const NARROWEST_CHARACTER = 3;
+const ELLIPSIS_WIDTH = 9;
+const LONGEST_QUALIFIED_NAME = 1000;
+const OUTERMOST_NAMESPACE = /^(\w+|\(anonymous namespace\))::/;
 
 /**
  * @import { Branch } from "./call_tree.js"
@@ -58,15 +62,24 @@ function colourOf({ name, kind }) {
   return `oklch(${lightness} ${chroma} ${Number(themeValue(`${kind}-hue`)) + 18 * vary(26)})`;
 }
 
-/** @param {CanvasRenderingContext2D} context @param {string} text @param {number} room */
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} text
+ * @param {number} room
+ * @returns {string}
+ */
 function fitted(context, text, room) {
-  let shown = text.slice(0, Math.ceil(room / 3));
+  let shown = text.slice(0, Math.ceil(room / NARROWEST_CHARACTER));
   let width = context.measureText(shown).width;
   if (shown === text && width <= room) return text;
-  for (; shown && width > room - 9; width = context.measureText(shown).width)
+  // Neighbours share their namespaces, so those go before the end of the name does.
+  const unqualified = text.replace(OUTERMOST_NAMESPACE, "");
+  if (unqualified !== text && text.length < LONGEST_QUALIFIED_NAME)
+    return fitted(context, unqualified, room);
+  for (; shown && width > room - ELLIPSIS_WIDTH; width = context.measureText(shown).width)
     shown = shown.slice(
       0,
-      Math.min(Math.floor((shown.length * (room - 9)) / width), shown.length - 1),
+      Math.min(Math.floor((shown.length * (room - ELLIPSIS_WIDTH)) / width), shown.length - 1),
     );
   return shown && `${shown}…`;
 }
@@ -81,15 +94,18 @@ function drawBox(context, { branch, left, width }, top, { frames, zoomed, marked
   const frame = branch.frame === NO_FRAME ? null : frames[branch.frame];
   const isMatch = marked?.[branch.frame];
   const inner = width > 2.5 ? width - 1 : width;
-  context.globalAlpha = branch.depth < zoomed.depth ? 0.5 : marked && !isMatch ? 0.32 : 1;
+  const isFaded = !isMatch && (marked || branch.depth < zoomed.depth);
+  context.globalAlpha = isFaded ? 0.3 : 1;
   context.fillStyle = isMatch ? themeValue("match") : frame ? colourOf(frame) : themeValue("line");
   context.beginPath();
   context.roundRect(left, top, inner, FLAME_ROW_HEIGHT - 1, width > 8 ? 2.5 : 0);
   context.fill();
-  context.globalAlpha = context.globalAlpha < 1 ? 0.7 : 1;
+  context.globalAlpha = isFaded ? 0.75 : 1;
   if (outlined.includes(branch)) context.stroke();
   if (width < NARROWEST_LABEL) return;
-  context.fillStyle = themeValue(isMatch ? "match-text" : "flame-text");
+  context.fillStyle = themeValue(
+    isMatch ? "match-text" : isFaded || !frame ? "text" : "flame-text",
+  );
   const label = fitted(context, frame?.name ?? "all", inner - LABEL_MARGIN - 2);
   context.fillText(label, left + LABEL_MARGIN, top + FLAME_ROW_HEIGHT / 2);
 }

@@ -35,6 +35,16 @@ function scaled(value, units) {
   return `${amount.toFixed(amount < 9.995 ? 2 : amount < 99.95 ? 1 : 0)} ${unit[1]}`;
 }
 
+/**
+ * Seconds with all their digits.
+ * @param {bigint} nanoseconds
+ */
+export function formatClockTime(nanoseconds) {
+  return String(nanoseconds)
+    .padStart(10, "0")
+    .replace(/\d{9}$/, ".$&");
+}
+
 /** @param {number} nanoseconds */
 export function formatDuration(nanoseconds) {
   return scaled(nanoseconds, TIME_UNITS) || `${Math.round(nanoseconds)} ns`;

@@ -1,5 +1,12 @@
 import { button, fill, make } from "./dom.js";
-import { formatCount, formatCountOf, formatDuration, formatWeight, printable } from "./format.js";
+import {
+  formatClockTime,
+  formatCount,
+  formatCountOf,
+  formatDuration,
+  formatWeight,
+  printable,
+} from "./format.js";
 import { cpuSeries } from "./time_chart.js";
 import { countTitle, frameLabel, shareText } from "./widgets.js";
 
@@ -177,7 +184,7 @@ function factsCard({ header, origin, timed, version }) {
     ["Host", header.hostname],
     ["Kernel", header.os_release, header.arch],
     ["Machine", header.cpu, cpus, memory],
-    ["Time 0", timed && `${(origin / 1e9).toFixed(6)} s by the recording's clock`],
+    ["Time 0", timed && `${formatClockTime(origin)} s by the recording's clock`],
     ["Exported by", `stint ${version}`],
   ];
   const rows = facts.flatMap(([title, ...parts]) => {

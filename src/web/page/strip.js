@@ -5,7 +5,15 @@ import { hideTooltip, showTooltip, startDrawing, themeValue } from "./canvas.js"
 import { button, byId, clamp, dispatchKey, fill, make } from "./dom.js";
 import { formatCount, formatCountOf, formatMoment } from "./format.js";
 import { Selection } from "./selection.js";
-import { cpuSeries, describeRange, drawArea, drawAxis, enableBrush, rates } from "./time_chart.js";
+import {
+  cpuSeries,
+  describeRange,
+  drawArea,
+  drawAxis,
+  enableBrush,
+  rates,
+  timeOption,
+} from "./time_chart.js";
 
 /** @import { App } from "./app.js" */
 
@@ -16,14 +24,21 @@ const BIN_WIDTH = 2;
 function chips(app) {
   const { recording, state, selection } = app;
   /** @param {string} text @param {Partial<import("./state.js").State>} undo */
-  const chip = (text, undo) =>
-    button(text, () => app.update(undo), { class: "chip", title: "Remove this filter" });
+  const chip = (text, undo, option = "") => {
+    const title = `Remove this filter${option && `, which is the same as ${option}`}`;
+    return button(text, () => app.update(undo), { class: "chip", title });
+  };
   const only =
     state.threads.length === 1 && recording.threads.find(({ tid }) => tid === state.threads[0]);
   const threads = only ? `${only.name} ${only.tid}` : formatCountOf(state.threads.length, "thread");
   const all = [
-    state.range.length > 0 && chip(describeRange(recording, selection.range), { range: [] }),
-    state.threads.length > 0 && chip(threads, { threads: [] }),
+    state.range.length > 0 &&
+      chip(
+        describeRange(recording, selection.range),
+        { range: [] },
+        timeOption(recording, selection.range),
+      ),
+    state.threads.length > 0 && chip(threads, { threads: [] }, `--tid ${state.threads}`),
     state.hidden.length > 0 &&
       chip(`${formatCountOf(state.hidden.length, "name")} hidden`, { hidden: [] }),
   ];

@@ -2,7 +2,7 @@
 
 import { themeValue } from "./canvas.js";
 import { clamp, make } from "./dom.js";
-import { formatDuration, formatMoment } from "./format.js";
+import { formatClockTime, formatDuration, formatMoment } from "./format.js";
 
 const LEAST_TICK_DISTANCE = 90;
 const LEAST_DRAG = 4;
@@ -16,8 +16,8 @@ const LEAST_DRAG = 4;
  * The series of time on a CPU: by the scheduler's events, or else by samples of a clock.
  * @param {Recording} recording
  */
-export function cpuSeries({ activities }) {
-  return activities.get("running") ?? activities.get("sampled");
+export function cpuSeries({ activities, statesHaveGaps }) {
+  return (statesHaveGaps ? undefined : activities.get("running")) ?? activities.get("sampled");
 }
 
 /**
@@ -91,6 +91,16 @@ export function describeRange({ sliceWidth }, { from, until }) {
   const moment = (/** @type {number} */ slice) =>
     formatMoment(slice * sliceWidth, Math.max(sliceWidth, length / 100));
   return `${moment(from)} – ${moment(until)} (${formatDuration(length)})`;
+}
+
+/**
+ * The option that gives a text command the same range.
+ * @param {Recording} recording
+ * @param {Range} range
+ */
+export function timeOption({ origin, sliceWidth }, { from, until }) {
+  const [first, end] = [from, until].map((slice) => origin + BigInt(slice) * BigInt(sliceWidth));
+  return `--time ${formatClockTime(first)},${formatClockTime(end - 1n)}`;
 }
 
 /**

@@ -28,7 +28,7 @@ const STATES = [
  * @returns {Layer[]}
  */
 function layersOf({ recording, source }) {
-  const cpu = cpuSeries(recording);
+  const cpu = cpuSeries(recording) ?? recording.activities.get("running");
   if (!cpu) return [{ series: source, colour: "chart", title: countTitle(source) }];
   if (cpu.name === "sampled") return [{ series: cpu, colour: "running", title: "On a CPU" }];
   return STATES.flatMap(([colour, title]) => {
@@ -73,7 +73,6 @@ function drawLane({ recording, selection }, layers, thread, width) {
       { width, bottom: LANE_HEIGHT, scale: LANE_HEIGHT / full },
       layers[layer].colour,
     );
-  canvas.addEventListener("pointerleave", hideTooltip);
   canvas.addEventListener("pointermove", (event) => {
     const part = clamp(event.offsetX / canvas.clientWidth, 0, 0.9999);
     const { from, until } = selection.range;
@@ -195,6 +194,8 @@ export function timelineView(app) {
     toolbar.replaceChildren(make("span", "hint", hintFor(layers)), key);
   }
 
+  for (const type of ["pointerout", "pointerleave", "scroll"])
+    table.element.addEventListener(type, hideTooltip);
   enableBrush(
     table.element,
     () => app.selection.range,

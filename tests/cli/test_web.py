@@ -1,0 +1,359 @@
+"""The page of `export html`, in Chromium, against the --json of the text commands."""
+
+import importlib.util
+import os
+import pathlib
+import shutil
+import time
+
+import pytest
+
+from support import CORPUS, needs, needs_corpus, needs_root, run, stint, stint_json
+
+FIGURES = ["total", "min", "p50", "p90", "p99", "max"]
+ENTER, ESCAPE, HOME, LEFT, RIGHT, DOWN = "\ue007", "\ue00c", "\ue011", "\ue012", "\ue014", "\ue015"
+STACKS = ["--call-graph", "fp"]
+SYSCALLS = ["-e", "raw_syscalls:sys_enter", "-e", "raw_syscalls:sys_exit"]
+
+pytestmark = pytest.mark.xdist_group("web")
+
+
+@pytest.fixture(scope="module")
+def session():
+    if not (shutil.which("chromedriver") and importlib.util.find_spec("selenium")):
+        pytest.skip("needs chromium, chromium-driver and python3-selenium")
+    from browser import chromium
+
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def browser(session):
+    session.errors()
+    yield session
+    assert session.errors() == []
+
+
+class Recorded:
+    def __init__(self, folder, *words):
+        self.data, self.page = folder / "perf.data", folder / "page.html"
+        self.env = {"HOME": str(folder)}
+        stint("record", "-o", self.data, *words, env=self.env)
+        stint("export", "html", "-i", self.data, "-o", self.page, env=self.env)
+
+    def report(self, *words):
+        return stint_json("report", "-i", self.data, "-g", "none", *words, env=self.env)["events"]
+
+    def spans(self, *words):
+        return stint_json("spans", "-i", self.data, *words, env=self.env)["rows"]
+
+
+@pytest.fixture(scope="module")
+def sampled(tmp_path_factory, workload):
+    script = f"{workload('names')} & {workload('paths')} 200000 50000 1000; wait"
+    words = [*STACKS, "-F", "2000", "-e", "cpu-clock", "--", "sh", "-c", script]
+    return Recorded(tmp_path_factory.mktemp("sampled"), *words)
+
+
+@pytest.fixture(scope="module")
+def paths(tmp_path_factory, workload):
+    words = [*STACKS, "-e", "syscalls:sys_enter_getppid", "--", workload("paths")]
+    return Recorded(tmp_path_factory.mktemp("paths"), *words)
+
+
+@pytest.fixture(scope="module")
+def storm(tmp_path_factory, workload):
+    words = [*STACKS, *SYSCALLS, "-m", "2048", "--", workload("storm"), "3", "100"]
+    return Recorded(tmp_path_factory.mktemp("storm"), *words)
+
+
+def number(text):
+    return int(text.removesuffix(" ns").replace(",", ""))
+
+
+def percent(text):
+    return pytest.approx(float(text.removesuffix("%")), abs=0.0051)
+
+
+def tile(browser, title):
+    return browser.texts(f".tile[aria-label='{title}'] strong")[0]
+
+
+def counts(rows):
+    return [(row["name"], number(row["count"])) for row in rows]
+
+
+def assert_functions_match(browser, event):
+    shown = browser.table("Functions")
+    assert shown and len(shown) == len(event["rows"])
+    shown.sort(key=lambda row: (row["name"], number(row["count"]), float(row["total"][:-1])))
+    rows = sorted(event["rows"], key=lambda r: (r["sym"], r["samples"], r["children_percent"]))
+    for on_screen, row in zip(shown, rows):
+        assert (on_screen["name"], number(on_screen["count"])) == (row["sym"], row["samples"])
+        assert row["percent"] == percent(on_screen["self"])
+        assert row["children_percent"] == percent(on_screen["total"])
+
+
+def figures_on_screen(row):
+    return {key: number(row[key]) for key in ["count", "errors", *FIGURES]}
+
+
+def figures_in_json(row):
+    durations = {key: row[f"{key}_ns"] for key in FIGURES}
+    return {"count": row["count"], "errors": row["errors"], **durations}
+
+
+def test_functions_equal_the_report(browser, sampled):
+    [event] = sampled.report("--sort", "dso,sym")
+    browser.open(sampled.page)
+    assert number(tile(browser, "Samples")) == event["samples"]
+    browser.press("4")
+    assert_functions_match(browser, event)
+
+
+def test_both_trees_add_up_to_the_report(browser, sampled):
+    [event] = sampled.report()
+    for inverted in ("false", "true"):
+        browser.open(sampled.page, view="tree", inverted=inverted)
+        roots = [row for row in browser.table("Call tree") if row["level"] == 1]
+        assert sum(number(row["count"]) for row in roots) == event["samples"]
+        assert sum(number(row["weight"]) for row in roots) == event["total_ns"]
+
+
+def test_a_dragged_range_filters_like_the_time_option(browser, sampled):
+    [whole] = sampled.report()
+    browser.open(sampled.page, view="functions")
+    browser.drag("#strip-chart", 0.1, 0.6)
+    times = browser.find(".chip").get_attribute("title").split("--time ")[1]
+    [event] = sampled.report("--sort", "dso,sym", "--time", times)
+    assert 0 < event["samples"] < whole["samples"]
+    assert_functions_match(browser, event)
+    browser.find(".chip").click()
+    browser.press("1")
+    assert number(tile(browser, "Samples")) == whole["samples"]
+
+
+def test_a_ticked_thread_filters_the_other_views(browser, sampled):
+    [event] = sampled.report("--sort", "tid", "--no-children")
+    browser.open(sampled.page, view="timeline")
+    tid = int(browser.table("Threads")[1]["tid"])
+    browser.press(DOWN, DOWN, " ", "1")
+    assert browser.state()["threads"] == str(tid)
+    assert [number(tile(browser, "Samples"))] == [
+        row["samples"] for row in event["rows"] if row["tid"] == tid
+    ]
+
+
+@needs_root
+def test_callers_and_callees(browser, paths):
+    browser.open(paths.page, view="functions")
+    browser.press("/", "/^leaf$/", ENTER)
+    assert [row["name"] for row in browser.table("Functions")] == ["leaf"]
+    callers = [row for row in browser.table("Callers") if row["level"] == 1]
+    assert counts(callers) == [("via_a", 100), ("via_b", 10), ("recurse", 3)]
+    browser.find("[aria-label=Callers]").click()
+    browser.press(HOME, ENTER)
+    assert browser.texts(".pane .detail") == ["of via_a"] * 2
+    assert counts(browser.table("Callees"))[:1] == [("leaf", 100)]
+
+
+@needs_root
+def test_the_flame_graph_zooms_searches_and_inverts(browser, paths):
+    def status():
+        return browser.texts(".status .function"), browser.texts(".status .figures")[0]
+
+    browser.open(paths.page, view="flame")
+    assert status()[1] == "100.00% · 113 · 113 samples"
+    for _ in range(10):
+        if status()[0] != ["via_a"]:
+            browser.press(DOWN)
+    browser.press(RIGHT, ENTER)
+    zoomed = (["via_b"], "8.85% · 10 · 10 samples · self 0.00%")
+    assert status() == zoomed
+    browser.load(browser.driver.current_url)
+    assert status() == zoomed
+    browser.press(ESCAPE, "/", "via_c", ENTER)
+    assert "zoom" not in browser.state()
+    assert browser.texts(".matches") == ["2.65% match"]
+
+    browser.pointer_at(".flames canvas", 0.5, y=28).click().perform()
+    root = status()[0]
+    assert browser.state()["zoom"].isdigit()
+    browser.press("i", DOWN)
+    assert status()[0] not in ([], root) and status()[1].startswith("100.00%")
+
+
+@needs_root
+def test_spans_equal_the_command(browser, storm):
+    browser.open(storm.page, view="spans")
+    whole, *rows = browser.table("Spans")
+    expected = {row["name"]: figures_in_json(row) for row in storm.spans()}
+    assert {row["name"]: figures_on_screen(row) for row in rows} == expected
+    assert (expected["getppid"]["count"], expected["fchdir"]["errors"]) == (600, 300)
+    assert number(whole["total"]) == sum(each["total"] for each in expected.values())
+
+    browser.find("select[aria-label='Group by'] [value=thread]").click()
+    rows = browser.table("Spans")[1:]
+    expected = {row["tid"]: figures_in_json(row) for row in storm.spans("--by", "tid")}
+    assert {int(row["object"]): figures_on_screen(row) for row in rows} == expected
+
+
+@needs_root
+def test_spans_sort_open_and_hide(browser, storm):
+    browser.open(storm.page, view="spans")
+    browser.find(".head [data-column=count] button").click()
+    whole, *rows = browser.table("Spans")
+    assert counts(rows[:2]) == [("getppid", 600), ("fchdir", 300)]
+
+    browser.find(".body .row:nth-child(2) [data-column=count]").click()
+    browser.press(RIGHT)
+    threads = [("storm-3", 300), ("storm-2", 200), ("storm-1", 100)]
+    assert counts(browser.table("Spans")[2:5]) == threads
+    browser.press(DOWN, DOWN)
+    assert "200 spans" in browser.find(".histogram canvas").get_attribute("aria-label")
+    assert ("syscall", 200) in counts(browser.table("Stacks"))
+
+    browser.find("[aria-label='Count getppid']").click()
+    remaining = number(whole["count"]) - 600
+    assert number(browser.table("Spans")[0]["count"]) == remaining
+    browser.press("1")
+    assert number(tile(browser, "Spans")) == remaining
+    browser.driver.back()
+    browser.wait_for("return document.querySelector('[aria-label=Spans][role=treegrid]')")
+    assert [row["name"] for row in browser.table("Spans") if row["selected"]] == ["storm-2"]
+
+
+@needs_root
+def test_lanes_show_the_time_spent_waiting(browser, workload, tmp_path):
+    events = ["--switch-events", "-e", "sched:sched_switch,sched:sched_waking"]
+    recorded = Recorded(tmp_path, *events, "--", workload("contend"))
+    browser.open(recorded.page, view="timeline")
+    lanes = browser.table("Threads")
+    main = min(lanes, key=lambda lane: int(lane["tid"]))
+    assert len(lanes) == 2
+    # It sleeps for 380 ms. A wake-up that was not recorded only adds to that.
+    assert number(main["blocked"]) > 370e6 and number(main["busy"]) > 0
+    browser.drag(".body .lane", 0.25, 0.5)
+    assert sum(number(lane["blocked"]) for lane in browser.table("Threads")) < sum(
+        number(lane["blocked"]) for lane in lanes
+    )
+
+
+@needs_root
+def test_half_of_each_switch_gives_a_warning(browser, workload, tmp_path):
+    recorded = Recorded(tmp_path, "-e", "sched:sched_switch", "--", workload("contend"))
+    browser.open(recorded.page)
+    assert any("the timeline has gaps" in text for text in browser.texts(".warnings li"))
+    assert not browser.texts(".tile[aria-label='CPU time']")
+
+
+@needs_root
+@needs("objcopy")
+def test_names_stay_text(browser, workload, tmp_path):
+    markup = "</script><img/src><!--"
+    program = tmp_path / "<b>&amp;"
+    run("objcopy", "--redefine-sym", f"main={markup}", workload("hostile_names"), program)
+    comms = ["<img src=x>", "__proto__", "a\x1b[2J\u202eb", os.fsdecode(b"\xff\"'")]
+    recorded = Recorded(tmp_path, *STACKS, *SYSCALLS, "--", program, *comms)
+    browser.open(recorded.page, view="spans", group="comm", search=markup)
+    shown = {row["name"] for row in browser.table("Spans")}
+    assert {"<img src=x>", "__proto__", r"a\x1b[2J\xe2\x80\xaeb", "\ufffd\"'"} <= shown
+    assert browser.driver.title.startswith("<b>&amp; <img src=x>")
+    for key in "123456":
+        browser.press(key)
+        assert browser.texts("img, b, iframe") == [] and len(browser.texts("script")) == 1
+    browser.press("x", "4")
+    assert markup in [row["name"] for row in browser.table("Functions")]
+
+
+def test_the_page_needs_nothing_and_may_fetch_nothing(browser, sampled):
+    browser.open(sampled.page)
+    browser.press("23456")
+    assert browser.run("return performance.getEntriesByType('resource')") == []
+    policy = browser.find("[http-equiv=Content-Security-Policy]").get_attribute("content")
+    assert policy.startswith("default-src 'none';") and "unsafe" not in policy
+
+
+def test_theme_and_keys(browser, sampled):
+    def background():
+        return browser.run("return getComputedStyle(document.body).backgroundColor")
+
+    browser.open(sampled.page, theme="light")
+    light = background()
+    browser.press("t", "r", "+", LEFT)
+    assert background() != light
+    assert browser.state().keys() == {"theme", "range"}
+    browser.press("x", "?")
+    assert browser.state() == {"theme": "dark"}
+    assert browser.find("dialog").is_displayed()
+
+
+def test_a_mangled_fragment_shows_the_whole(browser, sampled):
+    [event] = sampled.report()
+    junk = dict(event="99", range="9.x.1", zoom="-4.1e9", function="NaN", sort="?", row="/a/b/c")
+    browser.open(sampled.page, view="constructor", group="__proto__", search="/(/", **junk)
+    browser.press("2", "3", "4", "5", "6", "1")
+    assert number(tile(browser, "Samples")) == event["samples"]
+
+
+def test_a_page_without_samples_says_so(browser, sampled):
+    words = ["-i", sampled.data, "--comms", "absent", "--title", "Nobody", "-o", "page.html"]
+    assert "no samples" in stint("export", "html", *words).stderr
+    browser.open("page.html")
+    assert browser.texts("h1") == ["Nobody"]
+    assert any("no samples" in text for text in browser.texts(".warnings li"))
+    for key in "23456":
+        browser.press(key)
+        assert browser.texts(".empty strong") == ["There are no samples"]
+
+
+def test_a_pipe_and_a_filter(browser, workload):
+    words = [*STACKS, "-e", "cpu-clock", "-o", "-", "--", workload("paths"), *["99999"] * 3]
+    piped = stint("record", *words, text=False).stdout
+    pathlib.Path("pipe.data").write_bytes(piped)
+    [event] = stint_json("report", "-i", "pipe.data", "--sort", "tid", "--no-children")["events"]
+    busiest = event["rows"][0]
+    stint("export", "html", "--tid", busiest["tid"], "-o", "page.html", input=piped, text=False)
+    browser.open("page.html")
+    assert (number(tile(browser, "Samples")), tile(browser, "Threads")) == (busiest["samples"], "1")
+
+
+@needs_corpus
+def test_recordings_of_other_machines(browser):
+    small = sorted(path for path in CORPUS.rglob("*.data*") if 0 < path.stat().st_size < 300_000)
+    pages = 0
+    for path in small[:: max(len(small) // 4, 1)]:
+        if stint("export", "html", "-f", "-i", path, "-o", "page.html", status=None).returncode:
+            continue
+        events = stint_json("report", "-f", "-i", path, "-g", "none")["events"]
+        browser.open("page.html")
+        browser.press("2", "3", "4", "5", "6", "1")
+        assert number(tile(browser, "Samples")) == sum(event["samples"] for event in events)
+        pages += 1
+    assert pages
+
+
+@needs_root
+@pytest.mark.sanitize
+@pytest.mark.threads
+def test_the_bytes_do_not_depend_on_threads(workload):
+    stint("record", *STACKS, *SYSCALLS, "--switch-events", "--", workload("storm"), "4", "1000")
+    pages = [stint("export", "html", env={"STINT_THREADS": count}).stdout for count in "14"]
+    assert pages[0] == pages[1] and pages[0].endswith("</html>\n")
+
+
+def test_open_hands_the_file_to_the_browser(sampled, tmp_path):
+    viewer, told = tmp_path / "viewer", tmp_path / "told"
+    viewer.write_text(f'#!/bin/sh\necho "$@" > {told}.part && mv {told}.part {told}\n')
+    viewer.chmod(0o755)
+    export = ["export", "html", "-i", sampled.data, "--open"]
+    stint(*export, "-o", "page.html", env={"BROWSER": f"{viewer} --new"})
+    deadline = time.monotonic() + 60
+    while not told.exists() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert told.read_text() == f"--new {tmp_path / 'page.html'}\n"
+
+    failed = stint(*export, "-o", "kept.html", env={"BROWSER": "/absent"}, status=1)
+    assert "set BROWSER" in failed.stderr and (tmp_path / "kept.html").exists()
+    assert "name one with -o" in stint(*export, status=2).stderr
