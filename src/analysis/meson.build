@@ -17,6 +17,7 @@ library_sources += files(
   'frame_table.c',
   'profile.c',
   'query.c',
+  'retained.c',
   'sort_key.c',
   'thread_states.c',
   'tree.c',

@@ -194,6 +194,15 @@ const struct mark *pairing_find(const struct pairing *pairing, uint16_t rule, ui
     return open && open->top ? &slot_at(pairing, open->top)->mark : NULL;
 }
 
+void pairing_for_each_open(struct pairing *pairing, void (*visit)(void *context, struct mark *mark),
+                           void *context)
+{
+    vector_for_each (open, &pairing->keys) {
+        for (uint32_t number = open->top; number; number = slot_at(pairing, number)->below)
+            visit(context, &slot_at(pairing, number)->mark);
+    }
+}
+
 void pairing_finish(struct pairing *pairing)
 {
     give_up_all(pairing, UNMATCHED_STILL_OPEN);

@@ -82,6 +82,9 @@ void pairing_init(struct pairing *pairing, const struct pairing_options *options
 void pairing_feed(struct pairing *pairing, const void *marks, size_t size);
 /* The innermost begin that is open under a key, or NULL. Valid until the next call. */
 const struct mark *pairing_find(const struct pairing *pairing, uint16_t rule, uint64_t key);
+/* `visit` may change the caller's part of each open begin. */
+void pairing_for_each_open(struct pairing *pairing, void (*visit)(void *context, struct mark *mark),
+                           void *context);
 /* Gives up what is still open, the oldest first. */
 void pairing_finish(struct pairing *pairing);
 void pairing_deinit(struct pairing *pairing);

@@ -50,6 +50,13 @@ static uint64_t name_key(const struct thread *thread, int32_t tid)
     return (uint64_t)thread->file.index << 32 | (uint32_t)tid;
 }
 
+void profile_name_task(struct profile *profile, struct thread_id thread, int32_t tid,
+                       struct name_id name)
+{
+    uint64_t key = name_key(catalog_thread(profile->catalog, thread), tid);
+    u64_table_get(&profile->thread_names, key)->value = name.index;
+}
+
 void profile_note_thread(struct profile *profile, const struct recording *recording,
                          struct thread_id id)
 {
@@ -59,8 +66,7 @@ void profile_note_thread(struct profile *profile, const struct recording *record
         const char *comm =
             machine_task(recording->machine, thread->pid, tids[i], UINT64_MAX - 1).comm;
         if (comm)
-            u64_table_get(&profile->thread_names, name_key(thread, tids[i]))->value =
-                catalog_add_name(profile->catalog, comm).index;
+            profile_name_task(profile, id, tids[i], catalog_add_name(profile->catalog, comm));
     }
 }
 

@@ -67,6 +67,10 @@ uint32_t profile_add_event(struct profile *profile, struct profile_event event, 
 void profile_note_thread(struct profile *profile, const struct recording *recording,
                          struct thread_id id);
 
+/* `tid` is the thread's own, or its pid. */
+void profile_name_task(struct profile *profile, struct thread_id thread, int32_t tid,
+                       struct name_id name);
+
 /* The last name of a thread, or with its pid as `tid` of its process. */
 struct name_id profile_last_name(const struct profile *profile, const struct thread *thread,
                                  int32_t tid);

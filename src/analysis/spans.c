@@ -2,6 +2,7 @@
 
 #include "analysis/field_set.h"
 #include "analysis/span_names.h"
+#include "pipeline/catalog_copy.h"
 #include "pipeline/frames.h"
 #include "tracepoint/format.h"
 
@@ -22,7 +23,7 @@ void spans_deinit(struct spans *spans)
     pairing_deinit(&spans->pairing);
     table_deinit(&spans->noted_threads);
     table_deinit(&spans->kind_sets);
- table_deinit(&spans->spliced);
+    table_deinit(&spans->spliced);
     vector_deinit(&spans->slowest);
 }
 
@@ -208,17 +209,19 @@ static void take_unmatched(void *context, const struct mark *mark, enum unmatche
         return;
     spans->unmatched_begins += mark->role == MARK_BEGIN;
     spans->unmatched_ends += mark->role == MARK_END;
- spans->unseen_wakeups += mark->role == MARK_END && mark->rule + 1 == spans->plan.switch_rule;
+    spans->unseen_wakeups += mark->role == MARK_END && mark->rule + 1 == spans->plan.switch_rule;
     spans->cut_by_loss += cause == UNMATCHED_LOSS && mark->role == MARK_BEGIN;
 }
 
 /* The begin that is open in the same thread under any return probe, and began last. */
-static const struct span_mark *enclosing_call(const struct spans *spans, const struct span_mark *mark)
+static const struct span_mark *enclosing_call(const struct spans *spans,
+                                              const struct span_mark *mark)
 {
     const struct mark *latest = NULL;
     for (uint16_t rule = 0; rule < spans->plan.rules; rule++) {
         const struct mark *open = pairing_find(&spans->pairing, rule, mark->mark.key);
-        if (open && open->most_depth && open->incarnation == mark->mark.incarnation && (!latest || open->time > latest->time))
+        if (open && open->most_depth && open->incarnation == mark->mark.incarnation &&
+            (!latest || open->time > latest->time))
             latest = open;
     }
     return (const struct span_mark *)latest;
@@ -226,7 +229,8 @@ static const struct span_mark *enclosing_call(const struct spans *spans, const s
 
 /* A return probe replaces its function's return address, so unwinding from inside that function
  * stops there. The rest is known: it is the stack with which the function was entered. */
-static struct stack_id splice_stacks(struct catalog *catalog, struct stack_id inner_id, struct stack_id outer_id)
+static struct stack_id splice_stacks(struct catalog *catalog, struct stack_id inner_id,
+                                     struct stack_id outer_id)
 {
     struct stack inner = catalog_stack(catalog, inner_id), outer = catalog_stack(catalog, outer_id);
     if (inner.depth < 2 || !outer.has_chain || inner.depth + outer.depth > UINT16_MAX ||
@@ -235,7 +239,8 @@ static struct stack_id splice_stacks(struct catalog *catalog, struct stack_id in
     const struct location *last = catalog_location(catalog, inner.frames[inner.depth - 2]);
     const struct location *entry = catalog_location(catalog, outer.frames[0]);
     struct frame function = location_function(last);
-    if (last->image != entry->image || !function.function || function.start != location_function(entry).start)
+    if (last->image != entry->image || !function.function ||
+        function.start != location_function(entry).start)
         return inner_id;
     AUTO_VECTOR VECTOR(struct location_id) whole = {0};
     vector_push(&whole, inner.own);
@@ -251,9 +256,11 @@ static void complete_stack(struct spans *spans, struct span_mark *mark)
     const struct span_mark *outer = enclosing_call(spans, mark);
     if (!outer)
         return;
-    struct u64_entry *known = u64_table_get(&spans->spliced, (uint64_t)mark->stack.index << 32 | outer->stack.index);
+    struct u64_entry *known =
+        u64_table_get(&spans->spliced, (uint64_t)mark->stack.index << 32 | outer->stack.index);
     if (!known->value)
-        known->value = 1 + (uint64_t)splice_stacks(spans->profile->catalog, mark->stack, outer->stack).index;
+        known->value =
+            1 + (uint64_t)splice_stacks(spans->profile->catalog, mark->stack, outer->stack).index;
     mark->stack.index = (uint32_t)(known->value - 1);
 }
 
@@ -341,6 +348,18 @@ struct error *spans_begin_recording(struct spans *spans, struct recording *recor
     return NULL;
 }
 
+static void rescue_begin(void *copier, struct mark *mark)
+{
+    struct span_mark *begin = (struct span_mark *)mark;
+    begin->thread = catalog_copy_thread(copier, begin->thread);
+    begin->stack = catalog_copy_stack(copier, begin->stack);
+}
+
+void spans_rescue_open(void *spans, struct catalog_copier *copier)
+{
+    pairing_for_each_open(&((struct spans *)spans)->pairing, rescue_begin, copier);
+}
+
 void spans_end_recording(struct spans *spans)
 {
     pairing_finish(&spans->pairing);
@@ -348,7 +367,10 @@ void spans_end_recording(struct spans *spans)
     /* Only a trace of chosen tasks has this kind of record. */
     if (spans->unseen_wakeups && spans->recording->scan.tally.by_type[PERF_RECORD_SWITCH])
         warnings_add(spans->profile->catalog->warnings, "wakeups",
-                     "%" PRIu64 " waits for a CPU are missing, because the kernel did not show these tasks the wake-ups that came from interrupts and other tasks; use -a with --comms", spans->unseen_wakeups);
+                     "%" PRIu64
+                     " waits for a CPU are missing, because the kernel did not show these tasks "
+                     "the wake-ups that came from interrupts and other tasks; use -a with --comms",
+                     spans->unseen_wakeups);
     spans->profile->lost += recording_lost(spans->recording);
     spans->recording = NULL;
 }

@@ -37,7 +37,7 @@ struct spans {
     struct span_plan plan;
     struct pairing pairing;
     u64_table noted_threads, kind_sets, spliced;
- uint64_t unseen_wakeups;
+    uint64_t unseen_wakeups;
     uint64_t slowest_floor;
     bool has_event, hit_limit;
 };
@@ -52,6 +52,9 @@ MUST_CHECK struct error *spans_begin_recording(struct spans *spans, struct recor
 /* An ordered consumer for that recording. To run it inside another ordered consumer, call its
  * functions with the worker's `context`, `state` and `output` set to its own. */
 struct consumer spans_consumer(struct spans *spans);
+struct catalog_copier;
+/* For catalog_forget: keeps the threads and stacks of the begins that are open. */
+void spans_rescue_open(void *spans, struct catalog_copier *copier);
 /* Counts what is still open, and warns of what was not matched because of losses or limits. */
 void spans_end_recording(struct spans *spans);
 /* Runs the consumer over the recording that was begun, and ends it. */

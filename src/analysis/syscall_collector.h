@@ -52,6 +52,7 @@ struct syscall_collector {
     uint64_t start, interval_start;
     uint64_t next_cut;      /* when syscall_collector_cut is due; UINT64_MAX for never */
     uint64_t last_identity; /* of the threads of all recordings */
+    uint64_t lost;          /* events, so far */
     bool delaying;
     bool stopped; /* the observer has had enough */
 };

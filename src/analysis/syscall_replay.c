@@ -480,6 +480,7 @@ static struct error *read_all(struct replay *replay)
         TRY(pipeline_step(pipeline));
         if (recording->is_live && !recording->finished) {
             advance(replay, settled_time(recording));
+            replay->collector->lost = recording_lost(recording);
             if (!syscall_collector_idle(replay->collector))
                 break;
         }

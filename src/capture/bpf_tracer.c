@@ -286,14 +286,6 @@ static bool run(struct syscall_tracer *tracer, uint64_t timeout_ns)
     return stop_check(tracer->setup.stop);
 }
 
-static void collect(struct syscall_tracer *tracer)
-{
-    if (!tracer->setup.sink->tally)
-        return;
-    warn_of_failure(tracer, walk_tasks(tracer, WALK_DESCRIBE));
-    switch_counts(tracer);
-}
-
 /* The kernel skips a program that is already running on the same CPU. */
 static uint64_t skipped_runs(const struct tracer_bpf *object)
 {
@@ -308,6 +300,17 @@ static uint64_t skipped_runs(const struct tracer_bpf *object)
             skipped += info.recursion_misses;
     }
     return skipped;
+}
+
+static void collect(struct syscall_tracer *tracer)
+{
+    if (!tracer->setup.sink->tally)
+        return;
+    warn_of_failure(tracer, walk_tasks(tracer, WALK_DESCRIBE));
+    switch_counts(tracer);
+    if (tracer->setup.sink->lost)
+        *tracer->setup.sink->lost = tracer->object->bss->losses.counts +
+                                    tracer->results.unattributed + skipped_runs(tracer->object);
 }
 
 static void warn_of_losses(struct syscall_tracer *tracer)

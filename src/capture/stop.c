@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdatomic.h>
 #include <sys/signalfd.h>
 #include <time.h>
 
@@ -11,6 +12,13 @@
 /* No signal tells of the end of a process that is not our child. */
 #define TARGET_CHECK_NS (20 * NS_PER_MS)
 #define WORKLOAD_PATIENCE_NS (3 * NS_PER_SECOND)
+
+static atomic_bool signal_came;
+
+bool stop_signal_came(void)
+{
+    return signal_came;
+}
 
 void stop_watch(struct stop *stop, struct workload *workload, const struct target *target)
 {
@@ -49,6 +57,7 @@ static void take_signals(struct stop *stop)
             stop->requested = true;
         } else if (news.ssi_signo != SIGCHLD && !stop->signal_count++) {
             stop->signal = (int)news.ssi_signo;
+            signal_came = true;
             /* The kernel sends a hang-up to the session's leader alone. */
             stop->from_terminal = news.ssi_code == SI_KERNEL && news.ssi_signo == SIGINT;
         }

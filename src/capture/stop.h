@@ -33,3 +33,5 @@ bool stop_wait(struct stop *stop, uint64_t timeout_ns);
  * few seconds, ends the wait. 0 without a workload. */
 int stop_finish_workload(struct stop *stop);
 void stop_deinit(struct stop *stop);
+/* Whether a signal has ended any capture of this process. */
+bool stop_signal_came(void);

@@ -51,7 +51,7 @@ static const char perf_keys[] =
     "intel-pt.* itrace.* kmem.* llvm.* man.* record.aio record.build-id record.debuginfod "
     "report.children report.group report.percent-limit report.queue-size report.skip-empty "
     "report.sort_order samples.* scripts.* session-* stat.big-num stat.bpf-counter-events "
-    "stat.no-csv-summary top.children trace.add_events trace.args_alignment trace.no_inherit "
+    "stat.no-csv-summary trace.add_events trace.args_alignment trace.no_inherit "
     "trace.show_* trace.summary-mode trace.tracepoint_beautifiers ui.* unwind.*";
 
 static bool key_matches(const char *pattern, const char *key)

@@ -3,6 +3,8 @@
 #include "analysis/reading.h"
 #include "cli/input.h"
 #include "cli/pager.h"
+#include "cli/view_options.h"
+#include "tui/diff_screen.h"
 
 #define MOST_EXCESSES_NAMED 10
 
@@ -13,6 +15,7 @@ struct settings {
     struct diff_style style;
     const char *sort;
     double fail_above; /* negative if there is no limit */
+    enum view_choice view;
     bool spans, no_inline, json, period;
 };
 
@@ -92,7 +95,8 @@ static void prepare_side(struct side *side, const struct settings *settings,
         side->filter.time = *side->time ? side->time : NULL;
     }
     reading_init(&side->reading, catalog, &side->filter, settings->spans);
-    side->reading.profile.without_chains = !settings->diff.query.children;
+    side->reading.profile.without_chains =
+        !settings->diff.query.children && settings->view == VIEW_TEXT;
 }
 
 /* The first recording says which tracepoint fields there are. Both profiles need the dimensions. */
@@ -152,6 +156,13 @@ static struct error *check_limit(const struct diff *diff, double percent)
                  : NULL;
 }
 
+static struct error *browse(struct job *job, struct invocation *invocation)
+{
+    CLEANUP(view_options_release) struct browser_options view = view_options(invocation, NULL);
+    return diff_browse(&view, &(struct diff_view){&job->diff, &job->old.reading.profile,
+                                                  &job->new.reading.profile, &job->settings->diff});
+}
+
 static struct error *show(struct job *job, struct invocation *invocation)
 {
     struct settings *settings = job->settings;
@@ -176,6 +187,7 @@ static struct error *run(void *untyped, struct invocation *invocation)
         return error_usage("diff compares two recordings, and %d are named; put the runs of each "
                            "side in a folder",
                            count);
+    TRY(view_choose(&settings->view, false, settings->json ? "--json" : NULL, invocation));
     CLEANUP(inputs_deinit) struct inputs inputs = {0};
     TRY(inputs_open(&inputs, &settings->input, invocation));
     CLEANUP(job_deinit) struct job job = {settings};
@@ -198,7 +210,7 @@ static struct error *run(void *untyped, struct invocation *invocation)
     profile_warn_of_caveats(&job.new.reading.profile, names_matter);
     spans_warn_of_unmatched(&job.old.reading.spans);
     spans_warn_of_unmatched(&job.new.reading.spans);
-    TRY(show(&job, invocation));
+    TRY((settings->view == VIEW_TERMINAL ? browse : show)(&job, invocation));
     return settings->fail_above >= 0 ? check_limit(&job.diff, settings->fail_above) : NULL;
 }
 
@@ -219,6 +231,7 @@ const struct command diff_command = {
              "Fail a CI job if anything above 1% became 10% slower."},
             {0}},
     .groups = (const struct option_group[]){{"Comparison", options, 0},
+                                            {"View", view_option_rows, AT(view)},
                                             {"Filters", filter_rows, 0},
                                             {"Symbols", symbol_option_rows, AT(input)},
                                             {0}},

@@ -22,8 +22,8 @@ struct job {
     struct invocation *invocation;
     struct profile profile;
     struct spans spans;
- struct query query;
- struct output headers; /* text, or the elements of a JSON array */
+    struct query query;
+    struct output headers; /* text, or the elements of a JSON array */
     struct json json_headers;
 };
 
@@ -31,7 +31,9 @@ struct job {
 
 static const struct option options[] = {
     {OPTION_FLAG, 0, "json", NULL, AT(json), "Print JSON."},
-    {OPTION_FLAG, 0, "spans", NULL, AT(spans), "Pair the recording's known begin and end events, and weigh each begin by the time to its end."},
+    {OPTION_FLAG, 0, "spans", NULL, AT(spans),
+     "Pair the recording's known begin and end events, and weigh each begin by the time to its "
+     "end."},
     {OPTION_FLAG, 'G', "inverted", NULL, AT(inverted), "Show callers first in call chains."},
     {OPTION_FLAG, 0, "header", NULL, AT(header), "Start with the recording's header."},
     {OPTION_FLAG, 0, "header-only", NULL, AT(header_only), "Print only the header."},
@@ -70,7 +72,10 @@ static struct error *plan(struct job *job, const struct event_table *events)
                      "which 'stint script -F +brstack' prints");
     job->profile.without_chains = !shows_chains && !job->query.children;
     only_tracepoints &= events->list.items[0]->format != NULL;
-    const char *keys = report->sort ? report->sort : job->settings->spans ? "comm,name" : only_tracepoints ? "trace" : "comm,dso,sym";
+    const char *keys = report->sort           ? report->sort
+                       : job->settings->spans ? "comm,name"
+                       : only_tracepoints     ? "trace"
+                                              : "comm,dso,sym";
     return sort_keys_parse(&job->query.keys, keys, &job->profile, events);
 }
 
@@ -83,7 +88,8 @@ static struct error *add_recording(void *context, struct recording *recording)
     if (!job->query.keys.count)
         TRY(plan(job, &recording->info.events));
     if (!settings->header_only)
-        TRY(settings->spans ? spans_read_recording(&job->spans) : profile_add_recording(&job->profile, recording, &settings->filter));
+        TRY(settings->spans ? spans_read_recording(&job->spans)
+                            : profile_add_recording(&job->profile, recording, &settings->filter));
     if (settings->json)
         header_json(&job->json_headers, NULL, recording);
     else if (settings->header || settings->header_only || settings->view == VIEW_TERMINAL)
@@ -144,7 +150,8 @@ static void print_text(struct job *job, struct output *output)
                 output, "# To display the recording's header, use --header or --header-only.\n#\n");
         output_printf(output, "#\n# Total Lost Samples: %" PRIu64 "\n#\n", job->profile.lost);
         if (job->settings->spans)
-            output_printf(output, "# Unmatched: %" PRIu64 " begins, %" PRIu64 " ends\n#\n", job->spans.unmatched_begins, job->spans.unmatched_ends);
+            output_printf(output, "# Unmatched: %" PRIu64 " begins, %" PRIu64 " ends\n#\n",
+                          job->spans.unmatched_begins, job->spans.unmatched_ends);
     }
     print_tables(job, output, NULL);
 }
@@ -176,8 +183,9 @@ static struct error *browse(struct job *job, const struct inputs *inputs)
     CLEANUP(view_options_release)
     struct browser_options view = view_options(job->invocation, &inputs->paths);
     view.header = output_as_string(&job->headers);
-    return profile_browse(
-        &view, &(struct profile_view){&job->profile, &frames, job->query, &report->style});
+    return profile_browse(&view, &(struct profile_view){&job->profile, &frames, job->query,
+                                                        &report->style, job->spans.unmatched_begins,
+                                                        job->spans.unmatched_ends});
 }
 
 /* The flag, if any, that asks for something that only text has. */

@@ -1,9 +1,11 @@
 #include "analysis/caveats.h"
 #include "base/parse.h"
 #include "cli/input.h"
+#include "cli/live_view.h"
 #include "cli/pager.h"
 #include "cli/record_options.h"
 #include "cli/report_options.h"
+#include "cli/view_options.h"
 #include "pipeline/session.h"
 #include "text/span_table.h"
 
@@ -16,7 +18,8 @@ struct settings {
     const char *output, *save;
     enum span_order order;
     uint64_t least_duration, slowest;
-    bool json, histogram, stdio;
+    bool json, histogram;
+    enum view_choice view;
 };
 
 struct job {
@@ -77,7 +80,6 @@ static const struct option output_options[] = {
     {OPTION_FLAG, 'q', "quiet", NULL, AT(report.style.quiet), "Leave out the comment lines."},
     {OPTION_STRING, 'o', "output", "FILE", AT(output), "Write the result to this file."},
     {OPTION_FLAG, 0, "json", NULL, AT(json), "Print JSON."},
-    {OPTION_FLAG, 0, "stdio", NULL, AT(stdio), "Print text."},
     {0},
 };
 
@@ -165,13 +167,48 @@ static struct error *print_result(struct job *job)
     return destination_finish(&job->destination);
 }
 
+static struct profile_view view_of(const struct job *job)
+{
+    return (struct profile_view){.query = job->query,
+                                 .style = &job->settings->report.style,
+                                 .unmatched_begins = job->spans.unmatched_begins,
+                                 .unmatched_ends = job->spans.unmatched_ends,
+                                 .order = job->settings->order};
+}
+
+static struct error *browse(struct job *job, const struct inputs *inputs)
+{
+    CLEANUP(frame_table_deinit) struct frame_table frames;
+    frame_table_init(&frames, inputs->catalog,
+                     report_options_detail(&job->settings->report, &job->query));
+    profile_warn_of_caveats(&job->profile, false);
+    CLEANUP(view_options_release)
+    struct browser_options options = view_options(job->invocation, &inputs->paths);
+    struct profile_view view = view_of(job);
+    view.profile = &job->profile;
+    view.frames = &frames;
+    return profile_browse(&options, &view);
+}
+
+static struct error *plan_live(void *context, struct recording *recording,
+                               struct live_profile *live)
+{
+    struct job *job = context;
+    job_init(job, recording->catalog);
+    TRY(begin_recording(job, recording));
+    *live = (struct live_profile){&job->profile, &job->spans, view_of(job),
+                                  report_options_detail(&job->settings->report, &job->query),
+                                  NS_PER_SECOND};
+    return NULL;
+}
+
 static struct error *read_files(struct job *job)
 {
     CLEANUP(inputs_deinit) struct inputs inputs = {0};
     TRY(inputs_open(&inputs, &job->settings->input, job->invocation));
     job_init(job, inputs.catalog);
     TRY(inputs_for_each(&inputs, add_recording, job));
-    return print_result(job);
+    return job->settings->view == VIEW_TERMINAL ? browse(job, &inputs) : print_result(job);
 }
 
 static struct error *read_live(struct job *job)
@@ -211,6 +248,10 @@ static struct error *capture(struct job *job)
     settings->choice.on_this_machine = options->sampling.sample_cpu = true;
     if (options->sampling.call_graph.mode == CALL_GRAPH_UNSET)
         options->sampling.call_graph.mode = CALL_GRAPH_AUTO;
+    if (!settings->save && settings->view == VIEW_TERMINAL)
+        return live_view_run(
+            &(struct live_view){options, &settings->input.images, true, false, plan_live, job},
+            job->invocation);
     if (!settings->save)
         return read_live(job);
     bool started;
@@ -235,6 +276,12 @@ static struct error *run(void *untyped, struct invocation *invocation)
                            "command, -p or -a");
     if (settings->save && !strcmp(settings->save, "-"))
         return error_usage("--save needs a file");
+    const char *text_flag = settings->json        ? "--json"
+                            : settings->output    ? "-o"
+                            : settings->histogram ? "--histogram"
+                            : settings->slowest   ? "--slowest"
+                                                  : NULL;
+    TRY(view_choose(&settings->view, false, text_flag, invocation));
     TRY(report_options_settle(&settings->report, false, invocation));
     CLEANUP(job_deinit) struct job job = {settings, invocation};
     TRY(destination_open(&job.destination, settings->output, STDOUT_FILENO, 0666));
@@ -275,6 +322,7 @@ const struct command spans_command = {
                                             {"Input", input_option_rows, AT(input)},
                                             {"Capture", target_option_rows, AT(capture.target)},
                                             {"Capture", capture_options, 0},
+                                            {"View", view_option_rows, AT(view)},
                                             {"Output", output_options, 0},
                                             {"Call chains", graph_option_rows, AT(report)},
                                             {"Filters", own_filter_options, 0},

@@ -6,6 +6,7 @@
 #include "capture/threads.h"
 #include "cli/diagnostic.h"
 #include "cli/trace_capture.h"
+#include "tui/syscall_browser.h"
 
 /* The view comes first, because its own functions get this as their context. */
 struct session {
@@ -43,8 +44,9 @@ static void complete(struct trace_settings *settings)
 {
     struct syscall_view_options *view = &settings->view;
     struct trace_events *events = &settings->events;
-    bool implied = settings->asks_for_summary || view->table.errnos || view->table.percentiles ||
-                   view->table.most_rows || settings->collector.interval_ns;
+    bool implied = settings->asks_for_summary || settings->display == VIEW_TERMINAL ||
+                   view->table.errnos || view->table.percentiles || view->table.most_rows ||
+                   settings->collector.interval_ns;
     settings->collector.summary = settings->summary_only || settings->with_summary || implied;
     settings->collector.percentiles = view->table.percentiles;
     view->lines = !settings->summary_only && (settings->with_summary || !implied);
@@ -108,11 +110,44 @@ static void print_tool_stats(const struct session *session)
     error_discard(output_flush(&diagnostics));
 }
 
+/* A workload that cannot start has a status of its own, which an error would replace. */
+static struct error *unless_unstarted(struct error *error, const struct invocation *invocation)
+{
+    if (!error || (invocation->status != 126 && invocation->status != 127))
+        return error;
+    diagnostic_print("%s", error->message);
+    error_destroy(error);
+    return NULL;
+}
+
+static const char *text_flag(const struct trace_settings *settings)
+{
+    return settings->view.lines                                             ? "lines, as of -S"
+           : settings->view.json                                            ? "--json"
+           : settings->output                                               ? "-o"
+           : settings->tool_stats                                           ? "--tool_stats"
+           : settings->input.paths.count && settings->collector.interval_ns ? "-I on a recording"
+                                                                            : NULL;
+}
+
+static struct error *browse(const struct trace_settings *settings, struct invocation *invocation)
+{
+    const string_list *paths = &settings->input.paths;
+    CLEANUP(view_options_release) struct browser_options options = view_options(invocation, paths);
+    struct syscall_browser browser = {.lingering = linger};
+    syscall_screen_init(&browser.screen, settings->view.query, settings->view.table);
+    TRY(syscall_browser_open(&browser, &options, settings->collector, !paths->count));
+    struct error *error = trace_capture(settings, invocation, &browser.collector, false);
+    error = error_first(error, syscall_browser_finish(&browser, !error, invocation->status));
+    return unless_unstarted(error, invocation);
+}
+
 static struct error *run(void *context, struct invocation *invocation)
 {
     struct trace_settings *settings = context;
     complete(settings);
     TRY(check(settings, invocation));
+    TRY(view_choose(&settings->display, false, text_flag(settings), invocation));
     CLEANUP(destination_deinit) struct destination destination = {0};
     TRY(destination_open(&destination, settings->output,
                          settings->view.json ? STDOUT_FILENO : STDERR_FILENO, 0666));
@@ -126,6 +161,9 @@ static struct error *run(void *context, struct invocation *invocation)
         signal(SIGPIPE, SIG_IGN);
     }
 
+    if (settings->display == VIEW_TERMINAL)
+        return browse(settings, invocation);
+
     struct session session = {.view = {settings->view, &destination.output, invocation->warnings}};
     struct syscall_observer observer = session.plain = syscall_view_observer(&session.view);
     observer.begin = begin;
@@ -137,12 +175,7 @@ static struct error *run(void *context, struct invocation *invocation)
     if (!error && settings->tool_stats)
         print_tool_stats(&session);
     syscall_collector_deinit(&session.collector);
-    if (error && (invocation->status == 126 || invocation->status == 127)) {
-        diagnostic_print("%s", error->message);
-        error_destroy(error);
-        return NULL;
-    }
-    return error ? error : destination_finish(&destination);
+    return error ? unless_unstarted(error, invocation) : destination_finish(&destination);
 }
 
 static void release(void *settings)

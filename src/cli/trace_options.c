@@ -223,6 +223,7 @@ const struct option_group trace_option_groups[] = {
     {"Target", target_option_rows, FIELD(target)},
     {"Events", trace_event_rows, FIELD(events)},
     {"Summary", summary_rows, 0},
+    {"View of the summary", view_option_rows, FIELD(display)},
     {"Lines", line_rows, 0},
     {"Capture and output", general_rows, 0},
     {"Symbols, for stacks and page faults", symbol_option_rows, FIELD(input)},

@@ -3,6 +3,7 @@
 
 #include "cli/input.h"
 #include "cli/target_options.h"
+#include "cli/view_options.h"
 #include "syscall/selection.h"
 #include "text/syscall_view.h"
 
@@ -37,6 +38,7 @@ struct trace_settings {
     int_list ignored_pids;
     struct syscall_collector_options collector;
     struct syscall_view_options view;
+    enum view_choice display;
     bool summary_only, with_summary, asks_for_summary;
     bool tool_stats, kernel_stacks;
     enum choice bpf;

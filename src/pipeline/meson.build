@@ -1,6 +1,7 @@
 library_sources += files(
   'batch.c',
   'catalog.c',
+  'catalog_copy.c',
   'chain.c',
   'deliver.c',
   'file_scan.c',

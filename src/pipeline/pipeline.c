@@ -18,6 +18,7 @@ struct pipeline {
     struct batcher batcher;
     interval_list time_ranges;
     struct seat *seats[MOST_THREADS];
+    uint64_t rejected; /* by workers that are gone */
 
     pthread_mutex_t batcher_lock, turn_lock;
     pthread_cond_t turn_changed;
@@ -128,7 +129,7 @@ static struct error *prepare_filter(struct pipeline *pipeline)
 
 static void warn_of_rejects(const struct pipeline *pipeline)
 {
-    uint64_t rejected = 0;
+    uint64_t rejected = pipeline->rejected;
     for (size_t i = 0; i < MOST_THREADS; i++)
         rejected += pipeline->seats[i] ? pipeline->seats[i]->worker.rejected : 0;
     if (rejected)
@@ -166,7 +167,7 @@ void worker_stop_pipeline(struct worker *worker)
     worker->pipeline->stopped = true;
 }
 
-void pipeline_destroy(struct pipeline *pipeline)
+void pipeline_drop_workers(struct pipeline *pipeline)
 {
     for (size_t i = 0; i < MOST_THREADS; i++) {
         struct seat *seat = pipeline->seats[i];
@@ -174,11 +175,17 @@ void pipeline_destroy(struct pipeline *pipeline)
             continue;
         if (pipeline->consumer.release)
             pipeline->consumer.release(&seat->worker);
+        pipeline->rejected += seat->worker.rejected;
         free(seat->worker.state);
         worker_deinit(&seat->worker);
         batch_deinit(&seat->batch);
-        free(seat);
+        free(TAKE(pipeline->seats[i]));
     }
+}
+
+void pipeline_destroy(struct pipeline *pipeline)
+{
+    pipeline_drop_workers(pipeline);
     batcher_deinit(&pipeline->batcher);
     vector_deinit(&pipeline->time_ranges);
     pthread_cond_destroy(&pipeline->turn_changed);

@@ -38,6 +38,8 @@ struct pipeline *pipeline_create(struct recording *recording, const struct consu
 /* Waits for the next window and works through it. */
 MUST_CHECK struct error *pipeline_step(struct pipeline *pipeline);
 bool pipeline_is_done(const struct pipeline *pipeline);
+/* Between windows: frees the workers and their states, whose caches hold the catalog's ids. */
+void pipeline_drop_workers(struct pipeline *pipeline);
 void pipeline_destroy(struct pipeline *pipeline);
 DEFINE_DESTROYP(pipeline)
 

@@ -105,6 +105,7 @@ struct syscall_sink {
                  const struct syscall_event *event);
     /* Narrows the lines or, if there are none, the tallies. */
     struct syscall_filter filter;
+    uint64_t *lost; /* set to how many events are missing so far; may be NULL */
 };
 
 static inline int syscall_event_errno(const struct syscall_event *event)

@@ -103,3 +103,4 @@ int browser_choose(struct browser *browser, const char *caption, const item_list
 void browser_show_list(struct browser *browser, const char *subject, const item_list *items);
 /* Long lines are folded. */
 void browser_show_text(struct browser *browser, const char *subject, const char *text);
+void browser_show_warnings(struct browser *browser, const char *subject, struct warnings *warnings);

@@ -1,7 +1,7 @@
 #include "tui/call_rows.h"
 
 #include "base/file.h"
-#include "tui/profile_model.h"
+#include "tui/grouping.h"
 
 /* A chain's row is named by this many frames at its far end. */
 #define FRAMES_IN_SUMMARY 4
@@ -123,6 +123,8 @@ void call_rows_add(struct call_rows *calls, const struct row *parent, row_list *
     const struct call_row *item = parent->item;
     if (parent->kind == ROW_ENTRY) {
         add_top_level(calls, parent->item, rows);
+        if (rows->count == 1)
+            rows->items->starts_open = true;
     } else if (parent->kind == ROW_BRANCH) {
         add_branches(calls, parent->owner, item->branch, rows);
         /* Indenting at each crumb that falls away would push a deep chain off the screen. */

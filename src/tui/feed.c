@@ -1,6 +1,7 @@
 #include "tui/feed.h"
 
 #include "base/parallel.h"
+#include "capture/stop.h"
 
 void snapshot_release(struct snapshot *snapshot)
 {
@@ -47,9 +48,11 @@ void feed_publish(struct feed *feed, struct snapshot *snapshot)
 
 void feed_close(struct feed *feed, bool linger, int status)
 {
+    if (feed->ended)
+        return;
     feed->status = status;
     feed->ended = monotonic_ns();
-    feed->dismissed = !linger;
+    feed->dismissed = !linger || stop_signal_came();
     terminal_wake();
     if (feed->screen)
         pthread_join(feed->thread, NULL);

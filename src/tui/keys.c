@@ -143,14 +143,7 @@ static void print_to_file(struct screen *screen, UNUSED int key)
 
 static void show_warnings(struct screen *screen, UNUSED int key)
 {
-    struct warnings *warnings = screen->browser->options.warnings;
-    AUTO_OUTPUT struct output text = OUTPUT_MEMORY;
-    pthread_mutex_lock(&warnings->lock);
-    vector_for_each (warning, &warnings->list)
-        output_printf(&text, "%s\n\n", warning->message);
-    pthread_mutex_unlock(&warnings->lock);
-    browser_show_text(screen->browser, "Warnings",
-                      text.size ? output_as_string(&text) : "There are none.");
+    browser_show_warnings(screen->browser, "Warnings", screen->browser->options.warnings);
 }
 
 static void show_header(struct screen *screen, UNUSED int key)

@@ -110,3 +110,13 @@ void browser_show_text(struct browser *browser, const char *subject, const char 
     }
     browser_show_list(browser, subject, &items);
 }
+
+void browser_show_warnings(struct browser *browser, const char *subject, struct warnings *warnings)
+{
+    AUTO_OUTPUT struct output text = OUTPUT_MEMORY;
+    pthread_mutex_lock(&warnings->lock);
+    vector_for_each (warning, &warnings->list)
+        output_printf(&text, "%s\n\n", warning->message);
+    pthread_mutex_unlock(&warnings->lock);
+    browser_show_text(browser, subject, text.size ? output_as_string(&text) : "There are none.");
+}

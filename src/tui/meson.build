@@ -1,18 +1,24 @@
 library_sources += files(
+  'annotation_screen.c',
   'browser.c',
   'call_rows.c',
   'chrome.c',
+  'diff_screen.c',
+  'feed.c',
   'figures.c',
   'flame.c',
-  'feed.c',
+  'focus.c',
+  'grouping.c',
   'keys.c',
   'list_screen.c',
+  'live_profile.c',
   'outline.c',
   'outline_draw.c',
   'profile_keys.c',
   'profile_model.c',
   'profile_screen.c',
-  'focus.c',
+  'syscall_browser.c',
+  'syscall_screen.c',
 )
 
 ncurses = dependency('ncursesw', required: get_option('tui'))

@@ -1,20 +1,7 @@
 /* The keys of a profile's table. */
 #include "base/parse.h"
+#include "tui/annotation_screen.h"
 #include "tui/profile_parts.h"
-
-static const struct grouping {
-    const char *name;
-    const char *of_samples, *of_spans;
-} groupings[] = {
-    {"Function, in total", "dso,sym", "dso,sym"},
-    {"Thread", "tid", "tid"},
-    {"Process", "tgid", "tgid"},
-    {"Command", "comm", "comm"},
-    {"Object", "dso", "dso"},
-    {"Total", "name", "name"},
-    {"Each thread in detail", "tid,dso,sym", "tid,name"},
-    {"Each process in detail", "tgid,dso,sym", "tgid,name"},
-};
 
 static struct profile_model *model_of(struct screen *screen)
 {
@@ -36,16 +23,9 @@ static bool require_chains(struct screen *screen)
     return profile_model_has_chains(model);
 }
 
-static void use_keys(struct screen *screen, const char *text)
+static void use_keys(struct screen *screen, const struct sort_keys *keys)
 {
-    struct sort_keys keys = model_of(screen)->view.query.keys;
-    CLEANUP(error_destroyp)
-    struct error *error = text ? profile_model_parse_keys(model_of(screen), text, &keys) : NULL;
-    if (error) {
-        browser_say(screen->browser, "%s", error->message);
-        return;
-    }
-    change(screen)->query.keys = keys;
+    change(screen)->query.keys = *keys;
     outline_restart(&screen->outline);
     *screen->outline.filter = '\0';
 }
@@ -53,18 +33,10 @@ static void use_keys(struct screen *screen, const char *text)
 static void regroup(struct screen *screen, UNUSED int key)
 {
     const struct table *table = ((struct profile_screen *)screen)->calls.table;
-    bool spans = table && table->event.is_spans;
-    AUTO_VECTOR item_list items = {0};
-    vector_push(&items, (struct list_item){"", "As at the start"});
-    for (const struct grouping *row = groupings; row < groupings + ARRAY_SIZE(groupings); row++)
-        vector_push(&items, (struct list_item){spans ? row->of_spans : row->of_samples, row->name});
-    vector_push(&items, (struct list_item){"", "Other keys, as for --sort"});
-    int chosen = browser_choose(screen->browser, "Group by", &items, 0);
-    char typed[128] = "";
-    if (chosen >= 0 && (size_t)chosen + 1 < items.count)
-        use_keys(screen, chosen ? items.items[chosen].label : NULL);
-    else if (chosen >= 0 && browser_ask(screen->browser, "Keys:", typed, sizeof typed, NULL))
-        use_keys(screen, typed);
+    struct sort_keys keys;
+    if (choose_keys(screen->browser, &model_of(screen)->view, table && table->event.is_spans,
+                    &keys))
+        use_keys(screen, &keys);
 }
 
 /* The label of the cursor's entry for a key, if the table has that key. */
@@ -87,10 +59,9 @@ static const struct named_frame *chosen_frame(struct screen *screen)
     return row ? call_row_frame(&((struct profile_screen *)screen)->calls, row) : NULL;
 }
 
-static bool names_entries(struct screen *screen, const char *key)
+static bool is_only_key(const struct sort_keys *keys, const char *key)
 {
-    const struct sort_keys *keys = &model_of(screen)->query.keys;
-    return keys->count == 1 && !strcmp(keys->keys[0].json_name, key);
+    return keys->count == 1 && sort_keys_have(keys, key);
 }
 
 static void zoom_into(struct screen *screen, struct subject subject)
@@ -98,11 +69,12 @@ static void zoom_into(struct screen *screen, struct subject subject)
     struct profile_model *model = change(screen);
     focus_add(&model->focus, subject, false);
     /* A table of one row would say nothing new. */
-    if (names_entries(screen, subject.key))
-        use_keys(screen, model->view.query.keys.count > 1 ||
-                                 !sort_keys_have(&model->view.query.keys, subject.key)
-                             ? NULL
-                             : "dso,sym");
+    if (!is_only_key(&model->query.keys, subject.key))
+        return;
+    struct sort_keys keys = model->view.query.keys;
+    if (is_only_key(&keys, subject.key))
+        error_discard(parse_collected_keys(&model->view, "dso,sym", &keys));
+    use_keys(screen, &keys);
 }
 
 static void zoom_on_thread(struct screen *screen, UNUSED int key)
@@ -147,7 +119,7 @@ static void hide(struct screen *screen, int key)
         focus_unhide(&change(screen)->focus);
     else if (row && row->kind != ROW_ENTRY)
         browser_say(screen->browser, "Only an entry can be hidden; c goes to it");
-    else if (find_subject(screen, keys->keys[keys->count - 1].json_name, &subject))
+    else if (find_subject(screen, keys->keys[leading_key(keys)].json_name, &subject))
         focus_add(&change(screen)->focus, subject, true);
 }
 
@@ -212,7 +184,15 @@ static void show_flame(struct screen *screen, UNUSED int key)
 
 void profile_annotate(struct screen *screen, UNUSED int key)
 {
-    browser_say(screen->browser, "Use 'stint annotate'");
+    const struct named_frame *frame = chosen_frame(screen);
+    if (!frame) {
+        browser_say(screen->browser, "This row is of no one function");
+        return;
+    }
+    browser_show_busy("Annotating");
+    CLEANUP(hot_spots_deinit) struct hot_spots spots;
+    profile_model_find_spots(model_of(screen), &spots);
+    annotation_browse(screen->browser, &spots, frame->function);
 }
 
 const struct binding profile_bindings[] = {

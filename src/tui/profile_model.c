@@ -16,31 +16,6 @@ struct sieve {
     VECTOR(struct test) tests;
 };
 
-static uint64_t hash_text(const char *text)
-{
-    return hash_bytes(text, strlen(text));
-}
-
-struct subject label_subject(const struct sort_key *key, struct label label)
-{
-    return (struct subject){key->json_name, label.text, label.number,
-                            key->style == LABEL_THREAD || key->style == LABEL_CPU};
-}
-
-uint64_t frame_identity(const struct named_frame *frame)
-{
-    return hash_u64(hash_text(frame->name) + frame->start) ^ hash_text(frame->object) ^
-           hash_u64((uint64_t)frame->line << 1 | frame->inlined);
-}
-
-uint64_t label_identity(const struct sort_key *key, struct label label,
-                        const struct frame_table *frames)
-{
-    if (key->style == LABEL_SYMBOL)
-        return frame_identity(frame_table_get(frames, (struct frame_id){(uint32_t)label.number}));
-    return hash_text(label.text) + (uint64_t)label.number;
-}
-
 static bool has_rows(const struct profile *profile, uint32_t event)
 {
     vector_for_each (row, &profile->rows) {
@@ -101,21 +76,6 @@ void profile_model_deinit(struct profile_model *model)
     focus_deinit(&model->focus);
 }
 
-struct error *profile_model_parse_keys(const struct profile_model *model, const char *text,
-                                       struct sort_keys *keys)
-{
-    const struct profile *profile = model->view.profile;
-    /* Without events, parsing changes no more than these flags. */
-    struct profile trial = {.by_cpu = profile->by_cpu,
-                            .without_chains = profile->without_chains,
-                            .fields = profile->fields};
-    TRY(sort_keys_parse(keys, text, &trial, NULL));
-    if (trial.by_cpu != profile->by_cpu || trial.without_chains != profile->without_chains ||
-        (sort_keys_detail(keys) & FRAMES_LINES && !model->view.frames->has_lines))
-        return error_create("that was not collected; start again with --sort %s", text);
-    return NULL;
-}
-
 bool profile_model_has_chains(const struct profile_model *model)
 {
     const struct profile *profile = model->view.profile;
@@ -165,10 +125,12 @@ static uint64_t plan_tests(const struct profile_model *model, const struct sort_
         /* In JSON a process is "pid", which as a sort key is perf's word for a thread. */
         const char *name = strcmp(subject->key, "pid") ? subject->key : "tgid";
         struct sort_keys keys = {0};
-        if (!is_on_level(condition) && error_discard(profile_model_parse_keys(model, name, &keys)))
+        if (!is_on_level(condition) &&
+            error_discard(parse_collected_keys(&model->view, name, &keys)))
             continue;
         vector_push(&sieve->tests, (struct test){condition, keys.keys[0]});
-        signature = hash_u64(signature ^ hash_text(subject->key)) ^ hash_text(subject->text);
+        signature =
+            hash_u64(signature ^ text_identity(subject->key)) ^ text_identity(subject->text);
         signature = hash_u64(signature + 2 * (uint64_t)subject->number + condition->hides);
     }
     return signature;
@@ -183,7 +145,7 @@ static const struct table *find_table(struct profile_model *model, struct query 
     struct sieve sieve = {&model->view};
     uint64_t signature = plan_tests(model, exempt, &sieve) + 2 * model->event + query.children;
     for (size_t i = 0; i < query.keys.count; i++)
-        signature = hash_u64(signature) ^ hash_text(query.keys.keys[i].json_name);
+        signature = hash_u64(signature) ^ text_identity(query.keys.keys[i].json_name);
     struct cached_table *slot = model->cache;
     for (struct cached_table *other = slot; other < model->cache + CACHED_TABLES; other++) {
         bool found = other->last_use && other->signature == signature;
@@ -216,9 +178,21 @@ const struct table *profile_model_chains(struct profile_model *model)
     struct query query = model->query;
     if (model->focus.conditions.count) {
         query.children = false;
-        error_discard(profile_model_parse_keys(model, "host", &query.keys));
+        error_discard(parse_collected_keys(&model->view, "host", &query.keys));
     }
     return find_table(model, query, &(struct sort_keys){0});
+}
+
+void profile_model_find_spots(const struct profile_model *model, struct hot_spots *spots)
+{
+    struct sieve sieve = {&model->view};
+    struct sort_keys of_code = {0};
+    error_discard(parse_collected_keys(&model->view, "dso,sym", &of_code));
+    plan_tests(model, &of_code, &sieve);
+    hot_spots_init(
+        spots, model->view.profile, model->event, model->view.frames,
+        &(struct query){.filter = model->query.filter, .accepts = sift, .context = &sieve});
+    vector_deinit(&sieve.tests);
 }
 
 bool profile_model_lists(const struct profile_model *model, const struct table *table,

@@ -2,8 +2,8 @@
  * Call browser_unload before changing a choice. */
 #pragma once
 
-#include "tui/focus.h"
-#include "tui/profile_screen.h"
+#include "analysis/hot_spots.h"
+#include "tui/grouping.h"
 
 #define CACHED_TABLES 8
 /* The key of the subject that is all kernel code, and its text. */
@@ -42,18 +42,12 @@ bool profile_model_lists(const struct profile_model *model, const struct table *
 /* A table whose paths are just the samples in focus. */
 const struct table *profile_model_chains(struct profile_model *model);
 
+/* Of the threads that are in focus. */
+void profile_model_find_spots(const struct profile_model *model, struct hot_spots *spots);
+
 /* Turns to the next or the previous event that has samples, if there is one. */
 bool profile_model_step_event(struct profile_model *model, int step);
-/* The keys must need nothing that was left out when the recording was read. */
-MUST_CHECK struct error *profile_model_parse_keys(const struct profile_model *model,
-                                                  const char *text, struct sort_keys *keys);
 bool profile_model_has_chains(const struct profile_model *model);
 /* The event and its size, and the focus, for the title. */
 void profile_model_describe(const struct profile_model *model, const struct table *table,
                             struct output *subject, struct output *manner);
-
-struct subject label_subject(const struct sort_key *key, struct label label);
-/* Tells a label from others in a way that holds from one snapshot to the next. */
-uint64_t label_identity(const struct sort_key *key, struct label label,
-                        const struct frame_table *frames);
-uint64_t frame_identity(const struct named_frame *frame);

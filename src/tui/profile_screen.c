@@ -46,22 +46,6 @@ static void add_number_columns(struct profile_screen *self, const struct table *
         outline_add_column(outline, (struct column){PERIOD, "Period"});
 }
 
-/* The last key says most about an entry, so it leads, with the tree under it. */
-static void add_key_columns(struct profile_screen *self)
-{
-    const struct sort_keys *keys = &self->model->query.keys;
-    for (size_t i = keys->count; i--;) {
-        const struct sort_key *key = &keys->keys[i];
-        bool leads = i + 1 == keys->count;
-        const char *heading = !strcmp(key->json_name, "dso") ? "Object" : key->heading;
-        if (leads || !focus_zooms_on(&self->model->focus, key->json_name))
-            outline_add_column(&self->screen.outline,
-                               (struct column){FIRST_KEY + (int)i, heading + strspn(heading, " "),
-                                               leads ? COLUMN_TREE : COLUMN_TEXT,
-                                               .expendable = !leads && key->per_frame ? 2 : 0});
-    }
-}
-
 static void load(struct outline *outline)
 {
     struct profile_screen *self = (struct profile_screen *)outline;
@@ -69,7 +53,7 @@ static void load(struct outline *outline)
     const struct table *table = profile_model_table(model);
     self->calls = (struct call_rows){table, model->graph};
     add_number_columns(self, table ?: &(struct table){0});
-    add_key_columns(self);
+    add_key_columns(outline, &model->query.keys, &model->focus, FIRST_KEY);
     if (!table)
         return;
     bool children = shows_children(table);
@@ -99,11 +83,8 @@ static void add_entries(const struct profile_screen *self, row_list *rows)
             break;
         if (!profile_model_lists(model, table, entry))
             continue;
-        uint64_t identity = 0;
-        for (size_t i = 0; i < table->query.keys.count; i++)
-            identity = hash_u64(identity) ^
-                       label_identity(&table->query.keys.keys[i], entry->labels[i], table->frames);
-        vector_push(rows, (struct row){identity, ROW_ENTRY, entry, .expandable = expandable});
+        vector_push(rows, (struct row){labels_identity(table, entry->labels), ROW_ENTRY, entry,
+                                       .expandable = expandable});
     }
 }
 
@@ -163,7 +144,7 @@ static void cell(struct outline *outline, const struct row *row, int column, str
     const struct sort_keys *keys = &self->calls.table->query.keys;
     if (row->kind == ROW_ENTRY) {
         entry_cell(self, row->item, column, cell);
-    } else if (column == FIRST_KEY + (int)keys->count - 1) {
+    } else if (column == FIRST_KEY + (int)leading_key(keys)) {
         call_row_name(&self->calls, row, cell);
     } else if (column >= FIRST_KEY) {
         const struct named_frame *frame = call_row_frame(&self->calls, row);
@@ -182,9 +163,10 @@ static void describe(struct screen *screen, struct output *subject, struct outpu
     const struct profile_model *model = self->model;
     const struct graph_style *style = &self->calls.style;
     profile_model_describe(model, self->calls.table, subject, manner);
-    phrase_add(manner, "by");
-    for (size_t i = 0; i < model->query.keys.count; i++)
-        output_printf(manner, "%c%s", i ? ',' : ' ', model->query.keys.keys[i].name);
+    describe_keys(&model->query.keys, manner);
+    if (model->view.unmatched_begins || model->view.unmatched_ends)
+        phrase_add(manner, "unmatched: %" PRIu64 " begins, %" PRIu64 " ends",
+                   model->view.unmatched_begins, model->view.unmatched_ends);
     if (profile_model_has_chains(model) && style->layout != LAYOUT_NONE) {
         phrase_add(manner, "%s",
                    style->tree.order == TREE_CALLEE   ? "callers"
@@ -216,8 +198,10 @@ static bool zoom_out(struct screen *screen)
 static void adopt(struct screen *screen, struct snapshot *snapshot)
 {
     struct profile_snapshot *latest = (struct profile_snapshot *)snapshot;
-    profile_model_replace(((struct profile_screen *)screen)->model, snapshot, &latest->profile,
-                          &latest->frames);
+    struct profile_model *model = ((struct profile_screen *)screen)->model;
+    model->view.unmatched_begins = latest->unmatched_begins;
+    model->view.unmatched_ends = latest->unmatched_ends;
+    profile_model_replace(model, snapshot, &latest->retained.profile, &latest->frames);
 }
 
 const struct screen_kind profile_kind = {
@@ -232,7 +216,16 @@ const struct screen_kind profile_kind = {
 
 struct profile_screen profile_screen_for(struct profile_model *model)
 {
-    return (struct profile_screen){.screen.outline.sort_column = TOTAL_SHARE, .model = model};
+    static const int columns[] = {
+        [SPANS_BY_TOTAL] = TOTAL_SHARE,      [SPANS_BY_COUNT] = FIGURE_COUNT,
+        [SPANS_BY_AVERAGE] = FIGURE_AVERAGE, [SPANS_BY_MIN] = FIGURE_MIN,
+        [SPANS_BY_MAX] = FIGURE_MAX,         [SPANS_BY_P50] = FIGURE_P50,
+        [SPANS_BY_P90] = FIGURE_P90,         [SPANS_BY_P99] = FIGURE_P99,
+        [SPANS_BY_ERRORS] = FIGURE_ERRORS};
+    enum span_order order = model->view.order;
+    int column =
+        order == SPANS_BY_NAME ? FIRST_KEY + (int)leading_key(&model->query.keys) : columns[order];
+    return (struct profile_screen){.screen.outline.sort_column = column, .model = model};
 }
 
 struct error *profile_browse(const struct browser_options *options, const struct profile_view *view)

@@ -1,6 +1,7 @@
 /* The browser of a profile: of samples for report and top, and of spans. */
 #pragma once
 
+#include "analysis/span_report.h"
 #include "text/report.h"
 #include "tui/browser.h"
 
@@ -10,6 +11,8 @@ struct profile_view {
     const struct frame_table *frames;
     struct query query;
     const struct report_style *style;
+    uint64_t unmatched_begins, unmatched_ends; /* of spans */
+    enum span_order order;                     /* at the start; zero is by weight */
 };
 
 MUST_CHECK struct error *profile_browse(const struct browser_options *options,
