@@ -19,6 +19,8 @@ static const struct option options[] = {
     {OPTION_LIST, 0, "base", "FILE", AT(options.base),
      "Colour the flame graph by its change from this recording.", parse_base},
     {OPTION_STRING, 0, "title", "TEXT", AT(options.title), "The heading of the page."},
+    {OPTION_FLAG, 0, "locks", NULL, AT(options.locks),
+     "Make the page's spans the waits for each lock, not system calls."},
     {OPTION_FLAG, 0, "open", NULL, AT(options.open), "Show the page in a web browser."},
     {OPTION_FLAG, 0, "no-inline", NULL, AT(options.no_inline), "Leave out inlined frames."},
     {OPTION_UNSIGNED, 0, "max-stack", "N", AT(options.max_stack),

@@ -55,6 +55,7 @@ static struct error *check_options(const struct export_format *format,
         {EXPORT_ALL, "all", options->all},
         {EXPORT_TOD, "tod", options->tod},
         {EXPORT_OPEN, "open", options->open},
+        {EXPORT_LOCKS, "locks", options->locks},
     };
     for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
         if (!rows[i].given || format->options & rows[i].option)

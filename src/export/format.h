@@ -18,6 +18,7 @@ enum export_option {
     EXPORT_ALL = 1 << 7,
     EXPORT_TOD = 1 << 8,
     EXPORT_OPEN = 1 << 9,
+    EXPORT_LOCKS = 1 << 10,
 };
 
 struct export_options {
@@ -31,6 +32,7 @@ struct export_options {
     bool all;           /* also the records that are not samples */
     bool tod;           /* wall-clock time */
     bool open;          /* the command then shows the file in a browser */
+    bool locks;         /* the spans are lock waits */
 };
 
 struct export_job {

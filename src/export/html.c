@@ -4,7 +4,8 @@
 static struct error *write_recording(void *context, struct recording *recording)
 {
     const struct export_job *job = context;
-    struct web_page_options options = {job->filter, job->options->title, job->options->no_inline};
+    struct web_page_options options = {job->filter, job->options->title, job->options->no_inline,
+                                       job->options->locks};
     return web_page_write(recording, &options, job->output);
 }
 
@@ -17,6 +18,6 @@ const struct export_format html_format = {
     .name = "html",
     .summary = "One web page with a flame graph, call trees, spans and a timeline",
     .shape = EXPORT_TEXT,
-    .options = EXPORT_TITLE | EXPORT_NO_INLINE | EXPORT_OPEN,
+    .options = EXPORT_TITLE | EXPORT_NO_INLINE | EXPORT_OPEN | EXPORT_LOCKS,
     .write = write_page,
 };

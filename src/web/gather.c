@@ -40,7 +40,8 @@ static void take_back(const struct loan *loan)
     ({                                                                                             \
         const struct consumer *inner_ = &((struct gathering *)(worker)->context)->inner;           \
         CLEANUP(take_back)                                                                         \
-        struct loan loan_ = lend(worker, inner_, &((struct gatherer *)(worker)->state)->inner);    \
+        UNUSED struct loan loan_ =                                                                 \
+            lend(worker, inner_, &((struct gatherer *)(worker)->state)->inner);                    \
         inner_->callback(worker, ##__VA_ARGS__);                                                   \
     })
 
@@ -184,7 +185,7 @@ static const struct event_desc *find_clock(const struct event_table *events)
 }
 
 struct error *gathering_read(struct gathering *gathering, struct recording *recording,
-                             const struct filter *filter)
+                             const struct filter *filter, bool locks)
 {
     gathering->recording = recording;
     gathering->filter = filter;
@@ -193,11 +194,14 @@ struct error *gathering_read(struct gathering *gathering, struct recording *reco
     gathering->of_samples = profile_consumer(&gathering->samples, filter);
 
     profile_init(&gathering->span_profile, recording->catalog);
-    spans_init(&gathering->spans, &gathering->span_profile, &gathering->every_span, filter);
+    spans_init(&gathering->spans, &gathering->span_profile, &gathering->span_choice, filter);
     gathering->spans.each = add_span;
     gathering->spans.context = gathering;
-    /* It fails when the recording has no known pair of events. */
-    gathering->has_spans = !error_discard(spans_begin_recording(&gathering->spans, recording));
+    gathering->span_choice.presets[PRESET_LOCKS] = locks;
+    struct error *no_pairs = spans_begin_recording(&gathering->spans, recording);
+    if (no_pairs && locks)
+        return no_pairs;
+    gathering->has_spans = !error_discard(no_pairs);
     gathering->of_spans = spans_consumer(&gathering->spans);
 
     gathering->states = (struct thread_states){add_stretch, gathering};

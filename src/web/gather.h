@@ -19,7 +19,7 @@ struct gathering {
     bool has_spans;
     bool states_have_gaps;
 
-    struct span_choice every_span;
+    struct span_choice span_choice;
     struct consumer of_samples, of_spans;
     struct thread_states states;
     bool has_states;
@@ -27,7 +27,8 @@ struct gathering {
     interval_list time_ranges;
 };
 
-/* `gathering` is zeroed, and needs gathering_deinit even after a failure. `filter` may be NULL. */
+/* `gathering` is zeroed, and needs gathering_deinit even after a failure. `filter` may be NULL. The
+ * spans are lock waits if `locks` is set, and otherwise all known pairs. */
 MUST_CHECK struct error *gathering_read(struct gathering *gathering, struct recording *recording,
-                                        const struct filter *filter);
+                                        const struct filter *filter, bool locks);
 void gathering_deinit(struct gathering *gathering);

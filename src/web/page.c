@@ -56,7 +56,7 @@ struct error *web_page_write(struct recording *recording, const struct web_page_
                              struct output *output)
 {
     CLEANUP(gathering_deinit) struct gathering gathering = {0};
-    TRY(gathering_read(&gathering, recording, options->filter));
+    TRY(gathering_read(&gathering, recording, options->filter, options->locks));
     CLEANUP(numbering_deinit) struct numbering numbering;
     numbering_init(&numbering, &gathering, options->no_inline ? 0 : FRAMES_INLINED);
     grid_fit(&gathering.grid, MOST_PAGE_CELLS);

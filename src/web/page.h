@@ -8,6 +8,7 @@ struct web_page_options {
     const struct filter *filter; /* the page holds only what passes; may be NULL */
     const char *title;           /* NULL for the recorded command */
     bool no_inline;
+    bool locks; /* the spans are lock waits, not all known pairs */
 };
 
 /* Reads the recording. */

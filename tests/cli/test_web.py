@@ -225,9 +225,21 @@ def test_spans_sort_open_and_hide(browser, storm):
 
 
 @needs_root
+def test_lock_waits(browser, sampled, workload):
+    stint("spans", "--locks", "--save", "perf.data", "--", workload("contend"))
+    stint("export", "html", "--locks", "-o", "page.html")
+    browser.open("page.html", view="spans")
+    rows = stint_json("spans", "--locks", "-i", "perf.data")["rows"]
+    expected = {row["name"]: figures_in_json(row) for row in rows}
+    shown = browser.table("Spans")[1:]
+    assert {row["name"]: figures_on_screen(row) for row in shown} == expected
+    assert ("long_lock", "mutex") in [(row["name"], row["object"]) for row in shown]
+    assert "futex" in stint("export", "html", "--locks", "-i", sampled.data, status=1).stderr
+
+
+@needs_root
 def test_lanes_show_the_time_spent_waiting(browser, workload, tmp_path):
-    events = ["--switch-events", "-e", "sched:sched_switch,sched:sched_waking"]
-    recorded = Recorded(tmp_path, *events, "--", workload("contend"))
+    recorded = Recorded(tmp_path, "--timeline", "--", workload("contend"))
     browser.open(recorded.page, view="timeline")
     lanes = browser.table("Threads")
     main = min(lanes, key=lambda lane: int(lane["tid"]))

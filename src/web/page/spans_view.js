@@ -59,7 +59,7 @@ function durationColumn(key, title, value) {
   return {
     key,
     title,
-    width: 86,
+    width: 78,
     value,
     cell: (group) => (group.count ? durationText(value(group)) : ""),
   };
@@ -78,21 +78,21 @@ function spanColumns(app, whole) {
     {
       key: "share",
       title: "Share",
-      width: 130,
+      width: 120,
       cell: (group) => !group.isHidden && shareText(group.total, whole),
     },
     durationColumn("total", "Total", ({ total }) => total),
     {
       key: "count",
       title: "Count",
-      width: 96,
+      width: 90,
       cell: ({ count }) => formatCount(count),
       value: ({ count }) => count,
     },
     {
       key: "errors",
       title: "Errors",
-      width: 86,
+      width: 78,
       cell: ({ errors }) => make("span", errors ? "danger" : "zero", formatCount(errors)),
       value: ({ errors }) => errors,
     },

@@ -5,7 +5,7 @@ import { clamp, dispatchKey, fill, make } from "./dom.js";
 const ROW_HEIGHT = 28;
 const INDENT = 14;
 const SPARE_ROWS = 6;
-const LEAST_NAME_WIDTH = 220;
+const LEAST_NAME_WIDTH = 200;
 const LONGEST_AUTOMATIC_CHAIN = 200;
 
 /**
