@@ -109,7 +109,10 @@ static struct error *write_packet(struct ctf_streams *streams, struct ctf_stream
                                   struct ctf_packet *packet)
 {
     keep_order(streams, packet, stream->last);
+    if (!stream->exists)
+        packet->first = MIN(packet->first, streams->first);
     stream->last = packet->last;
+    streams->last = MAX(streams->last, packet->last);
     stream->lost += packet->lost;
     uint64_t bits = 8 * (uint64_t)packet->data.size;
     struct packet_header header = {CTF_MAGIC, 0,    packet->first, packet->last,
@@ -131,6 +134,8 @@ static struct error *write_packet(struct ctf_streams *streams, struct ctf_stream
 
 struct error *ctf_streams_append(struct ctf_streams *streams, struct ctf_packet *packet)
 {
+    if (!streams->list.count)
+        streams->first = packet->first;
     struct ctf_stream *stream = table_get(&streams->list, &(uint64_t){packet->cpu});
     /* Readers count losses from one packet to the next, so the first must have none. */
     if (packet->lost && !stream->exists) {
@@ -153,6 +158,8 @@ struct error *ctf_streams_append_loss(struct ctf_streams *streams, uint32_t cpu,
 struct error *ctf_streams_close(struct ctf_streams *streams)
 {
     vector_for_each (stream, &streams->list) {
+        if (stream->last < streams->last)
+            TRY(ctf_streams_append_loss(streams, (uint32_t)stream->key, streams->last, 0));
         int failure = close_stream(streams, stream);
         if (failure)
             return write_error(failure, stream);

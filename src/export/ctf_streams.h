@@ -27,6 +27,8 @@ struct ctf_streams {
     char *prefix; /* owned; a file's path without its CPU */
     TABLE(struct ctf_stream) list;
     size_t open_files;
+    /* Every stream spans all of these times, because readers may drop what lies outside any one. */
+    uint64_t first, last;
     uint64_t delayed; /* events that came too late for their own time */
 };
 
