@@ -8,10 +8,6 @@ import pytest
 
 from support import needs, run, stint
 
-EVENTS = (
-    "sched:sched_switch,sched:sched_wak*,sched:sched_migrate_task,sched:sched_process_[fe]*,"
-    "raw_syscalls:*,irq:irq_handler_*,irq:softirq_*,block:block_rq_issue,block:block_rq_complete"
-)
 Event = collections.namedtuple("Event", "tid time name text")
 
 
@@ -72,10 +68,10 @@ def check_system_calls(events, tid):
     assert {"splice", "preadv", "sync_file_range", "recvmsg", "dup3"} <= set(by_name)
 
 
-@needs("perf", "babeltrace2", "lttng-cputop")
+@needs("babeltrace2", "lttng-cputop")
 def test_lttng_analyses_agree(guest, workload, tmp_path):
     guest.run(
-        f"perf record -a -B -N --no-bpf-event -m 1024 -e '{EVENTS}' -o /tmp/timeline.data -- "
+        "stint record --timeline -a -m 1024 -o /tmp/timeline.data -- "
         f"{workload('timeline')} {guest.disk} && cp /tmp/timeline.data {tmp_path}/perf.data"
     )
     assert stint("export", "lttng", "-o", "trace").stderr == ""
@@ -93,4 +89,4 @@ def test_lttng_analyses_agree(guest, workload, tmp_path):
     check_system_calls(events, tid)
     interrupts = run("lttng-irqstats", "trace").stdout
     assert "<virtio" in interrupts and "<TIMER_SOFTIRQ>" in interrupts
-    assert re.search(r"read +77 +B +second", run("lttng-iolog", "trace").stdout)
+    assert re.search(r"read +77 +B +second", run("lttng-iolog", "--no-color", "trace").stdout)
