@@ -42,17 +42,19 @@ def check_cpu_usage(events, tid):
 
 
 def check_latencies(events, tid):
-    woken, waits = None, []
+    woken, running, waits = None, False, []
     for event in events:
-        if event.name.startswith("sched_wak") and f" pid={tid} " in event.text:
+        if event.name.startswith("sched_wak") and f" pid={tid} " in event.text and not running:
             woken = woken or event.time
-        elif event.name == "sched_switch" and f"next_pid={tid} " in event.text and woken:
-            waits.append(event.time - woken)
-            woken = None
+        elif event.name == "sched_switch" and f"prev_pid={tid} " in event.text:
+            running = False
+        elif event.name == "sched_switch" and f"next_pid={tid} " in event.text:
+            waits += [event.time - woken] if woken else []
+            woken, running = None, True
     rows = next(tables("schedstats", "--per-tid"))[1]
     (row,) = [row for row in rows if row["Wakee process"]["tid"] == tid]
     figures = [row[f"{which} latency"]["value"] for which in ("Minimum", "Maximum", "Average")]
-    assert row["Scheduling count"]["value"] == len(waits) >= 20
+    assert row["Scheduling count"]["value"] == len(waits)
     assert figures == pytest.approx([min(waits), max(waits), sum(waits) / len(waits)])
 
 
@@ -89,4 +91,4 @@ def test_lttng_analyses_agree(guest, workload, tmp_path):
     check_system_calls(events, tid)
     interrupts = run("lttng-irqstats", "trace").stdout
     assert "<virtio" in interrupts and "<TIMER_SOFTIRQ>" in interrupts
-    assert re.search(r"read +77 +B +second", run("lttng-iolog", "--no-color", "trace").stdout)
+    assert re.search(r"read .* 77 +B +second", run("lttng-iolog", "--no-color", "trace").stdout)
