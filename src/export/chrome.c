@@ -28,6 +28,7 @@ struct timeline {
     struct thread_states states;
     struct reading reading;
     struct consumer spans; /* zeroed if there are none */
+    bool has_states;
     const struct event_desc *charted;
     interval_list time_ranges;
 };
@@ -111,6 +112,11 @@ static void take_sample(struct worker *worker, const struct sample *sample)
     if (sample->event == timeline->charted) {
         item.stack = worker_stack(worker, sample);
         item.length = length_of(sample);
+        /* A sleep and the wait for a CPU that follows it are both recorded when the thread runs. */
+        struct item *last = sorter->items.count ? vector_last(&sorter->items) : NULL;
+        if (last && last->length && last->time == item.time &&
+            last->thread.index == item.thread.index)
+            last->time -= MIN(item.length, last->time);
     } else {
         describe_event(worker, sample);
     }
@@ -124,7 +130,7 @@ static void take_side_record(struct worker *worker, const struct side_record *si
     struct sorter *sorter = worker->state;
     FOR_SPANS(worker, timeline->spans.side_record(worker, side));
     struct state_change change;
-    if (!timeline->job->options->spans && state_change_from_side_record(worker, side, &change))
+    if (timeline->has_states && state_change_from_side_record(worker, side, &change))
         vector_push(&sorter->changes, change);
 }
 
@@ -174,11 +180,17 @@ static struct error *commit(struct worker *worker)
     return error_first(error, output_flush(timeline->job->output));
 }
 
+static void bind_states(struct timeline *timeline, const struct event_table *events)
+{
+    timeline->has_states =
+        thread_states_bind(&timeline->states, events) && !timeline->job->options->spans;
+}
+
 static void end_window(struct worker *worker)
 {
     struct timeline *timeline = worker->context;
     FOR_SPANS(worker, timeline->spans.window_done(worker));
-    thread_states_bind(&timeline->states, &worker->recording->info.events);
+    bind_states(timeline, &worker->recording->info.events);
 }
 
 static void release(struct worker *worker)
@@ -207,7 +219,7 @@ static struct error *plan_tracks(struct timeline *timeline, struct recording *re
             (!options->event || event_name_matches((*event)->name, options->event)))
             timeline->charted = *event;
     }
-    thread_states_bind(&timeline->states, events);
+    bind_states(timeline, events);
     struct spans *spans = &timeline->reading.spans;
     spans->each = tracks_add_span;
     spans->context = &timeline->tracks;

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from exporting import recordings  # noqa: F401 (a fixture)
 from guest import guest  # noqa: F401 (a fixture)
 from support import STINT, WORKLOADS
 
