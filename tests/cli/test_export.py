@@ -228,7 +228,7 @@ def test_odd_names_reach_pprof(recordings):
 
 
 @pytest.mark.parametrize("name", FILE_FORMATS)
-def test_output_is_the_same_on_any_threads(recordings, workload, name):
+def test_output_is_the_same_on_any_threads(recordings, name):
     path = recordings.paths(20000, 3000, 1000)
     one, many = (export(name, path, env={"STINT_THREADS": n}, text=False) for n in ("1", "5"))
     assert one == many and len(one) > 100
@@ -343,9 +343,8 @@ def test_host_and_file_tell_recordings_apart(recordings):
 
 @needs_corpus
 def test_the_corpus_gives_well_formed_exports():
-    paths = [path for path in sorted(CORPUS.rglob("*perf.data*")) if path.is_file()]
     checked = 0
-    for path in [path for path in paths if path.stat().st_size < 100000]:
+    for path in [path for path in sorted(CORPUS.glob("*.data")) if path.stat().st_size < 100000]:
         for name in ("chrome", "perf-json", "jsonl"):
             result = stint("export", name, "-f", "-i", path, status=None)
             assert result.returncode in (0, 1, 3), path

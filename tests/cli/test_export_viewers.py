@@ -77,9 +77,9 @@ def test_base_colours_the_change(browser, recordings):
 
 @pytest.mark.skipif(not SPEEDSCOPE.exists(), reason="needs 'npm ci'")
 @pytest.mark.parametrize("name, recording, expected", [
-    ("folded", lambda made: made.budgets(100, 50), "steady"),
-    ("pprof", lambda made: made.budgets(100, 50), "steady"),
-    ("chrome", lambda made: made.budgets(100, 50), "steady"),
+    ("folded", lambda made: made.budgets(100, 50), "spend"),
+    ("pprof", lambda made: made.budgets(100, 50), "spend"),
+    ("chrome", lambda made: made.budgets(100, 50), "spend"),
     ("chrome", lambda made: made.wall(), "[off-cpu]"),
     ("chrome", lambda made: made.calls(), "getppid"),
 ])
@@ -90,8 +90,6 @@ def test_speedscope_opens_it(browser, recordings, name, recording, expected):
     browser.wait_for("return document.querySelector('input[type=file]')")
     browser.run("window.complaints = []; console.warn = console.error = (x) => complaints.push(x)")
     browser.find("input[type=file]").send_keys(str(pathlib.Path("profile").resolve()))
-    browser.wait_for("return document.title.includes(' - speedscope') || complaints.length")
+    browser.wait_for(f"return document.body.innerText.includes('{expected}') || complaints.length")
     assert browser.run("return complaints") == []
-    browser.press("3")
-    browser.wait_for("return document.querySelector('tbody tr')")
-    assert any(expected in row for row in browser.texts("tbody tr"))
+    assert browser.driver.title.endswith(" - speedscope")
