@@ -81,7 +81,8 @@ def test_functions_match_across_a_rebuilt_and_renamed_binary(recordings, workloa
 def test_different_programs_are_not_matched(recordings, workload):
     shutil.copy(workload("paths"), "other")
     names = "leaf via_a via_b via_c recurse worker".split()
-    run("objcopy", "-R", ".note.gnu.build-id", *[f"--redefine-sym={n}=x_{n}" for n in names], "other")
+    renames = [f"--redefine-sym={name}=x_{name}" for name in names]
+    run("objcopy", "-R", ".note.gnu.build-id", *renames, "other")
     result = stint_json("diff", recordings.paths(), record("new.data", "./other"))
     assert result["renamed"] == []
     assert sorted(map(counts, result["events"][0]["rows"])) == [(0, 113), (113, 0)]

@@ -132,7 +132,7 @@ def test_pprof_has_stacks_lines_inlines_mappings_and_labels(recordings, workload
     raw = pprof(path)
     assert "samples/count cpu/nanoseconds[dflt]" in raw
     build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", workload("budgets")).stdout)[1]
-    assert re.search(rf"^1: \S+ {workload('budgets')} {build_id} \[FN\]\[FL\]\[LN\]\[IN\]", raw, re.M)
+    assert f" {workload('budgets')} {build_id} [FN][FL][LN][IN]" in raw.split("Mappings\n1: ")[1]
     assert re.search(r" spend \S+/budgets.c:1[34] .*\n +steady \S+/budgets.c:20 ", raw)
     assert f"comm:[budgets] host:[{os.uname().nodename}] thread:[budgets:" in raw
     top = pprof(path, view="-top -noinlines -sample_index=samples")

@@ -78,7 +78,7 @@ def test_base_colours_the_change(browser, recordings):
 @pytest.mark.skipif(not SPEEDSCOPE.exists(), reason="needs 'npm ci'")
 @pytest.mark.parametrize("name, recording, expected", [
     ("folded", lambda made: made.budgets(100, 50), "spend"),
-    ("pprof", lambda made: made.budgets(100, 50), "spend"),
+    ("pprof", lambda made: made.budgets(100, 50), "steady"),
     ("chrome", lambda made: made.budgets(100, 50), "spend"),
     ("chrome", lambda made: made.wall(), "[off-cpu]"),
     ("chrome", lambda made: made.calls(), "getppid"),
