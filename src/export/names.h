@@ -33,7 +33,7 @@ struct name_cache {
 };
 
 /* Sets `chain` to the ids in `names` of a stack's frames, from the root down. */
-void name_cache_expand(struct name_cache *cache, struct stack_id stack);
+void name_cache_expand(struct name_cache *cache, struct stack_id id);
 /* The same names, with the separator between them. */
 void name_cache_write_stack(struct name_cache *cache, struct stack_id stack, struct output *output);
 /* The function that holds a location, not yet escaped; NULL if it has no name. */

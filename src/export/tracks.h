@@ -20,10 +20,10 @@ struct tracks {
 
 void tracks_begin(struct tracks *tracks);
 /* Samples that follow one another make a flame chart: each covers the `length` before its time. */
-void tracks_add_sample(struct tracks *tracks, struct thread_id thread, struct stack_id stack,
+void tracks_add_sample(struct tracks *tracks, struct thread_id id, struct stack_id stack,
                        uint64_t time, uint64_t length);
 /* A slice without duration. `members` is JSON for its name and arguments. */
-void tracks_add_event(struct tracks *tracks, struct thread_id thread, uint64_t time,
+void tracks_add_event(struct tracks *tracks, struct thread_id id, uint64_t time,
                       struct bytes members);
 /* `context` is the tracks. Spans come in the order of their ends. */
 void tracks_add_stretch(void *context, const struct stretch *stretch);
