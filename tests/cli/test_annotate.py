@@ -72,8 +72,9 @@ def check_against(expected):
 
 
 @needs("objdump", "llvm-addr2line")
-def test_native_code_matches_objdump():
-    build("-g")
+@pytest.mark.parametrize("flags", [[], pytest.param(["-m32", "-fno-pie"], marks=x86_only)])
+def test_native_code_matches_objdump(flags):
+    build("-g", *flags)
     record(listing())
     check_against(listing())
 
