@@ -1,4 +1,4 @@
-#include <zlib.h>
+#include <libdeflate.h>
 
 #include "analysis/caveats.h"
 #include "analysis/reading.h"
@@ -7,8 +7,7 @@
 
 /* Each sample has a value for every event, so the size is their product. */
 #define MOST_EVENTS_IN_PROFILE 128
-#define GZIP_WINDOW_BITS (15 + 16)
-#define GZIP_STEP ((size_t)1 << 16)
+#define GZIP_LEVEL 1
 
 enum {
     VALUE_TYPE = 1,
@@ -32,6 +31,7 @@ struct item {
     uint32_t depth, column;
     struct name_id name;
     uint64_t count, weight;
+    uint64_t digest; /* of its frames; it spares most comparisons a walk along them */
 };
 
 struct exporter {
@@ -103,6 +103,7 @@ static int compare_items(const void *left, const void *right, void *context)
     const struct item *a = left, *b = right;
     const uint32_t *ids = exporter->location_ids;
     int order = compare_labels(exporter->job->catalog, a, b);
+    order = order ? order : COMPARE(a->digest, b->digest);
     for (size_t i = 0; !order && i < MIN(a->depth, b->depth); i++)
         order = COMPARE(ids[a->frames[i].index], ids[b->frames[i].index]);
     return order ? order : COMPARE(a->depth, b->depth);
@@ -137,9 +138,20 @@ static void write_labels(struct exporter *exporter, const struct item *item, str
     }
 }
 
+/* The leaf is in the high half, so that like stacks lie together and compress well. */
+static uint64_t digest_of(const struct item *item, const uint32_t *ids)
+{
+    uint32_t sum = 0;
+    for (size_t i = 1; i < item->depth; i++)
+        sum = sum * 8191 + ids[item->frames[i].index];
+    return (uint64_t)ids[item->frames[0].index] << 32 | sum;
+}
+
 static void write_samples(struct exporter *exporter)
 {
     struct pprof *pprof = &exporter->pprof;
+    vector_for_each (item, &exporter->items)
+        item->digest = digest_of(item, exporter->location_ids);
     vector_sort_with(&exporter->items, compare_items, exporter);
     const struct item *items = exporter->items.items;
     AUTO_OUTPUT struct output labels = OUTPUT_MEMORY;
@@ -231,23 +243,16 @@ static void write_remarks(struct exporter *exporter)
         protobuf_number(&pprof->profile, PROFILE_DURATION, exporter->reading.duration);
 }
 
-static struct error *write_gzip(struct output *output, const struct output *plain)
+static void write_gzip(struct output *output, const struct output *plain)
 {
-    z_stream stream = {.next_in = (Bytef *)plain->data};
-    if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, MAX_MEM_LEVEL,
-                     Z_DEFAULT_STRATEGY) != Z_OK)
-        return error_create("cannot start zlib's compression");
-    int status = Z_OK;
-    while (status == Z_OK) {
-        size_t left = plain->size - stream.total_in;
-        stream.avail_in = (uInt)MIN(left, GZIP_STEP);
-        stream.next_out = (Bytef *)output_reserve(output, GZIP_STEP);
-        stream.avail_out = GZIP_STEP;
-        status = deflate(&stream, left <= GZIP_STEP ? Z_FINISH : Z_NO_FLUSH);
-        output->size += GZIP_STEP - stream.avail_out;
-    }
-    deflateEnd(&stream);
-    return status == Z_STREAM_END ? NULL : error_create("cannot compress: %s", zError(status));
+    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(GZIP_LEVEL);
+    if (!compressor)
+        memory_exhausted(plain->size);
+    size_t room = libdeflate_gzip_compress_bound(compressor, plain->size);
+    AUTO_FREE char *packed = xmalloc(room);
+    output_bytes(output, packed,
+                 libdeflate_gzip_compress(compressor, plain->data, plain->size, packed, room));
+    libdeflate_free_compressor(compressor);
 }
 
 static struct error *write_pprof(const struct export_job *job)
@@ -273,7 +278,8 @@ static struct error *write_pprof(const struct export_job *job)
     pprof_write_code(&exporter.pprof, job->catalog, &frames, exporter.location_ids);
     write_samples(&exporter);
     write_remarks(&exporter);
-    return write_gzip(job->output, &exporter.pprof.profile);
+    write_gzip(job->output, &exporter.pprof.profile);
+    return NULL;
 }
 
 const struct export_format pprof_format = {
