@@ -1,4 +1,5 @@
 #include <malloc.h>
+#include <signal.h>
 #include <stdio.h>
 
 #include "base/file.h"
@@ -16,6 +17,15 @@ static void report_exhaustion(size_t wanted)
                           wanted);
     write_fully(STDERR_FILENO, message, (size_t)length);
     exit(EXIT_FAILED);
+}
+
+/* Binaries and symbol files are mapped, and a mapped file that is cut short gives SIGBUS. */
+static void report_shrunken_file(UNUSED int number)
+{
+    static const char message[] = "stint: a binary or symbol file was overwritten while it was "
+                                  "being read; run the command again\n";
+    write_fully(STDERR_FILENO, message, sizeof message - 1);
+    _exit(EXIT_FAILED);
 }
 
 /* Fewer system calls and page faults while tables grow; and glibc reserves 64 MB of address space
@@ -96,6 +106,7 @@ static struct error *dispatch(struct invocation *invocation, struct configuratio
 int main(int argc, char **argv)
 {
     memory_on_exhaustion(report_exhaustion);
+    sigaction(SIGBUS, &(struct sigaction){.sa_handler = report_shrunken_file}, NULL);
     tune_allocator();
     CLEANUP(warnings_deinit) struct warnings warnings = {0};
     AUTO_FREE char **words = xmemdup(argv, ((size_t)argc + 1) * sizeof *argv);
