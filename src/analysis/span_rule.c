@@ -246,7 +246,7 @@ static struct error *bind_pair(const struct planner *planner, const struct event
     bool in_kernel = after_prefix(end->name, "kretprobe:") ||
                      (end->format && !strcmp(end->format->system, "probe"));
     model.model.most_depth = returns && !in_kernel ? DEEPEST_USER_RETURN_PROBE : 0;
- planner->plan->has_return_probes |= model.model.most_depth > 0;
+    planner->plan->has_return_probes |= model.model.most_depth > 0;
     TRY(bind_part(planner, begin, &(struct part){NULL, MARK_BEGIN, key, .flags = MARK_NESTS},
                   model));
     return bind_part(planner, end, &(struct part){NULL, MARK_END, key, .result = "ret"}, model);

@@ -20,4 +20,8 @@ ALLOCATOR char *arena_substring(struct arena *arena, const char *text, size_t le
 ALLOCATOR PRINTF_LIKE(2, 3) char *arena_printf(struct arena *arena, const char *format, ...);
 void arena_deinit(struct arena *arena);
 
-#define ARENA_NEW(arena, type) ({ _Static_assert(_Alignof(type) <= 8, "arenas align to 8 bytes"); (type *)arena_zeroed(arena, sizeof(type)); })
+#define ARENA_NEW(arena, type)                                                                     \
+    ({                                                                                             \
+        _Static_assert(_Alignof(type) <= 8, "arenas align to 8 bytes");                            \
+        (type *)arena_zeroed(arena, sizeof(type));                                                 \
+    })

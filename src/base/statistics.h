@@ -12,7 +12,7 @@ typedef unsigned __int128 wide_sum __attribute__((aligned(8)));
 
 struct statistics {
     uint64_t count, errors, total, min, max;
-    wide_sum squares;   /* one call of 4.3 s overflows 64 bits */
+    wide_sum squares;            /* one call of 4.3 s overflows 64 bits */
     struct histogram *histogram; /* owned; NULL until statistics_add_bucket */
 };
 

@@ -61,8 +61,9 @@ static inline void binaries_note_sample(struct binaries *binaries, int32_t pid)
         binaries_note_sampled_process(binaries, pid);
 }
 
-/* A new descriptor for the binary with this id, or -1. `binaries` is untyped for image_options. */
-int binaries_open(void *binaries, const struct build_id *id);
+/* A new descriptor for the binary with this id, or -1. `untyped` is the struct binaries, for
+ * image_options. */
+int binaries_open(void *untyped, const struct build_id *id);
 /* Copies to the build-id cache those of the processes that had samples. */
 MUST_CHECK struct error *binaries_cache(struct binaries *binaries, const char *folder);
 void binaries_deinit(struct binaries *binaries);

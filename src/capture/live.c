@@ -55,7 +55,7 @@ static void enqueue(struct live_capture *capture, struct output *records, bool e
     pthread_mutex_lock(&capture->lock);
     while (capture->waiting > FULL_AT && !capture->abandoned) {
         wake(&capture->arrived, &capture->reader_sleeps);
- sleep_on(capture, &capture->room, &capture->drainer_sleeps);
+        sleep_on(capture, &capture->room, &capture->drainer_sleeps);
     }
     capture->waiting += records->size;
     if (records->size > SMALL_PIECE) {
@@ -68,8 +68,8 @@ static void enqueue(struct live_capture *capture, struct output *records, bool e
         output_bytes(vector_last(&capture->pieces), records->data, records->size);
     }
     if (ends_round)
- wake(&capture->arrived, &capture->reader_sleeps);
- pthread_mutex_unlock(&capture->lock);
+        wake(&capture->arrived, &capture->reader_sleeps);
+    pthread_mutex_unlock(&capture->lock);
 }
 
 static void add(void *context, struct output *records)
@@ -102,8 +102,8 @@ static void *drain_main(void *context)
         recorder_run(capture->recorder, &(struct record_sink){capture, add, end_round, is_behind});
     pthread_mutex_lock(&capture->lock);
     capture->ended = true;
- wake(&capture->arrived, &capture->reader_sleeps);
- pthread_mutex_unlock(&capture->lock);
+    wake(&capture->arrived, &capture->reader_sleeps);
+    pthread_mutex_unlock(&capture->lock);
     return NULL;
 }
 
@@ -117,7 +117,7 @@ static void take_next_piece(struct live_capture *capture)
     if (keep)
         vector_push(&capture->spare, done);
     while (capture->first == capture->pieces.count && !capture->ended)
- sleep_on(capture, &capture->arrived, &capture->reader_sleeps);
+        sleep_on(capture, &capture->arrived, &capture->reader_sleeps);
     if (capture->first < capture->pieces.count)
         capture->reading = capture->pieces.items[capture->first++];
     if (capture->first > capture->pieces.count / 2) {
@@ -127,8 +127,8 @@ static void take_next_piece(struct live_capture *capture)
         capture->first = 0;
     }
     capture->waiting -= capture->reading.size;
- wake(&capture->room, &capture->drainer_sleeps);
- pthread_mutex_unlock(&capture->lock);
+    wake(&capture->room, &capture->drainer_sleeps);
+    pthread_mutex_unlock(&capture->lock);
     if (!keep)
         output_deinit(&done);
 }
@@ -164,8 +164,8 @@ static void destroy(struct live_capture *capture)
     vector_deinit(&capture->spare);
     output_deinit(&capture->reading);
     sem_destroy(&capture->arrived);
- sem_destroy(&capture->room);
- pthread_mutex_destroy(&capture->lock);
+    sem_destroy(&capture->room);
+    pthread_mutex_destroy(&capture->lock);
     free(capture);
 }
 
@@ -200,8 +200,8 @@ struct error *live_capture_close(struct live_capture *capture)
     capture->recorder->stop_wanted = true;
     pthread_mutex_lock(&capture->lock);
     capture->abandoned = true;
- wake(&capture->room, &capture->drainer_sleeps);
- pthread_mutex_unlock(&capture->lock);
+    wake(&capture->room, &capture->drainer_sleeps);
+    pthread_mutex_unlock(&capture->lock);
     pthread_join(capture->thread, NULL);
     struct error *error = capture->error;
     destroy(capture);

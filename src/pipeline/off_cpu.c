@@ -57,8 +57,8 @@ static void end_absence(struct off_cpu *state, struct absence *thread, uint64_t 
                                               : time;
         runnable = MIN(MAX(runnable, thread->since), time);
         state->unseen_wakeups += !thread->preempted && !thread->woken;
- state->runnable_time += time - runnable;
- add_sample(state, thread, STATE_OFF_CPU, runnable - thread->since, time, samples);
+        state->runnable_time += time - runnable;
+        add_sample(state, thread, STATE_OFF_CPU, runnable - thread->since, time, samples);
         add_sample(state, thread, STATE_RUNNABLE, time - runnable, time, samples);
     }
     thread->since = thread->woken = thread->ip = thread->chain.count = thread->misc = 0;

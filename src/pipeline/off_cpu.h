@@ -25,7 +25,7 @@ struct off_cpu {
     /* Threads that already existed are taken to be blocked from this time on; 0 for none. */
     uint64_t attached;
     TABLE(struct absence) threads;
- uint64_t runnable_time, unseen_wakeups;
+    uint64_t runnable_time, unseen_wakeups;
 };
 
 /* The sample of a switch, with its chain unwound. */

@@ -192,9 +192,13 @@ static struct error *rewrite_capture(struct saving *saving)
     }
     TRY(session_close(&session));
     /* Waits after a wake-up are short unless the CPUs are contended. */
-    if (saving->off_cpu.unseen_wakeups && saving->off_cpu.runnable_time > (recorder->ended - recorder->started) / 10)
+    if (saving->off_cpu.unseen_wakeups &&
+        saving->off_cpu.runnable_time > (recorder->ended - recorder->started) / 10)
         warnings_add(recorder->warnings, "wakeups",
-                     "the CPUs were contended, and %" PRIu64 " wake-ups were not seen, so the wait for a CPU after each counts as [off-cpu]; record with -a to tell them apart", saving->off_cpu.unseen_wakeups);
+                     "the CPUs were contended, and %" PRIu64
+                     " wake-ups were not seen, so the wait for a CPU after each counts as "
+                     "[off-cpu]; record with -a to tell them apart",
+                     saving->off_cpu.unseen_wakeups);
     off_cpu_finish(&saving->off_cpu, recorder->ended, &saving->made);
     saver_add(saving->saver, output_contents(&saving->made));
     return NULL;

@@ -27,7 +27,8 @@ static void print_duration(struct output *output, uint64_t duration, int width)
     double value = (double)duration;
     for (; value >= 1000 && unit + 1 < ARRAY_SIZE(units); unit++)
         value /= 1000;
-    output_printf(output, "%*.*f %s", MAX(width - 1 - (int)strlen(units[unit]), 0), unit ? 2 : 0, value, units[unit]);
+    output_printf(output, "%*.*f %s", MAX(width - 1 - (int)strlen(units[unit]), 0), unit ? 2 : 0,
+                  value, units[unit]);
 }
 
 static void print_figures(struct output *output, const struct statistics *durations, uint64_t whole)
