@@ -20,7 +20,7 @@ struct name_id catalog_copy_name(struct catalog_copier *copier, struct name_id n
 struct thread_id catalog_copy_thread(struct catalog_copier *copier, struct thread_id thread);
 struct location_id catalog_copy_location(struct catalog_copier *copier,
                                          struct location_id location);
-struct stack_id catalog_copy_stack(struct catalog_copier *copier, struct stack_id stack);
+struct stack_id catalog_copy_stack(struct catalog_copier *copier, struct stack_id id);
 void catalog_copier_deinit(struct catalog_copier *copier);
 
 /* Empties the catalog of its threads, locations and stacks; names keep their ids. `rescue`, unless

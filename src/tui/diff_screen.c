@@ -188,6 +188,8 @@ static void compare_again(struct screen *screen, struct diff_options comparison)
     outline_restart(&screen->outline);
     release_regrouped(self);
     self->view.diff = self->regrouped = diff;
+    if (comparison.query.children != self->comparison.query.children)
+        self->order = comparison.query.children ? TREE_CALLER : TREE_CALLEE;
     self->comparison = comparison;
 }
 

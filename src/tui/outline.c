@@ -95,7 +95,7 @@ static void adopt_sorted(struct outline *outline, struct row *parent, const row_
         else if (cell)
             ranked[i].text = arena_string(&texts, cell->text.data);
     }
-    if (column)
+    if (column || parent->parent)
         qsort_r(ranked, rows->count, sizeof *ranked, compare_ranked, &outline->reversed);
     parent->children = arena_allocate(&outline->arena, (rows->count + 1) * sizeof(struct row));
     parent->child_count = (uint32_t)rows->count;

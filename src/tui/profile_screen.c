@@ -104,6 +104,8 @@ static void entry_cell(const struct profile_screen *self, const struct entry *en
     if (column >= FIRST_KEY) {
         size_t key = (size_t)(column - FIRST_KEY);
         label_print(&table->query.keys.keys[key], entry->labels[key], table->frames, &cell->text);
+        if (!cell->text.size && key == leading_key(&table->query.keys))
+            output_string(&cell->text, "[empty]");
     } else if (column < FIGURE_END) {
         cell_figure(cell, entry->durations ?: &(struct statistics){0}, column);
     } else if (column == TOTAL_SHARE || column == SELF_SHARE) {
