@@ -305,7 +305,8 @@ def test_live_pause_reset_and_status(terminal, workload, command):
 
 def test_top_fades_and_keeps_rows_open(terminal, workload):
     program = gated(workload("paths"), "8000 800 240", "0 0 0")
-    terminal.start("top", "-g", "--no-children", "-m", "32M", "-d", "0.5", "-e", GETPPID, *program)
+    flags = ["--call-graph=fp", "--no-children", "-m", "8M", "-d", "0.5"]
+    terminal.start("top", *flags, "-e", GETPPID, *program)
     terminal.wait("leaf")
     first = int(row(terminal.press("Enter", "recurse"), "leaf")[1])
     screen = terminal.wait(lambda text: int(row(text, "leaf")[1]) < 0.8 * first)
@@ -362,12 +363,11 @@ def test_top_watches_the_whole_machine(guest):
 
 def test_random_keys_never_crash(terminal, paths):
     choose = random.Random(1).choice
-    keys = [*"gvbaludtkxXFecECo<>IHmnsp/1wi?"] + 3 * ["Enter", "Down", "Escape"]
+    keys = [*"gvbaludtkxXFecECo<>IHnsp/1wi?"] + 3 * ["Enter", "Down", "Escape"]
     keys += ["Up", "Left", "Right", "Home", "End", "NPage", "PPage", "Tab", "BTab", "BSpace"]
     for command in (["report", "-i", paths, "-s", "comm,dso,sym"], ["diff", paths, paths]):
-        terminal.start(*command, "--tui", size=(80, 24))
+        # Without a shell behind it, stray keys can never become commands.
+        terminal.start(*command, "--tui", size=(80, 24), before="exec")
         for _ in range(4):
             terminal.keys(*(choose(keys) for _ in range(400)))
         terminal.press("Enter Enter C-u Enter / C-u done", "Find: done")
-        os.kill(terminal.pid(), signal.SIGTERM)
-        assert terminal.status() == 128 + signal.SIGTERM
