@@ -80,7 +80,8 @@ void binaries_note_mapping(struct binaries *binaries, const struct side_record *
         binaries->open_files += held->fd >= 0;
     }
     pthread_mutex_unlock(&binaries->lock);
-    table_get(&binaries->uses, &((struct binary_use_key){side->subject_pid, index}));
+    if (!binaries->never_cached)
+        table_get(&binaries->uses, &((struct binary_use_key){side->subject_pid, index}));
 }
 
 static struct mapping_process *process_for(struct binaries *binaries, int32_t pid)
@@ -91,13 +92,14 @@ static struct mapping_process *process_for(struct binaries *binaries, int32_t pi
 
 void binaries_note_fork(struct binaries *binaries, const struct side_record *side)
 {
-    if (side->subject_pid != side->parent.pid)
+    if (side->subject_pid != side->parent.pid && !binaries->never_cached)
         process_for(binaries, side->subject_pid)->parent = side->parent.pid;
 }
 
 void binaries_note_sampled_process(struct binaries *binaries, int32_t pid)
 {
-    process_for(binaries, pid)->sampled = true;
+    if (!binaries->never_cached)
+        process_for(binaries, pid)->sampled = true;
     binaries->last_sampled = pid;
 }
 

@@ -48,6 +48,7 @@ struct binaries {
     TABLE(struct identified_file) identified;
     TABLE(struct mapping_process) processes;
     int32_t last_sampled;
+    bool never_cached; /* so nothing is kept for each process, and a live view does not grow */
 };
 
 /* `side` is an MMAP2 whose bytes may be changed: one without a build id gets its file's. */

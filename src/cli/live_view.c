@@ -12,6 +12,7 @@ static struct error *capture(const struct live_view *view, struct invocation *in
     bool started;
     TRY(capture_open(view->capture, &(struct workload_options){view->stdout_is_taken}, invocation,
                      &recorder));
+    recorder->binaries.never_cached = true;
     TRY(capture_start(recorder, invocation, &started));
     if (!started)
         return NULL;

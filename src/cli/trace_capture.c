@@ -183,7 +183,7 @@ static struct error *run_rings(struct session *session, bool *attached)
     size_t end = specs->count, first_other = trace_events_own_count(&settings->events);
     TRY(capture_open(capture, &(struct workload_options){session->stdout_is_taken},
                      session->invocation, &recorder));
-    *attached = true;
+    *attached = recorder->binaries.never_cached = true;
     for (size_t i = first_other; i < end; i++)
         string_list_add(&session->other_events, specs->items[i].name);
     struct error *error = catalog_create(&settings->input.images, session->invocation->warnings,
