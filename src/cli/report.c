@@ -72,10 +72,9 @@ static struct error *plan(struct job *job, const struct event_table *events)
                      "which 'stint script -F +brstack' prints");
     job->profile.without_chains = !shows_chains && !job->query.children;
     only_tracepoints &= events->list.items[0]->format != NULL;
-    const char *keys = report->sort           ? report->sort
-                       : job->settings->spans ? "comm,name"
-                       : only_tracepoints     ? "trace"
-                                              : "comm,dso,sym";
+    /* perf groups tracepoints by their text alone, which mixes the call chains of all commands. */
+    const char *usual = !only_tracepoints ? "comm,dso,sym" : any_stacks ? "comm,trace" : "trace";
+    const char *keys = report->sort ? report->sort : job->settings->spans ? "comm,name" : usual;
     return sort_keys_parse(&job->query.keys, keys, &job->profile, events);
 }
 
