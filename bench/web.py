@@ -15,7 +15,8 @@ from browser import chromium  # noqa: E402
 from support import stint  # noqa: E402
 
 VIEWS = ["overview", "flame", "tree", "functions", "spans", "timeline"]
-RUNS = 5
+RUNS = 3
+LINE = "  {:10} opens in {:4.0f} ms, filters in {:4.0f} ms ({:3.0f} ms of CPU)"
 
 # From a key on the time chart until the frame that shows its result has been drawn.
 FILTER = """
@@ -27,14 +28,25 @@ requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)));
 DRAWN = "requestAnimationFrame(() => setTimeout(() => arguments[0](performance.now())))"
 
 
+def processor_ms(browser):
+    """The CPU time of the page's main thread, which other work on the machine hardly changes."""
+    metrics = browser.driver.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
+    return 1000 * next(each["value"] for each in metrics if each["name"] == "ThreadTime")
+
+
 def measure(browser, page, view):
-    """The median milliseconds to open a view, and to halve or restore its time range."""
-    opening, filtering = [], []
+    """The median milliseconds to open a view, to halve or restore its time range, and the CPU time
+    of the latter."""
+    opening, filtering, working = [], [], []
     for _ in range(RUNS):
         browser.open(page, view=view)
         opening.append(browser.driver.execute_async_script(DRAWN))
-        filtering += [browser.driver.execute_async_script(FILTER, key) for key in "+-"]
-    return statistics.median(opening), statistics.median(filtering)
+        browser.driver.execute_cdp_cmd("Performance.enable", {})
+        for key in "+-":
+            before = processor_ms(browser)
+            filtering.append(browser.driver.execute_async_script(FILTER, key))
+            working.append(processor_ms(browser) - before)
+    return [statistics.median(each) for each in (opening, filtering, working)]
 
 
 def main(recordings):
@@ -46,8 +58,7 @@ def main(recordings):
             seconds = time.perf_counter() - start
             print(f"{recording}: {page.stat().st_size / 1e6:.2f} MB, exported in {seconds:.2f} s")
             for view in VIEWS:
-                opening, filtering = measure(browser, page, view)
-                print(f"  {view:10} opens in {opening:4.0f} ms, filters in {filtering:4.0f} ms")
+                print(LINE.format(view, *measure(browser, page, view)))
 
 
 if __name__ == "__main__":

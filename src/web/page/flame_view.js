@@ -35,6 +35,7 @@ export class FlameView {
     "aria-label": "Flame graph",
   });
   #matches = make("span", { class: "matches", role: "status" });
+  #noStacks = make("span", "hint", "This event has no stacks. Record with -g to get them");
   #status = make("div", { class: "status", "aria-live": "polite" });
 
   /** @param {App} app */
@@ -49,6 +50,7 @@ export class FlameView {
       searchBox(app, "Search functions"),
       this.#matches,
       this.reset,
+      this.#noStacks,
       key,
     ];
     this.#scroller.append(this.#extent);
@@ -80,6 +82,7 @@ export class FlameView {
       fill(this.#matches, [found && `${formatPercent(found.weight, profile.weight)} match`]);
     }
     this.zoomed = this.root.follow(state.zoom);
+    this.#noStacks.hidden = source.hasStacks;
     this.reset.hidden = this.zoomed === this.root;
     this.#hovered = undefined;
     this.#layOut();

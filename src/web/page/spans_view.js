@@ -145,8 +145,7 @@ function spanDetails(app, series) {
 export function spansView(app) {
   const series = app.recording.spans;
   if (!series) {
-    const advice =
-      "Record them with “stint trace record”, or with the events that “stint spans” pairs.";
+    const advice = "Record them with “stint record --timeline” or “stint spans --save”.";
     return {
       element: emptyNote("This recording has no system calls or other spans", advice),
       render() {},
