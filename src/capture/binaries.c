@@ -81,8 +81,7 @@ void binaries_note_mapping(struct binaries *binaries, const struct side_record *
     }
     pthread_mutex_unlock(&binaries->lock);
     if (!binaries->never_cached)
-        if (binaries->follows_processes)
-            table_get(&binaries->uses, &((struct binary_use_key){side->subject_pid, index}));
+        table_get(&binaries->uses, &((struct binary_use_key){side->subject_pid, index}));
 }
 
 static struct mapping_process *process_for(struct binaries *binaries, int32_t pid)
@@ -100,8 +99,7 @@ void binaries_note_fork(struct binaries *binaries, const struct side_record *sid
 void binaries_note_sampled_process(struct binaries *binaries, int32_t pid)
 {
     if (!binaries->never_cached)
-        if (binaries->follows_processes)
-            process_for(binaries, pid)->sampled = true;
+        process_for(binaries, pid)->sampled = true;
     binaries->last_sampled = pid;
 }
 

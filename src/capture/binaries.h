@@ -48,8 +48,6 @@ struct binaries {
     TABLE(struct identified_file) identified;
     TABLE(struct mapping_process) processes;
     int32_t last_sampled;
-    /* Without a cache to fill, nothing is kept for each process, so a live view does not grow. */
-    bool follows_processes;
     bool never_cached; /* so nothing is kept for each process, and a live view does not grow */
 };
 

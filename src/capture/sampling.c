@@ -83,9 +83,8 @@ static struct error *add_off_cpu_events(struct sampling_plan *plan, event_spec_l
                                         const struct sampling_options *options,
                                         struct warnings *warnings)
 {
-    if (options->wall && (specs->count || options->off_cpu))
-        return error_usage("--wall has an event of its own; leave out %s",
-                           options->off_cpu ? "--off-cpu" : "-e, or use --off-cpu");
+    if (options->wall && options->off_cpu)
+        return error_usage("--wall already has the time off the CPU; leave out --off-cpu");
     if (options->wall)
         TRY(add_event(specs, "cpu-clock/name=" WALL_EVENT_NAME "/", &plan->off_cpu_event));
     else if (!specs->count)

@@ -210,7 +210,6 @@ struct error *capture_to_file(struct capture_options *options, const struct save
                      &(struct workload_options){.stdout_to_stderr = save->workload_to_stderr ||
                                                                     !strcmp(where.path, "-")},
                      invocation, &recorder));
-    recorder->binaries.follows_processes = !save->no_cache;
     /* A closed pipe or a file limit must come back as an error, so that the probes are removed. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
