@@ -45,6 +45,8 @@ struct command {
     const struct example *examples;       /* each of these three ends with a zeroed row */
     const struct option_group *groups;    /* may be NULL */
     const struct refused_option *refused; /* may be NULL */
+    /* A command all of whose flags perf takes here too. Those that we lack here are refused. */
+    const struct command *narrows;
     enum operands operands;
     size_t settings_size;
     const void *defaults; /* copied into the settings; NULL for zeroes */

@@ -136,6 +136,56 @@ static struct error *refuse(const struct parser *parser, const struct refused_op
     return point_to_help(error, parser->command);
 }
 
+static bool names(const char *name, const char *typed, bool abbreviated)
+{
+    return abbreviated ? after_prefix(name, typed) != NULL : !strcmp(name, typed);
+}
+
+/* Whether `typed` is `name` with "no-" put on or taken off. */
+static bool names_opposite(const char *name, const char *typed, bool abbreviated)
+{
+    const char *plain_name = after_prefix(name, "no-"), *plain_typed = after_prefix(typed, "no-");
+    if (plain_name)
+        return names(plain_name, typed, abbreviated);
+    return plain_typed && *plain_typed && names(name, plain_typed, abbreviated);
+}
+
+static bool spells(const char *spelling, char letter, const char *name, bool or_opposite)
+{
+    if (spelling[1] != '-')
+        return spelling[1] == letter;
+    return name && (names(name, spelling + 2, false) ||
+                    (or_opposite && names_opposite(name, spelling + 2, false)));
+}
+
+static const struct refused_option *find_refused(const struct command *command,
+                                                 const char *spelling, bool or_opposite)
+{
+    for (const struct refused_option *row = command->refused; row && (row->name || row->letter);
+         row++) {
+        if (spells(spelling, row->letter, row->name, or_opposite))
+            return row;
+    }
+    return NULL;
+}
+
+/* For a spelling that no option has. NULL if it is not one of perf's either. */
+static struct error *refuse_if_known(const struct parser *parser, const char *spelling)
+{
+    const struct command *command = parser->command, *wider = command->narrows;
+    const struct refused_option *refused = find_refused(command, spelling, true);
+    if (!refused && wider)
+        refused = find_refused(wider, spelling, true);
+    if (refused || !wider)
+        return refused ? refuse(parser, refused, spelling) : NULL;
+    FOR_EACH_OPTION (wider, group, option) {
+        if (spells(spelling, option->letter, option->name, is_boolean(option)))
+            return error_usage("%s is not in 'stint %s'; 'stint %s' has it", spelling,
+                               command->name, wider->name);
+    }
+    return NULL;
+}
+
 static struct error *parse_letters(struct parser *parser, const char *letters, bool *wants_help)
 {
     for (; *letters; letters++) {
@@ -155,28 +205,10 @@ static struct error *parse_letters(struct parser *parser, const char *letters, b
             *wants_help = true;
             return NULL;
         }
-        for (const struct refused_option *refused = parser->command->refused;
-             refused && (refused->name || refused->letter); refused++) {
-            if (refused->letter == *letters)
-                return refuse(parser, refused, spelling);
-        }
+        TRY(refuse_if_known(parser, spelling));
         return point_to_help(error_usage("unknown option %s", spelling), parser->command);
     }
     return NULL;
-}
-
-static bool names(const char *name, const char *typed, bool abbreviated)
-{
-    return abbreviated ? after_prefix(name, typed) != NULL : !strcmp(name, typed);
-}
-
-/* Whether `typed` is `name` with "no-" put on or taken off. */
-static bool names_opposite(const char *name, const char *typed, bool abbreviated)
-{
-    const char *plain_name = after_prefix(name, "no-"), *plain_typed = after_prefix(typed, "no-");
-    if (plain_name)
-        return names(plain_name, typed, abbreviated);
-    return plain_typed && *plain_typed && names(name, plain_typed, abbreviated);
 }
 
 /* The number of different meanings that `typed` has; the first goes to `match`. */
@@ -209,12 +241,9 @@ static struct error *parse_name(struct parser *parser, const char *word)
     const char *typed = spelling + 2;
     struct match match = {0};
     int count = match_name(parser, typed, false, &match);
-    for (const struct refused_option *refused = parser->command->refused;
-         !count && refused && (refused->name || refused->letter); refused++) {
-        if (refused->name &&
-            (!strcmp(refused->name, typed) || names_opposite(refused->name, typed, false)))
-            return refuse(parser, refused, spelling);
-    }
+    /* Having --no-itrace does not give us --itrace. */
+    if (!count || (match.negated && find_refused(parser->command, spelling, false)))
+        TRY(refuse_if_known(parser, spelling));
     if (!count && *typed)
         count = match_name(parser, typed, true, &match);
     if (count == 1)

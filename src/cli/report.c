@@ -284,6 +284,7 @@ const struct command report_command = {
             {0, "group", "each event has a table of its own"},
             {0, "group-sort-idx"},
             {0, "gtk", "use 'stint export html'"},
+            {0, "hierarchy", "give --sort one key at a time, with --comms or --dsos"},
             {0, "ignore-callees"},
             {0, "ignore-vmlinux"},
             {0, "itrace", "stint does not decode hardware traces"},

@@ -63,6 +63,7 @@ const struct command trace_record_command = {
     .refused = (const struct refused_option[]){{'c', "count", "every event is recorded"},
                                                {'D', "delay", "give it to 'stint trace -i'"},
                                                {0}},
+    .narrows = &record_command,
     .operands = OPERANDS_WORKLOAD,
     .settings_size = sizeof(struct settings),
     .run = run,

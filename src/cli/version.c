@@ -15,5 +15,8 @@ const struct command version_command = {
     .usage = "",
     .description = "Prints stint's version.",
     .examples = (const struct example[]){{"stint version", "Print the version."}, {0}},
+    .refused =
+        (const struct refused_option[]){{0, "build-options", "'stint doctor' says what works here"},
+                                        {0}},
     .run = run,
 };
