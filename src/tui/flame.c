@@ -83,6 +83,15 @@ static enum style box_style(struct profile_screen *self, const struct row *row)
     return STYLE_USER_BOX + shade % (STYLE_COUNT - STYLE_USER_BOX);
 }
 
+/* A narrow box has more use for the end of a qualified name than for its namespaces. */
+static const char *fit_name(const char *name, int width)
+{
+    for (const char *joint; terminal_measure(name) > width && (joint = strstr(name, "::")) &&
+                            !memchr(name, '<', (size_t)(joint - name));)
+        name = joint + 2;
+    return name;
+}
+
 static void draw_box(struct profile_screen *self, const struct box *box, int y)
 {
     enum style style = box_style(self, box->row);
@@ -90,7 +99,8 @@ static void draw_box(struct profile_screen *self, const struct box *box, int y)
     terminal_fill(y, x, width, style);
     terminal_write(y, x, width, style, terminal_glyph(GLYPH_EDGE));
     if (width > 2)
-        terminal_write(y, x + 1, width - 1, style, outline_name(&self->screen.outline, box->row));
+        terminal_write(y, x + 1, width - 1, style,
+                       fit_name(outline_name(&self->screen.outline, box->row), width - 1));
 }
 
 static void draw(struct screen *screen, int top, int height)

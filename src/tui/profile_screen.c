@@ -155,6 +155,7 @@ static void cell(struct outline *outline, const struct row *row, int column, str
         cell->style = STYLE_FAINT;
     } else if (row->kind != ROW_LINK) {
         call_figure(self, row, column, cell);
+        cell->style = row->reserved ? STYLE_FAINT : cell->style;
     }
 }
 
