@@ -5,6 +5,8 @@
 #define LARGEST_CPU 65535u
 #define LARGEST_PERIOD (UINT64_C(1) << 52)
 #define TIME_TOLERANCE (10 * NS_PER_SECOND)
+/* perf's --off-cpu dates its totals from here on, so that they come last. */
+#define OFF_CPU_TIMES (UINT64_MAX << 32)
 
 struct delivery {
     struct worker *worker;
@@ -29,7 +31,8 @@ static ALWAYS_INLINE bool is_possible(const struct delivery *delivery, const str
     /* Each of these may be -1, for none. */
     return (uint32_t)sample->pid + 1 <= LARGEST_PID && (uint32_t)sample->tid + 1 <= LARGEST_PID &&
            sample->cpu + 1 <= LARGEST_CPU + 1 && sample->period < LARGEST_PERIOD &&
-           (interval_holds(delivery->possible_times, sample->time) || sample->time + 1 <= 1);
+           (interval_holds(delivery->possible_times, sample->time) || !sample->time ||
+            sample->time >= OFF_CPU_TIMES);
 }
 
 /* One record gives a sample for each counter that grew. The scanner has worked out by how much. */
