@@ -2,6 +2,7 @@
 unit_test_names = [
   'base',
   'pairing',
+  'address_space',
   'options',
   'syscall',
   'grid',

@@ -1,0 +1,89 @@
+/* The input is a recording, which is reported, printed and paired into spans. The binaries that it
+ * names are looked for in a folder that does not exist. */
+#include "analysis/caveats.h"
+#include "analysis/spans.h"
+#include "fuzz.h"
+#include "text/description.h"
+#include "text/report.h"
+#include "text/script.h"
+
+#define NOWHERE "/nonexistent"
+
+static void print_profile(struct profile *profile, struct query *query, struct output *output)
+{
+    CLEANUP(frame_table_deinit) struct frame_table frames;
+    frame_table_init(&frames, profile->catalog, FRAMES_INLINED);
+    profile_warn_of_caveats(profile, true);
+    struct report_style style = {.graph = GRAPH_STYLE_DEFAULT, .most_entries = 8};
+    for (uint32_t event = 0; event < MIN(profile->events.count, 4); event++) {
+        CLEANUP(table_release) struct table table;
+        table_build(&table, profile, event, &frames, query);
+        uint64_t count = 0;
+        vector_for_each (entry, &table.entries)
+            count += entry->self.count;
+        FUZZ_REQUIRE(count == table.whole.count);
+        report_print_table(output, &table, &style);
+        report_json_table(&(struct json){output}, &table, &style);
+    }
+}
+
+static struct error *report(struct recording *recording, struct output *output)
+{
+    CLEANUP(profile_deinit) struct profile profile;
+    profile_init(&profile, recording->catalog);
+    const struct event_table *events = &recording->info.events;
+    struct query query = {.children = true};
+    TRY(sort_keys_parse(&query.keys, events->list.items[0]->format ? "trace,sym" : "tid,cpu,sym",
+                        &profile, events));
+    TRY(profile_add_recording(&profile, recording, NULL));
+    header_print(output, recording);
+    print_profile(&profile, &query, output);
+    return NULL;
+}
+
+static struct error *script(struct recording *recording, struct output *output)
+{
+    struct script_style style = {
+        .show_tasks = true, .show_mmaps = true, .show_lost = true, .show_switches = true};
+    return script_print(recording, &(struct filter){0}, &style, output);
+}
+
+static struct error *pair(struct recording *recording, struct output *output)
+{
+    CLEANUP(profile_deinit) struct profile profile;
+    profile_init(&profile, recording->catalog);
+    const struct span_choice known_pairs = {0};
+    CLEANUP(spans_deinit) struct spans spans;
+    spans_init(&spans, &profile, &known_pairs, NULL);
+    TRY(spans_begin_recording(&spans, recording));
+    struct query query = {0};
+    TRY(sort_keys_parse(&query.keys, "comm,name", &profile, &recording->info.events));
+    TRY(spans_read_recording(&spans));
+    print_profile(&profile, &query, output);
+    return NULL;
+}
+
+static struct error *read_with(const char *path, struct warnings *warnings,
+                               struct error *(*use)(struct recording *, struct output *))
+{
+    CLEANUP(catalog_destroyp) struct catalog *catalog = NULL;
+    CLEANUP(recording_destroyp) struct recording *recording = NULL;
+    AUTO_OUTPUT struct output output = OUTPUT_MEMORY;
+    struct image_options options = {
+        .symfs = NOWHERE, .cache_folder = NOWHERE, .offline = true};
+    FUZZ_REQUIRE(!catalog_create(&options, warnings, &catalog));
+    TRY(recording_open(catalog, path, true, &recording));
+    return use(recording, &output);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    setenv("STINT_THREADS", "1", false);
+    AUTO_CLOSE int fd = fuzz_file(data, size);
+    AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
+    CLEANUP(warnings_deinit) struct warnings warnings = {0};
+    error_discard(read_with(path, &warnings, report));
+    error_discard(read_with(path, &warnings, script));
+    error_discard(read_with(path, &warnings, pair));
+    return 0;
+}
