@@ -64,9 +64,22 @@ static inline bool record_is_from_kernel(uint32_t type)
     return type - 1 < RECORD_KERNEL_END - 1;
 }
 
+/* Whether it belongs to a capture itself, and not to the description that comes first. */
+static inline bool record_is_captured(uint32_t type)
+{
+    return record_is_from_kernel(type) || type == RECORD_FINISHED_ROUND ||
+           type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2;
+}
+
 static inline bool record_is_known(uint32_t type)
 {
     return record_is_from_kernel(type) || (type >= RECORD_ATTR && type < RECORD_TOOL_END);
+}
+
+/* Up to the kernel's PID_MAX_LIMIT, or -1 for none. */
+static inline bool pid_is_possible(int32_t pid)
+{
+    return (uint32_t)pid + 1 <= 4u << 20;
 }
 
 /* Without the PERF_RECORD_ prefix; NULL for a type that is not known. */

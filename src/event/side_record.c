@@ -4,6 +4,8 @@
 
 #include "base/parse.h"
 
+#define MOST_LOST (UINT64_C(1) << 48)
+
 static void decode_trailer(struct side_record *side, bool swap)
 {
     const struct field_plan plan = side->event->trailer;
@@ -104,6 +106,15 @@ bool side_record_decode(struct side_record *side, const struct event_table *even
         break;
     }
     return !body.failed;
+}
+
+bool side_record_is_possible(const struct side_record *side)
+{
+    uint32_t type = side->record.type;
+    if (type == PERF_RECORD_LOST || type == PERF_RECORD_LOST_SAMPLES)
+        return side->lost.count <= MOST_LOST;
+    bool lacks_path = (type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2) && !*side->mmap.path;
+    return !lacks_path && pid_is_possible(side->subject_pid) && pid_is_possible(side->subject_tid);
 }
 
 bool mapping_is_anonymous(const struct mmap_record *mmap)

@@ -46,6 +46,8 @@ struct side_record {
 /* False if the record is too short for its type. `moment` is left to the caller. */
 bool side_record_decode(struct side_record *side, const struct event_table *events,
                         struct record record);
+/* False if a decoded record has a value that no kernel writes. */
+bool side_record_is_possible(const struct side_record *side);
 
 /* Whether no file is behind it, so that any code in it was generated. */
 bool mapping_is_anonymous(const struct mmap_record *mmap);

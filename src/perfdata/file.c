@@ -6,13 +6,13 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "perfdata/pipe.h"
 
 #define LARGEST_SECTION ((uint64_t)256 << 20)
 #define LARGEST_ATTR 4096
 #define MOST_STREAMS 32768
 #define HEADER_WITHOUT_FEATURES offsetof(struct file_header, features)
 #define SEAL_SEARCH ((size_t)128 << 10)
-#define SEAL_SEARCH_WITHOUT_HEADER ((size_t)16 << 20)
 
 /* NULL if the section is not all in the file. */
 static uint8_t *read_section(const struct stream *stream, struct file_section section)
@@ -20,6 +20,8 @@ static uint8_t *read_section(const struct stream *stream, struct file_section se
     if (section.size > LARGEST_SECTION || section.offset > stream->file_size ||
         section.size > stream->file_size - section.offset)
         return NULL;
+    if (!stream->seekable)
+        return xmemdup(stream->head + section.offset, section.size);
     AUTO_FREE uint8_t *data = xmalloc(section.size);
     bool whole =
         pread_fully(stream->fd, data, section.size, section.offset) == (ssize_t)section.size;
@@ -37,16 +39,6 @@ static struct file_section take_section(struct cursor *cursor)
 static bool has_feature(const struct file_header *header, unsigned feature)
 {
     return header->features[feature / 64] >> (feature % 64) & 1;
-}
-
-static bool has_magic(const uint8_t *start, bool *swap)
-{
-    if (!memcmp(start, OLD_FILE_MAGIC, 8) || !memcmp(start, "ELIFFREP", 8)) {
-        *swap = load_u64(start + 8, false) > UINT32_MAX;
-        return true;
-    }
-    *swap = load_u64(start, true) == FILE_MAGIC;
-    return load_u64(start, *swap) == FILE_MAGIC;
 }
 
 static void parse_header(struct file_header *header, struct cursor cursor)
@@ -121,9 +113,22 @@ static void read_features(const struct perf_file *file, struct recording_info *i
                             file->name, missing);
 }
 
+/* The records run on into damage, which is where they stop making sense. */
+static void read_pipe_prefix(const struct stream *stream, struct recording_info *info)
+{
+    struct file_section section = {PIPE_HEADER_SIZE, stream->start - PIPE_HEADER_SIZE};
+    AUTO_FREE uint8_t *records = read_section(stream, section);
+    if (records)
+        error_discard(recording_info_add_records(info, (struct bytes){records, section.size}));
+}
+
 struct error *perf_file_read_sections(struct perf_file *file, struct recording_info *info,
                                       struct warnings *warnings)
 {
+    if (file->is_pipe_format) {
+        read_pipe_prefix(&file->streams.items[0], info);
+        return NULL;
+    }
     TRY(read_events(file, info));
     if (file->header.data.size)
         read_features(file, info, warnings);
@@ -144,7 +149,6 @@ static bool find_seals(struct stream *stream, uint64_t from, size_t span)
     stream->sealed = true;
     stream->swap = false;
     stream->start = position;
-    stream->end = stream->file_size;
     return true;
 }
 
@@ -174,30 +178,6 @@ static struct error *add_stream(struct perf_file *file, const char *path, bool f
     return NULL;
 }
 
-/* A file with sections needs to seek, so one that arrives through a pipe is copied first. */
-static struct error *copy_to_scratch(struct stream *stream, struct bytes head)
-{
-    AUTO_CLOSE int scratch = -1;
-    TRY(file_open_scratch(&scratch));
-    AUTO_FREE uint8_t *buffer = xmalloc(SEAL_SEARCH);
-    for (struct bytes piece = head; piece.size;) {
-        int failure = write_fully(scratch, piece.data, piece.size);
-        if (failure)
-            return error_advise(error_system(failure, "cannot copy the pipe to a temporary file"),
-                                "name the file with -i, or set TMPDIR");
-        stream->file_size += piece.size;
-        ssize_t count = read_fully(stream->fd, buffer, SEAL_SEARCH);
-        if (count < 0)
-            return error_system(errno, "cannot read the pipe");
-        piece = (struct bytes){buffer, (size_t)count};
-    }
-    closep(&stream->fd);
-    stream->fd = take_fd(&scratch);
-    stream->seekable = true;
-    stream->end = stream->file_size;
-    return NULL;
-}
-
 static void place_data(struct perf_file *file, bool in_folder, struct warnings *warnings)
 {
     struct stream *stream = &file->streams.items[0];
@@ -222,29 +202,29 @@ static struct error *open_first_stream(struct perf_file *file, bool in_folder,
 {
     struct stream *stream = &file->streams.items[0];
     uint8_t head[sizeof(struct file_header)] = {0};
-    ssize_t size = stream->seekable ? pread_fully(stream->fd, head, sizeof head, 0)
-                                    : read_fully(stream->fd, head, PIPE_HEADER_SIZE);
-    if (size < 0)
-        return error_system(errno, "cannot read it");
+    if (!stream->seekable)
+        TRY(pipe_read_ahead(stream));
+    size_t size = MIN(stream->file_size, sizeof head);
     if (!size)
         return error_create("it is empty; make a recording with 'stint record'");
-    bool known = has_magic(head, &stream->swap);
+    AUTO_FREE uint8_t *start = read_section(stream, (struct file_section){0, size});
+    if (!start)
+        return error_system(errno, "cannot read it");
+    memcpy(head, start, size);
+    bool known = header_has_magic(head, &stream->swap);
     file->is_pipe_format = known && load_u64(head + 8, stream->swap) == PIPE_HEADER_SIZE;
-    if (known && !file->is_pipe_format && !stream->seekable) {
-        TRY(copy_to_scratch(stream, (struct bytes){head, (size_t)size}));
-        size = pread_fully(stream->fd, head, sizeof head, 0);
-    }
     if (file->is_pipe_format)
         stream->start = PIPE_HEADER_SIZE;
     else if (known)
         parse_header(&file->header, cursor_make(head, sizeof head, stream->swap));
 
-    bool plausible = file->is_pipe_format || (known && size >= (ssize_t)HEADER_WITHOUT_FEATURES &&
+    bool plausible = file->is_pipe_format || (known && size >= HEADER_WITHOUT_FEATURES &&
                                               file->header.size >= HEADER_WITHOUT_FEATURES &&
                                               file->header.data.offset >= file->header.size &&
                                               file->header.data.offset <= stream->file_size);
-    if (stream->seekable &&
-        !find_seals(stream, 0, plausible ? SEAL_SEARCH : SEAL_SEARCH_WITHOUT_HEADER))
+    file->lacks_header = !plausible;
+    bool is_near = plausible && stream->seekable;
+    if (!find_seals(stream, 0, is_near ? SEAL_SEARCH : SEAL_SEARCH_WITHOUT_HEADER))
         find_seals(stream, file->header.data.offset, SEAL_SEARCH);
     info->events.swap = stream->swap;
     if (stream->sealed || file->is_pipe_format)
@@ -295,42 +275,44 @@ struct error *perf_file_open(struct perf_file *file, const char *path, bool forc
     return in_folder ? add_thread_streams(file, path, force) : NULL;
 }
 
-static void check_section(const struct perf_file *file, struct file_section section,
+/* `from` is where the damage may start, if the checksum differs. */
+static void check_section(const struct perf_file *file, uint64_t from, struct file_section section,
                           uint64_t checksum, struct warnings *warnings)
 {
     const struct stream *stream = &file->streams.items[0];
-    if (!stream->seekable)
-        return;
     AUTO_FREE uint8_t *data = read_section(stream, section);
-    if (!data || hash_bytes(data, section.size) != checksum)
+    if (data ? hash_bytes(data, section.size) != checksum : stream->seekable)
         warnings_add_damage(warnings, data ? "damaged" : "truncated",
                             "%s: bytes %" PRIu64 " to %" PRIu64 " are %s; they hold no samples, "
                             "but perf needs them",
-                            file->name, section.offset, section.offset + section.size,
+                            file->name, from, section.offset + section.size,
                             data ? "damaged" : "cut off");
 }
 
 void perf_file_check_prefix(const struct perf_file *file, uint64_t checksum,
                             struct warnings *warnings)
 {
-    uint64_t start = file->is_pipe_format ? 0 : sizeof(struct file_header);
-    check_section(file, (struct file_section){start, file->streams.items[0].start - start},
+    uint64_t end = file->streams.items[0].start;
+    uint64_t start = MIN(file->is_pipe_format ? 0 : sizeof(struct file_header), end);
+    check_section(file, file->lacks_header ? 0 : start, (struct file_section){start, end - start},
                   checksum, warnings);
 }
 
 void perf_file_check_ending(const struct perf_file *file, const struct ending *ending,
                             uint64_t data_end, struct warnings *warnings)
 {
-    check_section(file, (struct file_section){0, sizeof(struct file_header)},
+    check_section(file, 0, (struct file_section){0, sizeof(struct file_header)},
                   ending->header_checksum, warnings);
-    check_section(file, (struct file_section){data_end, ending->trailer_size},
+    check_section(file, data_end, (struct file_section){data_end, ending->trailer_size},
                   ending->trailer_checksum, warnings);
 }
 
 void perf_file_deinit(struct perf_file *file)
 {
-    vector_for_each (stream, &file->streams)
+    vector_for_each (stream, &file->streams) {
         closep(&stream->fd);
+        free(stream->head);
+    }
     vector_deinit(&file->streams);
     free(TAKE(file->name));
 }
@@ -341,7 +323,8 @@ static bool is_recording(const char *path)
     AUTO_CLOSE int fd = file_open_regular(first);
     uint8_t head[PIPE_HEADER_SIZE];
     bool swap;
-    return fd >= 0 && read_fully(fd, head, sizeof head) == sizeof head && has_magic(head, &swap);
+    return fd >= 0 && read_fully(fd, head, sizeof head) == sizeof head &&
+           header_has_magic(head, &swap);
 }
 
 struct error *perf_file_expand(const char *path, string_list *paths)

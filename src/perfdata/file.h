@@ -9,6 +9,7 @@ struct perf_file {
     /* One stream; or for a folder written with --threads, its `data` and then each `data.N`. */
     VECTOR(struct stream) streams;
     bool is_pipe_format; /* the description comes as records */
+    bool lacks_header;   /* it is too damaged to say which format this is */
     struct file_header header;
     int64_t modified; /* seconds since 1970; 0 for a pipe */
 };
@@ -18,7 +19,7 @@ struct perf_file {
  * fills it from the sections, unless the stream has seals and so describes itself. */
 MUST_CHECK struct error *perf_file_open(struct perf_file *file, const char *path, bool force,
                                         struct recording_info *info, struct warnings *warnings);
-/* Fills `info` from the sections of a file whose own description was damaged. */
+/* Fills `info` from the copy that is there for perf, if the sealed description was damaged. */
 MUST_CHECK struct error *perf_file_read_sections(struct perf_file *file,
                                                  struct recording_info *info,
                                                  struct warnings *warnings);

@@ -21,6 +21,17 @@ struct file_header {
     uint64_t features[FEATURE_BITS / 64];
 };
 
+/* Whether 16 bytes are the start of a recording, and in which byte order. */
+static inline bool header_has_magic(const uint8_t *start, bool *swap)
+{
+    if (!memcmp(start, OLD_FILE_MAGIC, 8) || !memcmp(start, "ELIFFREP", 8)) {
+        *swap = load_u64(start + 8, false) > UINT32_MAX;
+        return true;
+    }
+    *swap = load_u64(start, true) == FILE_MAGIC;
+    return load_u64(start, *swap) == FILE_MAGIC;
+}
+
 enum feature {
     FEATURE_TRACING_DATA = 1,
     FEATURE_BUILD_ID,

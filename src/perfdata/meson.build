@@ -2,6 +2,7 @@ library_sources += files(
   'decompressor.c',
   'file.c',
   'info.c',
+  'pipe.c',
   'reader.c',
   'encode.c',
   'history.c',

@@ -49,6 +49,11 @@ static ssize_t read_some(const struct stream *stream, uint8_t *into, size_t size
     if (stream->seekable)
         return pread_fully(stream->fd, into, MIN(size, stream->end - MIN(position, stream->end)),
                            position);
+    if (position < stream->file_size) {
+        size = MIN(size, stream->file_size - position);
+        memcpy(into, stream->head + position, size);
+        return (ssize_t)size;
+    }
     ssize_t count;
     while ((count = read(stream->fd, into, size)) < 0 && errno == EINTR)
         continue;
@@ -123,21 +128,35 @@ static bool seal_holds(const uint8_t *data, const struct seal *seal)
     return hash_bytes(data + SEAL_RECORD_SIZE - covered, covered + seal->size) == seal->checksum;
 }
 
-bool seal_search(struct bytes data, uint64_t data_position, uint64_t *position)
+/* Moves `*at` on to what looks like a seal. */
+static bool next_seal(struct bytes data, size_t *at, struct seal *seal)
 {
     const size_t magic_at = offsetof(struct extension_header, magic);
-    for (size_t at = 0; at + SEAL_RECORD_SIZE <= data.size; at++) {
+    for (; *at + SEAL_RECORD_SIZE <= data.size; ++*at) {
         const uint8_t *magic =
-            memmem(data.data + at + magic_at, data.size - at - magic_at, EXTENSION_MAGIC, 8);
+            memmem(data.data + *at + magic_at, data.size - *at - magic_at, EXTENSION_MAGIC, 8);
         if (!magic)
             break;
-        at = (size_t)(magic - data.data) - magic_at;
-        struct seal seal;
-        /* The position rules out a seal that a sample copied from the memory of a running stint. */
-        if (at + SEAL_RECORD_SIZE <= data.size && parse_seal(data.data + at, &seal) &&
-            seal.position == data_position + at &&
-            (at + SEAL_RECORD_SIZE + seal.size > data.size || seal_holds(data.data + at, &seal))) {
-            *position = seal.position;
+        *at = (size_t)(magic - data.data) - magic_at;
+        if (*at + SEAL_RECORD_SIZE <= data.size && parse_seal(data.data + *at, seal))
+            return true;
+    }
+    return false;
+}
+
+bool seal_search(struct bytes data, uint64_t data_position, uint64_t *position)
+{
+    struct seal seal, next;
+    for (size_t at = 0; next_seal(data, &at, &seal); at++) {
+        size_t size = SEAL_RECORD_SIZE + seal.size, left = data.size - at;
+        /* A sample may have copied a seal from the memory of a running stint. So one that is not in
+         * its place, as after bytes were taken out, counts only with its successor. */
+        bool belongs =
+            seal.position == data_position + at ||
+            (size + SEAL_RECORD_SIZE <= left && parse_seal(data.data + at + size, &next) &&
+             next.position == seal.position + size);
+        if (belongs && (size > left || seal_holds(data.data + at, &seal))) {
+            *position = data_position + at;
             return true;
         }
     }
@@ -153,8 +172,7 @@ static bool at_seal(struct reader *reader, struct seal *seal)
     /* The stream ends inside this block, so the checksum cannot help. Its whole records are kept,
      * unless another seal in it shows that its size is what is wrong. */
     struct bytes rest = {reader->at + SEAL_RECORD_SIZE, loaded(reader) - SEAL_RECORD_SIZE};
-    uint64_t later;
-    return !seal_search(rest, seal->position + SEAL_RECORD_SIZE, &later);
+    return !next_seal(rest, &(size_t){0}, &(struct seal){0});
 }
 
 static bool is_framed(struct record record)
@@ -219,6 +237,7 @@ static void skip_damage(struct reader *reader, bool may_be_cut)
 static bool enter_block(struct reader *reader)
 {
     struct seal seal;
+    reader->sealed = true;
     if (!at_seal(reader, &seal)) {
         skip_damage(reader, loaded(reader) < SEAL_RECORD_SIZE);
         return false;
@@ -227,7 +246,6 @@ static bool enter_block(struct reader *reader)
     uint64_t expected = reader->seal.position + SEAL_RECORD_SIZE + reader->seal.size;
     if (reader->seal.position && seal.position != expected)
         note_gap(reader, reader_position(reader), reader_position(reader), false);
-    reader->sealed = true;
     reader->seal = seal;
     reader->block_end = reader_position(reader) + SEAL_RECORD_SIZE + seal.size;
     return true;
@@ -300,7 +318,8 @@ bool reader_take_payload(struct reader *reader, uint64_t size, struct output *co
 bool reader_would_wait(const struct reader *reader)
 {
     const struct stream *stream = reader->stream;
-    if (loaded(reader) || stream->seekable || reader->drained)
+    if (loaded(reader) || stream->seekable || reader->drained ||
+        reader_position(reader) < stream->file_size)
         return false;
     if (stream->live.read)
         return !stream->live.is_ready(stream->live.context);

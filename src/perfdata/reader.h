@@ -21,7 +21,8 @@ struct stream {
     bool seekable, swap;
     bool sealed;         /* all of it lies in blocks with checksums */
     uint64_t start, end; /* positions; `end` is UINT64_MAX if unknown */
-    uint64_t file_size;
+    uint64_t file_size;  /* of a pipe, that of `head` */
+    uint8_t *head;       /* the start of a pipe, which was read ahead; owned */
 };
 
 /* Bytes that were left out. */
@@ -99,5 +100,9 @@ void reader_synchronise(struct reader *reader);
 /* Whether the next record would have to be waited for. */
 bool reader_would_wait(const struct reader *reader);
 
-/* Finds the first valid seal in `data`, which lies at `data_position` in its file. */
+/* How far seals are looked for where no header says where the records start. */
+#define SEAL_SEARCH_WITHOUT_HEADER ((size_t)16 << 20)
+
+/* Finds the first valid seal in `data`, which lies at `data_position` in its file, and gives where
+ * it is now. */
 bool seal_search(struct bytes data, uint64_t data_position, uint64_t *position);

@@ -1,7 +1,6 @@
 #include "pipeline/deliver.h"
 
-/* The kernel's PID_MAX_LIMIT, and eight times its most CPUs. */
-#define LARGEST_PID (4u << 20)
+/* Eight times the kernel's most CPUs. */
 #define LARGEST_CPU 65535u
 #define LARGEST_PERIOD (UINT64_C(1) << 52)
 #define TIME_TOLERANCE (10 * NS_PER_SECOND)
@@ -29,7 +28,7 @@ static struct interval possible_times(const struct recording_info *info)
 static ALWAYS_INLINE bool is_possible(const struct delivery *delivery, const struct sample *sample)
 {
     /* Each of these may be -1, for none. */
-    return (uint32_t)sample->pid + 1 <= LARGEST_PID && (uint32_t)sample->tid + 1 <= LARGEST_PID &&
+    return pid_is_possible(sample->pid) && pid_is_possible(sample->tid) &&
            sample->cpu + 1 <= LARGEST_CPU + 1 && sample->period < LARGEST_PERIOD &&
            (interval_holds(delivery->possible_times, sample->time) || !sample->time ||
             sample->time >= OFF_CPU_TIMES);

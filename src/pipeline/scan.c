@@ -5,7 +5,6 @@
 
 #define LOST_SAMPLES_BY_FILTER (1u << 15)
 #define LARGEST_TRACING_DATA ((uint32_t)256 << 20)
-#define MOST_LOST (UINT64_C(1) << 48)
 
 void scan_close_run(struct scan *scan)
 {
@@ -67,11 +66,14 @@ void scan_add_side_record(struct scan *scan, const struct event_table *events, s
 {
     struct tally *tally = &scan->tally;
     tally->by_type[record.type]++;
+    /* The kernel writes these only on request, and one flipped bit makes one of a sample. */
+    if (record.type == PERF_RECORD_READ && !events->has_read_records)
+        tally->malformed++;
     bool is_loss = record.type == PERF_RECORD_LOST || record.type == PERF_RECORD_LOST_SAMPLES;
     if (!is_loss && !machine_wants(record.type) && record.type != RECORD_CALLCHAIN_DEFERRED)
         return;
     struct side_record side;
-    if (!side_record_decode(&side, events, record) || (is_loss && side.lost.count > MOST_LOST)) {
+    if (!side_record_decode(&side, events, record) || !side_record_is_possible(&side)) {
         tally->malformed++;
     } else if (record.type == PERF_RECORD_LOST) {
         tally->lost_records += side.lost.count;

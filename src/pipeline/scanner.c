@@ -24,8 +24,7 @@ static struct error *read_description(struct recording *recording)
 {
     open_reader(recording);
     for (struct record record; reader_next(&recording->reader, &record);) {
-        if (record_is_from_kernel(record.type) || is_compressed(record) ||
-            record.type == RECORD_FINISHED_ROUND) {
+        if (record_is_captured(record.type)) {
             reader_unread(&recording->reader, record);
             break;
         }
@@ -43,16 +42,11 @@ struct error *scanner_start(struct recording *recording)
     TRY(read_description(recording));
     if (stream->sealed && !recording->has_preamble) {
         warnings_add_damage(warnings, "damaged",
-                            "%s: its description is damaged or cut off; the copy that it has for "
-                            "perf, which has no checksum, stands in",
-                            file->name);
-        if (file->is_pipe_format) {
-            stream->sealed = false;
-            stream->start = PIPE_HEADER_SIZE;
-            TRY(read_description(recording));
-        } else {
-            TRY(perf_file_read_sections(file, &recording->info, warnings));
-        }
+                            "%s: its description, in bytes 0 to %" PRIu64
+                            ", is damaged or cut off; "
+                            "the copy that it has for perf, which has no checksum, stands in",
+                            file->name, reader_position(&recording->reader));
+        TRY(perf_file_read_sections(file, &recording->info, warnings));
     }
     recording_info_bind_formats(&recording->info);
     if (!recording->info.events.list.count)

@@ -69,8 +69,7 @@ static struct error *read_with(const char *path, struct warnings *warnings,
     CLEANUP(catalog_destroyp) struct catalog *catalog = NULL;
     CLEANUP(recording_destroyp) struct recording *recording = NULL;
     AUTO_OUTPUT struct output output = OUTPUT_MEMORY;
-    struct image_options options = {
-        .symfs = NOWHERE, .cache_folder = NOWHERE, .offline = true};
+    struct image_options options = {.symfs = NOWHERE, .cache_folder = NOWHERE, .offline = true};
     FUZZ_REQUIRE(!catalog_create(&options, warnings, &catalog));
     TRY(recording_open(catalog, path, true, &recording));
     return use(recording, &output);

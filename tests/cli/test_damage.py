@@ -1,0 +1,129 @@
+"""Damage is named, costs only what it touches, and gives status 3."""
+
+import collections
+import os
+import pathlib
+import re
+import struct
+
+import pytest
+
+import synth
+from damage import damaged_copies
+from reading import FLAT, codes, script, tally
+from support import needs_root, stint, stint_json
+from synth import CALLCHAIN, USUAL, Event, Synth
+
+pytestmark = pytest.mark.sanitize
+COPIES = int(os.environ.get("STINT_DAMAGED_COPIES", 60))
+SCRIPT = ("script", "-F", "tid,time,event,trace,ip", "--ns", "-G")
+Block = collections.namedtuple("Block", "start end samples")
+
+
+def blocks_of(data):
+    seals = [
+        (at, *struct.unpack_from("<QI", data, at + 40))
+        for at, kind, _ in synth.walk(data)
+        if kind == synth.EXTENSION and data[at + 18] == 1
+    ]
+    following = [before for _, before, _ in seals[1:] + seals[-1:]]
+    return [
+        Block(at, at + 56 + size, after - before)
+        for (at, before, size), after in zip(seals, following)
+    ]
+
+
+def read(data, piped):
+    if piped:
+        return stint(*SCRIPT, "-i", "-", input=data, text=False, status=None)
+    pathlib.Path("copy.data").write_bytes(data)
+    return stint(*SCRIPT, "-i", "copy.data", text=False, status=None)
+
+
+def names_region(message, start, end):
+    """Whether it has a range of bytes that meets this one, or a position near it."""
+    ranges = re.findall(r"bytes (\d+) to (\d+)", message)
+    points = re.findall(r"byte (\d+)", message)
+    return any(int(low) <= end and start <= int(high) for low, high in ranges) or any(
+        abs(int(point) - start) <= 65536 for point in points
+    )
+
+
+def judge(result, whole, blocks, start, end):
+    """What is wrong with the result from a damaged copy, if anything."""
+    message, lines = result.stderr.decode(errors="replace"), result.stdout.splitlines()
+    intact = sum(block.samples for block in blocks if block.end <= start or block.start >= end)
+    lost_both_descriptions = start < blocks[0].start < end
+    if result.returncode == 1 and (lost_both_descriptions or not intact):
+        return None if "damaged" in message or "not a perf.data" in message else "no reason"
+    if result.returncode != 3:
+        return f"status {result.returncode}"
+    if len(lines) < intact:
+        return f"{len(lines)} of {intact} samples"
+    if "format" not in message and not whole.issuperset(lines):
+        return "changed samples"
+    return None if names_region(message, start, end) else "no region"
+
+
+@needs_root
+@pytest.mark.parametrize(
+    "flags, piped",
+    [("", False), ("-z", False), ("-o -", False), ("-o -", True), ("-z -o -", True), ("", True)],
+)
+def test_own_recordings(workload, flags, piped):
+    events = ("-e", "syscalls:sys_enter_getppid", "--call-graph", "fp")
+    program = (workload("paths"), 1500, 500, 500)
+    recorded = stint("record", "-N", *events, *flags.split(), *program, text=False).stdout
+    data = recorded or pathlib.Path("perf.data").read_bytes()
+    blocks, whole = blocks_of(data), set(read(data, piped).stdout.splitlines())
+    assert len(whole) == sum(block.samples for block in blocks) == 2500
+    faults = []
+    for kind, start, end, copy in damaged_copies(data, COPIES, f"{flags}{piped}", edges=6000):
+        result = read(copy, piped)
+        fault = judge(result, whole, blocks, start, end)
+        if fault:
+            faults.append(f"{kind} {start}-{end} of {len(data)}: {fault}: {result.stderr}")
+    assert not faults, "\n".join(faults)
+
+
+def plain_samples():
+    s = Synth(Event(fields=USUAL | CALLCHAIN))
+    return s, [s.stack(10**12 + n, 7, [0, 1], period=n + 1) for n in range(200)]
+
+
+def periods(**options):
+    return [int(line) for line in script("-F", "period", **options)]
+
+
+@pytest.mark.parametrize("filler", [bytes(333), b"\xff" * 1001, b"some stray text\n"])
+def test_perfs_recordings_resynchronise(filler):
+    s, samples = plain_samples()
+    s.write(*samples[:100], filler, *samples[100:])
+    assert periods(status=3) == list(range(1, 201))
+    start = 256 + 100 * len(samples[0])
+    assert f"bytes {start} to {start + len(filler)} " in stint("report", status=3).stderr
+
+
+@pytest.mark.parametrize(
+    "offset, value",
+    [(0, 1), (0, 8), (6, 1), (6, 8), (27, 64), (31, 64), (38, 1), (43, 1), (55, 1), (56, 1)],
+    ids="type type size size pid tid time cpu period chain".split(),
+)
+def test_an_impossible_value_costs_one_sample(offset, value):
+    s, samples = plain_samples()
+    victim = bytearray(samples[100])
+    victim[offset] ^= value
+    span = {synth.SAMPLE_TIME: s.words([10**12, 10**12 + 199])}
+    s.write(*samples[:100], victim, *samples[101:], features=span)
+    assert periods(status=3) == [n for n in range(1, 201) if n != 101]
+
+
+def test_truncated_and_unfinished_files_yield_their_records():
+    s, samples = plain_samples()
+    data = s.file(*samples)
+    cut = 256 + 150 * len(samples[0])
+    unfinished = data[:48] + bytes(8) + data[56:cut]
+    for code, copy in ("truncated", data[: cut + 20]), ("unfinished", unfinished):
+        pathlib.Path("perf.data").write_bytes(copy)
+        document = stint_json("report", *FLAT, "--sort", "tid", status=3)
+        assert (tally(document, "tid"), codes(document)) == ({7: 150}, {code})
