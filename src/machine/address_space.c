@@ -5,14 +5,18 @@
 
 #include "base/hash.h"
 
+#define MOST_ANCESTORS 8
+
 struct piece {
     uint64_t start, end, since;
     const struct mapping *mapping;
     struct piece *left, *right;
     const struct piece *under;
-    /* Where one piece after another covers the same range, `jump` skips down that pile in the steps
-     * of a skew-binary list, so that a range that was mapped a million times is still quick. */
+    /* The tallest piece under this one continues a pile. For the addresses in `jump_range`, `jump`
+     * skips down that pile in the steps of a skew-binary list, so that a place that was mapped a
+     * million times is still quick. */
     const struct piece *jump;
+    struct interval jump_range;
     uint32_t height, priority;
 };
 
@@ -32,16 +36,24 @@ static const struct piece *find_piece(const struct piece *tree, uint64_t address
     return piece && address < piece->end ? piece : NULL;
 }
 
-static struct piece *join(struct piece *low, struct piece *high)
+/* In what follows, a tree that is `shared` stays as it is: a change goes to copies of its pieces.
+ */
+static struct piece *changeable(struct address_space *space, struct piece *piece, bool shared)
+{
+    return shared ? arena_copy(&space->arena, piece, sizeof *piece) : piece;
+}
+
+static struct piece *join(struct address_space *space, struct piece *low, struct piece *high,
+                          bool shared)
 {
     struct piece *root = NULL, **link = &root;
     while (low && high) {
         if (low->priority > high->priority) {
-            *link = low;
+            *link = low = changeable(space, low, shared);
             link = &low->right;
             low = low->right;
         } else {
-            *link = high;
+            *link = high = changeable(space, high, shared);
             link = &high->left;
             high = high->left;
         }
@@ -53,15 +65,17 @@ static struct piece *join(struct piece *low, struct piece *high)
 static struct piece *add_piece(struct address_space *space, struct piece piece)
 {
     piece.left = piece.right = NULL;
-    piece.priority = (uint32_t)hash_mix(space->arena.total, space->arena.left);
+    piece.priority = (uint32_t)hash_mix(hash_mix(space->id, space->arena.total), space->arena.left);
     return arena_copy(&space->arena, &piece, sizeof piece);
 }
 
 /* Parts the tree at `address`, cutting a piece that straddles it. Returns the high part. */
-static struct piece *split(struct address_space *space, struct piece **tree, uint64_t address)
+static struct piece *split(struct address_space *space, struct piece **tree, uint64_t address,
+                           bool shared)
 {
     struct piece *high = NULL, **high_link = &high, **low_link = tree, *last_low = NULL;
     for (struct piece *piece = *tree; piece;) {
+        piece = changeable(space, piece, shared);
         if (piece->start < address) {
             last_low = *low_link = piece;
             low_link = &piece->right;
@@ -77,12 +91,45 @@ static struct piece *split(struct address_space *space, struct piece **tree, uin
         return high;
     struct piece *rest = add_piece(space, *last_low);
     rest->start = last_low->end = address;
-    return join(rest, high);
+    return join(space, rest, high, shared);
 }
 
 static bool same_mapping(const struct mapping *a, const struct mapping *b)
 {
     return a->image == b->image && a->bias == b->bias && a->executable == b->executable;
+}
+
+/* A piece is covered only once, so these walks add up to the number of pieces. */
+static const struct piece *find_tallest(const struct piece *tree, const struct piece *best)
+{
+    for (; tree; tree = tree->right)
+        best = find_tallest(tree->left, !best || tree->height > best->height ? tree : best);
+    return best;
+}
+
+static void put_on_pile(struct piece *piece, const struct piece *below)
+{
+    piece->height = below->height + 1;
+    piece->jump = below;
+    piece->jump_range = (struct interval){below->start, below->end};
+    const struct piece *next = below->jump, *far = next ? next->jump : NULL;
+    if (far && below->height - next->height == next->height - far->height) {
+        piece->jump = far;
+        interval_narrow(&piece->jump_range, below->jump_range);
+        interval_narrow(&piece->jump_range, next->jump_range);
+    }
+}
+
+/* A shared tree keeps no past. */
+static void cover(struct address_space *space, struct piece **tree, struct piece piece, bool shared)
+{
+    struct piece *covered = split(space, tree, piece.start, shared);
+    struct piece *high = split(space, &covered, piece.end, shared);
+    if (covered && !shared) {
+        piece.under = covered;
+        put_on_pile(&piece, find_tallest(covered, NULL));
+    }
+    *tree = join(space, join(space, *tree, add_piece(space, piece), shared), high, shared);
 }
 
 void address_space_map(struct address_space *space, uint64_t start, uint64_t end, uint64_t moment,
@@ -91,20 +138,20 @@ void address_space_map(struct address_space *space, uint64_t start, uint64_t end
     const struct piece *present = find_piece(space->pieces, start);
     if (start >= end || (present && present->end >= end && same_mapping(present->mapping, mapping)))
         return;
-    struct piece *covered = split(space, &space->pieces, start);
-    struct piece *high = split(space, &covered, end);
-    struct piece piece = {.start = start,
-                          .end = end,
-                          .since = moment,
-                          .under = covered,
-                          .mapping = arena_copy(&space->arena, mapping, sizeof *mapping)};
-    if (covered && covered->start == start && covered->end == end) {
-        const struct piece *next = covered->jump, *far = next ? next->jump : NULL;
-        bool equal_steps = far && covered->height - next->height == next->height - far->height;
-        piece.jump = equal_steps ? far : covered;
-        piece.height = covered->height + 1;
-    }
-    space->pieces = join(join(space->pieces, add_piece(space, piece)), high);
+    struct piece piece = {start, end, moment, arena_copy(&space->arena, mapping, sizeof *mapping)};
+    cover(space, &space->pieces, piece, false);
+    if (space->ancestors == MOST_ANCESTORS)
+        cover(space, &space->bequest, piece, true);
+}
+
+void address_space_inherit(struct address_space *space, const struct address_space *parent,
+                           uint64_t moment)
+{
+    bool adds_step = parent->pieces && parent->ancestors < MOST_ANCESTORS;
+    space->parent = adds_step ? parent : parent->parent;
+    space->forked_at = adds_step ? moment : parent->forked_at;
+    space->ancestors = parent->ancestors + adds_step;
+    space->inherited = space->bequest = parent->bequest;
 }
 
 static const struct mapping *find_own(const struct address_space *space, uint64_t address,
@@ -113,7 +160,7 @@ static const struct mapping *find_own(const struct address_space *space, uint64_
     const struct piece *piece = find_piece(space->pieces, address);
     while (piece && piece->since > moment) {
         valid->until = MIN(valid->until, piece->since);
-        bool far_enough = piece->jump && piece->jump->since > moment;
+        bool far_enough = interval_holds(piece->jump_range, address) && piece->jump->since > moment;
         piece = far_enough ? piece->jump : find_piece(piece->under, address);
     }
     if (!piece)
@@ -126,6 +173,9 @@ const struct mapping *address_space_find(const struct address_space *space, uint
                                          uint64_t moment, struct interval *valid)
 {
     const struct mapping *mapping = find_own(space, address, moment, valid);
+    const struct piece *inherited = mapping ? NULL : find_piece(space->inherited, address);
+    if (inherited)
+        return inherited->mapping;
     for (struct interval fixed = INTERVAL_ALWAYS; !mapping && space->parent; space = space->parent)
         mapping = find_own(space->parent, address, space->forked_at, &fixed);
     return mapping;
@@ -133,7 +183,7 @@ const struct mapping *address_space_find(const struct address_space *space, uint
 
 const struct mapping *address_space_find_below(const struct address_space *space, uint64_t *address)
 {
-    const struct piece *best = NULL;
+    const struct piece *best = space ? find_at_or_below(space->bequest, *address) : NULL;
     for (; space; space = space->parent) {
         const struct piece *piece = find_at_or_below(space->pieces, *address);
         if (piece && (!best || piece->start > best->start))

@@ -19,11 +19,19 @@ struct address_space {
     uint64_t id; /* never reused, so caches can key on it */
     struct piece *pieces;
     /* What a forked child has not mapped itself is what its parent had at the fork. */
-    struct address_space *parent;
+    const struct address_space *parent;
     uint64_t forked_at;
+    /* A long line of forks stops adding `ancestors`. What its later members mapped is passed on as
+     * one tree: `inherited` at the fork, and `bequest` with this space's own latest mappings. */
+    uint32_t ancestors;
+    struct piece *inherited, *bequest;
     struct arena arena;
 };
 
+/* Makes an empty space a fork of `parent` as it is now. That must outlive it, unless it has no
+ * `pieces` yet, and so must whatever had to outlive `parent`. */
+void address_space_inherit(struct address_space *space, const struct address_space *parent,
+                           uint64_t moment);
 void address_space_map(struct address_space *space, uint64_t start, uint64_t end, uint64_t moment,
                        const struct mapping *mapping);
 /* NULL if nothing is mapped there. Narrows `valid` to the moments that have the same answer. */

@@ -21,6 +21,7 @@ struct task {
 /* An address space, which its process and the children that it forked all hold. */
 struct shared_space {
     struct address_space space;
+    struct shared_space *held; /* the nearest ancestor that had mapped something */
     uint32_t holders;
     uint32_t incarnation;
 };
@@ -112,12 +113,11 @@ static struct shared_space *begin_space(struct machine *machine, int32_t pid, ui
     shared->holders = 1;
     shared->incarnation = (uint32_t)process->eras.count;
     if (parent) {
-        /* A parent that mapped nothing itself adds only a step to every look-up. */
-        bool skip = !parent->space.pieces && parent->space.parent;
-        shared->space.parent = skip ? parent->space.parent : &parent->space;
-        shared->space.forked_at = skip ? parent->space.forked_at : moment;
-        ((struct shared_space *)shared->space.parent)->holders++;
+        address_space_inherit(&shared->space, &parent->space, moment);
+        shared->held = parent->space.pieces ? parent : parent->held;
     }
+    if (shared->held)
+        shared->held->holders++;
     vector_push(&process->eras, (struct process_era){moment, shared});
     return shared;
 }
@@ -125,7 +125,7 @@ static struct shared_space *begin_space(struct machine *machine, int32_t pid, ui
 static void release_space(struct shared_space *shared)
 {
     while (shared && !--shared->holders) {
-        struct shared_space *parent = (struct shared_space *)shared->space.parent;
+        struct shared_space *parent = shared->held;
         address_space_deinit(&shared->space);
         free(shared);
         shared = parent;

@@ -53,7 +53,7 @@ TEST(answers_equal_a_naive_model)
                 map_somewhere(&spaces[index], model[index][moment], moment, &seed);
             if (count == SPACES || random_below(&seed, 12) >= round)
                 continue;
-            spaces[count] = (struct address_space){.parent = &spaces[index], .forked_at = moment};
+            address_space_inherit(&spaces[count], &spaces[index], moment);
             memcpy(model[count][moment], model[index][moment], sizeof model[count][moment]);
             born[count++] = moment;
         }
