@@ -1,4 +1,4 @@
-#!/usr/bin/env python3
+#!/usr/bin/python3
 """Times report and script on synthetic recordings of awkward shapes, each at two sizes.
 
 Ten times the size should take about ten times as long; a hundred times means quadratic work.

@@ -28,19 +28,31 @@ void profile_deinit(struct profile *profile)
     table_deinit(&profile->rows);
     string_list_deinit(&profile->fields);
     vector_deinit(&profile->events);
+    table_deinit(&profile->event_indexes);
     interner_deinit(&profile->field_sets);
     table_deinit(&profile->thread_names);
 }
 
+/* The count of a name's events has the place after all its repeats. */
+static struct u64_entry *event_entry(struct profile *profile, const char *name, uint32_t repeat)
+{
+    uint64_t id = catalog_add_name(profile->catalog, name).index;
+    return u64_table_get(&profile->event_indexes, id << 32 | repeat);
+}
+
 uint32_t profile_add_event(struct profile *profile, struct profile_event event, size_t repeat)
 {
-    event.name = catalog_name(profile->catalog, catalog_add_name(profile->catalog, event.name));
-    vector_for_each (known, &profile->events) {
-        if (known->name == event.name && !repeat--) {
-            known->has_stacks |= event.has_stacks;
-            return (uint32_t)(known - profile->events.items);
-        }
+    while (profile->events_indexed < profile->events.count) {
+        const char *name = profile->events.items[profile->events_indexed++].name;
+        uint32_t earlier = (uint32_t)event_entry(profile, name, UINT32_MAX)->value++;
+        event_entry(profile, name, earlier)->value = profile->events_indexed;
     }
+    uint32_t known = (uint32_t)event_entry(profile, event.name, (uint32_t)repeat)->value;
+    if (known) {
+        profile->events.items[known - 1].has_stacks |= event.has_stacks;
+        return known - 1;
+    }
+    event.name = catalog_name(profile->catalog, catalog_add_name(profile->catalog, event.name));
     vector_push(&profile->events, event);
     return (uint32_t)profile->events.count - 1;
 }

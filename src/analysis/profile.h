@@ -47,6 +47,8 @@ struct profile {
     uint64_t lost;
     struct interner field_sets;
     u64_table thread_names;
+    u64_table event_indexes; /* plus 1, by name and repeat */
+    size_t events_indexed;
 };
 
 void profile_init(struct profile *profile, struct catalog *catalog);

@@ -258,7 +258,9 @@ void table_build(struct table *table, const struct profile *profile, uint32_t ev
     memset(builder.group_of_frame, 0xff, frames->frames.count * sizeof(uint32_t));
     builder.location_verdicts = xcalloc(frames->location_count, 1);
 
-    vector_for_each (row, &profile->rows) {
+    for (size_t i = 0; i < (query->rows ? query->rows->count : profile->rows.count); i++) {
+        const struct profile_row *row =
+            &profile->rows.items[query->rows ? query->rows->items[i] : i];
         if (row->key.event == event)
             add_row(&builder, row);
     }

@@ -5,6 +5,8 @@
 
 #include "analysis/sort_key.h"
 
+typedef VECTOR(uint32_t) row_index_list;
+
 struct query {
     struct sort_keys keys;
     const struct filter *filter; /* its threads, objects and symbols; may be NULL */
@@ -13,6 +15,8 @@ struct query {
     /* A further test of each row, for views that zoom and hide. May be NULL. */
     bool (*accepts)(void *context, const struct profile_row *row);
     void *context;
+    /* The event's rows, from a caller that builds a table for each of many events. May be NULL. */
+    const row_index_list *rows;
 };
 
 struct amount {

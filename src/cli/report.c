@@ -104,14 +104,17 @@ static void print_tables(struct job *job, struct output *output, struct json *js
     frame_table_init(&frames, profile->catalog, report_options_detail(report, &job->query));
     profile_warn_of_caveats(profile,
                             sort_keys_have(&job->query.keys, "sym") || !profile->without_chains);
-    AUTO_FREE bool *has_rows = xcalloc(profile->events.count, sizeof *has_rows);
-    vector_for_each (row, &profile->rows)
-        has_rows[row->key.event] = true;
+    AUTO_FREE row_index_list *rows = xcalloc(profile->events.count, sizeof *rows);
+    for (uint32_t i = 0; i < profile->rows.count; i++)
+        vector_push(&rows[profile->rows.items[i].key.event], i);
     for (uint32_t event = 0; event < profile->events.count; event++) {
-        if (!has_rows[event])
+        if (!rows[event].count)
             continue;
+        struct query query = job->query;
+        query.rows = &rows[event];
         CLEANUP(table_release) struct table table;
-        table_build(&table, profile, event, &frames, &job->query);
+        table_build(&table, profile, event, &frames, &query);
+        vector_deinit(&rows[event]);
         if (json)
             report_json_table(json, &table, &report->style);
         else

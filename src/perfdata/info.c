@@ -41,7 +41,7 @@ struct error *recording_info_add_event(struct recording_info *info, struct bytes
     attr_load(&loaded, attr, info->events.swap);
     struct event_desc *event = event_table_add(&info->events, &loaded);
     if (!event)
-        return error_create("it has more events than the limit of %d", MOST_EVENTS);
+        return error_create("it has more events than the limit of %d", MOST_EVENTS - 1);
     while (cursor_left(&ids) >= 8)
         event_table_add_id(&info->events, event, cursor_u64(&ids));
     return NULL;

@@ -236,8 +236,8 @@ void report_print_table(struct output *output, const struct table *table,
                         const struct report_style *style)
 {
     size_t shown = report_entries_shown(table, style);
-    struct layout layout = {table, style,
-                            .pieces = xcalloc(ENTRIES_PER_ROUND, sizeof(struct output))};
+    struct layout layout = {
+        table, style, .pieces = xcalloc(MIN(shown, ENTRIES_PER_ROUND), sizeof(struct output))};
     plan_columns(&layout, shown);
     if (!style->quiet) {
         print_summary(output, table, style);

@@ -47,6 +47,7 @@ struct printer {
     VECTOR(struct event_plan) plans;
     VECTOR(struct location_set) location_sets;
     TABLE(struct task_snippet) tasks;
+    size_t name_width, names_measured; /* of the events */
 };
 
 static struct snippet end_snippet(struct printer *printer, size_t start)
@@ -85,12 +86,14 @@ static void make_plan(struct worker *worker, const struct event_desc *event,
     bool with_chains = event_has_stacks(layout) && !style->hide_chains;
     unsigned fields = script_fields_for(&style->fields, event, with_chains);
     with_chains &= (fields & LOCATION_FIELDS) != 0;
-    size_t width = 0, start = printer->pool.size;
+    size_t start = printer->pool.size;
     printer->pool.fd = -1;
-    vector_for_each (other, &worker->recording->info.events.list)
-        width = MAX(width, strlen((*other)->name));
+    const struct event_table *events = &worker->recording->info.events;
+    for (; printer->names_measured < events->list.count; printer->names_measured++)
+        printer->name_width =
+            MAX(printer->name_width, strlen(events->list.items[printer->names_measured]->name));
     if (fields & SHOW_EVENT) {
-        escape_text_padded(&printer->pool, event->name, (int)width);
+        escape_text_padded(&printer->pool, event->name, (int)printer->name_width);
         output_string(&printer->pool, ": ");
     }
     *plan = (struct event_plan){true, with_chains, fields, end_snippet(printer, start),

@@ -73,8 +73,8 @@ def test_children_count_recursion_once(known):
 @pytest.mark.parametrize(
     "style, legend, expected",
     [
-        ("graph", "the total, callees", "| ---leaf | |--50.00%--left | main | --30.00%--right main"),
-        ("fractal,caller", "the parent", "| ---main | |--62.50%--left | leaf | --37.50%--right leaf"),
+        ("graph", "the total", "| ---leaf | |--50.00%--left | main | --30.00%--right main"),
+        ("fractal,caller", "parent", "| ---main | |--62.50%--left | leaf | --37.50%--right leaf"),
         ("graph,40", "the total", "| ---leaf | |--50.00%--left | main | --30.00%--[...]"),
         ("flat,0,1,count", "counts", f"5 leaf left main {'-' * 40} 3 [...]"),
         ("folded,period,caller", "periods", "50 main;left;leaf 30 main;right;leaf"),
@@ -259,7 +259,8 @@ def test_tables_equal_perfs(workload, words):
 @needs("perf")
 @needs_root
 def test_unwinding_gives_perfs_frames(workload):
-    perf("record", *GETPPID, "--call-graph", "dwarf,2048", workload("paths", "-fomit-frame-pointer"))
+    program = workload("paths", "-fomit-frame-pointer")
+    perf("record", *GETPPID, "--call-graph", "dwarf,2048", program)
     words = ("script", "--no-inline", "-F", "tid,ip,dso")
     ours = stacks(stint(*words).stdout)
     assert ours == stacks(perf(*words).stdout)
