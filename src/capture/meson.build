@@ -1,7 +1,7 @@
 library_sources += files(
-  'catalog.c',
   'counting.c',
   'counts.c',
+  'event_listing.c',
   'event_open.c',
   'event_set.c',
   'permissions.c',

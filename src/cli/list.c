@@ -1,9 +1,9 @@
 #include "cli/command.h"
 #include "cli/pager.h"
-#include "text/catalog.h"
+#include "text/event_listing.h"
 
 struct settings {
-    struct catalog_style style;
+    struct event_listing_style style;
     bool json, names_only;
 };
 
@@ -72,10 +72,10 @@ static struct error *run(void *data, struct invocation *invocation)
     CLEANUP(warnings_deinit) struct warnings unheard = {0};
     struct warnings *warnings = settings->names_only ? &unheard : invocation->warnings;
 
-    CLEANUP(catalog_deinit) event_catalog catalog = {0};
-    catalog_load(&catalog, kinds, warnings);
-    TRY(catalog_select(&catalog, &patterns));
-    if (!catalog.count && !warnings->list.count)
+    CLEANUP(event_listing_deinit) event_listing listing = {0};
+    event_listing_load(&listing, kinds, warnings);
+    TRY(event_listing_select(&listing, &patterns));
+    if (!listing.count && !warnings->list.count)
         warnings_add(warnings, "none",
                      "this machine has no events of that kind; 'stint doctor' says why");
 
@@ -84,11 +84,11 @@ static struct error *run(void *data, struct invocation *invocation)
     AUTO_OUTPUT struct output output = OUTPUT_STDOUT;
     settings->style.forms = !invocation->argc;
     if (settings->names_only)
-        catalog_print_names(&catalog, &output);
+        event_listing_print_names(&listing, &output);
     else if (settings->json)
-        catalog_print_json(&catalog, &settings->style, warnings, &output);
+        event_listing_print_json(&listing, &settings->style, warnings, &output);
     else
-        catalog_print(&catalog, &settings->style, &output);
+        event_listing_print(&listing, &settings->style, &output);
     return output_flush(&output);
 }
 

@@ -1,6 +1,6 @@
 library_sources += files(
-  'catalog.c',
   'counts.c',
+  'event_listing.c',
   'syscall_line.c',
   'syscall_table.c',
   'syscall_view.c',

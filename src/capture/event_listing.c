@@ -1,4 +1,4 @@
-#include "capture/catalog.h"
+#include "capture/event_listing.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -35,30 +35,30 @@ static bool hardware_has(const char *name, struct warnings *warnings)
     return false;
 }
 
-static void add_generic(event_catalog *catalog, enum event_kind kind, struct warnings *warnings)
+static void add_generic(event_listing *listing, enum event_kind kind, struct warnings *warnings)
 {
     for (const struct generic_event *event = generic_events; event->name; event++) {
         enum event_kind its_kind = event->tool                         ? EVENT_TOOL
                                    : event->type == PERF_TYPE_HARDWARE ? EVENT_HARDWARE
                                                                        : EVENT_SOFTWARE;
         if (its_kind == kind && (kind != EVENT_HARDWARE || hardware_has(event->name, warnings)))
-            vector_push(catalog, (struct catalog_entry){kind, xstrdup(event->name),
-                                                        copy_or_null(event->alias)});
+            vector_push(listing, (struct listed_event){kind, xstrdup(event->name),
+                                                       copy_or_null(event->alias)});
     }
 }
 
-static void add_caches(event_catalog *catalog, enum event_kind kind, struct warnings *warnings)
+static void add_caches(event_listing *listing, enum event_kind kind, struct warnings *warnings)
 {
     CLEANUP(string_list_deinit) string_list names = {0};
     cache_events_list(&names);
     string_list_sort(&names);
     vector_for_each (name, &names) {
         if (hardware_has(*name, warnings))
-            vector_push(catalog, (struct catalog_entry){kind, xstrdup(*name)});
+            vector_push(listing, (struct listed_event){kind, xstrdup(*name)});
     }
 }
 
-static void add_pmu_aliases(event_catalog *catalog, enum event_kind kind,
+static void add_pmu_aliases(event_listing *listing, enum event_kind kind,
                             UNUSED struct warnings *warnings)
 {
     CLEANUP(pmus_deinit) struct pmus pmus;
@@ -69,24 +69,24 @@ static void add_pmu_aliases(event_catalog *catalog, enum event_kind kind,
         vector_for_each (name, &names) {
             struct pmu_alias alias;
             if (pmu_find_alias(pmu, *name, &alias))
-                vector_push(catalog,
-                            (struct catalog_entry){kind, xasprintf("%s/%s/", pmu->name, *name),
-                                                   .pmu = xstrdup(pmu->name),
-                                                   .encoding = alias.terms, .unit = alias.unit});
+                vector_push(listing,
+                            (struct listed_event){kind, xasprintf("%s/%s/", pmu->name, *name),
+                                                  .pmu = xstrdup(pmu->name),
+                                                  .encoding = alias.terms, .unit = alias.unit});
         }
     }
 }
 
 static void add_model_event(void *context, const struct model_event *event)
 {
-    event_catalog *catalog = context;
-    vector_push(catalog, (struct catalog_entry){EVENT_MODEL, xstrdup(event->name),
-                                                .pmu = xstrdup(event->pmu),
-                                                .description = copy_or_null(event->description)});
+    event_listing *listing = context;
+    vector_push(listing,
+                (struct listed_event){EVENT_MODEL, xstrdup(event->name), .pmu = xstrdup(event->pmu),
+                                      .description = copy_or_null(event->description)});
 }
 
 /* libpfm4 goes by the CPU's model, and would list events for a virtual machine that hides them. */
-static void add_model_events(event_catalog *catalog, UNUSED enum event_kind kind,
+static void add_model_events(event_listing *listing, UNUSED enum event_kind kind,
                              struct warnings *warnings)
 {
     CLEANUP(pmus_deinit) struct pmus pmus;
@@ -95,22 +95,22 @@ static void add_model_events(event_catalog *catalog, UNUSED enum event_kind kind
         return;
     if (model_events_missing())
         warnings_add(warnings, "model_events", "%s", model_events_missing());
-    model_events_for_each(add_model_event, catalog);
+    model_events_for_each(add_model_event, listing);
 }
 
-static void add_tracepoints(event_catalog *catalog, enum event_kind kind, struct warnings *warnings)
+static void add_tracepoints(event_listing *listing, enum event_kind kind, struct warnings *warnings)
 {
     CLEANUP(string_list_deinit) string_list names = {0};
     CLEANUP(error_destroyp) struct error *error = tracefs_match("*", "*", &names);
     if (error)
         warnings_add(warnings, "tracepoints", "%s", error->message);
     vector_for_each (name, &names)
-        vector_push(catalog, (struct catalog_entry){kind, TAKE(*name)});
+        vector_push(listing, (struct listed_event){kind, TAKE(*name)});
 }
 
-void catalog_load(event_catalog *catalog, unsigned kinds, struct warnings *warnings)
+void event_listing_load(event_listing *listing, unsigned kinds, struct warnings *warnings)
 {
-    static void (*const loaders[])(event_catalog *, enum event_kind, struct warnings *) = {
+    static void (*const loaders[])(event_listing *, enum event_kind, struct warnings *) = {
         [EVENT_HARDWARE] = add_generic,       [EVENT_SOFTWARE] = add_generic,
         [EVENT_TOOL] = add_generic,           [EVENT_CACHE] = add_caches,
         [EVENT_PMU] = add_pmu_aliases,        [EVENT_MODEL] = add_model_events,
@@ -118,7 +118,7 @@ void catalog_load(event_catalog *catalog, unsigned kinds, struct warnings *warni
     };
     for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++) {
         if (kinds >> kind & 1)
-            loaders[kind](catalog, kind, warnings);
+            loaders[kind](listing, kind, warnings);
     }
 }
 
@@ -130,7 +130,7 @@ static bool matches(const char *pattern, const char *name)
                                    : strcasestr(name, pattern) != NULL;
 }
 
-static bool is_selected(const struct catalog_entry *entry, const string_list *patterns)
+static bool is_selected(const struct listed_event *entry, const string_list *patterns)
 {
     vector_for_each (pattern, patterns) {
         if (matches(*pattern, entry->name) || matches(*pattern, entry->alias))
@@ -139,7 +139,7 @@ static bool is_selected(const struct catalog_entry *entry, const string_list *pa
     return !patterns->count;
 }
 
-static void entry_deinit(struct catalog_entry *entry)
+static void entry_deinit(struct listed_event *entry)
 {
     free(entry->name);
     free(entry->alias);
@@ -149,10 +149,10 @@ static void entry_deinit(struct catalog_entry *entry)
     free(entry->unit);
 }
 
-static struct error *no_match(const event_catalog *catalog, const char *pattern)
+static struct error *no_match(const event_listing *listing, const char *pattern)
 {
     struct suggestions suggestions = {.typed = pattern};
-    vector_for_each (entry, catalog) {
+    vector_for_each (entry, listing) {
         suggestions_offer(&suggestions, entry->name);
         if (entry->alias)
             suggestions_offer(&suggestions, entry->alias);
@@ -161,27 +161,27 @@ static struct error *no_match(const event_catalog *catalog, const char *pattern)
                               "'stint list' names them all");
 }
 
-struct error *catalog_select(event_catalog *catalog, const string_list *patterns)
+struct error *event_listing_select(event_listing *listing, const string_list *patterns)
 {
     bool any = !patterns->count;
-    vector_for_each (entry, catalog)
+    vector_for_each (entry, listing)
         any = any || is_selected(entry, patterns);
     if (!any)
-        return no_match(catalog, patterns->items[0]);
+        return no_match(listing, patterns->items[0]);
     size_t kept = 0;
-    vector_for_each (entry, catalog) {
+    vector_for_each (entry, listing) {
         if (is_selected(entry, patterns))
-            catalog->items[kept++] = *entry;
+            listing->items[kept++] = *entry;
         else
             entry_deinit(entry);
     }
-    catalog->count = kept;
+    listing->count = kept;
     return NULL;
 }
 
-void catalog_deinit(event_catalog *catalog)
+void event_listing_deinit(event_listing *listing)
 {
-    vector_for_each (entry, catalog)
+    vector_for_each (entry, listing)
         entry_deinit(entry);
-    vector_deinit(catalog);
+    vector_deinit(listing);
 }

@@ -1,4 +1,4 @@
-#include "text/catalog.h"
+#include "text/event_listing.h"
 
 #include "base/escape.h"
 #include "base/json.h"
@@ -29,11 +29,11 @@ static const char *const forms[][2] = {
 };
 
 /* NULL unless details are wanted. */
-static struct trace_formats *read_formats(const event_catalog *catalog,
-                                          const struct catalog_style *style)
+static struct trace_formats *read_formats(const event_listing *listing,
+                                          const struct event_listing_style *style)
 {
     AUTO_VECTOR string_list names = {0};
-    vector_for_each (entry, catalog) {
+    vector_for_each (entry, listing) {
         if (style->details && entry->kind == EVENT_TRACEPOINT)
             vector_push(&names, entry->name);
     }
@@ -47,7 +47,7 @@ static struct trace_formats *read_formats(const event_catalog *catalog,
 }
 
 static const struct trace_format *find_format(const struct trace_formats *formats,
-                                              const struct catalog_entry *entry)
+                                              const struct listed_event *entry)
 {
     uint64_t id;
     if (!formats || entry->kind != EVENT_TRACEPOINT || error_discard(tracefs_id(entry->name, &id)))
@@ -72,11 +72,11 @@ static void print_detail(struct output *output, const char *before, const char *
     output_printf(output, "%s\n", after);
 }
 
-void catalog_print(const event_catalog *catalog, const struct catalog_style *style,
-                   struct output *output)
+void event_listing_print(const event_listing *listing, const struct event_listing_style *style,
+                         struct output *output)
 {
-    CLEANUP(trace_formats_destroyp) struct trace_formats *formats = read_formats(catalog, style);
-    vector_for_each (entry, catalog) {
+    CLEANUP(trace_formats_destroyp) struct trace_formats *formats = read_formats(listing, style);
+    vector_for_each (entry, listing) {
         AUTO_FREE char *both =
             entry->alias ? xasprintf("%s OR %s", entry->name, entry->alias) : NULL;
         print_line(output, both ? both : entry->name, kinds[entry->kind].label);
@@ -112,13 +112,13 @@ static void print_json_fields(struct json *json, const struct trace_format *form
     json_end_array(json);
 }
 
-void catalog_print_json(const event_catalog *catalog, const struct catalog_style *style,
-                        struct warnings *warnings, struct output *output)
+void event_listing_print_json(const event_listing *listing, const struct event_listing_style *style,
+                              struct warnings *warnings, struct output *output)
 {
-    CLEANUP(trace_formats_destroyp) struct trace_formats *formats = read_formats(catalog, style);
+    CLEANUP(trace_formats_destroyp) struct trace_formats *formats = read_formats(listing, style);
     struct json json = json_begin_document(output);
     json_begin_array(&json, "events");
-    vector_for_each (entry, catalog) {
+    vector_for_each (entry, listing) {
         const char *const texts[][2] = {
             {"name", entry->name},
             {"kind", kinds[entry->kind].key},
@@ -142,9 +142,9 @@ void catalog_print_json(const event_catalog *catalog, const struct catalog_style
     json_end_document(&json, warnings);
 }
 
-void catalog_print_names(const event_catalog *catalog, struct output *output)
+void event_listing_print_names(const event_listing *listing, struct output *output)
 {
-    vector_for_each (entry, catalog) {
+    vector_for_each (entry, listing) {
         escape_text(output, entry->name);
         output_char(output, '\n');
         if (entry->alias)
