@@ -138,19 +138,15 @@ static void take_snapshot(struct recorder *recorder)
                      unreadable);
 }
 
-/* Of the processes that -p names. Fields 14 and 15 of their stat files. */
+/* Of the processes that -p names. */
 static struct cpu_time attached_cpu_time(const struct target *target)
 {
     struct cpu_time total = {0};
-    uint64_t tick = NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
     vector_for_each (pid, &target->options->pids) {
-        AUTO_FREE char *stat = file_read_text("/proc/%d/stat", *pid);
-        char *field = stat ? strrchr(stat, ')') : NULL;
-        for (int i = 0; field && i < 12; i++)
-            field = strchr(field + 1, ' ');
-        if (field) {
-            total.user += strtoull(field, &field, 10) * tick;
-            total.system += strtoull(field, NULL, 10) * tick;
+        struct thread_stat stat;
+        if (thread_read_stat(*pid, true, &stat)) {
+            total.user += stat.user_ns;
+            total.system += stat.system_ns;
         }
     }
     return total;

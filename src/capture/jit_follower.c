@@ -6,7 +6,9 @@
 #include <time.h>
 
 #include "base/file.h"
+#include "base/parallel.h"
 #include "base/parse.h"
+#include "capture/threads.h"
 #include "perfdata/encode.h"
 
 #define UNKNOWN_OWNER ((uid_t)-1)
@@ -21,29 +23,12 @@ static uint64_t key_of(int32_t pid, enum jit_format format)
     return (uint64_t)(uint32_t)pid << 32 | format;
 }
 
-/* The last number of a line of /proc/PID/status, or `fallback`. */
-static int64_t status_number(const char *status, const char *label, int64_t fallback)
-{
-    const char *line = status ? strstr(status, label) : NULL;
-    if (!line)
-        return fallback;
-    const char *last = line + strlen(label) + strcspn(line + strlen(label), "\n");
-    while (last[-1] >= '0' && last[-1] <= '9')
-        last--;
-    return strtoll(last, NULL, 10);
-}
-
 static int64_t start_of(int32_t pid)
 {
-    AUTO_FREE char *stat = file_read_text("/proc/%d/stat", pid);
-    const char *field = stat ? strrchr(stat, ')') : NULL;
-    /* The start time is the twentieth field after the name. */
-    for (int i = 0; field && i < 20; i++)
-        field = strchr(field + 1, ' ');
-    struct timespec uptime = {0};
-    clock_gettime(CLOCK_BOOTTIME, &uptime);
-    int64_t age = field ? uptime.tv_sec - strtoll(field, NULL, 10) / sysconf(_SC_CLK_TCK) : 0;
-    return time(NULL) - age - START_SLACK;
+    struct thread_stat stat;
+    uint64_t now = clock_ns(CLOCK_BOOTTIME);
+    uint64_t start = thread_read_stat(pid, false, &stat) ? stat.start_ns : now;
+    return time(NULL) - (int64_t)(now / NS_PER_SECOND - start / NS_PER_SECOND) - START_SLACK;
 }
 
 /* `dump` is the path of a jitdump, or NULL for the process's perf map. */
@@ -52,7 +37,8 @@ static void follow(struct jit_follower *follower, int32_t pid, const char *dump)
     uint64_t key = key_of(pid, dump ? JIT_DUMP : JIT_PERF_MAP);
     if (table_find(&follower->files, &key) || follower->files.count == MOST_FOLLOWED)
         return;
-    AUTO_FREE char *status = file_read_text("/proc/%d/status", pid);
+    int64_t inner_pid = thread_status_number(pid, "NSpid", pid);
+    uid_t owner = (uid_t)thread_status_number(pid, "Uid", UNKNOWN_OWNER);
     AUTO_FREE char *folder =
         dump ? xstrndup(dump, (size_t)(path_base_name(dump) - dump)) : xstrdup("/tmp");
     AUTO_FREE char *inside = xasprintf("/proc/%d/root%s", pid, folder);
@@ -60,9 +46,8 @@ static void follow(struct jit_follower *follower, int32_t pid, const char *dump)
     *table_get(&follower->files, &key) = (struct followed_file){
         .key = key,
         .folder = fd >= 0 ? fd : open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC),
-        .leaf = dump ? xstrdup(path_base_name(dump))
-                     : xasprintf("perf-%" PRId64 ".map", status_number(status, "\nNSpid:", pid)),
-        .owner = (uid_t)status_number(status, "\nUid:", UNKNOWN_OWNER),
+        .leaf = dump ? xstrdup(path_base_name(dump)) : xasprintf("perf-%" PRId64 ".map", inner_pid),
+        .owner = owner,
         .started = start_of(pid),
     };
 }

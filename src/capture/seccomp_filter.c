@@ -4,9 +4,10 @@
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
-#include "base/file.h"
 #include "capture/audit_arch.h"
+#include "capture/threads.h"
 
 struct seccomp_filter {
     struct sock_fprog program;
@@ -71,8 +72,5 @@ void seccomp_filter_install(void *filter)
 
 int64_t seccomp_filter_count(int pid)
 {
-    static const char label[] = "\nSeccomp_filters:";
-    AUTO_FREE char *status = file_read_text("/proc/%d/status", pid);
-    const char *line = status ? strstr(status, label) : NULL;
-    return line ? strtoll(line + strlen(label), NULL, 10) : -1;
+    return thread_status_number(pid, "Seccomp_filters", -1);
 }

@@ -9,23 +9,19 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "capture/threads.h"
 
 #define BUFFER_SIZE (SYSCALL_LONGEST_STRING + 1)
 
 bool thread_read_usage(pid_t tid, struct thread_usage *usage)
 {
-    AUTO_FREE char *status = file_read_text("/proc/%d/task/%d/stat", tid, tid);
-    AUTO_FREE char *schedule = file_read_text("/proc/%d/task/%d/schedstat", tid, tid);
-    const char *fields = status ? strrchr(status, ')') : NULL;
-    uint64_t user_ticks, system_ticks;
-    if (!fields ||
-        sscanf(fields,
-               ") %*c %*d %*d %*d %*d %*d %*u %" SCNu64 " %*u %" SCNu64 " %*u %" SCNu64 " %" SCNu64,
-               &usage->minor_faults, &usage->major_faults, &user_ticks, &system_ticks) != 4)
+    struct thread_stat stat;
+    if (!thread_read_stat(tid, false, &stat))
         return false;
-    usage->runtime =
-        schedule ? strtoull(schedule, NULL, 10)
-                 : (user_ticks + system_ticks) * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    AUTO_FREE char *schedule = file_read_text("/proc/%d/task/%d/schedstat", tid, tid);
+    usage->minor_faults = stat.minor_faults;
+    usage->major_faults = stat.major_faults;
+    usage->runtime = schedule ? strtoull(schedule, NULL, 10) : stat.user_ns + stat.system_ns;
     return true;
 }
 
@@ -59,9 +55,8 @@ bool thread_read_blocked_call(pid_t tid, struct syscall_event *event)
     if (!text || *text < '0' || *text > '9')
         return false;
     /* Kernel threads show a call of all zeroes, and a stopped thread the one that it has left. */
-    AUTO_FREE char *status = file_read_text("/proc/%d/task/%d/stat", tid, tid);
-    const char *state = status ? strrchr(status, ')') : NULL;
-    if (!state || after_prefix(state, ") T") || ends_with(text, " 0x0 0x0"))
+    struct thread_stat stat;
+    if (!thread_read_stat(tid, false, &stat) || stat.state == 'T' || ends_with(text, " 0x0 0x0"))
         return false;
     *event = (struct syscall_event){.arch = thread_read_arch(tid), .number = atol(text)};
     return true;

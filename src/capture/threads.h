@@ -9,6 +9,19 @@
 void threads_list_processes(int_list *pids);
 /* Adds the ids of a process's threads, ascending. False if there is no such process. */
 bool threads_list(pid_t pid, int_list *tids);
+
+/* From a stat file. */
+struct thread_stat {
+    char state;
+    uint64_t minor_faults, major_faults;
+    uint64_t user_ns, system_ns;
+    uint64_t start_ns; /* since boot */
+};
+
+/* Of a thread, or with `whole_process` of all the threads of its process. False if it is gone. */
+bool thread_read_stat(pid_t tid, bool whole_process, struct thread_stat *stat);
+/* The last number on the line of its status file that has this label, such as "PPid". */
+int64_t thread_status_number(pid_t tid, const char *label, int64_t fallback);
 /* The process that a thread belongs to, or 0 if it is gone. */
 pid_t thread_process(pid_t tid);
 /* Whether a thread, or with `whole_process` each thread of its process, is gone or a zombie. */

@@ -74,9 +74,7 @@ static void ignore_terminal_carriers(int_list *ignored)
             if (after_prefix(name, carriers[i]))
                 vector_push(ignored, pid);
         }
-        AUTO_FREE char *status = file_read_text("/proc/%d/status", pid);
-        const char *parent = status ? strstr(status, "\nPPid:") : NULL;
-        pid = parent ? atoi(parent + strlen("\nPPid:")) : 0;
+        pid = (pid_t)thread_status_number(pid, "PPid", 0);
     }
 }
 
