@@ -4,7 +4,6 @@
 #include "event/event_desc.h"
 
 #define NO_CPU UINT32_MAX
-#define BRANCH_ENTRY_SIZE 24
 
 /* `count` 64-bit words, unaligned and in the recording's byte order. */
 struct words {

@@ -88,8 +88,6 @@ void image_store_set_kernel_release(struct image_store *store, const char *relea
 /* Copies the key. Opens nothing, so it is cheap. */
 struct image *image_store_get(struct image_store *store, const struct image_key *key);
 const struct image_key *image_key_of(const struct image *image);
-/* Dense from 0, in order of creation. */
-uint32_t image_index(const struct image *image);
 
 struct symbol {
     uint64_t start, end; /* offsets */
@@ -115,8 +113,6 @@ struct source_frame {
     uint32_t line;
 };
 
-/* Does the work of the first image_source_frames now: finds and decompresses the DWARF. */
-void image_load_source(struct image *image);
 /* The frames at an offset, innermost first: the inlined ones, then the function that holds them.
  * 0 without debug information. Files and lines cost more, and are left out unless `with_lines`. */
 size_t image_source_frames(struct image *image, uint64_t offset, bool with_lines,

@@ -105,7 +105,6 @@ static void add_image(struct image_store *store, const struct image_key *key)
 {
     struct image *image = ARENA_NEW(&store->arena, struct image);
     image->store = store;
-    image->index = (uint32_t)store->images.count;
     image->key = *key;
     image->key.build_id.size = MIN(key->build_id.size, BUILD_ID_MOST);
     image->key.path = arena_string(&store->arena, key->path ? key->path : "");
@@ -134,11 +133,6 @@ struct image *image_store_get(struct image_store *store, const struct image_key 
 const struct image_key *image_key_of(const struct image *image)
 {
     return &image->key;
-}
-
-uint32_t image_index(const struct image *image)
-{
-    return image->index;
 }
 
 void image_load_symbols(struct image *image)
@@ -209,11 +203,6 @@ static struct source_index *source_index_of(struct image *image)
         once_end(&image->source_once);
     }
     return image->source;
-}
-
-void image_load_source(struct image *image)
-{
-    source_index_of(image);
 }
 
 size_t image_source_frames(struct image *image, uint64_t offset, bool with_lines,

@@ -54,7 +54,6 @@ struct image_store {
 struct image {
     struct image_key key;
     struct image_store *store;
-    uint32_t index;
     struct jit_process *jit;
 
     struct once file_once;
