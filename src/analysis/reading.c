@@ -50,7 +50,8 @@ void spans_warn_of_unmatched(const struct spans *spans)
                      spans->unmatched_begins, spans->unmatched_ends);
 }
 
-size_t event_name_stem(const char *name)
+/* The length of a name without its modifiers. */
+static size_t event_name_stem(const char *name)
 {
     const char *colon = strrchr(name, ':');
     bool has_modifiers = colon && !colon[1 + strspn(colon + 1, "ukhIGHpPSDWeb")];

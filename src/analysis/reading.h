@@ -26,8 +26,6 @@ void spans_warn_of_unmatched(const struct spans *spans);
 
 /* Whether `typed` is the name, with or without its modifiers: cpu-clock means cpu-clock:u too. */
 bool event_name_matches(const char *name, const char *typed);
-/* The length of a name without its modifiers. */
-size_t event_name_stem(const char *name);
 /* Fails, listing the events, unless one of them matches. Accepts a NULL `typed`. */
 MUST_CHECK struct error *event_name_check(const struct event_table *events, const char *typed);
 

@@ -349,7 +349,7 @@ static struct error *bind_general(const struct planner *planner)
     return NULL;
 }
 
-bool span_choice_is_empty(const struct span_choice *choice)
+static bool span_choice_is_empty(const struct span_choice *choice)
 {
     return !memchr(choice->presets, true, sizeof choice->presets) && !choice->functions.count &&
            !choice->begin;

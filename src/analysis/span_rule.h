@@ -88,7 +88,6 @@ MUST_CHECK struct error *span_plan_init(struct span_plan *plan, const struct spa
                                         const struct recording *recording);
 void span_plan_deinit(struct span_plan *plan);
 
-bool span_choice_is_empty(const struct span_choice *choice);
 /* Appends the events to record for a choice, with call chains on begins only. `command` and `pid`
  * say where to look for functions. Sets `*switch_records` if those are needed too. */
 MUST_CHECK struct error *span_choice_events(const struct span_choice *choice, const char *command,

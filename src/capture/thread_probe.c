@@ -38,7 +38,8 @@ char *thread_read_cgroup(pid_t tid)
     return found ? xstrdup(found) : NULL;
 }
 
-enum arch thread_read_arch(pid_t tid)
+/* The architecture of the program that it runs. */
+static enum arch thread_read_arch(pid_t tid)
 {
     AUTO_FREE char *path = xasprintf("/proc/%d/exe", tid);
     AUTO_CLOSE int fd = file_open_regular(path);

@@ -8,8 +8,6 @@
 bool thread_read_usage(pid_t tid, struct thread_usage *usage);
 /* The path of its cgroup in the hierarchy that perf events use, for the caller to free; or NULL. */
 char *thread_read_cgroup(pid_t tid);
-/* The architecture of the program that it runs. */
-enum arch thread_read_arch(pid_t tid);
 /* The call that it sleeps in, as an event with neither half seen. False if there is none. */
 bool thread_read_blocked_call(pid_t tid, struct syscall_event *event);
 

@@ -31,7 +31,8 @@ static bool filter_accepts(const char *filter, const char *name, const char *lon
     return false;
 }
 
-bool probe_filter_accepts(const char *filter, const char *name)
+/* Whether `name` passes globs that are joined by & and |, each perhaps after a !. */
+static bool probe_filter_accepts(const char *filter, const char *name)
 {
     return filter_accepts(filter, name, name);
 }

@@ -3,9 +3,7 @@
 
 #include "probe/plan.h"
 
-/* Whether `name` passes globs that are joined by & and |, each perhaps after a !. */
-bool probe_filter_accepts(const char *filter, const char *name);
-/* The same for [GROUP:]EVENT globs. */
+/* Whether a site passes [GROUP:]EVENT globs that are joined by & and |, each perhaps after a !. */
 bool probe_filter_accepts_site(const char *filter, const struct probe_site *site);
 
 void probe_list_sites(const struct probe_sites *sites, const char *filter, struct output *output);

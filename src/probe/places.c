@@ -87,7 +87,9 @@ struct error *probe_target_functions(struct probe_target *target, const char *pa
     return NULL;
 }
 
-const struct probe_function *probe_target_function_at(struct probe_target *target, uint64_t address)
+/* The function of `binary` that holds a link address, else NULL. */
+static const struct probe_function *probe_target_function_at(struct probe_target *target,
+                                                             uint64_t address)
 {
     if (!target->all.list.count) {
         probe_binary_functions(target->binary, NULL, &target->all);

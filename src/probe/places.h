@@ -33,9 +33,6 @@ void probe_target_deinit(struct probe_target *target);
 const char *probe_target_name(const struct probe_target *target);
 MUST_CHECK struct error *probe_target_functions(struct probe_target *target, const char *pattern,
                                                 struct probe_functions *functions);
-/* The function of `binary` that holds a link address, else NULL. */
-const struct probe_function *probe_target_function_at(struct probe_target *target,
-                                                      uint64_t address);
 /* The address of _stext, in vmlinux or in the running kernel. */
 uint64_t probe_target_kernel_start(struct probe_target *target, bool as_linked);
 /* The instances that a definition's function and file name. Fails if there are none. */

@@ -45,8 +45,9 @@ static void print_source_text(struct output *output, const char *text)
     }
 }
 
-void annotation_print_line(struct output *output, const struct annotated_line *line,
-                           const struct annotation_style *style)
+/* One row, escaped and without a newline. */
+static void annotation_print_line(struct output *output, const struct annotated_line *line,
+                                  const struct annotation_style *style)
 {
     escape_text(output, style->full_paths ? line->file : path_base_name(line->file));
     output_printf(output, ":%" PRIu32, line->number);
@@ -67,9 +68,9 @@ static void print_bytes(struct output *output, struct bytes bytes)
         output_printf(output, "%02x", bytes.data[i]);
 }
 
-void annotation_print_instruction(struct output *output,
-                                  const struct annotated_instruction *instruction,
-                                  const struct annotation_style *style)
+static void annotation_print_instruction(struct output *output,
+                                         const struct annotated_instruction *instruction,
+                                         const struct annotation_style *style)
 {
     output_string(output, instruction->is_jumped_to ? "  > " : "    ");
     output_hex(output, instruction->address, 6);

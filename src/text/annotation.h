@@ -19,10 +19,3 @@ struct annotation_style {
 void annotation_print(struct output *output, const struct annotation *annotation,
                       const struct annotation_style *style);
 void annotation_json(struct json *json, const struct annotation *annotation);
-
-/* For views that lay out the rows themselves: one row each, escaped and without a newline. */
-void annotation_print_line(struct output *output, const struct annotated_line *line,
-                           const struct annotation_style *style);
-void annotation_print_instruction(struct output *output,
-                                  const struct annotated_instruction *instruction,
-                                  const struct annotation_style *style);
