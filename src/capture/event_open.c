@@ -5,11 +5,10 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "event/record.h"
 
 /* perf 6.1 refuses a recording with larger attributes. */
 #define LARGEST_ATTR 128
-/* Absent from older headers. */
-#define FORMAT_LOST (UINT64_C(1) << 4)
 
 int64_t perf_event_setting(const char *name, int64_t fallback)
 {
@@ -66,7 +65,7 @@ static void lower_precision(struct event_spec *spec)
 
 static void drop_lost_count(struct event_spec *spec)
 {
-    spec->attr.read_format &= ~FORMAT_LOST;
+    spec->attr.read_format &= ~(uint64_t)FORMAT_LOST;
 }
 
 static void drop_inherited_reads(struct event_spec *spec)

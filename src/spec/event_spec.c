@@ -3,11 +3,11 @@
 #include <ctype.h>
 
 #include "base/parse.h"
+#include "event/event_desc.h"
 #include "spec/resolve.h"
 #include "spec/terms.h"
 
 #define BLANKS " \t\n"
-#define MOST_EVENTS 65536
 
 struct parser {
     const char *at;
