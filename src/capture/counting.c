@@ -45,7 +45,7 @@ struct error *counting_add_details(event_spec_list *specs, int level)
     return NULL;
 }
 
-struct session {
+struct counting {
     event_spec_list *specs;
     const struct counting_options *options;
     struct warnings *warnings;
@@ -104,13 +104,13 @@ static void add_places(struct counts *counts, const struct target *target)
     }
 }
 
-static struct error *open_run(struct session *session, struct run *run)
+static struct error *open_run(struct counting *counting, struct run *run)
 {
-    const struct counting_options *options = session->options;
+    const struct counting_options *options = counting->options;
     if (options->argv)
         TRY(workload_prepare(&run->workload, options->argv, &options->workload));
     TRY(target_resolve(&run->target, options->target, &run->workload));
-    vector_for_each (spec, session->specs) {
+    vector_for_each (spec, counting->specs) {
         if (spec->uncore && options->aggregation == AGGREGATE_BY_THREAD)
             return error_usage("%s belongs to no thread; leave out --per-thread", spec->name);
         spec->attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
@@ -118,29 +118,29 @@ static struct error *open_run(struct session *session, struct run *run)
         spec->attr.inherit = !options->target->no_inherit && !run->target.system_wide;
         spec->attr.enable_on_exec = run->target.is_workload && !options->delay_ns;
     }
-    TRY(event_set_open(&run->set, session->specs, &run->target,
-                       &(struct event_set_options){.skip_unsupported = true}, session->warnings));
+    TRY(event_set_open(&run->set, counting->specs, &run->target,
+                       &(struct event_set_options){.skip_unsupported = true}, counting->warnings));
     run->previous = xcalloc(run->set.descriptors.count + 1, sizeof *run->previous);
-    if (!session->counts.places.count)
-        add_places(&session->counts, &run->target);
+    if (!counting->counts.places.count)
+        add_places(&counting->counts, &run->target);
     return NULL;
 }
 
-static struct error *start_run(struct session *session, struct run *run)
+static struct error *start_run(struct counting *counting, struct run *run)
 {
-    uint64_t delay_ns = session->options->delay_ns;
+    uint64_t delay_ns = counting->options->delay_ns;
     run->earlier_children = reaped_children_times();
     run->start = monotonic_ns();
     if (!delay_ns && !run->target.is_workload)
         TRY(event_set_enable(&run->set));
     struct error *error = workload_release(&run->workload);
     if (error) {
-        session->status = run->workload.status;
-        session->could_not_start = true;
+        counting->status = run->workload.status;
+        counting->could_not_start = true;
         return error;
     }
     if (delay_ns) {
-        bool ended = stop_wait(&session->stop, delay_ns);
+        bool ended = stop_wait(&counting->stop, delay_ns);
         run->start = monotonic_ns();
         if (!ended)
             TRY(event_set_enable(&run->set));
@@ -150,10 +150,10 @@ static struct error *start_run(struct session *session, struct run *run)
 }
 
 /* The event under whose name this one is shown. */
-static size_t shown_as(const struct session *session, size_t event)
+static size_t shown_as(const struct counting *counting, size_t event)
 {
-    const struct event_spec *specs = session->specs->items;
-    if (!specs[event].uncore || session->options->unmerged)
+    const struct event_spec *specs = counting->specs->items;
+    if (!specs[event].uncore || counting->options->unmerged)
         return event;
     size_t first = 0;
     while (specs[first].ordinal != specs[event].ordinal)
@@ -161,9 +161,9 @@ static size_t shown_as(const struct session *session, size_t event)
     return first;
 }
 
-static struct error *read_counters(struct session *session, struct run *run)
+static struct error *read_counters(struct counting *counting, struct run *run)
 {
-    struct counts *counts = &session->counts;
+    struct counts *counts = &counting->counts;
     struct reading *previous = run->previous;
     vector_for_each (descriptor, &run->set.descriptors) {
         struct reading now;
@@ -178,7 +178,7 @@ static struct error *read_counters(struct session *session, struct run *run)
                                                               : -1;
         size_t place = counts_find_place(counts, id);
         if (place < counts->places.count)
-            counts_add_reading(counts, place, shown_as(session, descriptor->event),
+            counts_add_reading(counts, place, shown_as(counting, descriptor->event),
                                (struct reading){now.value - previous->value,
                                                 now.enabled_ns - previous->enabled_ns,
                                                 now.running_ns - previous->running_ns});
@@ -188,13 +188,13 @@ static struct error *read_counters(struct session *session, struct run *run)
 }
 
 /* Adds the times, and the events that no descriptor stands for. */
-static void add_own_figures(struct session *session, const struct run *run, uint64_t elapsed_ns)
+static void add_own_figures(struct counting *counting, const struct run *run, uint64_t elapsed_ns)
 {
-    struct counts *counts = &session->counts;
+    struct counts *counts = &counting->counts;
     struct reading tools[TOOL_SYSTEM_TIME + 1] = {
         [TOOL_DURATION] = {elapsed_ns, elapsed_ns, elapsed_ns}};
     series_add(&counts->elapsed_ns, (double)elapsed_ns);
-    if (run->target.is_workload && run->workload.reaped && !session->options->interval_ns) {
+    if (run->target.is_workload && run->workload.reaped && !counting->options->interval_ns) {
         struct cpu_times times = reaped_children_times();
         times.user_ns -= run->earlier_children.user_ns;
         times.system_ns -= run->earlier_children.system_ns;
@@ -203,99 +203,99 @@ static void add_own_figures(struct session *session, const struct run *run, uint
         series_add(&counts->user_ns, (double)times.user_ns);
         series_add(&counts->system_ns, (double)times.system_ns);
     }
-    for (size_t event = 0; event < session->specs->count; event++) {
-        const struct event_spec *spec = &session->specs->items[event];
+    for (size_t event = 0; event < counting->specs->count; event++) {
+        const struct event_spec *spec = &counting->specs->items[event];
         size_t places = spec->unsupported ? counts->places.count : spec->tool != TOOL_NONE;
         for (size_t place = 0; place < places; place++)
-            counts_add_reading(counts, place, shown_as(session, event), tools[spec->tool]);
+            counts_add_reading(counts, place, shown_as(counting, event), tools[spec->tool]);
     }
 }
 
 /* Takes what was counted since the last time, and reports it if it is an interval. */
-static struct error *collect(struct session *session, struct run *run, uint64_t now)
+static struct error *collect(struct counting *counting, struct run *run, uint64_t now)
 {
-    TRY(read_counters(session, run));
-    add_own_figures(session, run, now - run->last_read);
-    counts_end_run(&session->counts);
+    TRY(read_counters(counting, run));
+    add_own_figures(counting, run, now - run->last_read);
+    counts_end_run(&counting->counts);
     run->last_read = now;
-    if (!session->options->interval_ns)
+    if (!counting->options->interval_ns)
         return NULL;
-    session->counts.interval_end_ns = now - run->start;
-    TRY(session->options->report(session->options->context, &session->counts));
-    counts_clear(&session->counts);
+    counting->counts.interval_end_ns = now - run->start;
+    TRY(counting->options->report(counting->options->context, &counting->counts));
+    counts_clear(&counting->counts);
     return NULL;
 }
 
 /* Collects every interval but the last. */
-static struct error *wait_for_end(struct session *session, struct run *run)
+static struct error *wait_for_end(struct counting *counting, struct run *run)
 {
-    const struct counting_options *options = session->options;
+    const struct counting_options *options = counting->options;
     uint64_t end = options->timeout_ns ? options->timeout_ns : UINT64_MAX;
     for (uint64_t intervals = 1;; intervals++) {
         uint64_t passed = monotonic_ns() - run->start, step = options->interval_ns;
         /* Intervals keep to a grid, so that lateness does not add up. */
         uint64_t next = step ? MIN((passed / step + 1) * step, end) : end;
         for (; passed < next; passed = monotonic_ns() - run->start) {
-            if (stop_wait(&session->stop, next - passed))
+            if (stop_wait(&counting->stop, next - passed))
                 return NULL;
         }
         if (passed >= end || intervals == options->interval_count)
             return NULL;
-        TRY(collect(session, run, monotonic_ns()));
+        TRY(collect(counting, run, monotonic_ns()));
     }
 }
 
-static struct error *count_once(struct session *session)
+static struct error *count_once(struct counting *counting)
 {
     CLEANUP(run_deinit) struct run run = {0};
-    TRY(open_run(session, &run));
-    stop_watch(&session->stop, &run.workload, &run.target);
-    TRY(start_run(session, &run));
-    struct error *error = wait_for_end(session, &run);
+    TRY(open_run(counting, &run));
+    stop_watch(&counting->stop, &run.workload, &run.target);
+    TRY(start_run(counting, &run));
+    struct error *error = wait_for_end(counting, &run);
     event_set_disable(&run.set);
     uint64_t end = monotonic_ns();
-    session->status = stop_finish_workload(&session->stop);
+    counting->status = stop_finish_workload(&counting->stop);
     TRY(error);
     /* A run that was cut short would spoil the mean of the whole ones. */
-    if (session->stop.signal && session->counts.elapsed_ns.count)
+    if (counting->stop.signal && counting->counts.elapsed_ns.count)
         return NULL;
-    return collect(session, &run, end);
+    return collect(counting, &run, end);
 }
 
-static void warn_of_idle_counters(const struct session *session)
+static void warn_of_idle_counters(const struct counting *counting)
 {
-    const struct counts *counts = &session->counts;
+    const struct counts *counts = &counting->counts;
     for (size_t i = 0; i < counts->cells.count; i++) {
         const struct count *count = &counts->cells.items[i];
-        const struct event_spec *spec = &session->specs->items[i % session->specs->count];
+        const struct event_spec *spec = &counting->specs->items[i % counting->specs->count];
         if (count->enabled_ns.mean > 0 && !count->value.count && !spec->cpus.count)
-            warnings_add(session->warnings, "not_counted",
+            warnings_add(counting->warnings, "not_counted",
                          "some events never got a counter; use fewer events or smaller groups, or "
                          "free one with 'sudo sysctl kernel.nmi_watchdog=0'");
     }
 }
 
-static struct error *count_all(struct session *session)
+static struct error *count_all(struct counting *counting)
 {
-    const struct counting_options *options = session->options;
-    for (uint64_t run = 0; (!options->runs || run < options->runs) && !session->stop.signal; run++)
-        TRY(count_once(session));
+    const struct counting_options *options = counting->options;
+    for (uint64_t run = 0; (!options->runs || run < options->runs) && !counting->stop.signal; run++)
+        TRY(count_once(counting));
     if (options->interval_ns)
         return NULL;
-    warn_of_idle_counters(session);
-    return options->report(options->context, &session->counts);
+    warn_of_idle_counters(counting);
+    return options->report(options->context, &counting->counts);
 }
 
 struct error *counting_run(event_spec_list *specs, const struct counting_options *options,
                            struct warnings *warnings, int *status)
 {
-    struct session session = {
+    struct counting counting = {
         specs, options, warnings,
         .counts = {specs, options->aggregation, .unscaled = options->unscaled}};
-    TRY(stop_init(&session.stop, NULL, NULL));
-    struct error *error = count_all(&session);
-    *status = !error || session.could_not_start ? session.status : 0;
-    stop_deinit(&session.stop);
-    counts_deinit(&session.counts);
+    TRY(stop_init(&counting.stop, NULL, NULL));
+    struct error *error = count_all(&counting);
+    *status = !error || counting.could_not_start ? counting.status : 0;
+    stop_deinit(&counting.stop);
+    counts_deinit(&counting.counts);
     return error;
 }

@@ -9,7 +9,7 @@
 #include "tui/syscall_browser.h"
 
 /* The view comes first, because its own functions get this as their context. */
-struct session {
+struct job {
     struct syscall_view view;
     struct syscall_observer plain;
     struct syscall_collector collector;
@@ -81,11 +81,11 @@ static void ignore_terminal_carriers(int_list *ignored)
 static void begin(void *context, const struct syscall_collector *collector,
                   const char *slow_because)
 {
-    const struct session *session = context;
+    const struct job *job = context;
     if (collector->capture == CAPTURE_PTRACE)
         diagnostic_print("tracing with ptrace, the slow way, and times include the tracer; %s",
                          slow_because ? slow_because : "the fast way is BPF, as root");
-    session->plain.begin(context, collector, slow_because);
+    job->plain.begin(context, collector, slow_because);
 }
 
 static void linger(UNUSED void *context, size_t threads)
@@ -96,14 +96,14 @@ static void linger(UNUSED void *context, size_t threads)
         threads);
 }
 
-static void print_tool_stats(const struct session *session)
+static void print_tool_stats(const struct job *job)
 {
-    const struct syscall_view *view = &session->view;
+    const struct syscall_view *view = &job->view;
     AUTO_OUTPUT struct output diagnostics = OUTPUT_STDERR;
     output_printf(view->options.json ? &diagnostics : view->output,
                   "Stats:\n     capture : %s\n       lines : %" PRIu64 "\n     strings : %" PRIu64
                   "\n    fd paths : %" PRIu64 "\n",
-                  syscall_capture_name(session->collector.capture), view->lines, view->strings,
+                  syscall_capture_name(job->collector.capture), view->lines, view->strings,
                   view->descriptors);
     error_discard(output_flush(&diagnostics));
 }
@@ -162,17 +162,17 @@ static struct error *run(void *context, struct invocation *invocation)
     if (settings->display == VIEW_TERMINAL)
         return browse(settings, invocation);
 
-    struct session session = {.view = {settings->view, &destination.output, invocation->warnings}};
-    struct syscall_observer observer = session.plain = syscall_view_observer(&session.view);
+    struct job job = {.view = {settings->view, &destination.output, invocation->warnings}};
+    struct syscall_observer observer = job.plain = syscall_view_observer(&job.view);
     observer.begin = begin;
     observer.linger = linger;
-    syscall_collector_init(&session.collector, &settings->collector, &observer);
+    syscall_collector_init(&job.collector, &settings->collector, &observer);
     struct error *error =
-        trace_capture(settings, invocation, &session.collector,
+        trace_capture(settings, invocation, &job.collector,
                       settings->view.json && destination.output.fd == STDOUT_FILENO);
     if (!error && settings->tool_stats)
-        print_tool_stats(&session);
-    syscall_collector_deinit(&session.collector);
+        print_tool_stats(&job);
+    syscall_collector_deinit(&job.collector);
     return error ? unless_unstarted(error, invocation) : destination_finish(&destination);
 }
 

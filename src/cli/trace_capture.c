@@ -10,7 +10,7 @@
 #include "capture/threads.h"
 #include "cli/trace_events.h"
 
-struct session {
+struct job {
     const struct trace_settings *settings;
     struct invocation *invocation;
     struct syscall_collector *collector;
@@ -27,14 +27,14 @@ static bool wants_cgroups(const struct trace_settings *settings)
     return settings->collector.summary && settings->view.query.mode == SUMMARY_BY_CGROUP;
 }
 
-static struct syscall_replay_options replay_options(const struct session *session)
+static struct syscall_replay_options replay_options(const struct job *job)
 {
-    const struct trace_settings *settings = session->settings;
+    const struct trace_settings *settings = job->settings;
     const struct trace_events *events = &settings->events;
     return (struct syscall_replay_options){
         .selection = &events->selection,
-        .other_events = &session->other_events,
-        .filter = &session->filter,
+        .other_events = &job->other_events,
+        .filter = &job->filter,
         .ignored_pids = &settings->ignored_pids,
         .syscalls = events->syscalls == CHOICE_YES,
         .runtime = events->sched,
@@ -50,39 +50,38 @@ static struct syscall_replay_options replay_options(const struct session *sessio
 
 static struct error *replay_file(void *context, struct recording *recording)
 {
-    struct session *session = context;
-    struct syscall_replay_options options = replay_options(session);
-    if (session->collector->stopped)
+    struct job *job = context;
+    struct syscall_replay_options options = replay_options(job);
+    if (job->collector->stopped)
         return NULL;
-    return syscall_replay(recording, &options, session->collector, &session->end);
+    return syscall_replay(recording, &options, job->collector, &job->end);
 }
 
-static struct error *run_replay(struct session *session)
+static struct error *run_replay(struct job *job)
 {
-    const struct trace_settings *settings = session->settings;
+    const struct trace_settings *settings = job->settings;
     const struct target_options *target = &settings->target;
-    session->filter =
-        (struct filter){.pids = target->pids, .tids = target->tids, .cpus = target->cpus};
+    job->filter = (struct filter){.pids = target->pids, .tids = target->tids, .cpus = target->cpus};
     vector_for_each (event, &settings->events.others) {
         if (event->filter)
             return error_usage("--filter runs in the kernel; give it to 'stint trace record'");
-        string_list_add(&session->other_events, event->text);
+        string_list_add(&job->other_events, event->text);
     }
-    TRY(inputs_open(&session->inputs, &settings->input, session->invocation));
-    if (settings->collector.interval_ns && session->inputs.paths.count > 1)
+    TRY(inputs_open(&job->inputs, &settings->input, job->invocation));
+    if (settings->collector.interval_ns && job->inputs.paths.count > 1)
         return error_usage("-I cuts one recording into intervals; give one -i");
     if (settings->view.lines || settings->collector.interval_ns)
-        inputs_hide_progress(&session->inputs);
-    TRY(inputs_for_each(&session->inputs, replay_file, session));
-    syscall_collector_end(session->collector, session->end);
+        inputs_hide_progress(&job->inputs);
+    TRY(inputs_for_each(&job->inputs, replay_file, job));
+    syscall_collector_end(job->collector, job->end);
     return NULL;
 }
 
-static struct error *run_tracer(struct session *session, enum syscall_capture capture,
+static struct error *run_tracer(struct job *job, enum syscall_capture capture,
                                 const char *slow_because, bool *attached)
 {
-    const struct trace_settings *settings = session->settings;
-    struct invocation *invocation = session->invocation;
+    const struct trace_settings *settings = job->settings;
+    struct invocation *invocation = job->invocation;
     struct syscall_trace_request request = {
         .tracer =
             {
@@ -95,20 +94,20 @@ static struct error *run_tracer(struct session *session, enum syscall_capture ca
             },
         .target = &settings->target,
         .argv = invocation->argc ? invocation->argv : NULL,
-        .stdout_to_stderr = session->stdout_is_taken,
+        .stdout_to_stderr = job->stdout_is_taken,
         .slow_because = slow_because,
     };
     struct syscall_trace_outcome outcome = {0};
     struct error *error =
-        syscall_trace_run(capture, &request, session->collector, invocation->warnings, &outcome);
+        syscall_trace_run(capture, &request, job->collector, invocation->warnings, &outcome);
     *attached = outcome.attached;
     invocation->status = outcome.status;
     return error;
 }
 
-static void add_sleeper(const struct session *session, pid_t pid, pid_t tid, sleeper_list *sleepers)
+static void add_sleeper(const struct job *job, pid_t pid, pid_t tid, sleeper_list *sleepers)
 {
-    const struct trace_settings *settings = session->settings;
+    const struct trace_settings *settings = job->settings;
     struct syscall_event call;
     if (!int_list_contains(&settings->ignored_pids, pid) && thread_read_blocked_call(tid, &call) &&
         syscall_selection_has(&settings->events.selection, call.arch, call.number))
@@ -116,14 +115,14 @@ static void add_sleeper(const struct session *session, pid_t pid, pid_t tid, sle
 }
 
 /* The rings say nothing of a thread that never wakes, so /proc is asked. */
-static void find_sleepers(const struct session *session, const struct target *target,
+static void find_sleepers(const struct job *job, const struct target *target,
                           sleeper_list *sleepers)
 {
     if (target->is_workload || target->options->cpus.count || target->options->cgroups ||
-        session->settings->events.syscalls != CHOICE_YES)
+        job->settings->events.syscalls != CHOICE_YES)
         return;
     vector_for_each (thread, &target->threads)
-        add_sleeper(session, thread->pid, thread->tid, sleepers);
+        add_sleeper(job, thread->pid, thread->tid, sleepers);
     AUTO_VECTOR int_list pids = {0};
     if (target->system_wide)
         threads_list_processes(&pids);
@@ -131,45 +130,45 @@ static void find_sleepers(const struct session *session, const struct target *ta
         AUTO_VECTOR int_list tids = {0};
         threads_list(*pid, &tids);
         vector_for_each (tid, &tids)
-            add_sleeper(session, *pid, *tid, sleepers);
+            add_sleeper(job, *pid, *tid, sleepers);
     }
 }
 
-static struct error *read_rings(struct session *session, struct recorder *recorder,
+static struct error *read_rings(struct job *job, struct recorder *recorder,
                                 const sleeper_list *sleepers)
 {
-    struct syscall_replay_options options = replay_options(session);
+    struct syscall_replay_options options = replay_options(job);
     options.sleepers = sleepers;
     struct live_capture *capture = NULL;
     struct recording *recording = NULL;
     TRY(live_capture_create(recorder, &capture));
     struct error *error =
-        recording_open_live(session->inputs.catalog, live_capture_source(capture), &recording);
+        recording_open_live(job->inputs.catalog, live_capture_source(capture), &recording);
     if (!error) {
-        error = syscall_replay(recording, &options, session->collector, &session->end);
+        error = syscall_replay(recording, &options, job->collector, &job->end);
         recording_destroy(recording);
     }
     TRY(error_first(error, live_capture_close(capture)));
-    syscall_collector_end(session->collector, MAX(session->end, recorder->ended));
+    syscall_collector_end(job->collector, MAX(job->end, recorder->ended));
     return NULL;
 }
 
-static struct error *follow_rings(struct session *session, struct recorder *recorder)
+static struct error *follow_rings(struct job *job, struct recorder *recorder)
 {
     CLEANUP(sleeper_list_deinit) sleeper_list sleepers = {0};
-    find_sleepers(session, &recorder->target, &sleepers);
-    syscall_collector_begin(session->collector, CAPTURE_RINGS, monotonic_ns(), NULL);
+    find_sleepers(job, &recorder->target, &sleepers);
+    syscall_collector_begin(job->collector, CAPTURE_RINGS, monotonic_ns(), NULL);
     struct error *error = recorder_start(recorder);
     if (!error)
-        error = read_rings(session, recorder, &sleepers);
-    session->invocation->status = recorder_finish(recorder);
+        error = read_rings(job, recorder, &sleepers);
+    job->invocation->status = recorder_finish(recorder);
     return error;
 }
 
-static struct error *run_rings(struct session *session, bool *attached)
+static struct error *run_rings(struct job *job, bool *attached)
 {
-    const struct trace_settings *settings = session->settings;
-    struct capture_options *capture = &session->capture;
+    const struct trace_settings *settings = job->settings;
+    struct capture_options *capture = &job->capture;
     struct recorder *recorder = NULL;
     *attached = false;
     *capture = (struct capture_options){
@@ -181,15 +180,15 @@ static struct error *run_rings(struct session *session, bool *attached)
     TRY(trace_events_prepare(&settings->events, true, capture));
     const event_spec_list *specs = &capture->events.specs;
     size_t end = specs->count, first_other = trace_events_own_count(&settings->events);
-    TRY(capture_open(capture, &(struct workload_options){session->stdout_is_taken},
-                     session->invocation, &recorder));
+    TRY(capture_open(capture, &(struct workload_options){job->stdout_is_taken}, job->invocation,
+                     &recorder));
     *attached = recorder->binaries.never_cached = true;
     for (size_t i = first_other; i < end; i++)
-        string_list_add(&session->other_events, specs->items[i].name);
-    struct error *error = catalog_create(&settings->input.images, session->invocation->warnings,
-                                         &session->inputs.catalog);
+        string_list_add(&job->other_events, specs->items[i].name);
+    struct error *error =
+        catalog_create(&settings->input.images, job->invocation->warnings, &job->inputs.catalog);
     if (!error)
-        error = follow_rings(session, recorder);
+        error = follow_rings(job, recorder);
     recorder_destroy(recorder);
     return error;
 }
@@ -200,27 +199,27 @@ static bool is_final(const struct error *error, bool attached)
 }
 
 /* Takes the first way that can attach: BPF, the ring buffers, ptrace. */
-static struct error *run_live(struct session *session)
+static struct error *run_live(struct job *job)
 {
-    const struct trace_settings *settings = session->settings;
+    const struct trace_settings *settings = job->settings;
     bool attached = false;
     if (settings->capture == CAPTURE_RINGS || trace_flag_needing_rings(settings))
-        return run_rings(session, &attached);
+        return run_rings(job, &attached);
     if (settings->capture || settings->bpf == CHOICE_YES)
-        return run_tracer(session, settings->capture ? settings->capture : CAPTURE_BPF, NULL,
+        return run_tracer(job, settings->capture ? settings->capture : CAPTURE_BPF, NULL,
                           &attached);
     CLEANUP(error_destroyp) struct error *bpf_error = NULL;
     if (settings->bpf != CHOICE_NO) {
-        bpf_error = run_tracer(session, CAPTURE_BPF, NULL, &attached);
+        bpf_error = run_tracer(job, CAPTURE_BPF, NULL, &attached);
         if (is_final(bpf_error, attached))
             return TAKE(bpf_error);
     }
-    CLEANUP(error_destroyp) struct error *ring_error = run_rings(session, &attached);
+    CLEANUP(error_destroyp) struct error *ring_error = run_rings(job, &attached);
     if (is_final(ring_error, attached))
         return TAKE(ring_error);
     const char *reason = geteuid() ? "for the fast way, run as root or with CAP_BPF and CAP_PERFMON"
                                    : (bpf_error ? bpf_error : ring_error)->message;
-    struct error *error = run_tracer(session, CAPTURE_PTRACE, reason, &attached);
+    struct error *error = run_tracer(job, CAPTURE_PTRACE, reason, &attached);
     /* Root has no use for the advice to be root. */
     if (!is_final(error, attached) && !geteuid() && error_discard(error))
         return bpf_error ? TAKE(bpf_error) : TAKE(ring_error);
@@ -230,10 +229,10 @@ static struct error *run_live(struct session *session)
 struct error *trace_capture(const struct trace_settings *settings, struct invocation *invocation,
                             struct syscall_collector *collector, bool stdout_is_taken)
 {
-    struct session session = {settings, invocation, collector, stdout_is_taken};
-    struct error *error = settings->input.paths.count ? run_replay(&session) : run_live(&session);
-    inputs_deinit(&session.inputs);
-    event_options_release(&session.capture.events);
-    string_list_deinit(&session.other_events);
+    struct job job = {settings, invocation, collector, stdout_is_taken};
+    struct error *error = settings->input.paths.count ? run_replay(&job) : run_live(&job);
+    inputs_deinit(&job.inputs);
+    event_options_release(&job.capture.events);
+    string_list_deinit(&job.other_events);
     return error;
 }
