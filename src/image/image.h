@@ -141,8 +141,5 @@ void image_store_add_jit_data(struct image_store *store, int32_t pid, enum jit_f
 void image_store_doubt_jit_times(struct image_store *store);
 /* The process mapped this jit-PID.dump, which is how runtimes announce one. */
 void image_store_add_jit_dump_path(struct image_store *store, int32_t pid, const char *path);
-/* Kernel code that came after boot, such as a BPF program (PERF_RECORD_KSYMBOL). */
-void image_store_add_kernel_symbol(struct image_store *store, uint64_t address, uint64_t size,
-                                   const char *name);
 /* For live views: takes in what perf maps and dumps have gained. No look-up may be under way. */
 void image_store_refresh_jit(struct image_store *store);

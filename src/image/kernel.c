@@ -7,7 +7,6 @@
 #include "base/file.h"
 #include "image/elf_symbols.h"
 #include "image/kallsyms.h"
-#include "image/range_index.h"
 #include "image/running.h"
 #include "image/store.h"
 
@@ -25,8 +24,6 @@ struct kernel_sources {
 
     pthread_mutex_t lock; /* over the rest */
     VECTOR(struct kallsyms *) cached;
-    struct range_index added_ranges;
-    VECTOR(const char *) added_names;
 
     const struct kallsyms *chosen; /* where `image` got its symbols */
     struct once link_once;
@@ -67,8 +64,6 @@ void kernel_sources_destroy(struct kernel_sources *sources)
     vector_for_each (kallsyms, &sources->cached)
         kallsyms_destroy(*kallsyms);
     vector_deinit(&sources->cached);
-    range_index_deinit(&sources->added_ranges);
-    vector_deinit(&sources->added_names);
     free(sources);
 }
 
@@ -272,36 +267,10 @@ void module_load_symbols(struct image *image)
                              "with --archive or --kallsyms";
 }
 
-void image_store_add_kernel_symbol(struct image_store *store, uint64_t address, uint64_t size,
-                                   const char *name)
-{
-    struct kernel_sources *sources = store->kernel;
-    const char *kept = store_printf(store, "%s", name);
-    pthread_mutex_lock(&sources->lock);
-    if (address + size > address && sources->added_names.count < MOST_SYMBOLS) {
-        vector_push(&sources->added_ranges.ranges, (struct interval){address, address + size});
-        vector_push(&sources->added_names, kept);
-    }
-    pthread_mutex_unlock(&sources->lock);
-}
-
-static bool find_added_symbol(struct kernel_sources *sources, uint64_t address,
-                              struct symbol *symbol)
-{
-    pthread_mutex_lock(&sources->lock);
-    uint32_t number = range_index_find(&sources->added_ranges, address, NO_RANGE).before;
-    if (number != NO_RANGE) {
-        struct interval range = sources->added_ranges.ranges.items[number];
-        *symbol = (struct symbol){range.from, range.until, sources->added_names.items[number]};
-    }
-    pthread_mutex_unlock(&sources->lock);
-    return number != NO_RANGE;
-}
-
 bool kernel_find_symbol(struct image *image, uint64_t offset, struct symbol *symbol)
 {
     if (!image->symbols || !symbol_table_find(image->symbols, offset - image->slide, symbol, NULL))
-        return find_added_symbol(image->store->kernel, offset, symbol);
+        return false;
     symbol->start += image->slide;
     symbol->end += image->slide;
     return true;

@@ -254,8 +254,6 @@ TEST(given_kallsyms_slides_into_place)
     struct image *kernel = kernel_at(store, KERNEL_START);
     assert_string_equal(name_at(kernel, KERNEL_START + 0x1ff), "__x64_sys_getpid");
     assert_string_equal(name_at(kernel, KERNEL_START + 0x100000), "");
-    image_store_add_kernel_symbol(store, KERNEL_START + 0x100000, 8, "bpf_prog_1");
-    assert_string_equal(name_at(kernel, KERNEL_START + 0x100000), "bpf_prog_1");
     struct image *module = module_at(store, MODULE_START + 0x7000, (struct build_id){0});
     assert_string_equal(name_at(module, MODULE_START + 0x7090), "xlog_sync");
 
