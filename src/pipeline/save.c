@@ -67,6 +67,10 @@ static void rewrite_sample(struct worker *worker, const struct sample *sample)
     output_u64(output, chain.words.count);
     output_bytes(output, chain.words.data, 8 * chain.words.count);
     output_bytes(output, after, (size_t)(end - after));
+    if (sample_has(sample, PERF_SAMPLE_STACK_USER)) {
+        const uint8_t *rest = end + sample->user_dump.size;
+        output_bytes(output, rest, (size_t)(record.data + record.size - rest));
+    }
     record_end(output, start);
 }
 

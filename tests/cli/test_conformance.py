@@ -1,0 +1,25 @@
+"""Corners of the kernel's interface and of perf.data, where a wrong number looks plausible."""
+
+import csv
+import io
+import re
+import struct
+
+import pytest
+
+from handmade import KERNEL, USER, Handmade
+from support import needs, needs_root, run, stint
+
+ENTER, EXIT = "syscalls:sys_enter_read", "syscalls:sys_exit_read"
+COPY = ["dd", "if=/dev/zero", "of=/dev/null", "count=300"]
+
+
+def rows(*options):
+    return list(csv.DictReader(io.StringIO(stint("export", "csv", *options).stdout)))
+
+
+@needs_root
+def test_unwinding_keeps_the_fields_that_follow_the_stack():
+    stint("trace", "record", "-g", "--all-cgroups", "-e", "write", "--", *COPY, "status=none")
+    result = stint("trace", "-s", "--summary-mode=cgroup", "-i", "perf.data")
+    assert re.search(r"write +300 +0 ", result.stdout + result.stderr)
