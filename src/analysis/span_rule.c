@@ -6,6 +6,7 @@
 #include "analysis/span_names.h"
 #include "base/parse.h"
 #include "base/suggest.h"
+#include "pipeline/shortfalls.h"
 #include "probe/temporary.h"
 #include "tracepoint/format.h"
 
@@ -184,6 +185,7 @@ static struct error *bind_part(const struct planner *planner, const struct event
     const struct recording_info *info = &planner->recording->info;
     if (!event->sample.time)
         return error_create("the samples of %s have no times; record with -T", event->name);
+    shortfalls_warn_if_sampled(planner->recording, event);
     binding.model.rule = planner->plan->rules;
     binding.model.role = (uint8_t)part->role;
     binding.model.flags = part->flags;

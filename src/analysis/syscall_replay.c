@@ -4,6 +4,7 @@
 #include "analysis/syscall_lines.h"
 #include "base/parallel.h"
 #include "pipeline/pipeline.h"
+#include "pipeline/shortfalls.h"
 
 #define RECENT_CELLS 8
 /* How long a live event may take to get here. */
@@ -417,6 +418,8 @@ static struct error *check_events(struct replay *replay)
     vector_for_each (each, &info->events.list) {
         struct event_plan plan = syscall_marks_plan(&replay->marker, *each);
         has[plan.use] = true;
+        if (plan.use == USE_ENTRY || plan.use == USE_EXIT)
+            shortfalls_warn_if_sampled(replay->recording, *each);
         stacks |= (plan.use || plan.printed) && event_has_stacks(*each);
         cgroups |= plan.use && (*each)->attr.sample_type & PERF_SAMPLE_CGROUP;
         replay->times_by_switches |= options->runtime && (*each)->attr.context_switch;

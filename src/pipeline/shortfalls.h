@@ -7,3 +7,5 @@
 void shortfalls_warn_of_stream(const struct recording *recording);
 /* When all streams have. */
 void shortfalls_warn_of_recording(const struct recording *recording);
+/* For a consumer that pairs this event with another, and so needs every occurrence. */
+void shortfalls_warn_if_sampled(const struct recording *recording, const struct event_desc *event);

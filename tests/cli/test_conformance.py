@@ -23,3 +23,12 @@ def test_unwinding_keeps_the_fields_that_follow_the_stack():
     stint("trace", "record", "-g", "--all-cgroups", "-e", "write", "--", *COPY, "status=none")
     result = stint("trace", "-s", "--summary-mode=cgroup", "-i", "perf.data")
     assert re.search(r"write +300 +0 ", result.stdout + result.stderr)
+
+
+@needs_root
+@pytest.mark.parametrize("period", [1, 7])
+def test_pairs_of_sampled_events_are_not_trusted(period):
+    stint("record", "-c", period, "-e", f"{ENTER},{EXIT}", "--", *COPY)
+    for command in (["spans"], ["trace", "-s"]):
+        warnings = stint(*command, "-i", "perf.data").stderr
+        assert (f"has only a sample of {ENTER}" in warnings) == (period > 1)
