@@ -34,7 +34,7 @@ struct span_mark {
     struct stack_id stack;
     struct name_id name;
     uint32_t fields;
-    int32_t result; /* of an end, saturated; 0 if it has none */
+    int64_t result; /* of an end; 0 if it has none */
     bool failed;
     bool silent; /* it takes part in pairing, but is not one of the spans that were asked for */
     uint8_t lock_kind;

@@ -65,9 +65,8 @@ static ALWAYS_INLINE void add_mark(struct worker *worker, const struct span_bind
         mark->silent = !task->accepted || !worker_in_range(worker, sample->time, sample->cpu);
     }
     if (binding->result) {
-        int64_t result = (int64_t)trace_field_integer(binding->result, sample->raw, 0);
-        mark->result = (int32_t)MAX(MIN(result, INT32_MAX), INT32_MIN);
-        mark->failed = binding->result->is_signed && result < 0;
+        mark->result = (int64_t)trace_field_integer(binding->result, sample->raw, 0);
+        mark->failed = binding->result->is_signed && mark->result < 0;
     }
     state->namer.worker = worker;
     if (binding->refine && !binding->refine(&state->namer, binding, sample, mark))

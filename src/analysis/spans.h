@@ -12,7 +12,7 @@
 struct span {
     struct profile_key key; /* `cpu` is the begin's, whatever the profile keeps */
     uint64_t start, duration;
-    int32_t result;
+    int64_t result;
     bool failed;
 };
 

@@ -184,7 +184,7 @@ void tracks_add_span(void *context, const struct span *span)
     write_json_name(output, catalog_name(tracks->names.catalog, span->key.name));
     /* speedscope tells slices apart by their arguments, so only what is unusual goes there. */
     if (span->failed)
-        output_printf(output, ",\"args\":{\"error\":%d}", span->result);
+        output_printf(output, ",\"args\":{\"error\":%" PRId64 "}", span->result);
     output_char(output, '}');
 }
 

@@ -194,7 +194,7 @@ static void print_slowest(struct output *output, const struct span_report *repor
         escape_text(output, catalog_name(catalog, thread->comm));
         output_printf(output, " (%d)", thread->tid);
         if (span->failed)
-            output_printf(output, "  failed with %d", span->result);
+            output_printf(output, "  failed with %" PRId64, span->result);
         output_char(output, '\n');
         walk_stack(report, span, false, print_frame, output);
     }

@@ -32,3 +32,14 @@ def test_pairs_of_sampled_events_are_not_trusted(period):
     for command in (["spans"], ["trace", "-s"]):
         warnings = stint(*command, "-i", "perf.data").stderr
         assert (f"has only a sample of {ENTER}" in warnings) == (period > 1)
+
+
+def test_result_of_a_span_has_64_bits():
+    made = Handmade()
+    enter = made.event(b"syscalls:sys_enter_lseek", [(b"long fd", 8)])
+    leave = made.event(b"syscalls:sys_exit_lseek", [(b"long ret", 8)])
+    for time, result in ((10, 5 << 30), (20, -22)):
+        made.sample(enter, time, raw=bytes(8))
+        made.sample(leave, time + 1, raw=struct.pack("<q", result))
+    made.write()
+    assert [int(row["result"]) for row in rows("--spans")] == [5 << 30, -22]
