@@ -71,7 +71,7 @@ uint32_t field_reader_read(struct field_reader *reader, struct worker *worker,
     reader->scratch.fd = -1;
     reader->scratch.size = 0;
     for (size_t i = 0; i < names->count; i++) {
-        if (fields[i])
+        if (fields[i] && sample->event == sample->layout)
             trace_field_print(fields[i], sample->raw, &reader->scratch);
         else if (!strcmp(names->items[i], FIELD_TRACE))
             worker_print_trace(worker, sample, &reader->scratch);

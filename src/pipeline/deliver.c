@@ -48,6 +48,8 @@ static void deliver_counters(const struct delivery *delivery, const struct sampl
         member.period = words_at(sample->counters, at, swap);
         member.event = event_table_find(delivery->events,
                                         words_at(sample->counters, at + layout.id_distance, swap));
+        if (member.event != sample->event)
+            member.raw = (struct bytes){0};
         if (!member.event || member.period >= LARGEST_PERIOD)
             delivery->worker->rejected++;
         else if (member.period)

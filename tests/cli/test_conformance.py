@@ -43,3 +43,14 @@ def test_result_of_a_span_has_64_bits():
         made.sample(leave, time + 1, raw=struct.pack("<q", result))
     made.write()
     assert [int(row["result"]) for row in rows("--spans")] == [5 << 30, -22]
+
+
+@needs_root
+@needs("babeltrace2")
+def test_counter_that_is_read_lacks_its_leaders_fields():
+    stint("record", "-e", f"{{{ENTER},syscalls:sys_enter_write}}:S", "--", *COPY)
+    stint("export", "ctf", "-o", "trace")
+    lines = run("babeltrace2", "trace").stdout.splitlines()
+    assert sum("sys_enter_read" in line and "count = 512" in line for line in lines) >= 300
+    members = [line for line in lines if "sys_enter_write" in line]
+    assert len(members) == 299 and not any("fd = " in line for line in members)
