@@ -243,7 +243,7 @@ static void set_attributes(const struct sampling_plan *plan, event_spec_list *sp
     set_call_graph(spec, plan->ring_bytes);
     attr->sample_id_all = attr->use_clockid = true;
     attr->clockid = plan->clock;
-    attr->inherit = !options->no_inherit && !target->system_wide && !leader->sample_read;
+    attr->inherit = !options->no_inherit && !target->system_wide;
     attr->disabled = spec == leader;
     attr->enable_on_exec =
         spec == leader && target->is_workload && (!options->delay_ms || event == plan->tracker);

@@ -54,3 +54,14 @@ def test_counter_that_is_read_lacks_its_leaders_fields():
     assert sum("sys_enter_read" in line and "count = 512" in line for line in lines) >= 300
     members = [line for line in lines if "sys_enter_write" in line]
     assert len(members) == 299 and not any("fd = " in line for line in members)
+
+
+@needs_root
+def test_group_that_is_read_follows_children():
+    command = " ".join(COPY) + " status=none"
+    group = "{syscalls:sys_enter_write,syscalls:sys_exit_write}:S"
+    result = stint("record", "-e", group, "--", "sh", "-c", f"{command} & {command}; wait")
+    writes = [row for row in rows() if "enter" in row["event"]]
+    # Linux allows it from 6.12 on.
+    expected = 0 if "they are not observed" in result.stderr else 600
+    assert len(writes) == sum(int(row["period"]) for row in writes) == expected
