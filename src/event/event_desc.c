@@ -119,6 +119,9 @@ void event_desc_rename(struct event_desc *event, const char *name)
     free(event->name);
     event->name = copy;
     event->name_recorded = true;
+    event->is_bpf_off_cpu = event->attr.type == PERF_TYPE_SOFTWARE &&
+                            event->attr.config == PERF_COUNT_SW_BPF_OUTPUT &&
+                            !strcmp(copy, "offcpu-time");
 }
 
 bool event_counts_time(const struct event_desc *event)

@@ -29,6 +29,8 @@ struct event_desc {
     bool swap;
     /* stint made the call chains while recording, so its samples carry marks (sample.h). */
     bool marked;
+    /* perf's BPF program made its samples, so they need sample_unwrap_off_cpu. */
+    bool is_bpf_off_cpu;
     struct field_plan sample, trailer;
 };
 
@@ -91,7 +93,8 @@ static ALWAYS_INLINE const struct event_desc *event_table_identify(const struct 
 
 static inline bool event_has_stacks(const struct event_desc *event)
 {
-    return event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
+    return event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER) ||
+           (event->is_bpf_off_cpu && event->attr.sample_type & PERF_SAMPLE_RAW);
 }
 
 /* Whether the kernel made its user call chains. */

@@ -115,3 +115,22 @@ bool sample_decode_rest(struct sample *sample)
     /* Bytes left over mean a wrong size or count, unless a field newer than this code follows. */
     return !cursor.failed && (cursor_left(&cursor) < 8 || type >= SAMPLE_TYPE_END);
 }
+
+bool sample_unwrap_off_cpu(struct sample *sample)
+{
+    /* Totals that perf adds at the end have made-up times, which only put them last. */
+    if (sample->time >> 32 == UINT32_MAX)
+        sample->time = 0;
+    if (!sample_has(sample, PERF_SAMPLE_RAW))
+        return true;
+    /* The record is that of the task that ran the BPF program. The one that waited is inside. */
+    struct cursor cursor = cursor_make(sample->raw.data, sample->raw.size, sample->event->swap);
+    sample->pid = (int32_t)cursor_u32(&cursor);
+    sample->tid = (int32_t)cursor_u32(&cursor);
+    sample->period = cursor_u64(&cursor);
+    sample->chain = take_words(&cursor, cursor_u64(&cursor));
+    sample->cgroup = cursor_u64(&cursor);
+    sample->ip = sample->chain.count > 1 ? words_at(sample->chain, 1, cursor.swap) : 0;
+    sample->record.misc = PERF_RECORD_MISC_USER;
+    return !cursor.failed;
+}

@@ -110,6 +110,9 @@ static ALWAYS_INLINE bool sample_decode(struct sample *sample, const struct even
     return sample_decode_by(sample, event, record, event->sample, event->swap);
 }
 
+/* After decoding a sample of an event that `is_bpf_off_cpu`. False if it is malformed. */
+bool sample_unwrap_off_cpu(struct sample *sample);
+
 /* Where the values lie among a sample's `counters`, as indexes of words. */
 struct counter_layout {
     size_t count, first, stride;

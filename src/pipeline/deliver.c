@@ -106,6 +106,7 @@ static ALWAYS_INLINE void deliver_sample(const struct delivery *delivery, struct
     if (UNLIKELY(!event ||
                  !sample_decode_by(&sample, event, record, uniform ? *plan : event->sample,
                                    !uniform && events->swap) ||
+                 (event->is_bpf_off_cpu && !sample_unwrap_off_cpu(&sample)) ||
                  !is_possible(delivery, &sample)))
         delivery->worker->rejected++;
     else if (UNLIKELY(event->attr.sample_type & PERF_SAMPLE_READ))

@@ -44,14 +44,14 @@ const uint8_t *scan_extend_run(struct scan *scan, const struct event_table *even
         struct record record = record_at(at, false);
         uint64_t time = load_u64(at + plan.time, false);
         if (record.type != PERF_RECORD_SAMPLE || record.size < plan.size || record.size % 8 ||
-            record.size > limit - at || time < last || time == UINT64_MAX)
+            record.size > limit - at || time < last || time >> 63)
             break;
         last = time;
         at += record.size;
     }
     scan->open.size += (uint32_t)(at - start);
     scan->open.last = last;
-    scan->tally.last_time = MAX(scan->tally.last_time, last);
+    tally_note_last_time(&scan->tally, last);
     scan->tally.by_type[PERF_RECORD_SAMPLE] += count;
     return at;
 }

@@ -55,6 +55,12 @@ void scan_begin_run(struct scan *scan, const struct event_table *events, struct 
 void scan_add_side_record(struct scan *scan, const struct event_table *events, struct record record,
                           uint64_t moment);
 
+/* A time with the top bit set is made up, as in perf's off-CPU totals, and counts as none. */
+static ALWAYS_INLINE void tally_note_last_time(struct tally *tally, uint64_t time)
+{
+    tally->last_time = (uint64_t)MAX((int64_t)tally->last_time, (int64_t)time);
+}
+
 /* Takes in one of the kernel's records, which can be read again at this place. Gives its moment. */
 static ALWAYS_INLINE uint64_t scan_add(struct scan *scan, const struct event_table *events,
                                        struct record record, uint16_t store, uint64_t position)
@@ -74,7 +80,7 @@ static ALWAYS_INLINE uint64_t scan_add(struct scan *scan, const struct event_tab
     if (LIKELY(record.type == PERF_RECORD_SAMPLE)) {
         /* 0 stands for none, and wraps to the largest value. */
         tally->first_time = MIN(tally->first_time - 1, time - 1) + 1;
-        tally->last_time = MAX(tally->last_time, time);
+        tally_note_last_time(tally, time);
         tally->by_type[PERF_RECORD_SAMPLE]++;
     } else {
         scan_add_side_record(scan, events, record, moment);

@@ -22,12 +22,12 @@ class Handmade:
     def _add(part, kind, data, misc=0):
         part.append(struct.pack("<IHH", kind, misc, 8 + len(data)) + data)
 
-    def event(self, name=b"cpu-clock", fields=None):
+    def event(self, name=b"cpu-clock", fields=None, software=0, raw=False):
         """Gives its id. `fields` are a tracepoint's, as (declaration, size), one after another."""
         self._events += 1
         number = self._events
-        layout = IDENTIFIER | IP | TID | TIME | CPU | PERIOD | (0 if fields is None else RAW)
-        kind, config = (1, 0) if fields is None else (2, number)
+        layout = IDENTIFIER | IP | TID | TIME | CPU | PERIOD | (RAW if raw or fields is not None else 0)
+        kind, config = (1, software) if fields is None else (2, number)
         attr = struct.pack("<IIQQQQQ", kind, 64, config, 1, layout, 0, 1 << 18) + bytes(16)
         self._add(self._head, 64, attr + struct.pack("<Q", number))
         self._add(self._head, 78, struct.pack("<QQ", 2, number) + padded(name))
@@ -42,8 +42,8 @@ class Handmade:
             self._formats.append(system + b"\0" + struct.pack("<IQ", 1, len(text)) + text)
         return number
 
-    def sample(self, event, time, ip=0, pid=7, cpu=0, raw=None, mode=USER):
-        data = struct.pack("<QQiiQQQ", event, ip, pid, pid, time, cpu, 1)
+    def sample(self, event, time, ip=0, pid=7, cpu=0, raw=None, mode=USER, period=1):
+        data = struct.pack("<QQiiQQQ", event, ip, pid, pid, time, cpu, period)
         if raw is not None:
             raw += bytes(-(len(raw) + 4) % 8)
             data += struct.pack("<I", len(raw)) + raw

@@ -65,3 +65,34 @@ def test_group_that_is_read_follows_children():
     # Linux allows it from 6.12 on.
     expected = 0 if "they are not observed" in result.stderr else 600
     assert len(writes) == sum(int(row["period"]) for row in writes) == expected
+
+
+LAST_OF_ALL = 2**64 - 2**32
+
+
+def test_off_cpu_totals_of_perf_have_no_time():
+    made = Handmade()
+    clock, off_cpu = made.event(), made.event(b"offcpu-time", software=10)
+    for time in (1000, 3000):
+        made.sample(clock, time)
+    made.sample(off_cpu, LAST_OF_ALL, period=5000)
+    made.write()
+    assert [row["period"] for row in rows("-e", "offcpu-time")] == ["5000"]
+    assert [row["time_ns"] for row in rows("--time", "50%/2")] == ["3000"]
+
+
+def test_off_cpu_samples_of_newer_perf_are_in_the_raw_data():
+    made = Handmade()
+    off_cpu = made.event(b"offcpu-time", software=10, raw=True)
+    made.mmap("/missing/sleeper", 0x1000, 0x1000, pid=8)
+    wrapped = struct.pack("<iiQQQQQQ", 8, 9, 5000, 3, 2**64 - 512, 0x1100, 0x1200, 0)
+    made.sample(off_cpu, 1000, raw=wrapped, mode=KERNEL)
+    made.sample(off_cpu, LAST_OF_ALL, raw=wrapped, mode=USER)
+    made.write()
+    found = [(row["pid"], row["tid"], row["period"], row["dso"]) for row in rows()]
+    assert found == [("8", "9", "5000", "sleeper")] * 2
+    stack, weight = stint("export", "folded").stdout.rsplit(" ", 1)
+    assert (stack.count(";"), int(weight)) == (2, 10000)
+    made.sample(off_cpu, LAST_OF_ALL + 1, raw=wrapped[:32])
+    made.write()
+    assert "1 samples are malformed" in stint("script", status=3).stderr
