@@ -81,6 +81,8 @@ void scan_add_side_record(struct scan *scan, const struct event_table *events, s
     } else if (is_loss) {
         tally->lost_samples += record.misc & LOST_SAMPLES_BY_FILTER ? 0 : side.lost.count;
     } else {
+        tally->cut_maps += (record.type == PERF_RECORD_MMAP || record.type == PERF_RECORD_MMAP2) &&
+                           record.misc & PERF_RECORD_MISC_PROC_MAP_PARSE_TIMEOUT;
         hold(machine_wants(record.type) ? &scan->changes : &scan->notes, record, moment);
     }
 }
@@ -142,6 +144,7 @@ static void add_tally(struct tally *into, const struct tally *from)
     into->lost_records += from->lost_records;
     into->lost_samples += from->lost_samples;
     into->aux_bytes += from->aux_bytes;
+    into->cut_maps += from->cut_maps;
     into->first_time = MIN(into->first_time - 1, from->first_time - 1) + 1;
     into->last_time = MAX(into->last_time, from->last_time);
 }

@@ -38,6 +38,7 @@ struct tally {
     uint64_t malformed; /* too short for their type, or with impossible values */
     uint64_t lost_records, lost_samples;
     uint64_t aux_bytes;
+    uint64_t cut_maps;              /* processes whose mappings the recorder gave up listing */
     uint64_t first_time, last_time; /* of the samples; both 0 if there are none */
 };
 

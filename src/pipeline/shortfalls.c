@@ -91,6 +91,12 @@ void shortfalls_warn_of_recording(const struct recording *recording)
             "%s: %.0f%% of the CPU time was spent in the kernel, which its user could not sample, "
             "so shares are of the rest; record as root, or set kernel.perf_event_paranoid to 1",
             name, kernel_share);
+    if (tally->cut_maps)
+        warnings_add(warnings, "unreadable_maps",
+                     "%s: perf ran out of time listing the mappings of %" PRIu64
+                     " processes, so some of their samples have no names; record with stint, or "
+                     "with a larger --proc-map-timeout",
+                     name, tally->cut_maps);
     if (tally->unknown)
         warnings_add(warnings, "unknown_records",
                      "%s: skipped %" PRIu64 " records of unknown types", name, tally->unknown);

@@ -96,3 +96,12 @@ def test_off_cpu_samples_of_newer_perf_are_in_the_raw_data():
     made.sample(off_cpu, LAST_OF_ALL + 1, raw=wrapped[:32])
     made.write()
     assert "1 samples are malformed" in stint("script", status=3).stderr
+
+
+def test_mappings_that_perf_gave_up_on_are_told():
+    made = Handmade()
+    clock = made.event()
+    made.mmap("/missing/first", 0x1000, 0x1000, mode=USER | 1 << 12)
+    made.sample(clock, 1000, ip=0x9000)
+    made.write()
+    assert "--proc-map-timeout" in stint("script").stderr
