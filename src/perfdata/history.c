@@ -33,7 +33,7 @@ void history_add(struct history *history, const struct event_table *events, stru
     history->records.fd = -1;
     if (is_jit_data || record.type == PERF_RECORD_FORK || record.type == PERF_RECORD_COMM ||
         record.type == PERF_RECORD_MMAP || record.type == PERF_RECORD_MMAP2 ||
-        record.type == PERF_RECORD_KSYMBOL)
+        record.type == PERF_RECORD_KSYMBOL || record.type == PERF_RECORD_CGROUP)
         output_bytes(&history->records, record.data, record.size);
 }
 

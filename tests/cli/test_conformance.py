@@ -105,3 +105,12 @@ def test_mappings_that_perf_gave_up_on_are_told():
     made.sample(clock, 1000, ip=0x9000)
     made.write()
     assert "--proc-map-timeout" in stint("script").stderr
+
+
+@needs_root
+def test_each_part_of_a_recording_names_its_cgroups(tmp_path):
+    script = "kill -USR2 $PPID; until ls perf.data.2* 2>/dev/null; do sleep 0.05; done"
+    options = ["--all-cgroups", "-e", "write", "--switch-output"]
+    stint("trace", "record", *options, "--", "sh", "-c", script)
+    last = max(tmp_path.glob("perf.data.2*"))
+    assert re.search(r"CGROUP.*[1-9]", stint("report", "--stats", "-i", last).stdout)
