@@ -14,6 +14,7 @@
 #define TICK_MS 25
 #define CHORE_INTERVAL (250 * NS_PER_MS)
 #define HAND_OVER_SIZE ((size_t)192 << 10)
+#define LARGEST_READ 16384
 #define ONLINE_CPUS "/sys/devices/system/cpu/online"
 
 static void hand_over(struct recorder *recorder)
@@ -169,6 +170,16 @@ static void add_cpu_time(struct recorder *recorder)
     encode_extension(&recorder->pending, EXTENSION_CPU_TIME, &time, sizeof time);
 }
 
+/* A value, an id and a count of losses; for a group, after its size and for each member. */
+static uint64_t read_lost(int fd, const struct perf_event_attr *attr)
+{
+    uint64_t values[LARGEST_READ / 8];
+    size_t place = attr->read_format & PERF_FORMAT_GROUP ? 3 : 2;
+    bool is_known = attr->read_format & FORMAT_LOST && attr->sample_period &&
+                    read(fd, values, sizeof values) > (ssize_t)(8 * place);
+    return is_known ? values[place] : 0;
+}
+
 /* The kernel reports a loss with the ring's next record, and there may be none. */
 static void add_final_losses(struct recorder *recorder)
 {
@@ -177,16 +188,15 @@ static void add_final_losses(struct recorder *recorder)
     vector_for_each (descriptor, &recorder->events.descriptors) {
         const struct perf_event_attr *attr =
             &recorder->options.specs->items[descriptor->event].attr;
-        uint64_t values[3];
-        if (attr->read_format != (PERF_FORMAT_ID | FORMAT_LOST) ||
-            read(descriptor->fd, values, sizeof values) != sizeof values || !values[2])
+        uint64_t lost = read_lost(descriptor->fd, attr);
+        if (!lost)
             continue;
         bool saved = sampling_saves(&recorder->plan, descriptor->event);
         size_t start = record_begin(&recorder->pending, PERF_RECORD_LOST_SAMPLES, 0);
-        output_u64(&recorder->pending, values[2]);
+        output_u64(&recorder->pending, lost);
         encode_trailer(&recorder->pending, saved ? attr : first, saved ? descriptor->id : 0);
         record_end(&recorder->pending, start);
-        total += values[2];
+        total += lost;
     }
     recorder->lost = MAX(recorder->lost, total);
 }

@@ -251,7 +251,7 @@ static void set_attributes(const struct sampling_plan *plan, event_spec_list *sp
         bool grouped =
             spec != leader || (event + 1 < specs->count && specs->items[event + 1].leader == event);
         attr->sample_type |= PERF_SAMPLE_READ;
-        attr->read_format = PERF_FORMAT_ID | (grouped ? PERF_FORMAT_GROUP : 0);
+        attr->read_format |= grouped ? PERF_FORMAT_GROUP : 0;
     }
     if (leader->sample_read && spec != leader)
         attr->freq = attr->sample_period = 0;

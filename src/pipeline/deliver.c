@@ -38,7 +38,7 @@ static ALWAYS_INLINE bool is_possible(const struct delivery *delivery, const str
 static void deliver_counters(const struct delivery *delivery, const struct sample *sample)
 {
     struct counter_layout layout = sample_counter_layout(sample);
-    if (!layout.id_distance) {
+    if (!layout.id_distance || delivery->worker->recording->relay.take) {
         delivery->sample(delivery->worker, sample);
         return;
     }

@@ -84,7 +84,8 @@ static void spool_record(struct recording *recording, struct record record)
     uint64_t position;
     record.data =
         memcpy(spool_append(&recording->spool, record.size, &position), record.data, record.size);
-    if (UNLIKELY(events->reads_counters) && record.type == PERF_RECORD_SAMPLE)
+    if (UNLIKELY(events->reads_counters) && record.type == PERF_RECORD_SAMPLE &&
+        !recording->relay.take)
         turn_totals_to_growth(recording, record);
     uint64_t moment = scan_add(&recording->scan, events, record, STORE_SPOOL, position);
     spool_note_moment(&recording->spool, moment);
