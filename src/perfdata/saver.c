@@ -49,11 +49,20 @@ struct error *saver_start(struct saver *saver, struct bytes description)
     return start_file(saver);
 }
 
+static bool is_full(struct saver *saver)
+{
+    uint64_t largest = saver->options.largest;
+    saver->full |= largest && saver->bytes + writer_size(&saver->writer) >= largest;
+    return saver->full;
+}
+
 static void write_records(struct saver *saver, struct bytes records, bool remember)
 {
     for (size_t at = 0; at < records.size;) {
         struct record record = record_at(records.data + at, false);
         at += record.size;
+        if (UNLIKELY(saver->options.largest) && record.type == PERF_RECORD_SAMPLE && is_full(saver))
+            continue;
         writer_add(&saver->writer, record);
         if (remember && record.type != PERF_RECORD_SAMPLE)
             history_add(&saver->history, &saver->writer.sections.info.events, record);
@@ -133,9 +142,8 @@ struct error *saver_end_round(struct saver *saver, bool switch_requested)
         writer_add(&saver->writer, record_at((const uint8_t *)&round, false));
     saver->has_new_records = false;
     uint64_t now = monotonic_ns(), size = writer_size(&saver->writer);
-    saver->full = options->largest && saver->bytes + size >= options->largest;
     bool is_large = options->switch_bytes && size >= options->switch_bytes && saver->writer.samples;
-    if (options->switches && !saver->full &&
+    if (!is_full(saver) && options->switches &&
         (switch_requested || is_large || (options->switch_ns && now >= saver->switch_due)))
         return switch_file(saver);
     if (now < saver->flush_due && !saver->destination.output.failure)

@@ -6,6 +6,8 @@
 #include "pipeline/session.h"
 #include "tracepoint/format.h"
 
+#define QUICK_COMPRESSION 3
+
 struct saving {
     struct recorder *recorder;
     struct saver *saver;
@@ -211,7 +213,8 @@ static struct error *rewrite_capture(struct saving *saving)
 struct error *capture_save(struct recorder *recorder, struct saver *saver)
 {
     const event_spec_list *specs = recorder->options.specs;
-    bool rewrites = false;
+    /* Slow compression must not hold up the rings, nor run at their thread's real-time priority. */
+    bool rewrites = recorder->plan.is_bursty && saver->options.compression > QUICK_COMPRESSION;
     for (size_t event = 0; event < specs->count; event++)
         rewrites |= sampling_rewrites(&recorder->plan, specs, event);
     struct saving saving = {recorder, saver, .made = OUTPUT_MEMORY};
