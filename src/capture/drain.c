@@ -12,7 +12,8 @@
 
 /* Rings wake us only when half full. This also bounds how late a new binary is opened. */
 #define TICK_MS 25
-#define CHORE_INTERVAL (250 * NS_PER_MS)
+#define JIT_INTERVAL (10 * NS_PER_MS)
+#define CPU_CHECK_INTERVAL (250 * NS_PER_MS)
 #define HAND_OVER_SIZE ((size_t)192 << 10)
 #define LARGEST_READ 16384
 #define ONLINE_CPUS "/sys/devices/system/cpu/online"
@@ -201,9 +202,8 @@ static void add_final_losses(struct recorder *recorder)
     recorder->lost = MAX(recorder->lost, total);
 }
 
-static void do_chores(struct recorder *recorder, bool last)
+static void check_cpus(struct recorder *recorder)
 {
-    jit_follower_copy(&recorder->jit, &recorder->pending, last);
     AUTO_FREE char *online = file_read_text(ONLINE_CPUS);
     if (online && recorder->cpus_online && strcmp(online, recorder->cpus_online) != 0)
         warnings_add(recorder->warnings, "cpus",
@@ -242,21 +242,26 @@ static struct error *drain_until_end(struct recorder *recorder)
     const struct record_sink *sink = recorder->sink;
     uint64_t delay = (uint64_t)recorder->options.sampling.delay_ms * NS_PER_MS;
     uint64_t enable_at = delay ? monotonic_ns() + delay : UINT64_MAX;
-    uint64_t chores_at = monotonic_ns() + CHORE_INTERVAL;
+    uint64_t check_at = monotonic_ns() + CPU_CHECK_INTERVAL, names_at = 0;
     for (bool enough = false; !enough && !recorder->stop_wanted && !stop_check(&recorder->stop);) {
         uint64_t now = monotonic_ns();
         if (now >= enable_at) {
             TRY(event_set_enable(&recorder->events));
             enable_at = UINT64_MAX;
         }
-        if (now >= chores_at) {
-            do_chores(recorder, false);
-            chores_at = now + CHORE_INTERVAL;
+        if (now >= check_at) {
+            check_cpus(recorder);
+            check_at = now + CPU_CHECK_INTERVAL;
         }
         if (recorder->stop.requested)
             recorder->switch_wanted = true;
         recorder->stop.requested = false;
         rings_drain(&recorder->rings, take_record, recorder);
+        /* Names go into the same part of a recording as the samples that need them. */
+        if (now >= names_at) {
+            jit_follower_copy(&recorder->jit, &recorder->pending, false);
+            names_at = now + JIT_INTERVAL;
+        }
         hand_over(recorder);
         TRY(sink->end_round(sink->context, &enough));
         if (!enough)
@@ -279,7 +284,8 @@ struct error *recorder_run(struct recorder *recorder, const struct record_sink *
     rings_drain(&recorder->rings, take_record, recorder);
     if (hurries)
         hurry(false);
-    do_chores(recorder, true);
+    jit_follower_copy(&recorder->jit, &recorder->pending, true);
+    check_cpus(recorder);
     add_final_losses(recorder);
     if (recorder->events.user_only)
         add_cpu_time(recorder);

@@ -45,6 +45,7 @@ static void follow(struct jit_follower *follower, int32_t pid, const char *dump)
     int fd = open(inside, O_PATH | O_DIRECTORY | O_CLOEXEC);
     *table_get(&follower->files, &key) = (struct followed_file){
         .key = key,
+        .fd = -1,
         .folder = fd >= 0 ? fd : open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC),
         .leaf = dump ? xstrdup(path_base_name(dump)) : xasprintf("perf-%" PRId64 ".map", inner_pid),
         .owner = owner,
@@ -74,26 +75,31 @@ void jit_follower_note(struct jit_follower *follower, const struct side_record *
 }
 
 /* Anyone can put a file in /tmp, so it must belong to the process's own user, or to root. */
-static int open_trusted(const struct followed_file *file, struct stat *status)
+static void open_trusted(struct followed_file *file)
 {
-    if (fstatat(file->folder, file->leaf, status, AT_SYMLINK_NOFOLLOW) ||
-        !S_ISREG(status->st_mode) || (uint64_t)status->st_size == file->copied)
-        return -1;
+    struct stat status;
+    if (fstatat(file->folder, file->leaf, &status, AT_SYMLINK_NOFOLLOW) ||
+        !S_ISREG(status.st_mode) || (file->fd >= 0 && status.st_ino == file->inode))
+        return;
     AUTO_CLOSE int fd =
         openat(file->folder, file->leaf, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     uid_t owner = file->owner == UNKNOWN_OWNER ? geteuid() : file->owner;
-    bool trusted = fd >= 0 && !fstat(fd, status) && S_ISREG(status->st_mode) &&
-                   status->st_nlink == 1 && (status->st_uid == owner || !status->st_uid) &&
-                   status->st_mtime >= file->started;
-    return trusted ? take_fd(&fd) : -1;
+    if (fd < 0 || fstat(fd, &status) || !S_ISREG(status.st_mode) || status.st_nlink != 1 ||
+        (status.st_uid != owner && status.st_uid) || status.st_mtime < file->started)
+        return;
+    closep(&file->fd);
+    file->fd = take_fd(&fd);
+    file->inode = status.st_ino;
+    if ((uint32_t)file->key == JIT_PERF_MAP)
+        file->copied = 0;
 }
 
 /* Whether it has all been copied. */
 static bool copy_growth(struct followed_file *file, struct output *output, size_t limit)
 {
     struct stat status;
-    AUTO_CLOSE int fd = open_trusted(file, &status);
-    if (fd < 0)
+    open_trusted(file);
+    if (file->fd < 0 || fstat(file->fd, &status) || (uint64_t)status.st_size == file->copied)
         return true;
     /* A map that was written anew is copied again; its later lines win. */
     if ((uint64_t)status.st_size < file->copied && (uint32_t)file->key == JIT_PERF_MAP)
@@ -103,7 +109,7 @@ static bool copy_growth(struct followed_file *file, struct output *output, size_
         uint8_t piece[EXTENSION_LARGEST_PAYLOAD - 8];
     } payload = {(uint32_t)(file->key >> 32), (uint32_t)file->key};
     while (output->size < limit && file->copied < LARGEST_FILE) {
-        ssize_t count = pread_fully(fd, payload.piece, sizeof payload.piece, file->copied);
+        ssize_t count = pread_fully(file->fd, payload.piece, sizeof payload.piece, file->copied);
         if (count <= 0)
             return true;
         encode_extension(output, EXTENSION_JIT_DATA, &payload, 8 + (size_t)count);
@@ -115,6 +121,7 @@ static bool copy_growth(struct followed_file *file, struct output *output, size_
 static void forget(struct followed_file *file)
 {
     closep(&file->folder);
+    closep(&file->fd);
     free(file->leaf);
 }
 

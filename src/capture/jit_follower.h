@@ -12,6 +12,8 @@ struct followed_file {
     uint64_t key; /* the pid and the format */
     int folder;   /* as the process sees it, which outlives its container */
     char *leaf;
+    int fd; /* -1 until it appears; kept, because it may be removed before it is all copied */
+    ino_t inode;
     uid_t owner;     /* the process's, or UNKNOWN_OWNER */
     int64_t started; /* seconds since 1970; an older file is another process's */
     uint64_t copied;
