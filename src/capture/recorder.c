@@ -5,6 +5,20 @@
 #include "capture/self_description.h"
 #include "image/cache.h"
 
+static struct error *open_rings(struct recorder *recorder)
+{
+    const struct recorder_options *options = &recorder->options;
+    TRY(event_set_open(&recorder->events, options->specs, &recorder->target,
+                       &(struct event_set_options){.per_cpu = true}, recorder->warnings));
+    vector_for_each (spec, options->specs) {
+        if (options->sampling.clock && !spec->attr.use_clockid)
+            return error_create("the kernel cannot time %s by the clock %s; leave out -k, or use "
+                                "monotonic_raw",
+                                spec->name, options->sampling.clock);
+    }
+    return rings_map(&recorder->rings, &recorder->events, recorder->plan.ring_bytes);
+}
+
 static struct error *open_events(struct recorder *recorder)
 {
     const struct recorder_options *options = &recorder->options;
@@ -15,9 +29,19 @@ static struct error *open_events(struct recorder *recorder)
     TRY(stop_init(&recorder->stop, has_workload ? &recorder->workload : NULL, &recorder->target));
     TRY(sampling_prepare(&recorder->plan, options->specs, &options->sampling, &recorder->target,
                          recorder->warnings));
-    TRY(event_set_open(&recorder->events, options->specs, &recorder->target,
-                       &(struct event_set_options){.per_cpu = true}, recorder->warnings));
-    return rings_map(&recorder->rings, &recorder->events, recorder->plan.ring_bytes);
+    TRY(open_rings(recorder));
+    if (recorder->rings.size == recorder->plan.ring_bytes ||
+        !sampling_needs_more_than(options->specs, recorder->rings.size))
+        return NULL;
+    /* A user's locked memory is shared, so another recording may hold what the plan counted on. */
+    recorder->plan.ring_bytes = recorder->rings.size;
+    bool user_only = recorder->events.user_only;
+    rings_deinit(&recorder->rings);
+    event_set_deinit(&recorder->events);
+    TRY(sampling_fit(&recorder->plan, options->specs, &options->sampling, recorder->warnings));
+    TRY(open_rings(recorder));
+    recorder->events.user_only |= user_only;
+    return NULL;
 }
 
 struct error *recorder_open(const struct recorder_options *options, struct warnings *warnings,

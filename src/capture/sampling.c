@@ -171,7 +171,7 @@ static size_t size_rings(const event_spec_list *specs, const struct sampling_opt
     return size;
 }
 
-static void set_call_graph(struct event_spec *spec, size_t ring_bytes)
+static void set_call_graph(struct event_spec *spec, size_t ring_bytes, struct warnings *warnings)
 {
     struct perf_event_attr *attr = &spec->attr;
     struct call_graph_spec graph = spec->call_graph;
@@ -199,6 +199,11 @@ static void set_call_graph(struct event_spec *spec, size_t ring_bytes)
         is_auto ? unwind_needed_registers(ARCH_NATIVE) : unwind_all_registers(ARCH_NATIVE);
     attr->sample_stack_user =
         graph.stack_size ? graph.stack_size : (uint32_t)MIN(usual, ring_bytes / 2);
+    if (!graph.stack_size && attr->sample_stack_user < usual)
+        warnings_add(warnings, "buffers",
+                     "buffers of %zu KB hold stack copies of only %zu KB, so deeper stacks are "
+                     "truncated; raise -m, or the limit on locked memory with 'ulimit -l'",
+                     ring_bytes >> 10, ring_bytes >> 11);
     /* With auto, the kernel's user chain stands in when unwinding falls behind. */
     attr->exclude_callchain_user = !is_auto;
 }
@@ -239,8 +244,6 @@ static void set_attributes(const struct sampling_plan *plan, event_spec_list *sp
     if (traces || options->sample_cpu || target->system_wide || target->options->cpus.count)
         attr->sample_type |= PERF_SAMPLE_CPU;
     attr->read_format = PERF_FORMAT_ID | FORMAT_LOST;
-    set_rate(spec, options, plan->ring_bytes);
-    set_call_graph(spec, plan->ring_bytes);
     attr->sample_id_all = attr->use_clockid = true;
     attr->clockid = plan->clock;
     attr->inherit = !options->no_inherit && !target->system_wide;
@@ -253,8 +256,6 @@ static void set_attributes(const struct sampling_plan *plan, event_spec_list *sp
         attr->sample_type |= PERF_SAMPLE_READ;
         attr->read_format |= grouped ? PERF_FORMAT_GROUP : 0;
     }
-    if (leader->sample_read && spec != leader)
-        attr->freq = attr->sample_period = 0;
     if (event == plan->tracker) {
         attr->mmap = attr->mmap2 = attr->build_id = attr->comm = attr->comm_exec = attr->task =
             true;
@@ -272,7 +273,8 @@ static struct error *check_event(const struct event_spec *spec, size_t ring_byte
         return error_create("%s cannot take LBR call chains, which need a hardware event; use -g",
                             spec->name);
     if (spec->attr.sample_stack_user >= ring_bytes)
-        return error_usage("a stack copy of %u bytes does not fit in buffers of %zu; raise -m",
+        return error_usage("a stack copy of %u bytes does not fit in buffers of %zu; raise -m, or "
+                           "the limit on locked memory with 'ulimit -l'",
                            spec->attr.sample_stack_user, ring_bytes);
     return NULL;
 }
@@ -299,11 +301,33 @@ struct error *sampling_prepare(struct sampling_plan *plan, event_spec_list *spec
     plan->ring_bytes = size_rings(specs, options, MAX(target->cpus.count, 1), warnings);
     for (size_t event = 0; event < specs->count; event++) {
         set_attributes(plan, specs, event, options, target);
-        TRY(check_event(&specs->items[event], plan->ring_bytes));
         plan->is_bursty |=
             is_tracepoint(&specs->items[event]) || copies_stack(&specs->items[event]);
     }
+    return sampling_fit(plan, specs, options, warnings);
+}
+
+struct error *sampling_fit(const struct sampling_plan *plan, event_spec_list *specs,
+                           const struct sampling_options *options, struct warnings *warnings)
+{
+    vector_for_each (spec, specs) {
+        const struct event_spec *leader = &specs->items[spec->leader];
+        set_rate(spec, options, plan->ring_bytes);
+        set_call_graph(spec, plan->ring_bytes, warnings);
+        if (leader->sample_read && spec != leader)
+            spec->attr.freq = spec->attr.sample_period = 0;
+        TRY(check_event(spec, plan->ring_bytes));
+    }
     return NULL;
+}
+
+bool sampling_needs_more_than(const event_spec_list *specs, size_t ring_bytes)
+{
+    vector_for_each (spec, specs) {
+        if (copies_stack(spec) && ring_bytes < TIGHT_RING)
+            return true;
+    }
+    return false;
 }
 
 bool sampling_saves(const struct sampling_plan *plan, size_t event)

@@ -41,6 +41,13 @@ MUST_CHECK struct error *sampling_prepare(struct sampling_plan *plan, event_spec
                                           const struct sampling_options *options,
                                           const struct target *target, struct warnings *warnings);
 
+/* Sets the rates and the sizes of stack copies for the plan's rings, as sampling_prepare does. */
+MUST_CHECK struct error *sampling_fit(const struct sampling_plan *plan, event_spec_list *specs,
+                                      const struct sampling_options *options,
+                                      struct warnings *warnings);
+/* Whether rings this small call for that again. */
+bool sampling_needs_more_than(const event_spec_list *specs, size_t ring_bytes);
+
 /* Whether the event is in the file, and whether its samples are made anew on their way there. */
 bool sampling_saves(const struct sampling_plan *plan, size_t event);
 bool sampling_rewrites(const struct sampling_plan *plan, const event_spec_list *specs,
