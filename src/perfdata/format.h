@@ -83,6 +83,10 @@ enum extension_kind {
     EXTENSION_CPU_TIME, /* u64 user, u64 system: the target's, where the kernel was not sampled */
 };
 
+/* In place of the magic: the rest of the record is a table of features, for perf to use while the
+ * file is unfinished. */
+#define INTERIM_TABLE_TAG "stint-ft"
+
 #define SEAL_LARGEST_BLOCK 65536
 #define SEAL_IS_LAST 1u
 

@@ -43,7 +43,46 @@ void sections_note_mapping(struct sections *sections, struct record record)
         sections->build_ids.items[index].size = 0;
 }
 
-void sections_write_events(const struct sections *sections, struct file_header *header,
+static void describe_events(const struct event_table *events, struct output *output)
+{
+    output_u32(output, (uint32_t)events->list.count);
+    output_u32(output, WRITTEN_ATTR_SIZE);
+    vector_for_each (event, &events->list) {
+        output_bytes(output, &(*event)->attr, WRITTEN_ATTR_SIZE);
+        output_u32(output, (uint32_t)(*event)->ids.count);
+        encode_string(output, (*event)->name);
+        output_bytes(output, (*event)->ids.items, (*event)->ids.count * 8);
+    }
+}
+
+/* `output` is, or will be, at `offset` in the file. */
+static void write_pending(struct sections *sections, uint64_t offset, struct output *output)
+{
+    for (size_t i = 0; i < FEATURE_END; i++) {
+        struct output *feature = &sections->features[i];
+        if (!feature->size)
+            continue;
+        sections->places[i] = (struct file_section){offset + output->size, feature->size};
+        output_bytes(output, feature->data, feature->size);
+        /* That one grows, and is written again at the end. */
+        if (i != FEATURE_BUILD_ID)
+            feature->size = 0;
+    }
+}
+
+static void write_table(const struct sections *sections, struct file_header *header,
+                        struct output *output)
+{
+    header->features[0] = 0;
+    for (size_t i = 0; i < FEATURE_END; i++) {
+        if (!sections->places[i].size)
+            continue;
+        header->features[0] |= UINT64_C(1) << i;
+        output_bytes(output, &sections->places[i], sizeof(struct file_section));
+    }
+}
+
+void sections_write_events(struct sections *sections, struct file_header *header,
                            struct output *output)
 {
     uint64_t ids_at = output->size;
@@ -58,25 +97,27 @@ void sections_write_events(const struct sections *sections, struct file_header *
         output_u64(output, (*event)->ids.count * 8);
         ids_at += (*event)->ids.count * 8;
     }
+    describe_events(&sections->info.events, &sections->features[FEATURE_EVENT_DESC]);
+    write_pending(sections, 0, output);
+    output_repeat(output, '\0', (long)(align_up(output->size, 8) - output->size));
 }
 
-static void describe_events(const struct event_table *events, struct output *output)
+void sections_write_interim_table(const struct sections *sections, struct file_header *header,
+                                  struct output *output)
 {
-    output_u32(output, (uint32_t)events->list.count);
-    output_u32(output, WRITTEN_ATTR_SIZE);
-    vector_for_each (event, &events->list) {
-        output_bytes(output, &(*event)->attr, WRITTEN_ATTR_SIZE);
-        output_u32(output, (uint32_t)(*event)->ids.count);
-        encode_string(output, (*event)->name);
-        output_bytes(output, (*event)->ids.items, (*event)->ids.count * 8);
-    }
+    /* The record's header and tag stand where the entry of feature 0 would, which no reader uses.
+     */
+    size_t start = record_begin(output, EXTENSION_RECORD, 0);
+    output_bytes(output, INTERIM_TABLE_TAG, 8);
+    write_table(sections, header, output);
+    header->features[0] |= 1;
+    record_end(output, start);
 }
 
 void sections_write_features(struct sections *sections, struct file_header *header,
                              struct output *output)
 {
     struct output *features = sections->features;
-    describe_events(&sections->info.events, &features[FEATURE_EVENT_DESC]);
     for (uint32_t i = 0; i < sections->build_ids.count; i++) {
         if (sections->build_ids.items[i].size)
             encode_build_id(&features[FEATURE_BUILD_ID], interner_string(&sections->paths, i),
@@ -87,16 +128,11 @@ void sections_write_features(struct sections *sections, struct file_header *head
 
     uint64_t at = header->data.offset + header->data.size;
     for (size_t i = 0; i < FEATURE_END; i++)
-        at += features[i].size ? sizeof(struct file_section) : 0;
-    for (size_t i = 0; i < FEATURE_END; at += features[i++].size) {
-        if (!features[i].size)
-            continue;
-        header->features[0] |= UINT64_C(1) << i;
-        output_u64(output, at);
-        output_u64(output, features[i].size);
-    }
-    for (size_t i = 0; i < FEATURE_END; i++)
-        output_bytes(output, features[i].data, features[i].size);
+        at += features[i].size || sections->places[i].size ? sizeof(struct file_section) : 0;
+    AUTO_OUTPUT struct output contents = OUTPUT_MEMORY;
+    write_pending(sections, at, &contents);
+    write_table(sections, header, output);
+    output_bytes(output, contents.data, contents.size);
 }
 
 void sections_deinit(struct sections *sections)

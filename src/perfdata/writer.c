@@ -164,10 +164,14 @@ static struct error *write_header(const struct writer *writer)
 struct error *writer_flush(struct writer *writer)
 {
     compress_pending(writer);
+    /* With the size kept up to date, perf too can read what a killed recorder left. */
+    if (!writer->is_pipe && (writer->block.size || !writer->header.data.size)) {
+        struct output *block = block_for(writer, sizeof writer->sections.places);
+        writer->header.data.size = position(writer) + block->size - writer->header.data.offset;
+        sections_write_interim_table(&writer->sections, &writer->header, block);
+    }
     seal_block(writer, 0);
     TRY(output_flush(writer->output));
-    /* With the size kept up to date, perf too can read what a killed recorder left. */
-    writer->header.data.size = position(writer) - writer->header.data.offset;
     return write_header(writer);
 }
 
