@@ -1,5 +1,6 @@
 #include "image/mapped_file.h"
 
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -42,4 +43,24 @@ void mapped_file_deinit(struct mapped_file *file)
     else if (file->ownership == CONTENTS_ALLOCATED)
         free((void *)file->bytes.data);
     *file = (struct mapped_file){0};
+}
+
+static struct sigaction earlier_action;
+
+static void replace_lost_page(int number, siginfo_t *fault, UNUSED void *context)
+{
+    size_t size = (size_t)getpagesize();
+    char *page = (char *)fault->si_addr - (uintptr_t)fault->si_addr % size;
+    if (fault->si_code == BUS_ADRERR &&
+        mmap(page, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED)
+        return;
+    sigaction(number, &earlier_action, NULL);
+    raise(number);
+}
+
+void mapped_files_survive_truncation(void)
+{
+    struct sigaction action = {.sa_sigaction = replace_lost_page, .sa_flags = SA_SIGINFO}, before;
+    if (!sigaction(SIGBUS, &action, &before) && before.sa_sigaction != replace_lost_page)
+        earlier_action = before;
 }

@@ -18,6 +18,11 @@ bool mapped_file_open(struct mapped_file *file, const char *path);
 bool mapped_file_open_fd(struct mapped_file *file, int fd);
 void mapped_file_deinit(struct mapped_file *file);
 
+/* From now on, the part of a mapped file that someone has cut off reads as zeroes instead of
+ * raising SIGBUS. For a process that outlasts the programs that it watches, as these may be rebuilt
+ * in place. */
+void mapped_files_survive_truncation(void);
+
 /* The `size` bytes at `offset`; empty unless they are all there. */
 static inline struct bytes bytes_slice(struct bytes whole, uint64_t offset, uint64_t size)
 {

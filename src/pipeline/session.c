@@ -1,9 +1,12 @@
 #include "pipeline/session.h"
 
+#include "image/mapped_file.h"
+
 struct error *session_open(struct session *session, struct recorder *recorder,
                            const struct image_options *images, struct warnings *warnings)
 {
     *session = (struct session){.recorder = recorder};
+    mapped_files_survive_truncation();
     struct image_options options = images ? *images : (struct image_options){0};
     options.open_binary = binaries_open;
     options.open_binary_context = &recorder->binaries;
