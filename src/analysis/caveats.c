@@ -21,6 +21,10 @@ static const char *const fault_advice[STACK_FAULT_COUNT] = {
                           "stand in; record with a lower -F or fewer events",
     [STACK_KERNEL_LIMIT] = "the kernel cut them at its depth limit; record with 'stint record -g', "
                            "or raise kernel.perf_event_max_stack",
+    [STACK_ABSENT_PAGE] =
+        "the kernel's copy stopped at a page of the stack that was not in memory, "
+        "as under a large buffer that was never written; record a longer run with "
+        "-g, which brings such pages in, or use --call-graph fp",
 };
 
 static const struct {

@@ -20,6 +20,7 @@ enum stack_fault {
     STACK_TOO_DEEP,
     STACK_FELL_BEHIND, /* the frame-pointer chain stands in, because unwinding could not keep up */
     STACK_KERNEL_LIMIT,
+    STACK_ABSENT_PAGE, /* the kernel stops copying at a page that is not in memory */
     STACK_FAULT_COUNT,
 };
 

@@ -255,3 +255,12 @@ uint64_t unwind_needed_registers(enum arch arch)
     const struct architecture *architecture = architecture_find(arch);
     return architecture ? architecture->needed_registers : 0;
 }
+
+uint64_t unwind_stack_pointer(const struct unwind_request *request)
+{
+    const struct architecture *architecture = architecture_find(request->arch);
+    uint64_t bit =
+        architecture ? UINT64_C(1) << architecture->kernel_numbers[architecture->stack_pointer] : 0;
+    uint64_t mask = request->register_mask;
+    return mask & bit ? request->registers[__builtin_popcountll(mask & (bit - 1))] : 0;
+}

@@ -69,6 +69,9 @@ void unwinder_destroy(struct unwinder *unwinder);
 enum unwind_outcome unwinder_walk(struct unwinder *unwinder, const struct unwind_request *request,
                                   uint64_t *addresses, size_t most, size_t *count);
 
+/* The address at which the request's stack starts; 0 if that is not among its registers. */
+uint64_t unwind_stack_pointer(const struct unwind_request *request);
+
 /* The registers that perf samples for --call-graph dwarf, and the fewest that a walk needs. 0 for
  * an architecture that cannot be unwound. */
 uint64_t unwind_all_registers(enum arch arch);
