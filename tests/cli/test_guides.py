@@ -1,0 +1,140 @@
+"""The commands in docs/guides work, and give what the guides show."""
+
+import os
+import pathlib
+import re
+
+import pytest
+
+from support import ROOT, STINT, needs, needs_root, run
+
+GUIDES = ROOT / "docs" / "guides"
+WROTE = r"Captured and wrote [\d.]+ MB \w+\.data \([1-9]\d* samples\)"
+# These print nothing, and the commands after them depend on their work.
+PREPARATION = ("cc ", "rm ", "sudo chown ")
+
+
+def commands_of(guide):
+    """(command, the output shown for it) for each line of a console block that starts with $."""
+    blocks = re.findall(r"^```console\n(.*?)^```", (GUIDES / guide).read_text(), re.M | re.S)
+    return re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks), re.M)
+
+
+def follow(guide, *expectations, guest=None):
+    """Each expectation is a pattern for one command's output, real and shown alike, or else
+    (file, bytes that it holds) for a command that only writes a file."""
+    pathlib.Path("tests").symlink_to(ROOT / "tests")
+    expectations = list(expectations)
+    for command, shown in commands_of(guide):
+        script = f"exec 2>&1; {command.removeprefix('sudo ')}"
+        if " -a " in command:
+            result = guest.run(f"cd {os.getcwd()}; {script}", status=None)
+        else:
+            path = f"{STINT.parent}:{os.environ['PATH']}"
+            result = run("bash", "-c", script, env={"PATH": path}, status=None)
+        assert result.returncode == 0, f"{command}\n{result.stdout}"
+        if command.startswith(PREPARATION):
+            continue
+        expected = expectations.pop(0)
+        if isinstance(expected, tuple):
+            assert expected[1] in pathlib.Path(expected[0]).read_bytes(), command
+            continue
+        assert re.search(expected, shown, re.S), f"the guide's output of {command}"
+        assert re.search(expected, result.stdout, re.S), f"{command}\n{result.stdout}"
+    assert expectations == []
+
+
+def test_hot_spot():
+    follow(
+        "hot-spot.md",
+        WROTE,
+        r"\[\.\] steady\n.*main\s+steady\n.*\[\.\] varied",
+        r"Hottest lines\n[^\n]*budgets\.c:1[34] \(spend\)",
+        ("profile.html", b"</html>"),
+    )
+
+
+@needs_root
+def test_contended_lock():
+    follow(
+        "contended-lock.md",
+        r"long_lock +mutex.*wait_long.*short_lock +mutex",
+        r"long_lock +mutex\n +[\d.]+ \w?s - +[\d.]+ \w?s +\d+ \|#",
+    )
+
+
+@needs_root
+def test_why_it_waits():
+    follow(
+        "why-it-waits.md",
+        WROTE,
+        r"(?=.*% +\[\.\] \[off-cpu\]).*% +\[\.\] compute",
+        r"\[off-cpu\].*do_nanosleep.*sleep_once",
+    )
+
+
+def test_system_calls():
+    follow(
+        "system-calls.md",
+        r"getppid +36000 +0 .*fchdir +8000 +8000 .*EBADF: 8000",
+        r"storm-1 \(\d+\), 4000 events.*storm-2 \(\d+\), 6000 events.*getppid +2000 ",
+        r"(storm-1/\d+ fchdir\(fd: -1\) += -1 EBADF.*){2}",
+    )
+
+
+@needs_root
+def test_probe_a_function():
+    try:
+        follow(
+            "probe-a-function.md",
+            r"# 113 spans.* 0 +leaf\n.*via_a",
+            r"\(113 samples\)",
+            r"\n100 \S+via_a;leaf\n10 \S+via_b;leaf\n3 \S+recurse;leaf",
+            r"int\tweight.*struct request\*\trequest",
+            r"Added new event",
+            r"\(3 samples\)",
+            r'weight=10 path="/index".*weight=20 .*weight=30 ',
+            r"Removed event: guide:handle",
+        )
+    finally:
+        run(STINT, "probe", "--del", "guide:handle", status=None)
+
+
+def test_another_machine():
+    follow(
+        "another-machine.md",
+        WROTE,
+        r"Wrote perf\.data\.tar\.bz2",
+        r"no symbol names in budgets",
+        r"budgets +\[\.\] steady",
+        ("profile.pb.gz", b"\x1f\x8b"),
+    )
+
+
+@needs("babeltrace2")
+def test_trace_compass(guest):
+    follow(
+        "trace-compass.md",
+        WROTE,
+        ("trace/kernel/metadata", b"lttng-modules"),
+        r"channel0_0\nchannel0_1\nmetadata",
+        r'sched_switch: .*_comm = "contend"',
+        guest=guest,
+    )
+
+
+def test_compare_two_runs():
+    follow(
+        "compare-two-runs.md",
+        WROTE,
+        WROTE,
+        r" [2-4]\.\dx [^\n]*\] varied\n.*\] steady",
+        ("change.svg", b"varied"),
+        r"grew by more than 10%.*varied.*status 1",
+    )
+
+
+@pytest.mark.parametrize("guide", sorted(path.name for path in GUIDES.glob("[a-z]*.md")))
+def test_each_guide_is_listed_and_followed(guide):
+    assert f"({guide})" in (GUIDES / "README.md").read_text()
+    assert "test_" + guide.removesuffix(".md").replace("-", "_") in globals()
