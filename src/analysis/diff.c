@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "analysis/reading.h"
+#include "analysis/event_choice.h"
 
 /* A count of samples is a Poisson variable, and each of them brings the mean period. */
 static double variance(const struct table *table, struct amount amount)

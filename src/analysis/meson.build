@@ -27,6 +27,7 @@ library_sources += files(
   'spans.c',
   'span_report.c',
   'diff.c',
+  'event_choice.c',
   'frame_match.c',
   'reading.c',
 )

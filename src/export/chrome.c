@@ -1,4 +1,5 @@
 /* Sorts a recording's records into thread states, spans, samples and other events, for tracks.h. */
+#include "analysis/event_choice.h"
 #include "analysis/reading.h"
 #include "export/format.h"
 #include "export/trace_fields.h"

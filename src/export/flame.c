@@ -1,6 +1,7 @@
 #include "export/flame.h"
 
 #include "analysis/caveats.h"
+#include "analysis/event_choice.h"
 #include "analysis/frame_match.h"
 #include "analysis/query.h"
 #include "analysis/reading.h"

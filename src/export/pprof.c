@@ -1,6 +1,7 @@
 #include <libdeflate.h>
 
 #include "analysis/caveats.h"
+#include "analysis/event_choice.h"
 #include "analysis/reading.h"
 #include "export/format.h"
 #include "export/pprof_code.h"

@@ -1,4 +1,5 @@
 /* jsonl and csv: a row for each sample or span. Both have the same columns, from one table. */
+#include "analysis/event_choice.h"
 #include "analysis/reading.h"
 #include "base/escape.h"
 #include "export/format.h"

@@ -1,0 +1,104 @@
+#include "analysis/event_choice.h"
+
+#define MOST_NAMES_LISTED 8
+
+/* The length of a name without its modifiers. */
+static size_t event_name_stem(const char *name)
+{
+    const char *colon = strrchr(name, ':');
+    bool has_modifiers = colon && !colon[1 + strspn(colon + 1, "ukhIGHpPSDWeb")];
+    size_t length = has_modifiers ? (size_t)(colon - name) : strlen(name);
+    /* The terms of cpu-clock/period=1000/ are modifiers, and those of cpu/event=0x3c/ are not. */
+    const char *slash = memchr(name, '/', length);
+    static const char *const terms[] = {"/period=", "/freq=", "/call-graph=", "//"};
+    for (size_t i = 0; slash && i < ARRAY_SIZE(terms); i++) {
+        if (!strncmp(slash, terms[i], strlen(terms[i])))
+            return (size_t)(slash - name);
+    }
+    return length;
+}
+
+bool event_name_matches(const char *name, const char *typed)
+{
+    size_t length = strlen(typed);
+    return !strncmp(name, typed, length) && (!name[length] || event_name_stem(name) == length);
+}
+
+static char *join_some(string_list *names)
+{
+    string_list some = {names->items, MIN(names->count, MOST_NAMES_LISTED)};
+    AUTO_FREE char *text = string_list_join(&some, ", ");
+    return some.count < names->count ? xasprintf("%s and %zu more", text, names->count - some.count)
+                                     : TAKE(text);
+}
+
+static struct error *check_among(string_list *names, const char *typed)
+{
+    vector_for_each (name, names) {
+        if (event_name_matches(*name, typed))
+            return NULL;
+    }
+    AUTO_FREE char *known = join_some(names);
+    return error_create("no event '%s' was recorded; choose from %s", typed, known);
+}
+
+struct error *event_name_check(const struct event_table *events, const char *typed)
+{
+    CLEANUP(string_list_deinit) string_list names = {0};
+    vector_for_each (event, &events->list)
+        string_list_add(&names, (*event)->name);
+    return typed ? check_among(&names, typed) : NULL;
+}
+
+struct error *profile_list_events(const struct profile *profile, const char *typed,
+                                  int_list *events)
+{
+    CLEANUP(string_list_deinit) string_list names = {0};
+    AUTO_FREE bool *has_rows = xcalloc(profile->events.count, sizeof *has_rows);
+    vector_for_each (row, &profile->rows)
+        has_rows[row->key.event] = true;
+    vector_for_each (event, &profile->events)
+        string_list_add(&names, event->name);
+    if (typed)
+        TRY(check_among(&names, typed));
+    bool is_exact = typed && string_list_contains(&names, typed);
+    for (size_t i = 0; i < names.count; i++) {
+        if (has_rows[i] && (is_exact ? !strcmp(names.items[i], typed)
+                                     : !typed || event_name_matches(names.items[i], typed)))
+            vector_push(events, (int)i);
+    }
+    return NULL;
+}
+
+struct error *profile_pick_event(const struct profile *profile, const char *typed, int *event)
+{
+    AUTO_VECTOR int_list events = {0};
+    TRY(profile_list_events(profile, typed, &events));
+    *event = events.count ? events.items[0] : -1;
+    if (events.count < 2)
+        return NULL;
+    CLEANUP(string_list_deinit) string_list others = {0};
+    for (size_t i = 1; i < events.count; i++)
+        string_list_add(&others, profile->events.items[events.items[i]].name);
+    AUTO_FREE char *names = join_some(&others);
+    warnings_add(profile->catalog->warnings, "other_events",
+                 "this holds only %s, and leaves out %s; choose with --event",
+                 profile->events.items[*event].name, names);
+    return NULL;
+}
+
+int profile_find_counterpart(const struct profile *profile, const struct profile_event *event)
+{
+    AUTO_VECTOR int_list events = {0};
+    error_discard(profile_list_events(profile, NULL, &events));
+    size_t stem = event_name_stem(event->name);
+    int nearest = -1;
+    vector_for_each (index, &events) {
+        const char *name = profile->events.items[*index].name;
+        if (!strcmp(name, event->name))
+            return *index;
+        if (nearest < 0 && event_name_stem(name) == stem && !strncmp(name, event->name, stem))
+            nearest = *index;
+    }
+    return nearest;
+}

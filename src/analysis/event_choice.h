@@ -1,0 +1,19 @@
+/* Finds the events of a recording or a profile that a typed name means. */
+#pragma once
+
+#include "analysis/profile.h"
+
+/* Whether `typed` is the name, with or without its modifiers: cpu-clock means cpu-clock:u too. */
+bool event_name_matches(const char *name, const char *typed);
+/* Fails, listing the events, unless one of them matches. Accepts a NULL `typed`. */
+MUST_CHECK struct error *event_name_check(const struct event_table *events, const char *typed);
+
+/* The indexes of the events that have rows. With `typed`, only those that it names, and an error if
+ * the profile has no such event. */
+MUST_CHECK struct error *profile_list_events(const struct profile *profile, const char *typed,
+                                             int_list *events);
+/* The first of those, with a warning that names the others. -1 if there is none. */
+MUST_CHECK struct error *profile_pick_event(const struct profile *profile, const char *typed,
+                                            int *event);
+/* The index of the event with rows that is the same as one of another profile, or -1. */
+int profile_find_counterpart(const struct profile *profile, const struct profile_event *event);
