@@ -63,7 +63,7 @@ struct run {
     struct workload workload;
     struct target target;
     struct event_set set;
-    struct reading *previous; /* for each descriptor */
+    struct counter_reading *previous; /* for each descriptor */
     uint64_t start, last_read;
     struct cpu_times earlier_children;
 };
@@ -164,9 +164,9 @@ static size_t shown_as(const struct counting *counting, size_t event)
 static struct error *read_counters(struct counting *counting, struct run *run)
 {
     struct counts *counts = &counting->counts;
-    struct reading *previous = run->previous;
+    struct counter_reading *previous = run->previous;
     vector_for_each (descriptor, &run->set.descriptors) {
-        struct reading now;
+        struct counter_reading now;
         ssize_t size = read(descriptor->fd, &now, sizeof now);
         if (size < 0)
             return error_system(errno, "cannot read a counter");
@@ -179,9 +179,9 @@ static struct error *read_counters(struct counting *counting, struct run *run)
         size_t place = counts_find_place(counts, id);
         if (place < counts->places.count)
             counts_add_reading(counts, place, shown_as(counting, descriptor->event),
-                               (struct reading){now.value - previous->value,
-                                                now.enabled_ns - previous->enabled_ns,
-                                                now.running_ns - previous->running_ns});
+                               (struct counter_reading){now.value - previous->value,
+                                                        now.enabled_ns - previous->enabled_ns,
+                                                        now.running_ns - previous->running_ns});
         *previous++ = now;
     }
     return NULL;
@@ -191,15 +191,15 @@ static struct error *read_counters(struct counting *counting, struct run *run)
 static void add_own_figures(struct counting *counting, const struct run *run, uint64_t elapsed_ns)
 {
     struct counts *counts = &counting->counts;
-    struct reading tools[TOOL_SYSTEM_TIME + 1] = {
+    struct counter_reading tools[TOOL_SYSTEM_TIME + 1] = {
         [TOOL_DURATION] = {elapsed_ns, elapsed_ns, elapsed_ns}};
     series_add(&counts->elapsed_ns, (double)elapsed_ns);
     if (run->target.is_workload && run->workload.reaped && !counting->options->interval_ns) {
         struct cpu_times times = reaped_children_times();
         times.user_ns -= run->earlier_children.user_ns;
         times.system_ns -= run->earlier_children.system_ns;
-        tools[TOOL_USER_TIME] = (struct reading){times.user_ns, elapsed_ns, elapsed_ns};
-        tools[TOOL_SYSTEM_TIME] = (struct reading){times.system_ns, elapsed_ns, elapsed_ns};
+        tools[TOOL_USER_TIME] = (struct counter_reading){times.user_ns, elapsed_ns, elapsed_ns};
+        tools[TOOL_SYSTEM_TIME] = (struct counter_reading){times.system_ns, elapsed_ns, elapsed_ns};
         series_add(&counts->user_ns, (double)times.user_ns);
         series_add(&counts->system_ns, (double)times.system_ns);
     }

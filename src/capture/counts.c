@@ -39,7 +39,8 @@ size_t counts_find_place(const struct counts *counts, int id)
     return found ? (size_t)(found - counts->places.items) : counts->places.count;
 }
 
-void counts_add_reading(struct counts *counts, size_t place, size_t event, struct reading reading)
+void counts_add_reading(struct counts *counts, size_t place, size_t event,
+                        struct counter_reading reading)
 {
     struct count *count = counts_at(counts, place, event);
     count->present = true;
@@ -53,7 +54,7 @@ void counts_add_reading(struct counts *counts, size_t place, size_t event, struc
 static uint64_t covered_ns(const struct counts *counts, size_t place, size_t event)
 {
     const struct event_spec *spec = &counts->specs->items[event];
-    const struct reading *own = &counts_at(counts, place, event)->pending;
+    const struct counter_reading *own = &counts_at(counts, place, event)->pending;
     if (!counts->per_task || !spec->cpus.count || spec->uncore)
         return own->running_ns;
     uint64_t covered = 0;
@@ -71,7 +72,7 @@ static uint64_t covered_ns(const struct counts *counts, size_t place, size_t eve
 static void fold_reading(struct counts *counts, size_t place, size_t event)
 {
     struct count *count = counts_at(counts, place, event);
-    struct reading reading = count->pending;
+    struct counter_reading reading = count->pending;
     series_add(&count->raw, (double)reading.value);
     series_add(&count->enabled_ns, (double)reading.enabled_ns);
     series_add(&count->running_ns, (double)reading.running_ns);
@@ -91,7 +92,7 @@ void counts_end_run(struct counts *counts)
             fold_reading(counts, place, event);
     }
     vector_for_each (count, &counts->cells)
-        count->pending = (struct reading){0};
+        count->pending = (struct counter_reading){0};
 }
 
 void counts_clear(struct counts *counts)

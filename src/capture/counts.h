@@ -7,7 +7,7 @@
 
 /* What the kernel reports for a counter. It ran for less than it was enabled if it had to share the
  * hardware. */
-struct reading {
+struct counter_reading {
     uint64_t value, enabled_ns, running_ns;
 };
 
@@ -34,9 +34,9 @@ struct count_place {
 };
 
 struct count {
-    bool present;           /* the event belongs in this place */
-    struct reading pending; /* the sum so far in this run */
-    struct series value;    /* scaled, in the event's unit; only of runs in which it counted */
+    bool present;                   /* the event belongs in this place */
+    struct counter_reading pending; /* the sum so far in this run */
+    struct series value; /* scaled, in the event's unit; only of runs in which it counted */
     struct series raw, enabled_ns, running_ns;
 };
 
@@ -61,7 +61,8 @@ static inline struct count *counts_at(const struct counts *counts, size_t place,
     return &counts->cells.items[place * counts->specs->count + event];
 }
 
-void counts_add_reading(struct counts *counts, size_t place, size_t event, struct reading reading);
+void counts_add_reading(struct counts *counts, size_t place, size_t event,
+                        struct counter_reading reading);
 /* Scales the readings that were added, and folds them into the means. */
 void counts_end_run(struct counts *counts);
 /* Forgets the runs, and keeps the places. */

@@ -25,7 +25,7 @@ static void begin(const char *events)
 }
 
 /* One run of 200 ms, with a reading for each event. */
-static void add_run(const struct reading *readings)
+static void add_run(const struct counter_reading *readings)
 {
     for (size_t i = 0; i < specs.count; i++)
         counts_add_reading(&counts, 0, i, readings[i]);
@@ -54,16 +54,16 @@ TEST(the_table_has_perfs_figures_and_layout)
     begin("task-clock,cycles,stalled-cycles-frontend,instructions,branches,branch-misses,"
           "LLC-loads,LLC-load-misses,bus-cycles,ref-cycles");
     specs.items[9].unsupported = true;
-    add_run((struct reading[]){WHOLE(100 * MS),
-                               WHOLE(300000000),
-                               WHOLE(60000000),
-                               WHOLE(600000000),
-                               {25000000, 100 * MS, 25 * MS},
-                               WHOLE(2500000),
-                               WHOLE(4000),
-                               WHOLE(1000),
-                               {0, 100 * MS, 0},
-                               {0}});
+    add_run((struct counter_reading[]){WHOLE(100 * MS),
+                                       WHOLE(300000000),
+                                       WHOLE(60000000),
+                                       WHOLE(600000000),
+                                       {25000000, 100 * MS, 25 * MS},
+                                       WHOLE(2500000),
+                                       WHOLE(4000),
+                                       WHOLE(1000),
+                                       {0, 100 * MS, 0},
+                                       {0}});
     /* clang-format off */
     assert_prints(COUNTS_TABLE,
         "            100.00 msec task-clock                       #    0.500 CPUs utilized\n"
@@ -87,14 +87,14 @@ TEST(scaling_can_be_turned_off)
 {
     begin("cycles");
     counts.unscaled = true;
-    add_run((struct reading[]){{500, 100, 50}});
+    add_run((struct counter_reading[]){{500, 100, 50}});
     assert_prints(COUNTS_SEPARATED, "500;;cycles;50;50.00;;\n");
 }
 
 TEST(a_ratio_takes_events_of_one_privilege_and_group)
 {
     begin("cycles:u,instructions:k,cycles,{cycles,instructions}");
-    add_run((struct reading[]){WHOLE(1), WHOLE(7), WHOLE(50), WHOLE(100), WHOLE(300)});
+    add_run((struct counter_reading[]){WHOLE(1), WHOLE(7), WHOLE(50), WHOLE(100), WHOLE(300)});
     assert_prints(COUNTS_SEPARATED, "7;;instructions:k;100000000;100.00;;\n");
     assert_prints(COUNTS_SEPARATED, "300;;instructions;100000000;100.00;3.00;");
 }
@@ -108,11 +108,11 @@ TEST(time_on_another_core_type_is_not_made_up_for)
         vector_push(&specs.items[i].cpus, (int)i % 2);
     }
     /* The task spent a fifth of its time on one type. Instructions had a counter half the time. */
-    add_run((struct reading[]){WHOLE(100 * MS),
-                               {40000000, 100 * MS, 20 * MS},
-                               {320000000, 100 * MS, 80 * MS},
-                               {20000000, 100 * MS, 10 * MS},
-                               {480000000, 100 * MS, 40 * MS}});
+    add_run((struct counter_reading[]){WHOLE(100 * MS),
+                                       {40000000, 100 * MS, 20 * MS},
+                                       {320000000, 100 * MS, 80 * MS},
+                                       {20000000, 100 * MS, 10 * MS},
+                                       {480000000, 100 * MS, 40 * MS}});
     assert_prints(COUNTS_SEPARATED, "\n40000000;;cycles;20000000;20.00;2.000;GHz\n"
                                     "320000000;;cycles;80000000;80.00;4.000;GHz\n"
                                     "40000000;;instructions;10000000;10.00;1.00;insn per cycle\n"
@@ -122,9 +122,9 @@ TEST(time_on_another_core_type_is_not_made_up_for)
 TEST(runs_give_the_mean_and_its_standard_error)
 {
     begin("cycles");
-    add_run((struct reading[]){WHOLE(90)});
-    add_run((struct reading[]){WHOLE(100)});
-    add_run((struct reading[]){{55, 100, 50}});
+    add_run((struct counter_reading[]){WHOLE(90)});
+    add_run((struct counter_reading[]){WHOLE(100)});
+    add_run((struct counter_reading[]){{55, 100, 50}});
     assert_prints(COUNTS_SEPARATED, "100;;cycles;5.77%;");
     assert_prints(COUNTS_TABLE, "(3 runs):");
     assert_prints(COUNTS_TABLE, "  ( +-  5.77% )");
