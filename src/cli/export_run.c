@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/destination.h"
-#include "cli/browser.h"
+#include "cli/web_browser.h"
 #include "export/staging.h"
 
 /* As for a recording: an export holds addresses, names and tracepoint data. */
@@ -101,7 +101,7 @@ static struct error *write_file(const struct export_format *format, struct expor
     job->output = &destination.output;
     TRY(write_guarded(format, job, destination.temporary));
     TRY(destination_finish(&destination));
-    return job->options->open ? browser_open(path) : NULL;
+    return job->options->open ? web_browser_open(path) : NULL;
 }
 
 static struct error *check_not_input(const char *output, const string_list *paths)

@@ -1,7 +1,6 @@
 cli_sources += files(
   'annotate.c',
   'archive.c',
-  'browser.c',
   'buildid_list.c',
   'command.c',
   'config.c',
@@ -27,6 +26,7 @@ cli_sources += files(
   'trace_record.c',
   'version.c',
   'view_options.c',
+  'web_browser.c',
   'evlist.c',
   'export.c',
   'export_run.c',

@@ -1,4 +1,4 @@
-#include "cli/browser.h"
+#include "cli/web_browser.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,7 +23,7 @@ static int spawn_detached(char *const *words)
     return failure;
 }
 
-struct error *browser_open(const char *path)
+struct error *web_browser_open(const char *path)
 {
     /* A whole path cannot be taken for an option. */
     AUTO_FREE char *whole = realpath(path, NULL);

@@ -4,4 +4,4 @@
 #include "base/error.h"
 
 /* Starts $BROWSER, or else xdg-open, and does not wait for it. */
-MUST_CHECK struct error *browser_open(const char *path);
+MUST_CHECK struct error *web_browser_open(const char *path);
