@@ -12,6 +12,7 @@ cli_sources += files(
   'global_options.c',
   'help.c',
   'list.c',
+  'live_run.c',
   'live_view.c',
   'options.c',
   'pager.c',

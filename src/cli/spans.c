@@ -1,12 +1,12 @@
 #include "analysis/caveats.h"
 #include "base/parse.h"
 #include "cli/input.h"
+#include "cli/live_run.h"
 #include "cli/live_view.h"
 #include "cli/pager.h"
 #include "cli/record_options.h"
 #include "cli/report_options.h"
 #include "cli/view_options.h"
-#include "pipeline/session.h"
 #include "text/span_table.h"
 
 struct settings {
@@ -214,25 +214,17 @@ static struct error *read_files(struct job *job)
 static struct error *read_live(struct job *job)
 {
     struct settings *settings = job->settings;
-    struct invocation *invocation = job->invocation;
-    CLEANUP(recorder_destroyp) struct recorder *recorder = NULL;
-    CLEANUP(session_deinit) struct session session = {0};
-    bool started;
-    TRY(capture_open(
-        &settings->capture,
-        &(struct workload_options){.stdout_to_stderr = settings->json && !settings->output},
-        invocation, &recorder));
-    TRY(capture_start(recorder, invocation, &started));
-    if (!started)
-        return NULL;
+    CLEANUP(live_run_deinit) struct live_run live = {0};
     struct error *error =
-        session_open(&session, recorder, &settings->input.images, invocation->warnings);
+        live_run_start(&live, &settings->capture, settings->json && !settings->output,
+                       &settings->input.images, job->invocation);
+    if (!live.started)
+        return error;
     if (!error) {
-        job_init(job, session.catalog);
-        error = add_recording(job, session.recording);
+        job_init(job, live.session.catalog);
+        error = add_recording(job, live.session.recording);
     }
-    error = error_first(error, session_close(&session));
-    invocation->status = recorder_finish(recorder);
+    error = error_first(error, live_run_finish(&live, job->invocation));
     return error ? error : print_result(job);
 }
 
