@@ -20,3 +20,10 @@ MUST_CHECK struct error *dwarf_file_open(struct dwarf_file *dwarf, const struct 
 /* To be called before libdw is asked for a line or a file name. */
 void dwarf_file_need_lines(struct dwarf_file *dwarf);
 void dwarf_file_deinit(struct dwarf_file *dwarf);
+
+/* A DW_AT_ attribute of the entry, or of the one that it is an instance of; else NULL. */
+static inline const char *entry_string_attribute(Dwarf_Die *entry, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
+}

@@ -238,17 +238,11 @@ static const char *keep(struct source_index *index, const char *text)
     return interner_string(&index->strings, interner_add_string(&index->strings, text));
 }
 
-static const char *string_attribute(Dwarf_Die *entry, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
-}
-
 static const char *scope_name(struct source_index *index, struct scope *scope)
 {
     static const unsigned attributes[] = {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name};
     for (size_t i = 0; !scope->name && i < ARRAY_SIZE(attributes); i++) {
-        const char *name = string_attribute(&scope->entry, attributes[i]);
+        const char *name = entry_string_attribute(&scope->entry, attributes[i]);
         AUTO_FREE char *demangled = name && !index->no_demangle ? demangle(name) : NULL;
         if (name)
             scope->name = keep(index, demangled ? demangled : name);
@@ -262,7 +256,7 @@ static const char *full_path(struct source_index *index, struct unit *unit, cons
         return NULL;
     struct u64_entry *known = u64_table_get(&index->paths, (uintptr_t)path);
     if (!known->pointer) {
-        const char *folder = string_attribute(&unit->entry, DW_AT_comp_dir);
+        const char *folder = entry_string_attribute(&unit->entry, DW_AT_comp_dir);
         AUTO_FREE char *joined =
             path[0] != '/' && folder && folder[0] == '/' ? xasprintf("%s/%s", folder, path) : NULL;
         known->pointer = (void *)keep(index, joined ? joined : path);

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/parse.h"
 #include "image/demangle.h"
+#include "image/dwarf_file.h"
 #include "probe/definition.h"
 
 #define DEEPEST 128
@@ -15,12 +16,6 @@ struct search {
     uint64_t address; /* or 0 */
     instance_list *instances;
 };
-
-static const char *string_attribute(Dwarf_Die *die, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-}
 
 /* dwarf_decl_file takes the number 0 for no file, but from DWARF 5 on it is the main one. */
 static const char *declared_file(Dwarf_Die *die)
@@ -56,7 +51,7 @@ static bool name_matches(Dwarf_Die *die, const char *pattern)
         return false;
     if (probe_name_matches(pattern, name))
         return true;
-    const char *linkage = string_attribute(die, DW_AT_linkage_name);
+    const char *linkage = entry_string_attribute(die, DW_AT_linkage_name);
     if (!linkage || !strcmp(linkage, pattern))
         return linkage;
     AUTO_FREE char *demangled = strstr(pattern, "::") ? demangle(linkage) : NULL;
@@ -234,7 +229,7 @@ char *source_instance_path(struct instance *instance)
     Dwarf_Die unit;
     const char *file = instance->file ? instance->file : "";
     const char *folder = dwarf_diecu(&instance->die, &unit, NULL, NULL)
-                             ? string_attribute(&unit, DW_AT_comp_dir)
+                             ? entry_string_attribute(&unit, DW_AT_comp_dir)
                              : NULL;
     return *file == '/' || !folder ? xstrdup(file) : xasprintf("%s/%s", folder, file);
 }
