@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "capture/target.h"
 #include "capture/threads.h"
+#include "image/kallsyms.h"
 #include "perfdata/encode.h"
 
 /* Finding the real end would take all of kallsyms, which costs 50 ms. No kernel is this large. */
@@ -52,7 +53,7 @@ void snapshot_build_ids(struct output *output)
 {
     struct build_id id;
     if (build_id_of_running_kernel(&id))
-        encode_build_id(output, "[kernel.kallsyms]", &id, true);
+        encode_build_id(output, KERNEL_NAME, &id, true);
     if (build_id_of_running_vdso(&id))
         encode_build_id(output, "[vdso]", &id, false);
     AUTO_VECTOR module_list modules = {0};
@@ -87,11 +88,11 @@ static uint64_t find_anchor(const char **name)
         char *rest = line;
         uint64_t address = take_number(&rest, 16);
         if (!strcmp(rest + (*rest != '\0'), " _text\n")) {
-            *name = "[kernel.kallsyms]_text";
+            *name = KERNEL_NAME "_text";
             return address;
         }
         if (!strcmp(rest + (*rest != '\0'), " _stext\n")) {
-            *name = "[kernel.kallsyms]_stext";
+            *name = KERNEL_NAME "_stext";
             start = address;
         } else if (start && address > start) {
             break;

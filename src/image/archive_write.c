@@ -6,6 +6,7 @@
 #include "image/archive.h"
 #include "image/cache.h"
 #include "image/jit_files.h"
+#include "image/kallsyms.h"
 #include "image/store.h"
 #include "image/tar.h"
 
@@ -144,7 +145,7 @@ static bool put_binary(struct archive_writer *writer, struct image *image)
 static bool put_kernel_code(struct archive_writer *writer, struct image *image)
 {
     const struct image_key *key = &image->key;
-    const char *path = key->kind == IMAGE_KERNEL ? "[kernel.kallsyms]" : key->name;
+    const char *path = key->kind == IMAGE_KERNEL ? KERNEL_NAME : key->name;
     if (put_entry(writer, path, &key->build_id, "kallsyms", kernel_symbols_text(image)))
         return true;
     /* A module without an id is named by the kernel's list. */

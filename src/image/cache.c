@@ -17,7 +17,6 @@
 #include "image/running.h"
 #include "image/text_lines.h"
 
-#define KERNEL_NAME "[kernel.kallsyms]"
 #define MOST_COPY_STEP ((size_t)1 << 30)
 
 /* What to store: the file open at `fd`, or if that is negative, `bytes`. */

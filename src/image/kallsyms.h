@@ -5,6 +5,8 @@
 #include "image/mapped_file.h"
 #include "image/symbol_table.h"
 
+#define KERNEL_NAME                                                                                \
+    "[kernel.kallsyms]" /* perf's name for the kernel, wherever its symbols are from */
 #define KALLSYMS_PAGE UINT64_C(4096)
 
 struct kallsyms_module {

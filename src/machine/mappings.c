@@ -6,9 +6,8 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "image/kallsyms.h"
 #include "unwind/unwind.h"
-
-#define KERNEL_NAME "[kernel.kallsyms]"
 
 /* Filled on first use, so that a binary which no stack passes through is never opened. */
 struct unwind_slot {
