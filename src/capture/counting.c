@@ -1,7 +1,6 @@
 #include "capture/counting.h"
 
 #include <errno.h>
-#include <sys/resource.h>
 
 #include "base/file.h"
 #include "base/parallel.h"
@@ -55,17 +54,13 @@ struct counting {
     bool could_not_start;
 };
 
-struct cpu_times {
-    uint64_t user_ns, system_ns;
-};
-
 struct run {
     struct workload workload;
     struct target target;
     struct event_set set;
     struct counter_reading *previous; /* for each descriptor */
     uint64_t start, last_read;
-    struct cpu_times earlier_children;
+    struct cpu_time earlier_children;
 };
 
 static void run_deinit(struct run *run)
@@ -74,18 +69,6 @@ static void run_deinit(struct run *run)
     event_set_deinit(&run->set);
     target_deinit(&run->target);
     workload_deinit(&run->workload);
-}
-
-static uint64_t timeval_ns(struct timeval time)
-{
-    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_usec * 1000;
-}
-
-static struct cpu_times reaped_children_times(void)
-{
-    struct rusage usage = {0};
-    getrusage(RUSAGE_CHILDREN, &usage);
-    return (struct cpu_times){timeval_ns(usage.ru_utime), timeval_ns(usage.ru_stime)};
 }
 
 static void add_places(struct counts *counts, const struct target *target)
@@ -129,7 +112,7 @@ static struct error *open_run(struct counting *counting, struct run *run)
 static struct error *start_run(struct counting *counting, struct run *run)
 {
     uint64_t delay_ns = counting->options->delay_ns;
-    run->earlier_children = reaped_children_times();
+    run->earlier_children = reaped_children_time();
     run->start = monotonic_ns();
     if (!delay_ns && !run->target.is_workload)
         TRY(event_set_enable(&run->set));
@@ -195,13 +178,13 @@ static void add_own_figures(struct counting *counting, const struct run *run, ui
         [TOOL_DURATION] = {elapsed_ns, elapsed_ns, elapsed_ns}};
     series_add(&counts->elapsed_ns, (double)elapsed_ns);
     if (run->target.is_workload && run->workload.reaped && !counting->options->interval_ns) {
-        struct cpu_times times = reaped_children_times();
-        times.user_ns -= run->earlier_children.user_ns;
-        times.system_ns -= run->earlier_children.system_ns;
-        tools[TOOL_USER_TIME] = (struct counter_reading){times.user_ns, elapsed_ns, elapsed_ns};
-        tools[TOOL_SYSTEM_TIME] = (struct counter_reading){times.system_ns, elapsed_ns, elapsed_ns};
-        series_add(&counts->user_ns, (double)times.user_ns);
-        series_add(&counts->system_ns, (double)times.system_ns);
+        struct cpu_time times = reaped_children_time();
+        times.user -= run->earlier_children.user;
+        times.system -= run->earlier_children.system;
+        tools[TOOL_USER_TIME] = (struct counter_reading){times.user, elapsed_ns, elapsed_ns};
+        tools[TOOL_SYSTEM_TIME] = (struct counter_reading){times.system, elapsed_ns, elapsed_ns};
+        series_add(&counts->user_ns, (double)times.user);
+        series_add(&counts->system_ns, (double)times.system);
     }
     for (size_t event = 0; event < counting->specs->count; event++) {
         const struct event_spec *spec = &counting->specs->items[event];

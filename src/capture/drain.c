@@ -154,20 +154,14 @@ static struct cpu_time attached_cpu_time(const struct target *target)
     return total;
 }
 
-static uint64_t nanoseconds_of(struct timeval time)
-{
-    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_usec * 1000;
-}
-
 /* Lets a reader say how much of the run was in the kernel, where this user could not sample. */
 static void add_cpu_time(struct recorder *recorder)
 {
     struct cpu_time time = attached_cpu_time(&recorder->target);
-    struct rusage usage;
     time.user -= MIN(time.user, recorder->cpu_time_at_start.user);
     time.system -= MIN(time.system, recorder->cpu_time_at_start.system);
-    if (recorder->target.is_workload && !getrusage(RUSAGE_CHILDREN, &usage))
-        time = (struct cpu_time){nanoseconds_of(usage.ru_utime), nanoseconds_of(usage.ru_stime)};
+    if (recorder->target.is_workload)
+        time = reaped_children_time();
     encode_extension(&recorder->pending, EXTENSION_CPU_TIME, &time, sizeof time);
 }
 

@@ -37,10 +37,6 @@ struct record_sink {
     bool (*is_behind)(void *context);
 };
 
-struct cpu_time {
-    uint64_t user, system;
-};
-
 struct recorder {
     struct recorder_options options;
     struct warnings *warnings;

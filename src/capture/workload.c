@@ -137,3 +137,15 @@ void workload_deinit(struct workload *workload)
         kill(workload->pid, SIGKILL);
     workload_reap(workload, true);
 }
+
+static uint64_t timeval_ns(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_usec * 1000;
+}
+
+struct cpu_time reaped_children_time(void)
+{
+    struct rusage usage = {0};
+    getrusage(RUSAGE_CHILDREN, &usage);
+    return (struct cpu_time){timeval_ns(usage.ru_utime), timeval_ns(usage.ru_stime)};
+}

@@ -33,3 +33,11 @@ void workload_let_go(struct workload *workload);
 bool workload_reap(struct workload *workload, bool block);
 /* Ends a child that was never released. One that runs is left running. */
 void workload_deinit(struct workload *workload);
+
+/* In nanoseconds. Recordings hold this layout. */
+struct cpu_time {
+    uint64_t user, system;
+};
+
+/* The sum over every workload that has been reaped. */
+struct cpu_time reaped_children_time(void);
