@@ -237,6 +237,11 @@ static struct error *capture(struct job *job)
                                              : 0;
     TRY(span_choice_events(&settings->choice, pid ? NULL : job->invocation->argv[0], pid,
                            &options->events.specs, &options->sampling.switch_events));
+    if ((settings->choice.presets[PRESET_BLOCK] || settings->choice.presets[PRESET_IRQ]) &&
+        !options->target.all_cpus && !options->target.cpus.count)
+        warnings_add(job->invocation->warnings, "target",
+                     "disk completions and interrupts happen in whatever task is running, so most "
+                     "are missing; add -a");
     settings->choice.on_this_machine = options->sampling.sample_cpu = true;
     if (options->sampling.call_graph.mode == CALL_GRAPH_UNSET)
         options->sampling.call_graph.mode = CALL_GRAPH_AUTO;

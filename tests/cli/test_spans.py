@@ -235,3 +235,8 @@ def test_a_kernel_function_and_a_pair_across_threads(guest, workload):
     pair = "--begin sched:sched_process_fork --end sched:sched_process_exit --key child_pid=pid"
     result = guest.run(f"stint spans --json {pair} -a --comms paths {workload('paths')}")
     assert list(counts(json.loads(result.stdout)).values()) == [3]
+
+
+@needs_root
+def test_disk_requests_of_one_command_are_said_to_be_incomplete():
+    assert "most are missing; add -a" in stint("spans", "--block", "--", "true").stderr
