@@ -9,6 +9,8 @@
 
 /* perf 6.1 refuses a recording with larger attributes. */
 #define LARGEST_ATTR 128
+/* The kernel's timer never fires sooner, yet its samples state the period that was asked for. */
+#define SHORTEST_CLOCK_PERIOD 10000
 
 int64_t perf_event_setting(const char *name, int64_t fallback)
 {
@@ -141,6 +143,8 @@ static struct perf_event_attr relaxed(const struct event_spec *spec, uint32_t ap
         if (applied >> i & 1)
             fallbacks[i].apply(&copy);
     }
+    if (event_is_clock(&copy.attr) && !copy.attr.freq && copy.attr.sample_period)
+        copy.attr.sample_period = MAX(copy.attr.sample_period, SHORTEST_CLOCK_PERIOD);
     return copy.attr;
 }
 
@@ -213,6 +217,11 @@ static void adopt(struct event_spec *spec, uint32_t applied, struct warnings *wa
         if (applied >> i & 1 && fallbacks[i].loss)
             warnings_add(warnings, "old_kernel", "this kernel %s", fallbacks[i].loss);
     }
+    if (spec->attr.sample_period != wanted.sample_period)
+        warnings_add(warnings, "frequency",
+                     "sampling every %d ns instead of %" PRIu64
+                     ", because the kernel's clock events allow no less",
+                     SHORTEST_CLOCK_PERIOD, (uint64_t)wanted.sample_period);
     if (spec->attr.type != wanted.type) {
         if (!spec->falls_back_to_clock)
             warnings_add(warnings, "fallback",

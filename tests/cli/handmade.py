@@ -26,7 +26,8 @@ class Handmade:
         """Gives its id. `fields` are a tracepoint's, as (declaration, size), one after another."""
         self._events += 1
         number = self._events
-        layout = IDENTIFIER | IP | TID | TIME | CPU | PERIOD | (RAW if raw or fields is not None else 0)
+        layout = IDENTIFIER | IP | TID | TIME | CPU | PERIOD
+        layout |= RAW if raw or fields is not None else 0
         kind, config = (1, software) if fields is None else (2, number)
         attr = struct.pack("<IIQQQQQ", kind, 64, config, 1, layout, 0, 1 << 18) + bytes(16)
         self._add(self._head, 64, attr + struct.pack("<Q", number))

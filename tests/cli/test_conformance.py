@@ -114,3 +114,10 @@ def test_each_part_of_a_recording_names_its_cgroups(tmp_path):
     stint("trace", "record", *options, "--", "sh", "-c", script)
     last = max(tmp_path.glob("perf.data.2*"))
     assert re.search(r"CGROUP.*[1-9]", stint("report", "--stats", "-i", last).stdout)
+
+
+@needs_root
+def test_clock_has_a_shortest_period():
+    result = stint("record", "-e", "cpu-clock", "-c", 1000, "--", "true")
+    assert "every 10000 ns instead of 1000" in result.stderr
+    assert min(int(row["period"]) for row in rows()) == 10000
