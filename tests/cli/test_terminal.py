@@ -290,7 +290,8 @@ def test_live_pause_reset_and_status(terminal, workload, command):
     screen = terminal.wait(calls_shown(114))
     assert "lost 0" in screen and "noise" not in screen
     terminal.press("O", "noise")
-    terminal.press("q R", lambda text: "live" in text and "getppid" not in text.split("\n", 1)[1])
+    terminal.press("q", calls_shown(114))
+    terminal.press("R", lambda text: "live" in text and "getppid" not in text.split("\n", 1)[1])
     terminal.press("p", "PAUSED")
     open_gate()
     terminal.press("p", calls_shown(15))
