@@ -118,9 +118,7 @@ static struct error *configure(struct syscall_tracer *tracer)
     struct tracer_bpf *object = tracer->object;
     object->rodata->settings = settings;
     plan_calls(tracer);
-    bpf_program__set_autoload(
-        object->progs.on_switch,
-        settings.usage && (settings.some_cpus || settings.cgroups[0] || settings.name_cgroups));
+    bpf_program__set_autoload(object->progs.on_switch, settings.usage);
     bpf_map__set_max_entries(object->maps.ring, ring_bytes(setup));
     /* The buckets of a map are allocated and cleared even if it stays empty. */
     if (!settings.lines)

@@ -45,6 +45,11 @@ struct error *graph_style_parse(struct graph_style *style, const char *text)
         uint64_t limit;
         if (apply_word(style, *word))
             continue;
+        if (!strcmp(*word, "fp") || !strcmp(*word, "dwarf") || !strcmp(*word, "auto") ||
+            !strcmp(*word, "lbr"))
+            return error_usage("'%s' is a way to take stacks, and this option says how to show "
+                               "them; give it to record's --call-graph or to spans' --stacks",
+                               *word);
         if (!strcmp(*word, "branch"))
             return error_usage("perf's 'branch' call graphs are not in stint; leave the word out");
         if (numbers == 1 && parse_unsigned(*word, &limit))

@@ -118,6 +118,12 @@ def test_cpu_time_and_faults(way, mode, calls):
 
 
 @every_way
+def test_threads_shorter_than_a_tick_have_cpu_time(way, workload):
+    groups = summary(way, "--sched", workload("storm"), "4", "100")["groups"]
+    assert len(groups) == 5 and all(group["runtime_ns"] > 10_000 for group in groups)
+
+
+@every_way
 def test_attach(way, calls):
     with started(calls, "serve", bufsize=0) as server:
 

@@ -25,6 +25,7 @@ struct thread {
     __u32 pid, tid;
     __u64 cgroup;
     struct usage_counters mark, used;
+    __u64 switched_in, runtime_at_switch; /* when it last got a CPU; 0 if that was not seen */
 };
 
 #define HASH_MAP(name, key_type, value_type, most)                                                 \
@@ -506,17 +507,27 @@ int BPF_PROG(on_task_exit, struct task_struct *task)
 {
     struct thread *thread = find_thread(task);
     if (thread && !stopped) {
+        /* The kernel's counter lags by up to a tick, which is all the life of a short thread. */
+        __u64 counted = task->se.sum_exec_runtime;
+        __u64 real = thread->runtime_at_switch + bpf_ktime_get_ns() - thread->switched_in;
+        if (thread->switched_in && real > counted && is_observed(task, thread))
+            thread->used.runtime += real - counted;
         end_thread(task, thread);
         forget(task);
     }
     return 0;
 }
 
-/* Loaded only when usage counts on some CPUs or in some cgroups. */
+/* Loaded only when usage counts. */
 SEC("tp_btf/sched_switch")
-int BPF_PROG(on_switch, bool preempted, struct task_struct *task)
+int BPF_PROG(on_switch, bool preempted, struct task_struct *task, struct task_struct *next)
 {
-    struct thread *thread = find_thread(task);
+    struct thread *thread = find_thread(next);
+    if (thread) {
+        thread->switched_in = bpf_ktime_get_ns();
+        thread->runtime_at_switch = next->se.sum_exec_runtime;
+    }
+    thread = find_thread(task);
     if (thread && !stopped) {
         thread->used = usage_so_far(task, thread);
         thread->mark = read_usage(task);
