@@ -1,11 +1,12 @@
 """Writes perf.data files whose answers are known. Records are bytes, joined in any order."""
 
 import dataclasses
+import itertools
 import pathlib
 import struct
 
 IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, CPU, PERIOD = (1 << bit for bit in range(9))
-IDENTIFIER = 1 << 16
+RAW, IDENTIFIER = 1 << 10, 1 << 16
 USUAL = IDENTIFIER | IP | TID | TIME | CPU | PERIOD
 READ_ID, READ_GROUP, READ_LOST = 4, 8, 16
 SAMPLE_ID_ALL, DEFER_CALLCHAIN = 1 << 18, 1 << 38
@@ -13,7 +14,8 @@ KERNEL, USER = 1, 2
 CONTEXT_KERNEL, CONTEXT_USER, CONTEXT_DEFERRED = (2**64 - n for n in (128, 512, 640))
 LOST, COMM, EXIT, THROTTLE, FORK, SAMPLE, MMAP2, DEFERRED = 2, 3, 4, 5, 7, 9, 10, 22
 ATTR, EXTENSION, ROUND, AUXTRACE, UPDATE, COMPRESSED, COMPRESSED2 = 64, 65, 68, 71, 78, 81, 83
-HOSTNAME, EVENT_DESC, GROUP_DESC, SAMPLE_TIME = 3, 12, 17, 21
+MMAP, TRACING_DATA, FEATURE = 1, 66, 80
+HOSTNAME, RELEASE, ARCH, EVENT_DESC, GROUP_DESC, SAMPLE_TIME = 3, 4, 6, 12, 17, 21
 MAGIC = 0x32454C4946524550
 EXTENSION_MAGIC = b"stint\xd1\x7e\xe5"
 CODE, FUNCTION_SIZE = 0x10000000, 0x100
@@ -27,6 +29,24 @@ class Event:
     read_format: int = 0
     flags: int = SAMPLE_ID_ALL
     config: int = 0
+    format: bytes = b""
+
+
+_tracepoint_ids = itertools.count(1)
+
+
+def tracepoint(name, fields):
+    """An event for pipes. `name` is bytes; `fields` are (declaration, size), one after another."""
+    number = next(_tracepoint_ids)
+    system, short = name.split(b":", 1)
+    text, offset = b"name: %s\nID: %d\nformat:\n" % (short, number), 0
+    for declaration, size in fields:
+        row = (declaration, offset, size, not declaration.startswith(b"unsigned"))
+        text += b"\tfield:%s;\toffset:%d;\tsize:%d;\tsigned:%d;\n" % row
+        offset += size
+    text += b'\nprint fmt: ""\n'
+    entry = system + b"\0" + struct.pack("<IQ", 1, len(text)) + text
+    return Event(name, USUAL | RAW, config=number, format=entry)
 
 
 def padded(text):
@@ -80,8 +100,9 @@ class Synth:
         return self.record(kind, body + (trailer if has_trailer else b""), misc)
 
     def sample(self, time, pid, ip, *, tid=None, cpu=0, period=1, event=0, **rest):
-        """`chain` is the whole call chain, `counters` the words of a read, `mode` the CPU's."""
-        chain = rest.get("chain", ())
+        """Also takes `chain` (whole), `counters` (the words of a read), `raw` and `mode`."""
+        chain, raw = rest.get("chain", ()), rest.get("raw", b"")
+        raw += bytes(-(len(raw) + 4) % 8)
         body = self.chosen(
             event,
             (IDENTIFIER, self.pack("Q", event + 1)),
@@ -93,6 +114,7 @@ class Synth:
             (PERIOD, self.pack("Q", period)),
             (READ, self.words(rest.get("counters", ()))),
             (CALLCHAIN, self.words([len(chain), *chain])),
+            (RAW, self.pack("I", len(raw)) + raw),
         )
         return self.record(SAMPLE, body, rest.get("mode", USER))
 
@@ -117,8 +139,13 @@ class Synth:
         body = self.pack("iiQQQIIQQII", pid, pid, start, size, 0, 0, 0, 0, 0, 5, 2) + padded(path)
         return self.side(MMAP2, body, time, pid, pid, USER)
 
-    def lost(self, time, count):
-        return self.side(LOST, self.words([1, count]), time, 0, 0)
+    def short_mmap(self, pid, path, start, size, offset=0, misc=USER):
+        """The older form of a mapping, from the start of the recording."""
+        body = self.pack("iiQQQ", pid, pid, start, size, offset) + padded(path)
+        return self.side(MMAP, body, 0, pid, pid, misc)
+
+    def lost(self, time, count, cpu=0):
+        return self.side(LOST, self.words([1, count]), time, 0, 0, cpu=cpu)
 
     def deferred(self, time, pid, cookie, chain):
         return self.side(DEFERRED, self.words([cookie, len(chain), *chain]), time, pid, pid)
@@ -157,18 +184,31 @@ class Synth:
         flags = event.flags
         if self.order == ">":  # Bit fields then start at the top bit.
             flags = int(f"{flags:064b}"[::-1], 2)
-        values = (1, 128, event.config, 1000, event.fields, event.read_format, flags)
+        kind, period = (2, 1) if event.format else (1, 1000)
+        values = (kind, 128, event.config, period, event.fields, event.read_format, flags)
         return self.pack("IIQQQQQ", *values).ljust(128, b"\0")
 
     def string(self, text):
         return self.pack("I", len(padded(text))) + padded(text)
 
-    def pipe(self, *records):
+    def tracing_data(self):
+        """It states its own byte order."""
+        formats = [event.format for event in self.events if event.format]
+        if not formats:
+            return b""
+        data = b"\x17\x08Dtracing0.6\0\0\x08" + struct.pack("<I", 4096)
+        data += b"header_page\0" + bytes(8) + b"header_event\0" + bytes(8)
+        data = padded(data + struct.pack("<II", 0, len(formats)) + b"".join(formats) + bytes(16))
+        return self.record(TRACING_DATA, self.pack("II", len(data), 0)) + data
+
+    def pipe(self, *records, features=None):
         head = [self.words([MAGIC, 16])]
+        for feature, contents in (features or {}).items():
+            head.append(self.record(FEATURE, self.words([feature]) + padded(contents)))
         for number, event in enumerate(self.events, 1):
             head.append(self.record(ATTR, self.attr(event) + self.words([number])))
             head.append(self.record(UPDATE, self.words([2, number]) + padded(event.name)))
-        return b"".join([*head, *records])
+        return b"".join([*head, self.tracing_data(), *records])
 
     def file(self, *records, features=None):
         count, data = len(self.events), b"".join(records)
@@ -192,6 +232,10 @@ class Synth:
     def write(self, *records, path="perf.data", **options):
         pathlib.Path(path).write_bytes(self.file(*records, **options))
         return path
+
+    def write_pipe(self, *records, arch="x86_64", release="6.1.0"):
+        features = {RELEASE: self.string(release), ARCH: self.string(arch)}
+        pathlib.Path("perf.data").write_bytes(self.pipe(*records, features=features))
 
 
 def walk(data):

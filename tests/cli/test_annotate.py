@@ -9,8 +9,8 @@ import time
 
 import pytest
 
-from handmade import KERNEL, Handmade
 from support import WORKLOADS, needs, perf, run, stint, stint_json
+from synth import KERNEL, Synth
 
 SOURCE = WORKLOADS / "annotated.c"
 HOT_LINE = next(n for n, text in enumerate(SOURCE.read_text().split("\n"), 1) if "hot line" in text)
@@ -30,14 +30,11 @@ def listing(function="work", objdump=("objdump", "-w", "--disassemble=")):
 
 def record(addresses, arch="x86_64"):
     """The first address gets one sample, the second two, and so on."""
-    recording = Handmade(arch)
-    event = recording.event()
+    s = Synth()
     segment = re.search(r"LOAD +(\w+) (\w+) .* R E", run("readelf", "-lW", "app").stdout)
-    recording.mmap(os.path.abspath("app"), int(segment[2], 16), 4096, int(segment[1], 16))
-    for count, address in enumerate(addresses, 1):
-        for _ in range(count):
-            recording.sample(event, 1, address)
-    recording.write()
+    code = s.short_mmap(7, os.path.abspath("app"), int(segment[2], 16), 4096, int(segment[1], 16))
+    samples = (s.sample(1, 7, address) * count for count, address in enumerate(addresses, 1))
+    s.write_pipe(code, *samples, arch=arch)
 
 
 def annotate(*words):
@@ -154,12 +151,11 @@ def test_kernel_code_needs_vmlinux():
     pathlib.Path("kallsyms").write_text(
         f"{slide + addresses[0]:x} T work\n{slide + addresses[-1] + 4:x} T after\n"
     )
-    recording = Handmade()
-    event = recording.event()
-    start = slide + addresses[0]
-    recording.mmap("[kernel.kallsyms]work", start, 4096, start, pid=-1, mode=KERNEL)
-    recording.sample(event, 1, slide + addresses[2], mode=KERNEL)
-    recording.write()
+    s, start = Synth(), slide + addresses[0]
+    s.write_pipe(
+        s.short_mmap(-1, "[kernel.kallsyms]work", start, 4096, start, KERNEL),
+        s.sample(1, 7, slide + addresses[2], mode=KERNEL),
+    )
     (function,), notes = annotate("--kallsyms", "kallsyms")
     assert samples(function) == [(slide + addresses[2], 1)] and "--vmlinux" in notes
     (function,), _ = annotate("--vmlinux", "app")

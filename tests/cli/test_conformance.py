@@ -7,8 +7,8 @@ import struct
 
 import pytest
 
-from handmade import KERNEL, USER, Handmade
 from support import needs, needs_root, run, stint
+from synth import KERNEL, RAW, USER, USUAL, Event, Synth, tracepoint
 
 ENTER, EXIT = "syscalls:sys_enter_read", "syscalls:sys_exit_read"
 COPY = ["dd", "if=/dev/zero", "of=/dev/null", "count=300"]
@@ -35,13 +35,15 @@ def test_pairs_of_sampled_events_are_not_trusted(period):
 
 
 def test_result_of_a_span_has_64_bits():
-    made = Handmade()
-    enter = made.event(b"syscalls:sys_enter_lseek", [(b"long fd", 8)])
-    leave = made.event(b"syscalls:sys_exit_lseek", [(b"long ret", 8)])
+    s = Synth(
+        tracepoint(b"syscalls:sys_enter_lseek", [(b"long fd", 8)]),
+        tracepoint(b"syscalls:sys_exit_lseek", [(b"long ret", 8)]),
+    )
+    records = []
     for time, result in ((10, 5 << 30), (20, -22)):
-        made.sample(enter, time, raw=bytes(8))
-        made.sample(leave, time + 1, raw=struct.pack("<q", result))
-    made.write()
+        records.append(s.sample(time, 7, 0, raw=bytes(8)))
+        records.append(s.sample(time + 1, 7, 0, event=1, raw=struct.pack("<q", result)))
+    s.write_pipe(*records)
     assert [int(row["result"]) for row in rows("--spans")] == [5 << 30, -22]
 
 
@@ -71,39 +73,34 @@ LAST_OF_ALL = 2**64 - 2**32
 
 
 def test_off_cpu_totals_of_perf_have_no_time():
-    made = Handmade()
-    clock, off_cpu = made.event(), made.event(b"offcpu-time", software=10)
-    for time in (1000, 3000):
-        made.sample(clock, time)
-    made.sample(off_cpu, LAST_OF_ALL, period=5000)
-    made.write()
+    s = Synth(Event(), Event("offcpu-time", config=10))
+    total = s.sample(LAST_OF_ALL, 7, 0, event=1, period=5000)
+    s.write_pipe(s.sample(1000, 7, 0), s.sample(3000, 7, 0), total)
     assert [row["period"] for row in rows("-e", "offcpu-time")] == ["5000"]
     assert [row["time_ns"] for row in rows("--time", "50%/2")] == ["3000"]
 
 
 def test_off_cpu_samples_of_newer_perf_are_in_the_raw_data():
-    made = Handmade()
-    off_cpu = made.event(b"offcpu-time", software=10, raw=True)
-    made.mmap("/missing/sleeper", 0x1000, 0x1000, pid=8)
+    s = Synth(Event("offcpu-time", USUAL | RAW, config=10))
     wrapped = struct.pack("<iiQQQQQQ", 8, 9, 5000, 3, 2**64 - 512, 0x1100, 0x1200, 0)
-    made.sample(off_cpu, 1000, raw=wrapped, mode=KERNEL)
-    made.sample(off_cpu, LAST_OF_ALL, raw=wrapped, mode=USER)
-    made.write()
+    records = [
+        s.short_mmap(8, "/missing/sleeper", 0x1000, 0x1000),
+        s.sample(1000, 7, 0, raw=wrapped, mode=KERNEL),
+        s.sample(LAST_OF_ALL, 7, 0, raw=wrapped, mode=USER),
+    ]
+    s.write_pipe(*records)
     found = [(row["pid"], row["tid"], row["period"], row["dso"]) for row in rows()]
     assert found == [("8", "9", "5000", "sleeper")] * 2
     stack, weight = stint("export", "folded").stdout.rsplit(" ", 1)
     assert (stack.count(";"), int(weight)) == (2, 10000)
-    made.sample(off_cpu, LAST_OF_ALL + 1, raw=wrapped[:32])
-    made.write()
+    s.write_pipe(*records, s.sample(LAST_OF_ALL + 1, 7, 0, raw=wrapped[:32]))
     assert "1 samples are malformed" in stint("script", status=3).stderr
 
 
 def test_mappings_that_perf_gave_up_on_are_told():
-    made = Handmade()
-    clock = made.event()
-    made.mmap("/missing/first", 0x1000, 0x1000, mode=USER | 1 << 12)
-    made.sample(clock, 1000, ip=0x9000)
-    made.write()
+    s = Synth()
+    last = s.short_mmap(7, "/missing/first", 0x1000, 0x1000, misc=USER | 1 << 12)
+    s.write_pipe(last, s.sample(1000, 7, 0x9000))
     assert "--proc-map-timeout" in stint("script").stderr
 
 

@@ -9,8 +9,8 @@ import struct
 
 import pytest
 
-from handmade import Handmade
 from support import CORPUS, needs, needs_corpus, needs_root, perf, run, stint
+from synth import Synth, tracepoint
 
 pytestmark = needs("babeltrace2")
 dialects = pytest.mark.parametrize("dialect", ["ctf", "lttng"])
@@ -74,14 +74,12 @@ def test_stacks_are_unwound(workload):
 
 @dialects
 def test_awkward_names(dialect):
-    recording = Handmade()
     names = [b"event", b"a", b"a", b"_a", b"a_dupl_1", b"string", b"uint32_t", b"perf_ip", b"_"]
     fields = [(b"int " + name, 4) for name in names]
     fields += [(b"char text[8]", 8), (b"__data_loc u16[] list", 4), (b"int list_len", 4)]
     raw = struct.pack("<9i8sHHi2H", *range(1, 10), b"\xc3\xa9\xff\nabcd", 52, 4, 10, 11, 12)
-    for time, name in enumerate([b'x:"q\\\xff', b"x:same", b"x:same"], 1):
-        recording.sample(recording.event(name, fields), time, raw=raw)
-    recording.write()
+    s = Synth(*(tracepoint(name, fields) for name in (b'x:"q\\\xff', b"x:same", b"x:same")))
+    s.write_pipe(*(s.sample(event + 1, 7, 0, event=event, raw=raw) for event in range(3)))
     lines = export(dialect)
     assert len(lines) == 3 and "same: " in lines[1] and "same: " in lines[2]
     for line in lines:
@@ -94,12 +92,9 @@ def test_awkward_names(dialect):
 
 @dialects
 def test_many_cpus_with_few_descriptors_and_any_threads(dialect):
-    recording = Handmade()
-    event = recording.event()
-    for cpu in range(256):
-        for step in range(80):
-            recording.sample(event, 1 + 256 * step + cpu, cpu=cpu)
-    recording.write()
+    s = Synth()
+    places = [(cpu, step) for cpu in range(256) for step in range(80)]
+    s.write_pipe(*(s.sample(1 + 256 * step + cpu, 7, 0, cpu=cpu) for cpu, step in places))
 
     def limit():
         resource.setrlimit(resource.RLIMIT_NOFILE, (16, 16))
@@ -113,13 +108,8 @@ def test_many_cpus_with_few_descriptors_and_any_threads(dialect):
 
 @dialects
 def test_losses_are_discarded_events(dialect):
-    recording = Handmade()
-    event = recording.event()
-    recording.sample(event, 10)
-    recording.lost(5, 20, cpu=0)
-    recording.lost(7, 25, cpu=1)
-    recording.sample(event, 30)
-    recording.write()
+    s = Synth()
+    s.write_pipe(s.sample(10, 7, 0), s.lost(20, 5), s.lost(25, 7, cpu=1), s.sample(30, 7, 0))
     assert len(export(dialect)) == 2
     notes = run("babeltrace2", "--clock-cycles", dialect).stderr
     assert re.findall(r"discarded (\d+) events", notes) == ["5", "7"]
@@ -130,12 +120,12 @@ def test_losses_are_discarded_events(dialect):
     [("6.1.0", {0: 0, 1: 1, 2: 2, 16: 64, 32: 64, 64: 1, 128: 1026, 256: 0}), ("4.9.0", {64: 64})],
 )
 def test_lttng_states_and_dump(release, states):
-    recording = Handmade(release=release)
-    event = recording.event(b"sched:sched_switch", SWITCH)
-    recording.comm(b"early", pid=9)
-    for time, state in enumerate(states, 1000):
-        recording.sample(event, time, raw=struct.pack("<iiq", 9, 120, state))
-    recording.write()
+    s = Synth(tracepoint(b"sched:sched_switch", SWITCH))
+    switches = (
+        s.sample(time, 7, 0, raw=struct.pack("<iiq", 9, 120, state))
+        for time, state in enumerate(states, 1000)
+    )
+    s.write_pipe(s.comm(0, 9, "early"), *switches, release=release)
     pattern = r" sched_switch: .* prev_tid = 9, prev_prio = 20, prev_state = (\d+)"
     assert [int(re.search(pattern, line)[1]) for line in export("lttng")] == list(states.values())
     dump = run("babeltrace2", "--clock-cycles", "lttng/kernel").stdout
@@ -143,13 +133,16 @@ def test_lttng_states_and_dump(release, states):
 
 
 def test_lttng_names_calls_by_the_recorded_architecture():
-    recording = Handmade(arch="aarch64")
-    enter = recording.event(b"raw_syscalls:sys_enter", [(b"long id", 8), (b"u64 args[6]", 48)])
-    leave = recording.event(b"raw_syscalls:sys_exit", [(b"long id", 8), (b"long ret", 8)])
-    recording.sample(enter, 1, raw=struct.pack("<7q", 63, 3, 0xAB, 77, 0, 0, 0))
-    recording.sample(leave, 2, raw=struct.pack("<2q", 63, -4))
-    recording.sample(leave, 3, raw=struct.pack("<2q", -1, 0))
-    recording.write()
+    s = Synth(
+        tracepoint(b"raw_syscalls:sys_enter", [(b"long id", 8), (b"u64 args[6]", 48)]),
+        tracepoint(b"raw_syscalls:sys_exit", [(b"long id", 8), (b"long ret", 8)]),
+    )
+    s.write_pipe(
+        s.sample(1, 7, 0, raw=struct.pack("<7q", 63, 3, 0xAB, 77, 0, 0, 0)),
+        s.sample(2, 7, 0, event=1, raw=struct.pack("<2q", 63, -4)),
+        s.sample(3, 7, 0, event=1, raw=struct.pack("<2q", -1, 0)),
+        arch="aarch64",
+    )
     assert [re.sub(r"^\S+ |: .*{", "", line) for line in export("lttng")] == [
         "syscall_entry_read fd = 3, buf = 0xAB, count = 77 }",
         "syscall_exit_read ret = -4 }",
@@ -167,11 +160,8 @@ def test_lttng_names_calls_of_their_own_tracepoints(workload):
 
 @dialects
 def test_filters_empty_views_and_failure(dialect):
-    recording = Handmade()
-    event = recording.event(b"sched:sched_switch", SWITCH)
-    for pid in (7, 8, 8):
-        recording.sample(event, pid, pid=pid, raw=bytes(16))
-    recording.write()
+    s = Synth(tracepoint(b"sched:sched_switch", SWITCH))
+    s.write_pipe(*(s.sample(pid, pid, 0, raw=bytes(16)) for pid in (7, 8, 8)))
     result = stint("export", dialect, "--tod", "-o", "failed", status=1)
     assert "no wall-clock time" in result.stderr
     assert [path.name for path in pathlib.Path().iterdir()] == ["perf.data"]
