@@ -1,7 +1,5 @@
 #include "analysis/span_rule.h"
 
-#include <fnmatch.h>
-
 #include "analysis/field_set.h"
 #include "analysis/span_names.h"
 #include "base/parse.h"
@@ -107,17 +105,10 @@ struct planner {
     const struct recording *recording;
 };
 
-static bool event_matches(const struct event_desc *event, const char *glob)
-{
-    AUTO_FREE char *name =
-        event->format ? xasprintf("%s:%s", event->format->system, event->format->name) : NULL;
-    return name && !fnmatch(glob, name, 0);
-}
-
 static bool has_event(const struct planner *planner, const char *glob)
 {
     vector_for_each (event, &planner->recording->info.events.list) {
-        if (event_matches(*event, glob))
+        if (trace_format_matches((*event)->format, glob))
             return true;
     }
     return false;
@@ -229,7 +220,8 @@ static struct error *bind_row(const struct planner *planner, const struct preset
     for (const struct part *part = row->parts;
          part < row->parts + ARRAY_SIZE(row->parts) && part->event; part++) {
         vector_for_each (event, &planner->recording->info.events.list) {
-            if (event_matches(*event, part->event) && (!by_records || part->role == MARK_BEGIN))
+            if (trace_format_matches((*event)->format, part->event) &&
+                (!by_records || part->role == MARK_BEGIN))
                 TRY(bind_part(planner, *event, part, (struct span_binding){0}));
         }
     }

@@ -11,20 +11,9 @@
 /* Keeps what is rare from crowding the code that every sample takes. */
 #define OUT_OF_LINE __attribute__((noinline))
 
-static bool is_tracepoint(const struct event_desc *event, const char *system, const char *prefix)
-{
-    return event->format && !strcmp(event->format->system, system) &&
-           after_prefix(event->format->name, prefix);
-}
-
 bool syscall_marks_names(const char *pattern, const struct event_desc *event)
 {
-    if (!fnmatch(pattern, event->name, 0))
-        return true;
-    if (!event->format)
-        return false;
-    AUTO_FREE char *name = xasprintf("%s:%s", event->format->system, event->format->name);
-    return !fnmatch(pattern, name, 0);
+    return !fnmatch(pattern, event->name, 0) || trace_format_matches(event->format, pattern);
 }
 
 /* syscalls:sys_enter_X has a field for each argument, and new kernels add the strings. */
@@ -67,13 +56,13 @@ struct event_plan syscall_marks_plan(const struct syscall_marker *marker,
     struct event_plan plan = {0};
     vector_for_each (pattern, options->other_events)
         plan.printed |= syscall_marks_names(*pattern, event);
-    if (is_tracepoint(event, "raw_syscalls", "sys_e")) {
+    if (trace_format_matches(event->format, "raw_syscalls:sys_e*")) {
         if (options->syscalls)
             plan_call(&plan, event->format, true);
-    } else if (is_tracepoint(event, "syscalls", "sys_e")) {
+    } else if (trace_format_matches(event->format, "syscalls:sys_e*")) {
         if (options->syscalls && !marker->has_raw_calls)
             plan_call(&plan, event->format, false);
-    } else if (is_tracepoint(event, "sched", "sched_stat_runtime")) {
+    } else if (trace_format_matches(event->format, "sched:sched_stat_runtime")) {
         plan.number = trace_format_field(event->format, "pid");
         plan.value = trace_format_field(event->format, "runtime");
         plan.use = options->runtime && plan.number && plan.value ? USE_RUNTIME : USE_NONE;

@@ -55,6 +55,9 @@ MUST_CHECK struct error *tracing_data_build(const string_list *tracepoints, stru
 const struct trace_format *trace_formats_find(const struct trace_formats *formats, uint64_t id);
 const struct trace_field *trace_format_field(const struct trace_format *format, const char *name);
 
+/* Whether a glob matches its "system:name". A NULL format matches nothing. */
+bool trace_format_matches(const struct trace_format *format, const char *glob);
+
 /* An integer field, or one element of an inline array; sign-extended. 0 if `raw` is too short. */
 static inline uint64_t trace_field_integer(const struct trace_field *field, struct bytes raw,
                                            size_t element)

@@ -1,4 +1,6 @@
 /* The set of formats, and reading it from perf's tracing data. */
+#include <fnmatch.h>
+
 #include "base/table.h"
 #include "tracepoint/printer.h"
 #include "tracepoint/tracing_data.h"
@@ -128,4 +130,10 @@ struct error *trace_formats_add_tracing_data(struct trace_formats *formats, stru
     if (cursor.failed)
         return error_first(error, error_create("the tracing data is cut short"));
     return error;
+}
+
+bool trace_format_matches(const struct trace_format *format, const char *glob)
+{
+    AUTO_FREE char *name = format ? xasprintf("%s:%s", format->system, format->name) : NULL;
+    return name && !fnmatch(glob, name, 0);
 }
