@@ -8,8 +8,7 @@ static struct error *end_preamble(struct recording *recording, struct cursor pay
     AUTO_OUTPUT struct output preamble = recording->preamble;
     recording->preamble = OUTPUT_MEMORY;
     if (cursor_u64(&payload) != preamble.size || !recording->reader.sealed ||
-        recording->has_preamble || recording->until || recording->scan.runs.count ||
-        recording->scan.open.size)
+        recording->has_preamble || recording->is_described)
         return NULL;
     recording->has_preamble = true;
     if (recording->reader.stream->sealed)

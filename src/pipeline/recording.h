@@ -56,6 +56,7 @@ struct recording {
     uint64_t latest_moment, latest_at_round, next_order;
     struct output preamble;
     bool has_preamble, has_ending;
+    bool is_described; /* its events may be in use, so they can no longer be replaced */
     struct ending ending;
     TABLE(struct counter_value) counters;
     TABLE(struct deferred_chain) deferred;

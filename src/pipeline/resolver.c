@@ -128,11 +128,32 @@ static unsigned mode_after(uint64_t context, unsigned mode)
     }
 }
 
+/* A timer's chain starts with a context and then the sample's own address. Without checksums, this
+ * is the only sign of damage to either. */
+static void check_chain_start(const struct worker *worker, const struct sample *sample)
+{
+    const struct perf_event_attr *attr = &sample->layout->attr;
+    const struct recording *recording = worker->recording;
+    if (attr->type != PERF_TYPE_SOFTWARE || attr->config > PERF_COUNT_SW_TASK_CLOCK ||
+        !sample_has(sample, PERF_SAMPLE_IP) || sample->layout->marked || sample->chain.count < 2)
+        return;
+    uint64_t context = words_at(sample->chain, 0, sample->layout->swap);
+    uint64_t first = words_at(sample->chain, 1, sample->layout->swap);
+    unsigned mode = mode_after(context, PERF_RECORD_MISC_CPUMODE_UNKNOWN);
+    if (!mode ||
+        (mode == mode_of(sample) && context != CONTEXT_USER_DEFERRED && first != sample->ip))
+        warnings_add_damage(worker->catalog->warnings, "damaged",
+                            "%s: some call chains do not start where their samples were taken, so "
+                            "they are damaged and may be shown in the wrong place",
+                            recording->file.name);
+}
+
 static struct stack_id build_stack(struct inquiry *inquiry, struct chain chain)
 {
     const struct sample *sample = inquiry->sample;
     struct catalog *catalog = inquiry->worker->catalog;
     struct stack_resolver *resolver = inquiry->worker->resolver;
+    check_chain_start(inquiry->worker, sample);
     vector_reserve(&resolver->locations, chain.words.count + 3);
     struct location_id *locations = resolver->locations.items;
     size_t count = 0;

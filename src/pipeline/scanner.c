@@ -40,6 +40,7 @@ struct error *scanner_start(struct recording *recording)
     struct stream *stream = &file->streams.items[0];
     struct warnings *warnings = recording->catalog->warnings;
     TRY(read_description(recording));
+    recording->is_described = true;
     if (stream->sealed && !recording->has_preamble) {
         warnings_add_damage(warnings, "damaged",
                             "%s: its description, in bytes 0 to %" PRIu64

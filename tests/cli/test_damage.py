@@ -118,6 +118,15 @@ def test_an_impossible_value_costs_one_sample(offset, value):
     assert periods(status=3) == [n for n in range(1, 201) if n != 101]
 
 
+@pytest.mark.parametrize("offset", [16, 66, 72], ids=["address", "context", "first frame"])
+def test_a_chain_that_contradicts_its_sample_is_flagged(offset):
+    s, samples = plain_samples()
+    victim = bytearray(samples[0])
+    victim[offset] ^= 1
+    s.write(victim, *samples)
+    assert "do not start where" in stint("report", status=3).stderr
+
+
 def test_truncated_and_unfinished_files_yield_their_records():
     s, samples = plain_samples()
     data = s.file(*samples)

@@ -86,7 +86,7 @@ def test_sizes_in_the_header_are_not_believed(offset):
 def test_distinct_stacks_overflow_into_a_bucket():
     """Compressed, so that half a gigabyte of frames takes little room."""
     s, count = STACKS, 17000
-    head = s.stack(1, 7, [0] * 8000)[: -8 * 7999]
+    head = s.stack(1, 7, [0] * 8001)[: -8 * 7999]
     run_of_frames = (8 * 7999 << 3 | 2).to_bytes(3, "little") + b"\x08"
     records = [s.compressed(synth.zstd_stream())]
     for n in range(count):
