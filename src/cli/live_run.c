@@ -1,5 +1,7 @@
 #include "cli/live_run.h"
 
+#include "cli/record_run.h"
+
 struct error *live_run_start(struct live_run *run, struct capture_options *options,
                              bool stdout_is_taken, const struct image_options *images,
                              struct invocation *invocation)

@@ -1,6 +1,6 @@
 #include "base/escape.h"
 #include "base/parse.h"
-#include "cli/record_options.h"
+#include "cli/record_run.h"
 #include "spec/timeline.h"
 #include "text/description.h"
 

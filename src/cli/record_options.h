@@ -1,4 +1,4 @@
-/* What the commands that capture perf events share: their options, and starting the recorder. */
+/* The options that the commands that capture perf events share. */
 #pragma once
 
 #include "capture/recorder.h"
@@ -24,14 +24,6 @@ struct error *option_parse_ring_size(void *field, const char *value);
 /* Completes `sampling` from -g and the configuration, as capture_open does. */
 MUST_CHECK struct error *capture_settle(struct capture_options *options,
                                         const struct invocation *invocation);
-/* Opens a recorder on the invocation's operands as the workload. `workload` may be NULL. */
-MUST_CHECK struct error *capture_open(struct capture_options *options,
-                                      const struct workload_options *workload,
-                                      struct invocation *invocation, struct recorder **recorder);
-/* Starts it. If the workload cannot be executed, this says so, sets the invocation's status, and
- * leaves `*started` false with no error. */
-MUST_CHECK struct error *capture_start(struct recorder *recorder, struct invocation *invocation,
-                                       bool *started);
 
 struct save_options {
     struct saver_options saver;
@@ -41,9 +33,3 @@ struct save_options {
 
 /* Over a struct save_options: -o, -z, -q, -N, --switch-output and the like. */
 extern const struct option save_option_rows[];
-
-/* All of `record`: captures to a file, fills the build-id cache, says what was written, and sets
- * the workload's status. `*started` is as above. */
-MUST_CHECK struct error *capture_to_file(struct capture_options *options,
-                                         const struct save_options *save,
-                                         struct invocation *invocation, bool *started);

@@ -4,7 +4,7 @@
 #include "cli/live_run.h"
 #include "cli/live_view.h"
 #include "cli/pager.h"
-#include "cli/record_options.h"
+#include "cli/record_run.h"
 #include "cli/report_options.h"
 #include "cli/view_options.h"
 #include "text/span_table.h"

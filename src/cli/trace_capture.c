@@ -8,6 +8,7 @@
 #include "capture/live.h"
 #include "capture/thread_probe.h"
 #include "capture/threads.h"
+#include "cli/record_run.h"
 #include "cli/trace_events.h"
 
 struct job {

@@ -1,3 +1,4 @@
+#include "cli/record_run.h"
 #include "cli/trace_events.h"
 
 struct settings {
