@@ -3,13 +3,10 @@
 #include <poll.h>
 #include <sys/stat.h>
 
-#include "base/escape.h"
 #include "base/file.h"
-#include "base/parallel.h"
 #include "base/parse.h"
+#include "cli/meter.h"
 
-#define QUIET_TIME (500 * NS_PER_MS)
-#define METER_INTERVAL (100 * NS_PER_MS)
 #define LARGEST_LIST ((size_t)16 << 20)
 
 #define INPUT(field) offsetof(struct input_options, field)
@@ -80,44 +77,9 @@ const struct option filter_option_rows[] = {
     {0},
 };
 
-struct meter {
-    uint64_t due;
-    bool visible;
-};
-
-static void draw_meter(struct meter *meter, const char *name, uint64_t done, uint64_t total)
-{
-    AUTO_OUTPUT struct output line = OUTPUT_STDERR;
-    output_string(&line, "\r\033[K");
-    if (name) {
-        output_string(&line, "Reading ");
-        escape_text_fitted(&line, name, MIN(escaped_width(name), 50));
-        output_printf(&line, ": %" PRIu64 "%s", total ? done * 100 / total : done >> 20,
-                      total ? "%" : " MB");
-    }
-    meter->visible = name != NULL;
-    error_discard(output_flush(&line));
-}
-
-static void report_progress(void *context, const char *name, uint64_t done, uint64_t total)
-{
-    struct meter *meter = context;
-    uint64_t now = monotonic_ns();
-    if (now < meter->due)
-        return;
-    meter->due = now + METER_INTERVAL;
-    draw_meter(meter, name, done, total);
-}
-
-static void erase_meter(const struct inputs *inputs)
-{
-    if (inputs->meter && inputs->meter->visible)
-        draw_meter(inputs->meter, NULL, 0, 0);
-}
-
 void inputs_hide_progress(struct inputs *inputs)
 {
-    erase_meter(inputs);
+    meter_erase(inputs->meter);
     inputs->catalog->progress.report = NULL;
 }
 
@@ -142,11 +104,7 @@ struct error *inputs_open(struct inputs *inputs, const struct input_options *opt
     struct image_options images = options->images;
     images.force = options->force;
     TRY(catalog_create(&images, invocation->warnings, &inputs->catalog));
-    if (isatty(STDERR_FILENO)) {
-        inputs->meter = NEW(struct meter);
-        inputs->meter->due = monotonic_ns() + QUIET_TIME;
-        inputs->catalog->progress = (struct progress){report_progress, inputs->meter};
-    }
+    inputs->meter = meter_attach(&inputs->catalog->progress);
     return NULL;
 }
 
@@ -158,7 +116,7 @@ struct error *inputs_for_each(struct inputs *inputs,
         CLEANUP(recording_destroyp) struct recording *recording = NULL;
         TRY(recording_open(inputs->catalog, *path, inputs->force, &recording));
         struct error *error = use(context, recording);
-        erase_meter(inputs);
+        meter_erase(inputs->meter);
         TRY(error);
     }
     return NULL;
@@ -174,7 +132,7 @@ struct error *inputs_open_single(struct inputs *inputs, struct recording **recor
 
 void inputs_deinit(struct inputs *inputs)
 {
-    erase_meter(inputs);
+    meter_erase(inputs->meter);
     if (inputs->catalog)
         catalog_destroy(TAKE(inputs->catalog));
     string_list_deinit(&inputs->paths);

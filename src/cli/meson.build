@@ -20,6 +20,7 @@ cli_sources += files(
   'list.c',
   'live_run.c',
   'live_view.c',
+  'meter.c',
   'options.c',
   'pager.c',
   'probe.c',
