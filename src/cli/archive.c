@@ -10,15 +10,15 @@ struct settings {
     struct image_options images;
 };
 
-#define FIELD(name) offsetof(struct settings, name)
+#define AT(field) offsetof(struct settings, field)
 
 static const struct option options[] = {
-    {OPTION_STRING, 'o', "output", "FILE", FIELD(output),
+    {OPTION_STRING, 'o', "output", "FILE", AT(output),
      "Where the archive goes (default: the recording's name and .tar.bz2; - is standard output)."},
-    {OPTION_FLAG, 'f', "force", NULL, FIELD(images.force),
+    {OPTION_FLAG, 'f', "force", NULL, AT(images.force),
      "Trust a recording and perf maps that belong to another user."},
-    {OPTION_STRING, 0, "symfs", "DIR", FIELD(images.symfs), "Look for binaries under this folder."},
-    {OPTION_STRING, 0, "kallsyms", "FILE", FIELD(images.kallsyms),
+    {OPTION_STRING, 0, "symfs", "DIR", AT(images.symfs), "Look for binaries under this folder."},
+    {OPTION_STRING, 0, "kallsyms", "FILE", AT(images.kallsyms),
      "Take the kernel's symbols from this copy of /proc/kallsyms."},
     {0},
 };

@@ -10,17 +10,16 @@ struct settings {
     bool force, with_hits, kernel, json;
 };
 
-#define FIELD(name) offsetof(struct settings, name)
+#define AT(field) offsetof(struct settings, field)
 
 static const struct option options[] = {
-    {OPTION_STRING, 'i', "input", "FILE", FIELD(input),
+    {OPTION_STRING, 'i', "input", "FILE", AT(input),
      "The recording or ELF file (default: perf.data; - is standard input)."},
-    {OPTION_FLAG, 'f', "force", NULL, FIELD(force),
-     "Read a recording that belongs to another user."},
-    {OPTION_FLAG, 'H', "with-hits", NULL, FIELD(with_hits),
+    {OPTION_FLAG, 'f', "force", NULL, AT(force), "Read a recording that belongs to another user."},
+    {OPTION_FLAG, 'H', "with-hits", NULL, AT(with_hits),
      "Only the objects that a sample or its stack lies in."},
-    {OPTION_FLAG, 'k', "kernel", NULL, FIELD(kernel), "The running kernel's build id instead."},
-    {OPTION_FLAG, 0, "json", NULL, FIELD(json), "Print JSON."},
+    {OPTION_FLAG, 'k', "kernel", NULL, AT(kernel), "The running kernel's build id instead."},
+    {OPTION_FLAG, 0, "json", NULL, AT(json), "Print JSON."},
     {0},
 };
 

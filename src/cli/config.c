@@ -187,15 +187,15 @@ static struct error *run(void *data, struct invocation *invocation)
     return output_flush(&output);
 }
 
-#define FIELD(name) offsetof(struct settings, name)
+#define AT(field) offsetof(struct settings, field)
 
 static const struct option options[] = {
-    {OPTION_FLAG, 'l', "list", NULL, FIELD(list), "Show every key that is set (the default)."},
-    {OPTION_FLAG, 0, "show-origin", NULL, FIELD(origin), "Show each value's file and line."},
-    {OPTION_FLAG, 0, "json", NULL, FIELD(json), "Show the values as JSON."},
-    {OPTION_FLAG, 0, "keys", NULL, FIELD(keys), "Describe the keys that stint uses."},
-    {OPTION_FLAG, 0, "unset", NULL, FIELD(unset), "Remove the keys from stint's file."},
-    {OPTION_FLAG, 0, "user", NULL, FIELD(user), "Use this user's files, as stint always does."},
+    {OPTION_FLAG, 'l', "list", NULL, AT(list), "Show every key that is set (the default)."},
+    {OPTION_FLAG, 0, "show-origin", NULL, AT(origin), "Show each value's file and line."},
+    {OPTION_FLAG, 0, "json", NULL, AT(json), "Show the values as JSON."},
+    {OPTION_FLAG, 0, "keys", NULL, AT(keys), "Describe the keys that stint uses."},
+    {OPTION_FLAG, 0, "unset", NULL, AT(unset), "Remove the keys from stint's file."},
+    {OPTION_FLAG, 0, "user", NULL, AT(user), "Use this user's files, as stint always does."},
     {0},
 };
 

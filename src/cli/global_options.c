@@ -1,6 +1,6 @@
 #include "cli/global_options.h"
 
-#define FIELD(name) offsetof(struct global_options, name)
+#define AT(field) offsetof(struct global_options, field)
 
 static struct error *store_no(void *field, UNUSED const char *value)
 {
@@ -15,13 +15,13 @@ static struct error *store_yes(void *field, UNUSED const char *value)
 }
 
 static const struct option options[] = {
-    {OPTION_CALLBACK, 'p', "paginate", NULL, FIELD(paginate),
+    {OPTION_CALLBACK, 'p', "paginate", NULL, AT(paginate),
      "Use the pager on a terminal, whatever pager.COMMAND says.", store_yes},
-    {OPTION_CALLBACK, 0, "no-pager", NULL, FIELD(paginate), "Do not use the pager.", store_no},
-    {OPTION_STRING, 0, "buildid-dir", "DIR", FIELD(buildid_dir),
+    {OPTION_CALLBACK, 0, "no-pager", NULL, AT(paginate), "Do not use the pager.", store_no},
+    {OPTION_STRING, 0, "buildid-dir", "DIR", AT(buildid_dir),
      "The cache of recorded binaries (default: $PERF_BUILDID_DIR, buildid.dir or ~/.debug)."},
-    {OPTION_FLAG, 0, "list-cmds", NULL, FIELD(list_commands), "Print the commands' names."},
-    {OPTION_FLAG, 'v', "version", NULL, FIELD(version), "Print the version."},
+    {OPTION_FLAG, 0, "list-cmds", NULL, AT(list_commands), "Print the commands' names."},
+    {OPTION_FLAG, 'v', "version", NULL, AT(version), "Print the version."},
     {0},
 };
 

@@ -7,16 +7,16 @@ struct settings {
     bool json, names_only;
 };
 
-#define FIELD(name) offsetof(struct settings, name)
+#define AT(field) offsetof(struct settings, field)
 
 static const struct option rows[] = {
-    {OPTION_FLAG, 'd', "desc", NULL, FIELD(style.descriptions),
+    {OPTION_FLAG, 'd', "desc", NULL, AT(style.descriptions),
      "describe model-specific events (the default)"},
-    {OPTION_FLAG, 'v', "details", NULL, FIELD(style.details),
+    {OPTION_FLAG, 'v', "details", NULL, AT(style.details),
      "show encodings, units and the fields of tracepoints"},
-    {OPTION_FLAG, 0, "long-desc", NULL, FIELD(style.details)},
-    {OPTION_FLAG, 'j', "json", NULL, FIELD(json), "print JSON"},
-    {OPTION_FLAG, 0, "raw-dump", NULL, FIELD(names_only),
+    {OPTION_FLAG, 0, "long-desc", NULL, AT(style.details)},
+    {OPTION_FLAG, 'j', "json", NULL, AT(json), "print JSON"},
+    {OPTION_FLAG, 0, "raw-dump", NULL, AT(names_only),
      "print only names, one a line, as shell completion wants them"},
     {0},
 };

@@ -5,7 +5,7 @@
 #include "base/parse.h"
 
 #define EVENTS(field) offsetof(struct trace_events, field)
-#define FIELD(field) offsetof(struct trace_settings, field)
+#define AT(field) offsetof(struct trace_settings, field)
 
 /* A comma between slashes or braces belongs to the event. A probe's path has slashes too. */
 static size_t word_length(const char *text)
@@ -135,68 +135,66 @@ static struct error *choose_total(void *field, UNUSED const char *value)
 }
 
 static const struct option summary_rows[] = {
-    {OPTION_FLAG, 's', "summary", NULL, FIELD(summary_only), "Print tables, and no lines."},
-    {OPTION_FLAG, 'S', "with-summary", NULL, FIELD(with_summary), "Print lines, and then tables."},
-    {OPTION_ENUM, 0, "summary-mode", "MODE", FIELD(view.query.mode), "What gets a table.",
+    {OPTION_FLAG, 's', "summary", NULL, AT(summary_only), "Print tables, and no lines."},
+    {OPTION_FLAG, 'S', "with-summary", NULL, AT(with_summary), "Print lines, and then tables."},
+    {OPTION_ENUM, 0, "summary-mode", "MODE", AT(view.query.mode), "What gets a table.",
      .choices = summary_mode_names, .config = "trace.summary-mode"},
     {OPTION_CALLBACK, 0, "summary-total", NULL, 0, "The same as --summary-mode=total.",
      choose_total},
     {OPTION_CALLBACK, 0, "system-summary", NULL, 0, NULL, choose_total},
-    {OPTION_ENUM, 0, "sort", "KEY", FIELD(view.query.rows), "The order of calls in a table.",
+    {OPTION_ENUM, 0, "sort", "KEY", AT(view.query.rows), "The order of calls in a table.",
      .choices = row_order_names, .config = "trace.sort"},
-    {OPTION_ENUM, 0, "sort-threads", "KEY", FIELD(view.query.groups),
+    {OPTION_ENUM, 0, "sort-threads", "KEY", AT(view.query.groups),
      "The order of tables; the largest comes last.", .choices = group_order_names,
      .config = "trace.sort-threads"},
-    {OPTION_UNSIGNED, 0, "max-summary", "N", FIELD(view.table.most_rows),
+    {OPTION_UNSIGNED, 0, "max-summary", "N", AT(view.table.most_rows),
      "Show only the first N calls of each table."},
-    {OPTION_FLAG, 0, "percentiles", NULL, FIELD(view.table.percentiles), "Add p50, p90 and p99."},
-    {OPTION_FLAG, 0, "errno-summary", NULL, FIELD(view.table.errnos),
+    {OPTION_FLAG, 0, "percentiles", NULL, AT(view.table.percentiles), "Add p50, p90 and p99."},
+    {OPTION_FLAG, 0, "errno-summary", NULL, AT(view.table.errnos),
      "Count each errno under its call."},
-    {OPTION_CALLBACK, 'I', "interval", "MS", FIELD(collector.interval_ns),
+    {OPTION_CALLBACK, 'I', "interval", "MS", AT(collector.interval_ns),
      "Also print tables for each interval of this length.", parse_interval},
     {0},
 };
 
 static const struct option line_rows[] = {
-    {OPTION_FLAG, 0, "failure", NULL, FIELD(collector.filter.failures_only),
+    {OPTION_FLAG, 0, "failure", NULL, AT(collector.filter.failures_only),
      "Show only calls that failed."},
-    {OPTION_CALLBACK, 0, "duration", "MS", FIELD(collector.filter.shortest),
+    {OPTION_CALLBACK, 0, "duration", "MS", AT(collector.filter.shortest),
      "Show only calls that took at least this long.", parse_milliseconds},
-    {OPTION_UNSIGNED, 0, "max-events", "N", FIELD(view.most_lines), "Stop after N lines."},
-    {OPTION_FLAG, 'T', "time", NULL, FIELD(view.absolute_times),
+    {OPTION_UNSIGNED, 0, "max-events", "N", AT(view.most_lines), "Stop after N lines."},
+    {OPTION_FLAG, 'T', "time", NULL, AT(view.absolute_times),
      "Show the clock's times, and not those since the start."},
-    {OPTION_FLAG, 0, "no-comm", NULL, FIELD(view.hide_names), "Show thread ids without names."},
-    {OPTION_CALLBACK, 0, "call-graph", "MODE", FIELD(call_graph),
+    {OPTION_FLAG, 0, "no-comm", NULL, AT(view.hide_names), "Show thread ids without names."},
+    {OPTION_CALLBACK, 0, "call-graph", "MODE", AT(call_graph),
      "Show the stack under each line: fp, dwarf[,SIZE] or auto.", parse_call_graph},
-    {OPTION_UNSIGNED, 0, "max-stack", "N", FIELD(max_stack), "Show at most N frames of a stack."},
-    {OPTION_UNSIGNED, 0, "min-stack", "N", FIELD(min_stack),
+    {OPTION_UNSIGNED, 0, "max-stack", "N", AT(max_stack), "Show at most N frames of a stack."},
+    {OPTION_UNSIGNED, 0, "min-stack", "N", AT(min_stack),
      "Show only lines whose stack has at least N frames."},
-    {OPTION_FLAG, 0, "kernel-syscall-graph", NULL, FIELD(kernel_stacks),
+    {OPTION_FLAG, 0, "kernel-syscall-graph", NULL, AT(kernel_stacks),
      "Keep the kernel's frames in the stack of a system call."},
     {0},
 };
 
 static const struct option general_rows[] = {
-    {OPTION_LIST, 'i', "input", "FILE", FIELD(input.paths),
+    {OPTION_LIST, 'i', "input", "FILE", AT(input.paths),
      "Read a recording. Several, or a folder of them, are merged."},
-    {OPTION_FLAG, 'f', "force", NULL, FIELD(input.force),
-     "Read a recording that another user owns."},
-    {OPTION_STRING, 'o', "output", "FILE", FIELD(output),
+    {OPTION_FLAG, 'f', "force", NULL, AT(input.force), "Read a recording that another user owns."},
+    {OPTION_STRING, 'o', "output", "FILE", AT(output),
      "Write here, and not to standard error; - is standard output."},
-    {OPTION_FLAG, 0, "json", NULL, FIELD(view.json),
+    {OPTION_FLAG, 0, "json", NULL, AT(view.json),
      "Write JSON, one document a line, to standard output or -o."},
-    {OPTION_FLAG, 0, "tool_stats", NULL, FIELD(tool_stats), "Say how the trace was taken."},
-    {OPTION_ENUM, 0, "capture", "WAY", FIELD(capture), "How to capture (default: the fastest).",
+    {OPTION_FLAG, 0, "tool_stats", NULL, AT(tool_stats), "Say how the trace was taken."},
+    {OPTION_ENUM, 0, "capture", "WAY", AT(capture), "How to capture (default: the fastest).",
      .choices = (const char *const[]){"auto", "bpf", "rings", "ptrace", NULL}},
-    {OPTION_SWITCH, 0, "bpf-summary", NULL, FIELD(bpf),
-     "Insist on BPF; --no-bpf-summary avoids it."},
-    {OPTION_CALLBACK, 'm', "mmap-pages", "PAGES", FIELD(buffer_bytes),
+    {OPTION_SWITCH, 0, "bpf-summary", NULL, AT(bpf), "Insist on BPF; --no-bpf-summary avoids it."},
+    {OPTION_CALLBACK, 'm', "mmap-pages", "PAGES", AT(buffer_bytes),
      "The size of each buffer, in pages or as 64M.", parse_pages},
-    {OPTION_CALLBACK, 'D', "delay", "MS", FIELD(collector.delay_ns),
+    {OPTION_CALLBACK, 'D', "delay", "MS", AT(collector.delay_ns),
      "Leave out what ends in the first MS milliseconds.", parse_milliseconds},
-    {OPTION_FLAG, 0, "no-inherit", NULL, FIELD(target.no_inherit),
+    {OPTION_FLAG, 0, "no-inherit", NULL, AT(target.no_inherit),
      "Do not follow new threads and processes."},
-    {OPTION_RANGES, 0, "filter-pids", "PID", FIELD(ignored_pids), "Leave out these processes."},
+    {OPTION_RANGES, 0, "filter-pids", "PID", AT(ignored_pids), "Leave out these processes."},
     {0},
 };
 
@@ -220,13 +218,13 @@ const char *trace_flag_needing_rings(const struct trace_settings *settings)
 }
 
 const struct option_group trace_option_groups[] = {
-    {"Target", target_option_rows, FIELD(target)},
-    {"Events", trace_event_rows, FIELD(events)},
+    {"Target", target_option_rows, AT(target)},
+    {"Events", trace_event_rows, AT(events)},
     {"Summary", summary_rows, 0},
-    {"View of the summary", view_option_rows, FIELD(display)},
+    {"View of the summary", view_option_rows, AT(display)},
     {"Lines", line_rows, 0},
     {"Capture and output", general_rows, 0},
-    {"Symbols, for stacks and page faults", symbol_option_rows, FIELD(input)},
+    {"Symbols, for stacks and page faults", symbol_option_rows, AT(input)},
     {0},
 };
 
