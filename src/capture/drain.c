@@ -208,8 +208,10 @@ static void check_cpus(struct recorder *recorder)
 
 /* A burst fills a ring in a millisecond, less than a busy CPU's time slice. The thread only copies
  * what the kernel has written and then sleeps, so it cannot starve anything. */
-static void hurry(bool on)
+void drain_hurry(const struct recorder *recorder, bool on)
 {
+    if (!recorder->hurries)
+        return;
     struct sched_param priority = {.sched_priority = on};
     if (sched_setscheduler(0, on ? SCHED_FIFO | SCHED_RESET_ON_FORK : SCHED_OTHER, &priority))
         setpriority(PRIO_PROCESS, (id_t)gettid(), on ? -15 : 0);
@@ -217,6 +219,9 @@ static void hurry(bool on)
 
 struct error *drain_begin(struct recorder *recorder)
 {
+    /* Events come from now on, and the way to the first drain must not wait for a CPU either. */
+    recorder->hurries = recorder->plan.is_bursty && sched_getscheduler(0) == SCHED_OTHER;
+    drain_hurry(recorder, true);
     recorder->cpus_online = file_read_text(ONLINE_CPUS);
     recorder->cpu_time_at_start = attached_cpu_time(&recorder->target);
     recorder->started = clock_ns(recorder->plan.clock);
@@ -268,16 +273,13 @@ static struct error *drain_until_end(struct recorder *recorder)
 struct error *recorder_run(struct recorder *recorder, const struct record_sink *sink)
 {
     recorder->sink = sink;
-    bool hurries = recorder->plan.is_bursty && sched_getscheduler(0) == SCHED_OTHER;
-    if (hurries)
-        hurry(true);
+    drain_hurry(recorder, true);
     take_snapshot(recorder);
     struct error *error = drain_until_end(recorder);
     event_set_disable(&recorder->events);
     recorder->ended = clock_ns(recorder->plan.clock);
     rings_drain(&recorder->rings, take_record, recorder);
-    if (hurries)
-        hurry(false);
+    drain_hurry(recorder, false);
     jit_follower_copy(&recorder->jit, &recorder->pending, true);
     check_cpus(recorder);
     add_final_losses(recorder);

@@ -3,6 +3,7 @@
 #include <semaphore.h>
 
 #include "base/parallel.h"
+#include "capture/drain.h"
 
 #define BEHIND_AT ((size_t)192 << 20)
 #define FULL_AT ((size_t)384 << 20)
@@ -182,7 +183,12 @@ struct error *live_capture_create(struct recorder *recorder, struct live_capture
     pthread_mutexattr_destroy(&inheriting);
     sem_init(&made->arrived, 0, 0);
     sem_init(&made->room, 0, 0);
-    if (!thread_start(&made->thread, drain_main, made)) {
+    bool started = thread_start(&made->thread, drain_main, made);
+    /* It would otherwise need a turn on a CPU before it could raise its own priority. */
+    if (started && recorder->hurries)
+        pthread_setschedparam(made->thread, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
+    drain_hurry(recorder, false);
+    if (!started) {
         destroy(made);
         return error_create("cannot start a thread; raise 'ulimit -u' or 'ulimit -v'");
     }

@@ -61,7 +61,7 @@ struct recorder {
     struct output pending;
     struct cpu_time cpu_time_at_start;
     char *cpus_online;
-    bool behind, saw_kernel;
+    bool behind, saw_kernel, hurries;
 };
 
 /* Nothing runs yet. On an error there is nothing to destroy. */
