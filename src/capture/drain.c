@@ -213,14 +213,16 @@ void drain_hurry(const struct recorder *recorder, bool on)
     if (!recorder->hurries)
         return;
     struct sched_param priority = {.sched_priority = on};
-    if (sched_setscheduler(0, on ? SCHED_FIFO | SCHED_RESET_ON_FORK : SCHED_OTHER, &priority))
-        setpriority(PRIO_PROCESS, (id_t)gettid(), on ? -15 : 0);
+    if (sched_setscheduler(0, on ? SCHED_FIFO | SCHED_RESET_ON_FORK : SCHED_OTHER, &priority) ||
+        !on)
+        setpriority(PRIO_PROCESS, (id_t)gettid(), on ? -15 : recorder->usual_niceness);
 }
 
 struct error *drain_begin(struct recorder *recorder)
 {
     /* Events come from now on, and the way to the first drain must not wait for a CPU either. */
     recorder->hurries = recorder->plan.is_bursty && sched_getscheduler(0) == SCHED_OTHER;
+    recorder->usual_niceness = getpriority(PRIO_PROCESS, (id_t)gettid());
     drain_hurry(recorder, true);
     recorder->cpus_online = file_read_text(ONLINE_CPUS);
     recorder->cpu_time_at_start = attached_cpu_time(&recorder->target);

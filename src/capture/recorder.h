@@ -61,6 +61,7 @@ struct recorder {
     struct output pending;
     struct cpu_time cpu_time_at_start;
     char *cpus_online;
+    int usual_niceness;
     bool behind, saw_kernel, hurries;
 };
 
