@@ -7,6 +7,7 @@ import pytest
 
 from exporting import recordings  # noqa: F401 (a fixture)
 from guest import guest  # noqa: F401 (a fixture)
+from recording import antics  # noqa: F401 (a fixture)
 from support import STINT, WORKLOADS
 
 

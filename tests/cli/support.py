@@ -56,7 +56,7 @@ def perf(*words, **options):
 
 
 @contextlib.contextmanager
-def ordinary_user(*programs):
+def ordinary_user(*programs, user=NOBODY):
     """Gives (call, folder). call() runs stint without privilege in a folder that holds copies
     of `programs`."""
     with tempfile.TemporaryDirectory() as name:
@@ -65,8 +65,8 @@ def ordinary_user(*programs):
             shutil.copy(program, folder)
         identity = {}
         if os.geteuid() == 0:
-            os.chown(folder, NOBODY, NOBODY)
-            identity = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+            os.chown(folder, user, user)
+            identity = {"user": user, "group": user, "extra_groups": []}
 
         def call(*words, env=None, **options):
             env = {"HOME": name, **(env or {})}
