@@ -7,11 +7,10 @@ import os
 import pathlib
 import re
 import subprocess
-import time
 
 import pytest
 
-from support import STINT, perf, stint, stint_json
+from support import STINT, perf, stint, stint_json, wait_until
 
 CALL = "syscalls:sys_enter_getppid"
 NO_FRAME_POINTERS = ("-fomit-frame-pointer", "-Wl,--build-id")
@@ -67,13 +66,6 @@ def attributes(*words, **options):
         name, rest = line.replace("{ sample_period, sample_freq }", "rate").split(": ", 1)
         events[name] = dict(re.findall(r"(\w+): ([^,]+)", rest))
     return events
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.02)
 
 
 def has_saved(calls):

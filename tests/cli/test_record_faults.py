@@ -12,8 +12,8 @@ import time
 import pytest
 
 from recording import CALL, Background, chains, counts, has_ended
-from recording import has_saved, perf_counts, record, recorder, stats, through, wait_until
-from support import STINT, needs, needs_root, run, stint
+from recording import has_saved, perf_counts, record, recorder, stats, through
+from support import STINT, needs, needs_root, run, stint, wait_until
 
 pytestmark = needs_root
 

@@ -8,8 +8,8 @@ import time
 import pytest
 
 from recording import CALL, NO_FRAME_POINTERS, Background, chains, counts
-from recording import has_saved, perf_counts, record, recorder, stats, through, wait_until
-from support import NOBODY, STINT, needs, needs_root, ordinary_user, perf, run, stint
+from recording import has_saved, perf_counts, record, recorder, stats, through
+from support import NOBODY, STINT, needs, needs_root, ordinary_user, perf, run, stint, wait_until
 
 # Locked memory is counted by user, so tests that run side by side must not share one.
 LONE_USER = 50000 + os.getpid() % 10000

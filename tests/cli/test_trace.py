@@ -9,10 +9,10 @@ import subprocess
 
 import pytest
 
-from support import STINT, needs, needs_root, ordinary_user, run, stint
+from support import STINT, needs, needs_root, ordinary_user, run, stint, wait_until
 from tracing import (
     attached, check_storm, counts, documents, every_way, final_summary, is_asleep, named, rows,
-    skip_without_bpf, started, summary, trace, wait_until, ways_with_strings,
+    skip_without_bpf, started, summary, trace, ways_with_strings,
 )
 
 TITLES = """

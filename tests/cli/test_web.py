@@ -4,11 +4,10 @@ import importlib.util
 import os
 import pathlib
 import shutil
-import time
 
 import pytest
 
-from support import CORPUS, needs, needs_corpus, needs_root, run, stint, stint_json
+from support import CORPUS, needs, needs_corpus, needs_root, run, stint, stint_json, wait_until
 
 FIGURES = ["total", "min", "p50", "p90", "p99", "max"]
 ENTER, ESCAPE, HOME, LEFT, RIGHT, DOWN = "\ue007", "\ue00c", "\ue011", "\ue012", "\ue014", "\ue015"
@@ -361,9 +360,7 @@ def test_open_hands_the_file_to_the_browser(sampled, tmp_path):
     viewer.chmod(0o755)
     export = ["export", "html", "-i", sampled.data, "--open"]
     stint(*export, "-o", "page.html", env={"BROWSER": f"{viewer} --new"})
-    deadline = time.monotonic() + 60
-    while not told.exists() and time.monotonic() < deadline:
-        time.sleep(0.01)
+    wait_until(told.exists)
     assert told.read_text() == f"--new {tmp_path / 'page.html'}\n"
 
     failed = stint(*export, "-o", "kept.html", env={"BROWSER": "/absent"}, status=1)

@@ -5,7 +5,6 @@ import json
 import os
 import pathlib
 import subprocess
-import time
 
 import pytest
 
@@ -68,13 +67,6 @@ def check_storm(result, threads, rounds):
         assert rows(groups[f"storm-{k}"])["fchdir"]["errnos"] == {"EBADF": rounds}
     assert counts(groups["storm"])["clone3"] == (threads, 0, 0)
     assert rows(groups["storm"])["clock_nanosleep"]["min_ns"] >= 50_000_000
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def is_asleep(pid):
