@@ -56,7 +56,7 @@ def test_locked_memory_that_another_recording_holds(antics):
     def limit():
         resource.setrlimit(resource.RLIMIT_MEMLOCK, (64 << 10, 64 << 10))
 
-    inner = ("./stint", "record", "-g", "-o", "inner.data", "./antics", "deep", 1, 1)
+    inner = (f"./{STINT.name}", "record", "-g", "-o", "inner.data", "./antics", "deep", 1, 1)
     with ordinary_user(antics, user=LONE_USER) as (call, folder):
         result = call("record", "-i", *inner, preexec_fn=limit, status=None)
         assert "ulimit -l" in result.stderr
@@ -171,7 +171,7 @@ def test_binary_replaced_after_the_run(twins, cached):
 @needs_root
 def test_binary_that_is_emptied_while_it_is_being_unwound(twins):
     shutil.copy(twins[0], "program")
-    script = f"./program gated; : >program; {twins[0]} deep 2 2"
+    script = f"./program gated; : >program; rm program; cp {twins[0]} program; ./program deep 2 2"
     with recorder("-g", "-e", CALL, "sh", "-c", script) as process:
         process.workload_pid()
         process.make_calls(3)
