@@ -53,9 +53,11 @@ def judge(result, whole, blocks, start, end):
     """What is wrong with the result from a damaged copy, if anything."""
     message, lines = result.stderr.decode(errors="replace"), result.stdout.splitlines()
     intact = sum(block.samples for block in blocks if block.end <= start or block.start >= end)
-    lost_both_descriptions = start < blocks[0].start < end
-    if result.returncode == 1 and (lost_both_descriptions or not intact):
+    if start < blocks[0].start < end and result.returncode in (1, 3):
+        # Both copies of the description are hit, so the samples may have no known layout.
         return None if "damaged" in message or "not a perf.data" in message else "no reason"
+    if result.returncode == 1 and not intact:
+        return None if "damaged" in message else "no reason"
     if result.returncode != 3:
         return f"status {result.returncode}"
     if len(lines) < intact:
@@ -71,7 +73,7 @@ def judge(result, whole, blocks, start, end):
     [("", False), ("-z", False), ("-o -", False), ("-o -", True), ("-z -o -", True), ("", True)],
 )
 def test_own_recordings(workload, flags, piped):
-    events = ("-e", "syscalls:sys_enter_getppid", "--call-graph", "fp")
+    events = ("-e", "syscalls:sys_enter_getppid", "--call-graph", "fp", "-m", "2M")
     program = (workload("paths"), 1500, 500, 500)
     recorded = stint("record", "-N", *events, *flags.split(), *program, text=False).stdout
     data = recorded or pathlib.Path("perf.data").read_bytes()
