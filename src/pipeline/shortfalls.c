@@ -51,6 +51,17 @@ static void warn_of_seals(const struct recording *recording, const char *name)
                             name, reader->seal.samples_before - found, reader->seal.samples_before);
 }
 
+/* A pipe states no length, but every recorder writes something after the description. */
+static bool stops_early(const struct recording *recording)
+{
+    const uint64_t *counts = recording->scan.tally.by_type;
+    for (uint32_t type = 0; type < RECORD_TOOL_END; type++) {
+        if (counts[type] && (record_is_captured(type) || type == RECORD_STAT))
+            return false;
+    }
+    return recording->file.is_pipe_format && !recording->is_live;
+}
+
 void shortfalls_warn_of_stream(const struct recording *recording)
 {
     struct warnings *warnings = recording->catalog->warnings;
@@ -64,6 +75,11 @@ void shortfalls_warn_of_stream(const struct recording *recording)
             "%s: some of its compressed data is damaged or cut off, and is left out", name);
     if (recording->reader.sealed)
         warn_of_seals(recording, name);
+    else if (stops_early(recording))
+        warnings_add_damage(warnings, "unfinished",
+                            "%s stops at byte %" PRIu64 ", before its first record; its recorder "
+                            "failed, or the copy is short",
+                            name, reader_position(&recording->reader));
 }
 
 void shortfalls_warn_of_recording(const struct recording *recording)

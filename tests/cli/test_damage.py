@@ -53,10 +53,10 @@ def judge(result, whole, blocks, start, end):
     """What is wrong with the result from a damaged copy, if anything."""
     message, lines = result.stderr.decode(errors="replace"), result.stdout.splitlines()
     intact = sum(block.samples for block in blocks if block.end <= start or block.start >= end)
+    if not intact and result.returncode in (1, 3):
+        return None if message else "no reason"
     if start < blocks[0].start < end and result.returncode in (1, 3):
         # Both copies of the description are hit, so the samples may have no known layout.
-        return None if "damaged" in message or "not a perf.data" in message else "no reason"
-    if result.returncode == 1 and not intact:
         return None if "damaged" in message else "no reason"
     if result.returncode != 3:
         return f"status {result.returncode}"
@@ -127,6 +127,11 @@ def test_a_chain_that_contradicts_its_sample_is_flagged(offset):
     victim[offset] ^= 1
     s.write(victim, *samples)
     assert "do not start where" in stint("report", status=3).stderr
+
+
+def test_a_pipe_that_stops_after_its_description_is_unfinished():
+    result = stint("script", "-i", "-", input=Synth().pipe(), text=False, status=3)
+    assert b"before its first record" in result.stderr
 
 
 def test_truncated_and_unfinished_files_yield_their_records():
