@@ -79,6 +79,7 @@ static void take_side_record(struct recorder *recorder, struct record record)
     if (record.type == PERF_RECORD_FORK)
         binaries_note_fork(&recorder->binaries, &side);
     recorder->lost += record.type == PERF_RECORD_LOST ? side.lost.count : 0;
+    recorder->rings.were_full |= record.type == PERF_RECORD_LOST;
     recorder->throttled += record.type == PERF_RECORD_THROTTLE;
 }
 

@@ -91,6 +91,7 @@ static void drain_ring(struct rings *rings, struct perf_event_mmap_page *page,
     const uint8_t *data = (const uint8_t *)page + getpagesize();
     uint64_t head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE);
     uint64_t tail = page->data_tail, released = tail;
+    rings->were_full |= head - tail + RECORD_LARGEST >= rings->size;
     while (tail < head) {
         size_t offset = tail & (rings->size - 1), before_end = rings->size - offset;
         struct record record = record_at(data + offset, false);

@@ -17,6 +17,7 @@ struct rings {
     size_t size; /* of each one's data */
     const struct event_set *events;
     VECTOR(struct pollfd) polls;
+    bool were_full;  /* some ring once had no room for a large record */
     uint8_t *joined; /* a record that wraps round the end */
 };
 

@@ -48,7 +48,13 @@ static void announce_part(const char *path)
 
 static void sum_up(const struct recorder *recorder, const struct saver *saver, bool quiet)
 {
-    if (recorder->lost)
+    if (recorder->lost && !recorder->rings.were_full)
+        warnings_add(recorder->warnings, "lost",
+                     "the kernel lost %" PRIu64
+                     " samples although the buffers had room, as when its timer runs late; use a "
+                     "lower -F or a larger -c",
+                     recorder->lost);
+    else if (recorder->lost)
         warnings_add(recorder->warnings, "lost",
                      "the kernel lost %" PRIu64
                      " events because the buffers (%zu KB for each CPU) were "
