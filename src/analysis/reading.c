@@ -5,6 +5,7 @@ void reading_init(struct reading *reading, struct catalog *catalog, const struct
 {
     *reading = (struct reading){.filter = filter, .of_spans = of_spans};
     profile_init(&reading->profile, catalog);
+    catalog->loads_kernel_early = true;
     spans_init(&reading->spans, &reading->profile, &reading->choice, filter);
 }
 

@@ -262,6 +262,11 @@ unsigned sort_keys_detail(const struct sort_keys *keys)
     return detail;
 }
 
+bool sort_keys_need_names(const struct sort_keys *keys)
+{
+    return sort_keys_detail(keys) || sort_keys_have(keys, "sym") || sort_keys_have(keys, "stack");
+}
+
 bool sort_keys_have(const struct sort_keys *keys, const char *name)
 {
     for (size_t i = 0; i < keys->count; i++) {

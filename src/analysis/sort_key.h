@@ -50,6 +50,8 @@ MUST_CHECK struct error *sort_keys_parse(struct sort_keys *keys, const char *tex
                                          struct profile *profile, const struct event_table *events);
 /* The part of enum frame_detail that the keys need. */
 unsigned sort_keys_detail(const struct sort_keys *keys);
+/* Whether any key shows a function or a line. */
+bool sort_keys_need_names(const struct sort_keys *keys);
 bool sort_keys_have(const struct sort_keys *keys, const char *name);
 
 /* As perf's column shows it; not yet escaped. */

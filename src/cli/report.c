@@ -23,6 +23,7 @@ struct job {
     struct profile profile;
     struct spans spans;
     struct query query;
+    bool shows_chains;
     struct output headers; /* text, or the elements of a JSON array */
     struct json json_headers;
 };
@@ -45,6 +46,11 @@ static const struct option options[] = {
      "Do not decode hardware traces, which stint never does."},
     {0},
 };
+
+static bool shows_names(const struct job *job)
+{
+    return sort_keys_need_names(&job->query.keys) || job->shows_chains;
+}
 
 /* The first recording decides the defaults. */
 static struct error *plan(struct job *job, const struct event_table *events)
@@ -86,6 +92,10 @@ static struct error *add_recording(void *context, struct recording *recording)
         TRY(spans_begin_recording(&job->spans, recording));
     if (!job->query.keys.count)
         TRY(plan(job, &recording->info.events));
+    vector_for_each (event, &recording->info.events.list)
+        job->shows_chains |=
+            event_has_stacks(*event) && settings->report.style.graph.layout != LAYOUT_NONE;
+    job->profile.catalog->loads_kernel_early = shows_names(job);
     if (!settings->header_only)
         TRY(settings->spans ? spans_read_recording(&job->spans)
                             : profile_add_recording(&job->profile, recording, &settings->filter));
@@ -101,9 +111,10 @@ static void print_tables(struct job *job, struct output *output, struct json *js
     const struct profile *profile = &job->profile;
     const struct report_options *report = &job->settings->report;
     CLEANUP(frame_table_deinit) struct frame_table frames;
-    frame_table_init(&frames, profile->catalog, report_options_detail(report, &job->query));
-    profile_warn_of_caveats(profile,
-                            sort_keys_have(&job->query.keys, "sym") || !profile->without_chains);
+    frame_table_init(&frames, profile->catalog,
+                     shows_names(job) ? report_options_detail(report, &job->query)
+                                      : FRAMES_NAMELESS);
+    profile_warn_of_caveats(profile, shows_names(job));
     AUTO_FREE row_index_list *rows = xcalloc(profile->events.count, sizeof *rows);
     for (uint32_t i = 0; i < profile->rows.count; i++)
         vector_push(&rows[profile->rows.items[i].key.event], i);

@@ -152,6 +152,9 @@ static struct error *print_result(struct job *job)
         (choice_or(settings->report.inlines, true) && (settings->json || settings->slowest)
              ? FRAMES_INLINED
              : 0);
+    if (!job->profile.events.items[job->spans.event].has_stacks &&
+        !sort_keys_need_names(&job->query.keys))
+        detail = FRAMES_NAMELESS;
     CLEANUP(span_report_deinit) struct span_report report;
     span_report_init(&report, &job->spans, &job->query, detail, settings->order);
     profile_warn_of_caveats(&job->profile, false);

@@ -1,5 +1,7 @@
 #include "pipeline/catalog.h"
 
+#include "base/parallel.h"
+
 #define DEFAULT_STACK_BUDGET ((size_t)512 << 20)
 /* What the interner, the workers' caches and a profile spend on a stack beside its frames. */
 #define STACK_OVERHEAD 64
@@ -21,8 +23,28 @@ struct error *catalog_create(const struct image_options *options, struct warning
     return NULL;
 }
 
+static void *load_symbols(void *image)
+{
+    image_load_symbols(image);
+    return NULL;
+}
+
+void catalog_note_kernel(struct catalog *catalog, struct image *kernel)
+{
+    if (parallel_thread_count() > 1 && !atomic_exchange(&catalog->kernel_seen, true))
+        catalog->loader_runs = thread_start(&catalog->loader, load_symbols, kernel);
+}
+
+void catalog_settle(struct catalog *catalog)
+{
+    if (catalog->loader_runs)
+        pthread_join(catalog->loader, NULL);
+    catalog->loader_runs = false;
+}
+
 void catalog_destroy(struct catalog *catalog)
 {
+    catalog_settle(catalog);
     vector_for_each (store, &catalog->local_stores)
         image_store_destroy(*store);
     vector_deinit(&catalog->local_stores);

@@ -72,9 +72,15 @@ struct catalog {
     struct progress progress;
     /* Past this many bytes of distinct stacks, new ones count as MARKER_OVERFLOW. */
     size_t stack_budget;
+    /* Set it if functions will be named. The kernel takes 50 ms to list its symbols, and that then
+     * starts at the first kernel address, beside the rest of the work. */
+    bool loads_kernel_early;
 
     struct interner names, threads, locations, stacks;
     atomic_size_t stack_bytes;
+    atomic_bool kernel_seen;
+    bool loader_runs;
+    pthread_t loader;
     VECTOR(struct image_store *) local_stores;
     size_t recordings;
 };
@@ -88,6 +94,11 @@ DEFINE_DESTROYP(catalog)
  * threads. */
 MUST_CHECK struct error *catalog_add_local_store(struct catalog *catalog,
                                                  struct image_store **store);
+
+/* For `loads_kernel_early`. */
+void catalog_note_kernel(struct catalog *catalog, struct image *kernel);
+/* Waits for that load, before the store is told of another recording. No worker may be running. */
+void catalog_settle(struct catalog *catalog);
 
 /* The empty name has the id 0. */
 struct name_id catalog_add_name(struct catalog *catalog, const char *text);

@@ -22,6 +22,10 @@ struct frame location_function(const struct location *location)
 size_t location_frames(const struct location *location, unsigned detail,
                        struct frame frames[MOST_INLINED_FRAMES])
 {
+    if (detail & FRAMES_NAMELESS) {
+        frames[0] = (struct frame){"[unknown]"};
+        return 1;
+    }
     struct frame function = location_function(location);
     struct source_frame sources[MOST_INLINED_FRAMES];
     size_t count = detail && location->image

@@ -19,6 +19,7 @@ struct frame {
 enum frame_detail {
     FRAMES_INLINED = 1,
     FRAMES_LINES = 2,
+    FRAMES_NAMELESS = 4, /* no symbol is looked up, for a view that shows only objects */
 };
 
 /* Fills `frames`, innermost first, and returns their number. The last is the real function. */

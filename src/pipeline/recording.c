@@ -31,6 +31,7 @@ static const char *find_kernel_path(void *context)
 static struct error *start(struct recording *recording)
 {
     recording->preamble = OUTPUT_MEMORY;
+    catalog_settle(recording->catalog);
     TRY(catalog_add_local_store(recording->catalog, &recording->local_images));
     recording->machine = machine_create(
         &(struct machine_options){recording->catalog->images, recording->local_images,

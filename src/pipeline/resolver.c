@@ -49,13 +49,17 @@ static void look_up_place(const struct inquiry *inquiry, const struct address_sp
         location.offset = address - mapping->bias;
         location.stepped_back = role == ADDRESS_RETURN;
     }
+    struct catalog *catalog = inquiry->worker->catalog;
+    if (mapping && catalog->loads_kernel_early && !catalog->kernel_seen &&
+        image_key_of(mapping->image)->kind == IMAGE_KERNEL)
+        catalog_note_kernel(catalog, mapping->image);
     if (mapping && mapping->is_jit) {
         struct interval times = INTERVAL_ALWAYS;
         location.offset = image_jit_offset(mapping->image, address, sample->time, &times);
         if (sample->moment == sample->time)
             interval_narrow(&place->valid, times);
     }
-    place->location = catalog_add_location(inquiry->worker->catalog, &location);
+    place->location = catalog_add_location(catalog, &location);
 }
 
 static ALWAYS_INLINE struct location_id locate(struct inquiry *inquiry, unsigned mode,
