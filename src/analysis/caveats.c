@@ -8,7 +8,15 @@
 #define NOTABLE_PERCENT 1.0
 #define FRAME_POINTER_PERCENT 5.0
 
-static const char *const fault_advice[STACK_FAULT_COUNT] = {
+/* The causes of truncation are the faults, and one that shows only in the stack itself. */
+enum {
+    CAUSE_NO_PROGRAM = STACK_FAULT_COUNT,
+    CAUSE_COUNT,
+};
+
+static const char *const fault_advice[CAUSE_COUNT] = {
+    [CAUSE_NO_PROGRAM] = "the kernel was called from no recorded mapping, as during an exec, when "
+                         "the old program is already gone; a longer run makes that share small",
     [STACK_SHORT_COPY] = "the stack was deeper than the part that was copied; record with -g, or "
                          "with a larger copy such as --call-graph dwarf,65528 or auto,65528",
     [STACK_MISSING_RULES] =
@@ -47,7 +55,7 @@ struct image_use {
 
 struct survey {
     const struct profile *profile;
-    uint64_t samples, with_stacks, by_fault[STACK_FAULT_COUNT], broken;
+    uint64_t samples, with_stacks, by_fault[CAUSE_COUNT], broken;
     TABLE(struct image_use) images;
     uint8_t *named; /* by location: 0 unknown, 1 no, 2 yes */
 };
@@ -100,6 +108,18 @@ static void note_frame_pointers(struct survey *survey, const struct profile_row 
     }
 }
 
+/* Whether all that a truncated stack has above the kernel is one address where nothing is mapped.
+ */
+static bool lacks_program(const struct catalog *catalog, struct stack stack)
+{
+    if (stack.depth < 3)
+        return false;
+    const struct location *last = catalog_location(catalog, stack.frames[stack.depth - 2]);
+    return last->mode == PERF_RECORD_MISC_USER && !last->image &&
+           catalog_location(catalog, stack.frames[stack.depth - 3])->mode ==
+               PERF_RECORD_MISC_KERNEL;
+}
+
 static void survey_row(struct survey *survey, const struct profile_row *row, bool names_matter)
 {
     const struct catalog *catalog = survey->profile->catalog;
@@ -112,7 +132,8 @@ static void survey_row(struct survey *survey, const struct profile_row *row, boo
     survey->with_stacks += row->count;
     const struct location *root = catalog_location(catalog, stack.frames[stack.depth - 1]);
     if (root->marker == MARKER_TRUNCATED)
-        survey->by_fault[root->offset] += row->count;
+        survey->by_fault[lacks_program(catalog, stack) ? CAUSE_NO_PROGRAM : root->offset] +=
+            row->count;
     else if (survey->profile->events.items[row->key.event].uses_frame_pointers)
         note_frame_pointers(survey, row, stack);
 }
@@ -121,13 +142,13 @@ static void warn_of_truncation(const struct survey *survey, struct warnings *war
 {
     uint64_t total = 0;
     size_t commonest = STACK_SHORT_COPY;
-    for (size_t fault = STACK_SHORT_COPY; fault < STACK_FAULT_COUNT; fault++) {
+    for (size_t fault = STACK_SHORT_COPY; fault < CAUSE_COUNT; fault++) {
         total += survey->by_fault[fault];
         commonest = survey->by_fault[fault] > survey->by_fault[commonest] ? fault : commonest;
     }
     if (percent_of(total, survey->with_stacks) <= NOTABLE_PERCENT)
         return;
-    for (size_t fault = STACK_SHORT_COPY; fault < STACK_FAULT_COUNT; fault++) {
+    for (size_t fault = STACK_SHORT_COPY; fault < CAUSE_COUNT; fault++) {
         double share = percent_of(survey->by_fault[fault], survey->with_stacks);
         if (fault == commonest || share > NOTABLE_PERCENT)
             warnings_add(warnings, "truncated_stacks",

@@ -105,6 +105,12 @@ def test_cut_stacks_are_marked(workload, mode, shape, remedy):
 
 
 @needs_root
+def test_a_sample_inside_an_exec_names_that_cause():
+    record("-g", "-e", "task:task_rename", "sh", "-c", "exec true")
+    assert "during an exec" in stint("report", "--stdio").stderr
+
+
+@needs_root
 def test_stack_pages_that_were_never_written(antics):
     def is_whole():
         process.make_calls(1)
