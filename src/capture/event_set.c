@@ -14,6 +14,7 @@
 /* Descriptors that the command needs for other things. */
 #define SPARE_FILES 16
 #define MOST_ATTEMPTS 4
+#define MOST_GROUP_ATTEMPTS 50
 #define ATTACH_PATIENCE_NS (250 * NS_PER_MS)
 
 struct opening {
@@ -241,11 +242,22 @@ static struct error *open_group_at(struct opening *opening, size_t leader, pid_t
     struct event_place place = {thread, cpu, .group_fd = -1};
     size_t before = opening->set->descriptors.count;
     *outcome = OUTCOME_DONE;
-    for (size_t i = leader, end = group_end(opening->specs, leader); i < end && !*outcome; i++) {
+    unsigned attempts = 0;
+    for (size_t next = leader, end = group_end(opening->specs, leader); next < end && !*outcome;) {
+        size_t i = next++;
         if (opening->specs->items[i].unsupported || opening->specs->items[i].tool)
             continue;
         place.cgroup_fd = opening->cgroup_fds.items[i];
         int fd = open_event(opening, i, &place);
+        /* If the thread forks after its leader is opened, the kernel may swap its events with the
+         * child's copies, and then refuses a member. Opening the group again mends that. */
+        if (fd == -EINVAL && place.group_fd >= 0 && thread > 0 &&
+            ++attempts < MOST_GROUP_ATTEMPTS) {
+            close_from(opening->set, before);
+            place.group_fd = -1;
+            next = leader;
+            continue;
+        }
         TRY(fd < 0 ? handle_refusal(opening, i, &place, -fd, outcome)
                    : keep_descriptor(opening, i, fd, &place));
         if (place.group_fd < 0 && fd >= 0)
