@@ -1,5 +1,7 @@
 #include "analysis/span_report.h"
 
+#include "base/search.h"
+
 const char *const span_order_names[] = {"total", "count", "avg",    "min",  "max", "p50",
                                         "p90",   "p99",   "errors", "name", NULL};
 
@@ -77,15 +79,10 @@ const struct statistics *span_report_stage(const struct span_report *report,
                                            const struct entry *entry, size_t stage)
 {
     const struct table *table = &report->stages[stage];
-    for (size_t low = 0, high = table->entries.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        int order = entry_compare_labels(table, &table->entries.items[middle], entry);
-        if (!order)
-            return table->entries.items[middle].durations;
-        if (order < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return NULL;
+    const struct entry *entries = table->entries.items;
+    size_t place =
+        COUNT_LEADING(i, table->entries.count, entry_compare_labels(table, &entries[i], entry) < 0);
+    if (place == table->entries.count || entry_compare_labels(table, &entries[place], entry))
+        return NULL;
+    return entries[place].durations;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/search.h"
 
 #define RADIX_BITS 11
 
@@ -54,13 +55,7 @@ static ALWAYS_INLINE void *address_sort(void *items, size_t count, size_t item_s
 static ALWAYS_INLINE size_t address_rank(const void *items, size_t count, size_t item_size,
                                          uint64_t address)
 {
-    size_t low = 0;
-    while (count > 1) {
-        size_t half = count / 2;
-        low += address_of_item(items, low + half, item_size) <= address ? half : 0;
-        count -= half;
-    }
-    return low + (count && address_of_item(items, low, item_size) <= address);
+    return COUNT_LEADING(i, count, address_of_item(items, i, item_size) <= address);
 }
 
 #define vector_sort_by_address(vector)                                                             \

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "base/arena.h"
+#include "base/search.h"
 
 #define TABLE_ROW_SIZE 8
 #define TABLE_ENCODING (DW_EH_PE_datarel | DW_EH_PE_sdata4)
@@ -129,9 +130,8 @@ static const char *name_of(struct function_ranges *ranges, size_t row)
 bool function_ranges_find(struct function_ranges *ranges, uint64_t address, struct interval *range,
                           const char **name)
 {
-    size_t row = 0;
-    for (size_t count = ranges->count; count > 1; count -= count / 2)
-        row += row_address(ranges, row + count / 2, 0) <= address ? count / 2 : 0;
+    size_t rank = COUNT_LEADING(i, ranges->count, row_address(ranges, i, 0) <= address);
+    size_t row = rank ? rank - 1 : 0;
     range->from = row_address(ranges, row, 0);
     range->until = range->from + function_size(ranges->file, row_address(ranges, row, 1));
     if (!interval_holds(*range, address))

@@ -1,5 +1,6 @@
 #include "image/range_index.h"
 
+#include "base/search.h"
 #include "image/address_sort.h"
 
 /* A segment tree over the ranges numbered from `first` up to `end`. Leaf i, node `leaves + i`, is
@@ -99,14 +100,7 @@ static void search_node(const struct range_tree *tree, size_t node, uint32_t lim
                         struct range_neighbours *found)
 {
     uint32_t start = tree->list_starts[node], end = tree->list_starts[node + 1];
-    uint32_t low = start;
-    for (uint32_t high = end; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        if (tree->numbers[middle] < limit)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = start + COUNT_LEADING(i, end - start, tree->numbers[start + i] < limit);
     if (low > start && (found->before == NO_RANGE || tree->numbers[low - 1] > found->before))
         found->before = tree->numbers[low - 1];
     if (low < end)

@@ -1,5 +1,7 @@
 #include "pipeline/losses.h"
 
+#include "base/search.h"
+
 static int compare_reports(const void *left, const void *right)
 {
     const struct loss_report *a = left, *b = right;
@@ -14,17 +16,10 @@ static int compare_ends(const void *left, const void *right)
 /* The ring's record at `moment` bounds the first loss that it reports after that. */
 static void note_record(struct scan *scan, uint16_t cpu, uint64_t moment)
 {
-    size_t low = 0, high = scan->losses.count;
-    struct loss_report record = {.moment = moment, .cpu = cpu};
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (compare_reports(&scan->losses.items[middle], &record) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low < scan->losses.count && scan->losses.items[low].cpu == cpu)
-        scan->losses.items[low].after = MAX(scan->losses.items[low].after, moment);
+    struct loss_report record = {.moment = moment, .cpu = cpu}, *reports = scan->losses.items;
+    size_t next = COUNT_LEADING(i, scan->losses.count, compare_reports(&reports[i], &record) <= 0);
+    if (next < scan->losses.count && reports[next].cpu == cpu)
+        reports[next].after = MAX(reports[next].after, moment);
 }
 
 void losses_update(struct losses *losses, struct scan *scan, uint64_t until)
@@ -55,15 +50,8 @@ void losses_update(struct losses *losses, struct scan *scan, uint64_t until)
 
 bool losses_cover(const struct losses *losses, uint64_t moment)
 {
-    size_t low = 0, high = losses->times.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (losses->times.items[middle].until <= moment)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < losses->times.count && losses->times.items[low].from <= moment;
+    size_t next = COUNT_LEADING(i, losses->times.count, losses->times.items[i].until <= moment);
+    return next < losses->times.count && losses->times.items[next].from <= moment;
 }
 
 void losses_deinit(struct losses *losses)

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "base/search.h"
 #include "image/demangle.h"
 #include "image/elf_symbols.h"
 #include "image/running.h"
@@ -141,15 +142,9 @@ void probe_functions_select(struct probe_functions *functions, const char *patte
 const struct probe_function *probe_functions_at(const struct probe_functions *functions,
                                                 uint64_t address)
 {
-    size_t low = 0, high = functions->list.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (functions->list.items[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    const struct probe_function *function = low ? &functions->list.items[low - 1] : NULL;
+    size_t rank =
+        COUNT_LEADING(i, functions->list.count, functions->list.items[i].address <= address);
+    const struct probe_function *function = rank ? &functions->list.items[rank - 1] : NULL;
     return function && (!function->size || address - function->address < function->size) ? function
                                                                                          : NULL;
 }

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "base/search.h"
 #include "image/demangle.h"
 #include "image/dwarf_file.h"
 #include "probe/definition.h"
@@ -155,15 +156,7 @@ static uint64_t row_address(Dwarf_Lines *rows, size_t index)
 /* libdw sorts the rows by address. */
 static size_t first_row_from(Dwarf_Lines *rows, size_t count, uint64_t address)
 {
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (row_address(rows, middle) < address)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
+    return COUNT_LEADING(i, count, row_address(rows, i) < address);
 }
 
 static int compare_lines(const void *left, const void *right)

@@ -3,25 +3,19 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/search.h"
 #include "syscall/tables.h"
 
 const struct syscall *syscall_find(enum arch arch, int64_t number)
 {
     const struct number_table *table = &syscall_numbers[arch];
-    size_t low = 0, high = table->count;
+    size_t place = (size_t)number;
     /* Most tables begin without gaps. */
-    if ((uint64_t)number < high && table->rows[number].number == number)
-        return &syscall_calls[table->rows[number].call];
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (table->rows[middle].number == number)
-            return &syscall_calls[table->rows[middle].call];
-        if (table->rows[middle].number < number)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return NULL;
+    if (place >= table->count || table->rows[place].number != number)
+        place = COUNT_LEADING(i, table->count, table->rows[i].number < number);
+    if (place == table->count || table->rows[place].number != number)
+        return NULL;
+    return &syscall_calls[table->rows[place].call];
 }
 
 const char *syscall_name(enum arch arch, int64_t number)

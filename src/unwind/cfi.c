@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "base/search.h"
 #include "unwind/cfi_entry.h"
 
 enum {
@@ -213,17 +214,10 @@ bool cfi_table_find_row(const struct cfi_table *table, uint64_t address, struct 
 {
     size_t count = table->linker_index.size ? table->linker_index.size / LINKER_INDEX_ENTRY_SIZE
                                             : table->index.count;
-    if (!count)
-        return false;
-    size_t first = 0;
-    while (count > 1) {
-        size_t half = count / 2;
-        first += index_entry(table, first + half).start <= address ? half : 0;
-        count -= half;
-    }
+    size_t rank = COUNT_LEADING(i, count, index_entry(table, i).start <= address);
     struct record record;
     struct cfi_entry entry;
-    return read_record(table, index_entry(table, first).place, &record) &&
+    return rank && read_record(table, index_entry(table, rank - 1).place, &record) &&
            read_entry(table, record, &entry) && address >= entry.start &&
            address - entry.start < entry.size && cfi_run_program(table, &entry, address, row);
 }

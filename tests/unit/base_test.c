@@ -6,6 +6,7 @@
 #include "base/escape.h"
 #include "base/interner.h"
 #include "base/parse.h"
+#include "base/search.h"
 #include "base/statistics.h"
 
 TEST(table_agrees_with_an_array)
@@ -21,6 +22,17 @@ TEST(table_agrees_with_an_array)
             u64_table_get(&table, key)->value = model[key];
         else
             table_remove(&table, &key);
+    }
+}
+
+TEST(search_finds_every_border_and_stays_inside)
+{
+    for (size_t count = 0; count < 70; count++) {
+        for (size_t border = 0; border <= count; border++) {
+            size_t end = 0;
+            assert_int_equal(COUNT_LEADING(i, count, (end = MAX(end, i + 1), i < border)), border);
+            assert_true(end <= count);
+        }
     }
 }
 
@@ -118,6 +130,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(table_agrees_with_an_array),
+        cmocka_unit_test(search_finds_every_border_and_stays_inside),
         cmocka_unit_test(interner_gives_dense_stable_ids),
         cmocka_unit_test(digits_match_printf),
         cmocka_unit_test(names_stay_text),
