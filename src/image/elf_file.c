@@ -160,7 +160,7 @@ struct elf_file *elf_file_create(struct mapped_file contents)
     file->type = cursor_u16(&cursor);
     file->machine = cursor_u16(&cursor);
     cursor_u32(&cursor);
-    elf_word(file, &cursor);
+    file->entry = elf_word(file, &cursor);
     segments.offset = elf_word(file, &cursor);
     sections.offset = elf_word(file, &cursor);
     cursor_take(&cursor, sizeof(Elf32_Word) + sizeof(Elf32_Half));

@@ -26,6 +26,7 @@ struct elf_file {
     bool wide; /* 64 bits */
     bool swap;
     uint16_t type, machine;
+    uint64_t entry;
     VECTOR(struct elf_section) sections;
     VECTOR(struct elf_segment) segments;
     struct build_id build_id;

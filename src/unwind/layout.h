@@ -1,8 +1,8 @@
-/* Where an ELF file keeps what unwinding needs. Little-endian files of either class. It is read
- * without libelf, whose handles have one owner, so that every thread can use the result at once. */
+/* Where an ELF file keeps what unwinding needs. Files of either class, in this machine's byte
+ * order. Every thread can use the result at once. */
 #pragma once
 
-#include "base/vector.h"
+#include "image/decompress.h"
 
 /* Bytes of the file, with their link address. Empty if the file lacks them. */
 struct region {
@@ -18,7 +18,6 @@ static inline bool region_holds(struct region region, uint64_t address)
 enum layout_section {
     LAYOUT_EH_FRAME,
     LAYOUT_EH_FRAME_HDR,
-    LAYOUT_DEBUG_FRAME,
     LAYOUT_PLT, /* the rest are stubs too */
     LAYOUT_PLT_SEC,
     LAYOUT_PLT_GOT,
@@ -33,7 +32,7 @@ struct layout {
     uint64_t entry; /* 0 unless a process can start in this file */
     VECTOR(struct region) segments;
     struct region sections[LAYOUT_SECTION_COUNT];
-    bool debug_frame_is_compressed;
+    struct packed_section debug_frame;
     uint8_t *inflated;
 };
 
