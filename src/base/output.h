@@ -85,6 +85,17 @@ static inline void output_u64(struct output *output, uint64_t value)
     output_bytes(output, &value, sizeof value);
 }
 
+/* Seven bits to a byte, the lowest first. */
+static inline void output_varint(struct output *output, uint64_t value)
+{
+    char *into = output_reserve(output, 10);
+    size_t size = 0;
+    for (; value >= 0x80; value >>= 7)
+        into[size++] = (char)(value | 0x80);
+    into[size++] = (char)value;
+    output->size += size;
+}
+
 /* Does nothing when `count` is not positive. */
 void output_repeat(struct output *output, char character, long count);
 PRINTF_LIKE(2, 3) void output_printf(struct output *output, const char *format, ...);

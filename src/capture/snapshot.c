@@ -9,18 +9,12 @@
 #include "capture/target.h"
 #include "capture/threads.h"
 #include "image/kallsyms.h"
+#include "image/running.h"
 #include "perfdata/encode.h"
 
 /* Finding the real end would take all of kallsyms, which costs 50 ms. No kernel is this large. */
 #define KERNEL_SPAN (UINT64_C(256) << 20)
 #define LONGEST_LINE 8192
-
-struct module {
-    char name[80]; /* in brackets */
-    uint64_t address, size;
-};
-
-typedef VECTOR(struct module) module_list;
 
 static void fclosep(FILE **file)
 {
@@ -36,19 +30,6 @@ static uint64_t take_number(char **text, int base)
     return value;
 }
 
-static void list_modules(module_list *modules)
-{
-    CLEANUP(fclosep) FILE *file = fopen("/proc/modules", "re");
-    for (char line[LONGEST_LINE]; file && fgets(line, sizeof line, file);) {
-        char *rest = line + strcspn(line, " "), *address = strstr(line, " 0x");
-        struct module module;
-        snprintf(module.name, sizeof module.name, "[%.*s]", (int)MIN(rest - line, 64), line);
-        module.size = take_number(&rest, 10);
-        module.address = address ? take_number(&address, 16) : 0;
-        vector_push(modules, module);
-    }
-}
-
 void snapshot_build_ids(struct output *output)
 {
     struct build_id id;
@@ -56,11 +37,10 @@ void snapshot_build_ids(struct output *output)
         encode_build_id(output, KERNEL_NAME, &id, true);
     if (build_id_of_running_vdso(&id))
         encode_build_id(output, "[vdso]", &id, false);
-    AUTO_VECTOR module_list modules = {0};
-    list_modules(&modules);
+    AUTO_VECTOR running_module_list modules = {0};
+    running_modules_list(&modules);
     vector_for_each (module, &modules) {
-        AUTO_FREE char *name = xstrndup(module->name + 1, strlen(module->name) - 2);
-        if (module->address && build_id_of_running_module(name, &id))
+        if (module->address && build_id_of_running_module(module->name, &id))
             encode_build_id(output, module->name, &id, true);
     }
 }
@@ -103,7 +83,8 @@ static uint64_t find_anchor(const char **name)
 
 static int compare_modules(const void *a, const void *b)
 {
-    return COMPARE(((const struct module *)a)->address, ((const struct module *)b)->address);
+    return COMPARE(((const struct running_module *)a)->address,
+                   ((const struct running_module *)b)->address);
 }
 
 void snapshot_kernel(struct output *output, const struct perf_event_attr *attr)
@@ -112,8 +93,8 @@ void snapshot_kernel(struct output *output, const struct perf_event_attr *attr)
     uint64_t text = find_anchor(&name), span = KERNEL_SPAN;
     if (!text)
         return;
-    AUTO_VECTOR module_list modules = {0};
-    list_modules(&modules);
+    AUTO_VECTOR running_module_list modules = {0};
+    running_modules_list(&modules);
     vector_sort(&modules, compare_modules);
     vector_for_each (module, &modules)
         span = module->address > text ? MIN(span, module->address - text) : span;

@@ -166,11 +166,11 @@ static void write_samples(struct exporter *exporter)
         if (!start || compare_labels(exporter->job->catalog, item - 1, item))
             write_labels(exporter, item, &labels);
         for (size_t i = 0; i < item->depth; i++)
-            protobuf_varint(&pprof->detail, exporter->location_ids[item->frames[i].index]);
+            output_varint(&pprof->detail, exporter->location_ids[item->frames[i].index]);
         protobuf_nest(&pprof->message, SAMPLE_LOCATIONS, &pprof->detail);
         for (size_t i = 0; i < exporter->events.count; i++) {
-            protobuf_varint(&pprof->detail, values[i][0]);
-            protobuf_varint(&pprof->detail, values[i][1]);
+            output_varint(&pprof->detail, values[i][0]);
+            output_varint(&pprof->detail, values[i][1]);
             values[i][0] = values[i][1] = 0;
         }
         protobuf_nest(&pprof->message, SAMPLE_VALUES, &pprof->detail);

@@ -3,30 +3,20 @@
 
 #include "base/output.h"
 
-static inline void protobuf_varint(struct output *output, uint64_t value)
-{
-    char *into = output_reserve(output, 10);
-    size_t size = 0;
-    for (; value >= 0x80; value >>= 7)
-        into[size++] = (char)(value | 0x80);
-    into[size++] = (char)value;
-    output->size += size;
-}
-
 /* 0 is the default, and is left out. */
 static inline void protobuf_number(struct output *output, unsigned field, uint64_t value)
 {
     if (!value)
         return;
-    protobuf_varint(output, field << 3);
-    protobuf_varint(output, value);
+    output_varint(output, field << 3);
+    output_varint(output, value);
 }
 
 static inline void protobuf_bytes(struct output *output, unsigned field, const void *data,
                                   size_t size)
 {
-    protobuf_varint(output, field << 3 | 2);
-    protobuf_varint(output, size);
+    output_varint(output, field << 3 | 2);
+    output_varint(output, size);
     output_bytes(output, data, size);
 }
 

@@ -1,5 +1,3 @@
-#include <sys/auxv.h>
-
 #include "base/file.h"
 #include "image/running.h"
 
@@ -61,16 +59,6 @@ bool build_id_of_running_module(const char *name, struct build_id *id)
     AUTO_FREE char *path =
         xasprintf("/sys/module/%.*s/notes/.note.gnu.build-id", (int)strcspn(name, "]"), name);
     return build_id_of_notes_file(path, id);
-}
-
-struct elf_file *running_vdso_open(void)
-{
-    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR); // NOLINT
-    if (!header)
-        return NULL;
-    /* The section headers come last. */
-    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-    return elf_file_create((struct mapped_file){{(const uint8_t *)header, size}});
 }
 
 bool build_id_of_running_vdso(struct build_id *id)

@@ -15,7 +15,6 @@
 #include "base/file.h"
 #include "image/kallsyms.h"
 #include "image/running.h"
-#include "image/text_lines.h"
 
 #define MOST_COPY_STEP ((size_t)1 << 30)
 
@@ -192,25 +191,20 @@ struct error *cache_add_running_vdso(const char *folder)
                  (struct contents){-1, vdso->contents.bytes});
 }
 
-struct running_module {
-    char name[64];
+struct uncached_module {
+    struct running_module running;
     struct build_id id;
 };
-typedef VECTOR(struct running_module) module_list;
+typedef VECTOR(struct uncached_module) module_list;
 
 static void list_uncached_modules(const char *cache, module_list *modules)
 {
-    CLEANUP(mapped_file_deinit) struct mapped_file list = {0};
-    if (!mapped_file_open(&list, "/proc/modules"))
-        return;
-    struct cursor text = cursor_make(list.bytes.data, list.bytes.size, false);
-    for (struct cursor line; next_line(&text, &line);) {
-        struct running_module module;
-        snprintf(module.name, sizeof module.name, "[%.*s]",
-                 (int)strcspn((const char *)line.at, " \n"), line.at);
-        if (build_id_of_running_module(module.name, &module.id) &&
-            !has_entry(cache, &module.id, "kallsyms"))
-            vector_push(modules, module);
+    AUTO_VECTOR running_module_list loaded = {0};
+    running_modules_list(&loaded);
+    vector_for_each (module, &loaded) {
+        struct build_id id;
+        if (build_id_of_running_module(module->name, &id) && !has_entry(cache, &id, "kallsyms"))
+            vector_push(modules, (struct uncached_module){*module, id});
     }
 }
 
@@ -220,10 +214,11 @@ static struct error *store_modules(const char *cache, const module_list *modules
     CLEANUP(kallsyms_destroyp)
     struct kallsyms *kallsyms = kallsyms_create((struct mapped_file){contents.bytes}, true);
     vector_for_each (module, modules) {
-        const struct kallsyms_module *found = kallsyms_module(kallsyms, module->name);
+        const struct kallsyms_module *found = kallsyms_module(kallsyms, module->running.name);
         /* An entry is made even for one without symbols, so that it is not tried at every run. */
         struct bytes lines = found ? found->lines : (struct bytes){(const uint8_t *)"\n", 1};
-        TRY(store(cache, module->name, &module->id, "kallsyms", (struct contents){-1, lines}));
+        TRY(store(cache, module->running.name, &module->id, "kallsyms",
+                  (struct contents){-1, lines}));
     }
     return NULL;
 }

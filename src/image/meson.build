@@ -20,6 +20,7 @@ library_sources += files(
   'mapped_file.c',
   'plt.c',
   'range_index.c',
+  'running.c',
   'source_index.c',
   'store.c',
   'symbol_table.c',

@@ -4,6 +4,7 @@
 
 #include "machine/mappings.h"
 #include "pipeline/resolver.h"
+#include "syscall/syscall.h"
 #include "unwind/unwind.h"
 
 #define USUAL_KERNEL_LIMIT 127
@@ -52,9 +53,8 @@ static struct unwind_code find_code(void *context, uint64_t address)
 static enum arch arch_of(const struct recording_info *info, const struct sample *sample)
 {
     enum arch arch = info->arch_name ? info->arch : ARCH_NATIVE;
-    if (sample->user_abi != PERF_SAMPLE_REGS_ABI_32)
-        return arch;
-    return arch == ARCH_X86_64 ? ARCH_I386 : arch == ARCH_ARM64 ? ARCH_ARM : arch;
+    bool is_compat = sample->user_abi == PERF_SAMPLE_REGS_ABI_32 && syscall_compat_arch(arch);
+    return is_compat ? syscall_compat_arch(arch) : arch;
 }
 
 /* Reading a page that was never written maps the shared page of zeroes there. That costs the thread

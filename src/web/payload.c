@@ -47,13 +47,6 @@ static uint64_t cell_value(const struct cell *cell, enum cell_column column)
     return values[column];
 }
 
-static void put_number(struct output *columns, uint64_t number)
-{
-    for (; number >= 0x80; number >>= 7)
-        output_char(columns, (char)(number | 0x80));
-    output_char(columns, (char)number);
-}
-
 /* The caller then puts its numbers. */
 static void begin_column(struct writer *writer, const char *name, size_t count, bool in_steps)
 {
@@ -74,7 +67,7 @@ static void put_cells(struct writer *writer, const struct cell *cells, size_t co
         for (size_t i = 0; i < count; i++) {
             uint64_t value = cell_value(&cells[i], column);
             uint64_t step = value >= last ? 2 * (value - last) : 2 * (last - value) - 1;
-            put_number(writer->columns, in_steps ? step : value);
+            output_varint(writer->columns, in_steps ? step : value);
             last = value;
         }
     }
@@ -155,22 +148,23 @@ static void put_paths(struct writer *writer)
     json_begin_object(&writer->json, "paths");
     begin_column(writer, "shared", count, false);
     vector_for_each (path, &numbering->paths)
-        put_number(writer->columns, shared_frames(numbering, path));
+        output_varint(writer->columns, shared_frames(numbering, path));
     begin_column(writer, "added", count, false);
     vector_for_each (path, &numbering->paths) {
         uint32_t added = path->depth - shared_frames(numbering, path);
-        put_number(writer->columns, added);
+        output_varint(writer->columns, added);
         new_frames += added;
     }
     begin_column(writer, "frames", new_frames, false);
     vector_for_each (path, &numbering->paths) {
         for (uint32_t i = shared_frames(numbering, path); i < path->depth; i++)
-            put_number(writer->columns, path->frames[i]);
+            output_varint(writer->columns, path->frames[i]);
     }
     /* 0 stands for the leaf. */
     begin_column(writer, "own", count, false);
     vector_for_each (path, &numbering->paths)
-        put_number(writer->columns, path->own == path->frames[path->depth - 1] ? 0 : path->own + 1);
+        output_varint(writer->columns,
+                      path->own == path->frames[path->depth - 1] ? 0 : path->own + 1);
     json_end_object(&writer->json);
 }
 
