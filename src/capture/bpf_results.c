@@ -45,7 +45,7 @@ static void write_inode(struct bytes contents, struct output *path)
                       inode.name);
 }
 
-static void read_items(struct bpf_results *results, const struct record *record,
+static void read_items(struct bpf_results *results, const struct ring_record *record,
                        struct syscall_event *event)
 {
     struct cursor items = cursor_make(record->items, record->used, false);
@@ -69,8 +69,8 @@ static void read_items(struct bpf_results *results, const struct record *record,
 
 void bpf_results_take_record(struct bpf_results *results, const void *data, size_t size)
 {
-    const struct record *record = data;
-    if (size < offsetof(struct record, items)) {
+    const struct ring_record *record = data;
+    if (size < offsetof(struct ring_record, items)) {
         results->crowded = true;
         return;
     }

@@ -19,7 +19,7 @@ void markers_read(const struct elf_file *file, marker_list *markers)
         uint32_t type = cursor_u32(&cursor);
         cursor_take(&cursor, align_up(name_size, 4));
         struct cursor note = cursor_split(&cursor, align_up(size, 4));
-        struct marker marker = {.address = elf_word(file, &note)};
+        struct usdt_marker marker = {.address = elf_word(file, &note)};
         uint64_t noted_base = elf_word(file, &note);
         marker.semaphore = elf_word(file, &note);
         marker.provider = cursor_string(&note);
@@ -105,7 +105,7 @@ static size_t argument_length(const char *text)
     return text[length] == '[' ? strcspn(text, "]") + (strchr(text, ']') != NULL) : length;
 }
 
-void marker_write_arguments(const struct elf_file *file, const struct marker *marker,
+void marker_write_arguments(const struct elf_file *file, const struct usdt_marker *marker,
                             uint64_t offset, struct output *output, struct warnings *warnings)
 {
     enum {

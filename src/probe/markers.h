@@ -6,15 +6,15 @@
 #include "image/elf_file.h"
 
 /* The strings are in the file's bytes. */
-struct marker {
+struct usdt_marker {
     const char *provider, *name, *arguments;
     uint64_t address, semaphore; /* as linked; 0 for no semaphore */
 };
 
-typedef VECTOR(struct marker) marker_list;
+typedef VECTOR(struct usdt_marker) marker_list;
 
 void markers_read(const struct elf_file *file, marker_list *markers);
 /* Writes " argN=FETCH:TYPE" for each argument, and warns of one that the kernel cannot fetch.
  * `offset` is the marker's place in the file. */
-void marker_write_arguments(const struct elf_file *file, const struct marker *marker,
+void marker_write_arguments(const struct elf_file *file, const struct usdt_marker *marker,
                             uint64_t offset, struct output *output, struct warnings *warnings);

@@ -111,7 +111,7 @@ static struct error *draft_address(struct probe_plan *plan,
 
 static struct error *draft_marker(struct probe_plan *plan,
                                   const struct probe_definition *definition,
-                                  const struct marker *marker, draft_list *drafts)
+                                  const struct usdt_marker *marker, draft_list *drafts)
 {
     struct arena *arena = &plan->sites.arena;
     uint64_t offset, semaphore;

@@ -98,15 +98,16 @@ static const struct trampoline *x86_find_trampoline(const struct layout *layout,
 }
 
 static bool x86_signal_row(const struct layout *layout, uint64_t address, bool is_return,
-                           struct row *row)
+                           struct cfi_row *row)
 {
     const struct trampoline *trampoline = x86_find_trampoline(layout, address, is_return);
     if (!trampoline)
         return false;
     const struct architecture *x86 = architecture_of_file(layout);
-    *row = (struct row){.cfa = {.base = x86->stack_pointer, .offset = trampoline->context_offset},
-                        .return_column = x86->return_column,
-                        .is_signal_frame = true};
+    *row =
+        (struct cfi_row){.cfa = {.base = x86->stack_pointer, .offset = trampoline->context_offset},
+                         .return_column = x86->return_column,
+                         .is_signal_frame = true};
     for (unsigned number = 0; number <= x86->instruction_pointer; number++)
         row->registers[number] = (struct recovery){
             RECOVERY_AT_OFFSET, trampoline->saved_words[number] * (int)x86->word_size};
@@ -114,7 +115,7 @@ static bool x86_signal_row(const struct layout *layout, uint64_t address, bool i
 }
 
 static bool x86_fallback_row(const struct layout *layout, uint64_t address, bool is_return,
-                             struct row *row)
+                             struct cfi_row *row)
 {
     if (x86_signal_row(layout, address, is_return, row))
         return true;
@@ -127,8 +128,8 @@ static bool x86_fallback_row(const struct layout *layout, uint64_t address, bool
         return false;
     const struct architecture *x86 = architecture_of_file(layout);
     int word = (int)x86->word_size;
-    *row = (struct row){.cfa = {.base = x86->stack_pointer, .offset = (pushes + 1) * word},
-                        .return_column = x86->return_column};
+    *row = (struct cfi_row){.cfa = {.base = x86->stack_pointer, .offset = (pushes + 1) * word},
+                            .return_column = x86->return_column};
     row->registers[row->return_column] = (struct recovery){RECOVERY_AT_OFFSET, -word};
     return true;
 }
@@ -145,15 +146,15 @@ enum {
 };
 
 /* The kernel's trampoline has either no CFI, or CFI that skips the interrupted function. */
-static bool arm64_signal_row(const struct layout *layout, uint64_t address, struct row *row)
+static bool arm64_signal_row(const struct layout *layout, uint64_t address, struct cfi_row *row)
 {
     static const char trampoline[] = "\x68\x11\x80\xd2\x01\x00\x00\xd4"; /* mov x8, #139; svc #0 */
     uint64_t instruction = align_up(address, 4);
     if (!CODE_IS(layout, instruction, trampoline) && !CODE_IS(layout, instruction - 4, trampoline))
         return false;
-    *row = (struct row){.cfa.base = ARM64_STACK_POINTER,
-                        .return_column = ARM64_INSTRUCTION_POINTER,
-                        .is_signal_frame = true};
+    *row = (struct cfi_row){.cfa.base = ARM64_STACK_POINTER,
+                            .return_column = ARM64_INSTRUCTION_POINTER,
+                            .is_signal_frame = true};
     for (int number = 0; number <= ARM64_INSTRUCTION_POINTER; number++)
         row->registers[number] =
             (struct recovery){RECOVERY_AT_OFFSET, ARM64_SIGNAL_REGISTERS + number * 8};
@@ -161,14 +162,14 @@ static bool arm64_signal_row(const struct layout *layout, uint64_t address, stru
 }
 
 static bool arm64_fallback_row(const struct layout *layout, uint64_t address, bool is_return,
-                               struct row *row)
+                               struct cfi_row *row)
 {
     static const char push[] = "\xf0\x7b\xbf\xa9"; /* stp x16, x30, [sp, #-16]! */
     static const char ret[] = "\xc0\x03\x5f\xd6";
     const struct region *stubs = find_stubs(layout, address);
     if (is_return || (!stubs && !CODE_IS(layout, address, ret)))
         return false;
-    *row = (struct row){.cfa.base = ARM64_STACK_POINTER, .return_column = ARM64_LINK_REGISTER};
+    *row = (struct cfi_row){.cfa.base = ARM64_STACK_POINTER, .return_column = ARM64_LINK_REGISTER};
     /* Only the PLT's header of 32 bytes pushes, in its first or second instruction. */
     if (stubs && address - stubs->address < 32)
         for (uint64_t at = stubs->address; at < address; at += 4)

@@ -23,9 +23,9 @@ struct architecture {
 
     /* Each gives the row for code that it recognizes at a link address. The first overrides the
      * file's CFI and may be NULL; the second serves where there is none. */
-    bool (*overriding_row)(const struct layout *layout, uint64_t address, struct row *row);
+    bool (*overriding_row)(const struct layout *layout, uint64_t address, struct cfi_row *row);
     bool (*fallback_row)(const struct layout *layout, uint64_t address, bool is_return,
-                         struct row *row);
+                         struct cfi_row *row);
 };
 
 /* NULL for one that cannot be unwound. */

@@ -210,7 +210,7 @@ static inline struct cfi_index_entry index_entry(const struct cfi_table *table, 
     return (struct cfi_index_entry){start, entry - table->section.address};
 }
 
-bool cfi_table_find_row(const struct cfi_table *table, uint64_t address, struct row *row)
+bool cfi_table_find_row(const struct cfi_table *table, uint64_t address, struct cfi_row *row)
 {
     size_t count = table->linker_index.size ? table->linker_index.size / LINKER_INDEX_ENTRY_SIZE
                                             : table->index.count;

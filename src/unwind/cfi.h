@@ -32,4 +32,4 @@ void cfi_table_init_debug_frame(struct cfi_table *table, struct layout *layout);
 void cfi_table_deinit(struct cfi_table *table);
 
 /* The row for a link address; false if there is none or its entry is damaged. */
-bool cfi_table_find_row(const struct cfi_table *table, uint64_t address, struct row *row);
+bool cfi_table_find_row(const struct cfi_table *table, uint64_t address, struct cfi_row *row);

@@ -17,4 +17,4 @@ uint64_t cfi_read_pointer(struct cursor *cursor, uint8_t encoding, struct region
                           unsigned word_size);
 
 bool cfi_run_program(const struct cfi_table *table, const struct cfi_entry *entry, uint64_t address,
-                     struct row *row);
+                     struct cfi_row *row);

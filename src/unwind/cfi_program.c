@@ -15,10 +15,10 @@ struct interpreter {
     const struct cfi_entry *entry;
     struct cursor code; /* fails on any error */
     uint64_t location;
-    struct row *row;
-    struct row initial;
+    struct cfi_row *row;
+    struct cfi_row initial;
     unsigned remembered_count;
-    struct row remembered[MOST_REMEMBERED];
+    struct cfi_row remembered[MOST_REMEMBERED];
 };
 
 static int32_t narrow(struct interpreter *interpreter, uint64_t value)
@@ -199,14 +199,14 @@ static bool run(struct interpreter *interpreter, struct cursor program, uint64_t
 }
 
 bool cfi_run_program(const struct cfi_table *table, const struct cfi_entry *entry, uint64_t address,
-                     struct row *row)
+                     struct cfi_row *row)
 {
     if (entry->return_column >= ROW_REGISTERS)
         return false;
-    *row = (struct row){.cfa.base = ROW_REGISTERS,
-                        .return_column = (uint32_t)entry->return_column,
-                        .is_signal_frame = entry->is_signal_frame,
-                        .section = table->section.bytes};
+    *row = (struct cfi_row){.cfa.base = ROW_REGISTERS,
+                            .return_column = (uint32_t)entry->return_column,
+                            .is_signal_frame = entry->is_signal_frame,
+                            .section = table->section.bytes};
     /* An initializer would clear the remembered rows, which takes longer than most programs. */
     struct interpreter interpreter;
     interpreter.table = table;

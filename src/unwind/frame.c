@@ -4,7 +4,7 @@
 
 struct step {
     const struct frame_state *frame;
-    const struct row *row;
+    const struct cfi_row *row;
     const struct stack_copy *stack;
     uint64_t cfa;
 };
@@ -69,7 +69,7 @@ static enum step_result recover(const struct step *step, unsigned number, uint64
     return stack_read(step->stack, slot, value) ? STEP_TAKEN : STEP_OUTSIDE_COPY;
 }
 
-enum step_result frame_step(struct frame_state *frame, const struct row *row,
+enum step_result frame_step(struct frame_state *frame, const struct cfi_row *row,
                             const struct stack_copy *stack, const struct architecture *architecture)
 {
     struct step step = {frame, row, stack, 0};

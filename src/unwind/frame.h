@@ -53,6 +53,6 @@ static ALWAYS_INLINE bool stack_read(const struct stack_copy *stack, uint64_t ad
 }
 
 /* Turns `frame` into its caller's by a row. On failure it is unchanged. */
-enum step_result frame_step(struct frame_state *frame, const struct row *row,
+enum step_result frame_step(struct frame_state *frame, const struct cfi_row *row,
                             const struct stack_copy *stack,
                             const struct architecture *architecture);

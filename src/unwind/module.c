@@ -81,18 +81,19 @@ static const struct cfi_table *get_table(struct unwind_module *module, enum tabl
     return &module->tables[source];
 }
 
-static bool find_entry_row(struct unwind_module *module, uint64_t address, struct row *row)
+static bool find_entry_row(struct unwind_module *module, uint64_t address, struct cfi_row *row)
 {
     uint64_t entry = module->layout.entry;
     if (!entry || address - entry >= ENTRY_CODE_BYTES ||
         cfi_table_find_row(&module->tables[SOURCE_EH_FRAME], entry, row))
         return false;
-    *row = (struct row){.return_column = module->architecture->return_column};
+    *row = (struct cfi_row){.return_column = module->architecture->return_column};
     row->registers[row->return_column].kind = RECOVERY_UNDEFINED;
     return true;
 }
 
-bool module_find_row(struct unwind_module *module, uint64_t offset, bool is_return, struct row *row)
+bool module_find_row(struct unwind_module *module, uint64_t offset, bool is_return,
+                     struct cfi_row *row)
 {
     const struct cfi_table *eh_frame = get_table(module, SOURCE_EH_FRAME);
     const struct architecture *architecture = module->architecture;
@@ -110,7 +111,7 @@ bool module_find_row(struct unwind_module *module, uint64_t offset, bool is_retu
            find_entry_row(module, address, row);
 }
 
-static bool is_root(const struct row *row)
+static bool is_root(const struct cfi_row *row)
 {
     return row->registers[row->return_column].kind == RECOVERY_UNDEFINED;
 }
@@ -124,7 +125,7 @@ static bool fits_rule(struct recovery recovery)
 struct rule module_compile_rule(struct unwind_module *module, enum arch arch, uint64_t offset,
                                 bool is_return)
 {
-    struct row row;
+    struct cfi_row row;
     if (!module_find_row(module, offset, is_return, &row) || module->architecture->arch != arch)
         return (struct rule){.kind = RULE_MISSING};
     if (is_root(&row))
@@ -145,7 +146,7 @@ struct rule module_compile_rule(struct unwind_module *module, enum arch arch, ui
 
 enum frame_pointer_use unwind_frame_pointer_use(struct unwind_module *module, uint64_t offset)
 {
-    struct row row;
+    struct cfi_row row;
     /* The offset may be inside an instruction, where code cannot be recognized by its bytes. */
     if (!module_find_row(module, offset, true, &row) || is_root(&row) || row.is_signal_frame)
         return FRAME_POINTER_UNKNOWN;

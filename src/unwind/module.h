@@ -23,7 +23,7 @@ struct rule {
 /* `offset` is in the file. With `is_return` it is the last byte of a call, and without it the start
  * of an instruction. */
 bool module_find_row(struct unwind_module *module, uint64_t offset, bool is_return,
-                     struct row *row);
+                     struct cfi_row *row);
 /* A file for another architecture, such as our own vDSO for a 32-bit process, has no rules. */
 struct rule module_compile_rule(struct unwind_module *module, enum arch arch, uint64_t offset,
                                 bool is_return);

@@ -24,7 +24,7 @@ struct recovery {
     int32_t value;
 };
 
-struct row {
+struct cfi_row {
     /* The canonical frame address: the stack pointer before the call. */
     struct {
         bool is_expression;

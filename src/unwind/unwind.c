@@ -129,7 +129,7 @@ static bool step_by_frame_pointer(struct walk *walk)
 
 static bool step_by_row(struct walk *walk)
 {
-    struct row row;
+    struct cfi_row row;
     if (!module_find_row(walk->module, walk->offset, walk->is_return, &row))
         return stop(walk, UNWIND_MISSING_RULES);
     if (walk->is_stack_pointer_loose)

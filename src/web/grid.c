@@ -5,9 +5,9 @@
 #define FEWEST_SLICES 64
 #define LONGEST_TIME (UINT64_C(1) << 60)
 
-static void merge_cell(struct grid *grid, const struct cell *cell)
+static void merge_cell(struct grid *grid, const struct grid_cell *cell)
 {
-    struct cell *sum = table_get(&grid->cells, &cell->key);
+    struct grid_cell *sum = table_get(&grid->cells, &cell->key);
     sum->least = sum->count ? MIN(sum->least, cell->least) : cell->least;
     sum->most = MAX(sum->most, cell->most);
     sum->count += cell->count;
@@ -67,7 +67,7 @@ static uint64_t reach(struct grid *grid, uint64_t elapsed)
 void grid_add(struct grid *grid, struct cell_key key, uint64_t time, uint64_t weight, bool failed)
 {
     key.slice = reach(grid, since_origin(grid, time));
-    merge_cell(grid, &(struct cell){key, 1, weight, failed, weight, weight});
+    merge_cell(grid, &(struct grid_cell){key, 1, weight, failed, weight, weight});
 }
 
 void grid_spread(struct grid *grid, struct cell_key key, struct interval time)

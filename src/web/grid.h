@@ -24,7 +24,7 @@ struct cell_key {
     uint64_t slice;
 };
 
-struct cell {
+struct grid_cell {
     struct cell_key key;
     uint64_t count, weight;
     uint64_t errors, least, most; /* of spans */
@@ -37,7 +37,7 @@ struct grid {
     uint64_t slices;
     uint64_t length; /* from the origin to the last moment */
     bool crowded;    /* the slices were widened because of the number of cells */
-    TABLE(struct cell) cells;
+    TABLE(struct grid_cell) cells;
 };
 
 static inline uint64_t grid_slice_width(const struct grid *grid)

@@ -38,7 +38,7 @@ static const enum cell_column last_columns[] = {
     [CELL_ACTIVITY] = COLUMN_MEAN,
 };
 
-static uint64_t cell_value(const struct cell *cell, enum cell_column column)
+static uint64_t cell_value(const struct grid_cell *cell, enum cell_column column)
 {
     uint64_t count = MAX(cell->count, 1), mean = cell->weight / count;
     const uint64_t values[] = {cell->key.thread, cell->key.slice,    mean,
@@ -57,7 +57,7 @@ static void begin_column(struct writer *writer, const char *name, size_t count, 
     json_end_object(&writer->json);
 }
 
-static void put_cells(struct writer *writer, const struct cell *cells, size_t count)
+static void put_cells(struct writer *writer, const struct grid_cell *cells, size_t count)
 {
     json_begin_object(&writer->json, "cells");
     for (enum cell_column column = 0; column <= last_columns[cells->key.kind]; column++) {
@@ -81,7 +81,7 @@ static void put_event(struct json *json, const struct profile_event *event)
     json_bool(json, "weighs_time", event->weighs_time);
 }
 
-static void put_series(struct writer *writer, const struct cell *cells, size_t count)
+static void put_series(struct writer *writer, const struct grid_cell *cells, size_t count)
 {
     static const char *const kinds[] = {"samples", "spans", "activity"};
     const struct gathering *gathering = writer->gathering;
@@ -112,7 +112,7 @@ static int compare_cells(const void *left, const void *right)
     return a->thread != b->thread ? COMPARE(a->thread, b->thread) : COMPARE(a->slice, b->slice);
 }
 
-static bool in_one_series(const struct cell *a, const struct cell *b)
+static bool in_one_series(const struct grid_cell *a, const struct grid_cell *b)
 {
     return a->key.kind == b->key.kind &&
            (a->key.kind == CELL_SPANS || a->key.detail == b->key.detail);
@@ -120,7 +120,7 @@ static bool in_one_series(const struct cell *a, const struct cell *b)
 
 static void put_all_series(struct writer *writer)
 {
-    const struct cell *cells = writer->gathering->grid.cells.items;
+    const struct grid_cell *cells = writer->gathering->grid.cells.items;
     size_t count = writer->gathering->grid.cells.count;
     json_begin_array(&writer->json, "series");
     for (size_t start = 0, end = 0; start < count; start = end) {

@@ -1,4 +1,4 @@
-"""Includes point down the layers, and never in a circle."""
+"""Includes point down the layers, and never in a circle; and any two headers can meet."""
 
 import collections
 import graphlib
@@ -64,3 +64,13 @@ def test_folders_form_no_circle():
 
 def test_headers_form_no_circle():
     assert_no_circle(lambda path: path)
+
+
+def test_no_two_headers_define_one_type():
+    homes = collections.defaultdict(list)
+    # That one declares the kernel's types, which must keep the kernel's names.
+    for path in set(SOURCE.glob("**/*.h")) - {SOURCE / "capture/bpf/kernel.h"}:
+        for name in re.findall(r"^(?:struct|union|enum) (\w+) \{", path.read_text(), re.MULTILINE):
+            homes[name].append(str(path.relative_to(SOURCE)))
+    assert homes
+    assert {name: paths for name, paths in homes.items() if len(paths) > 1} == {}

@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     AUTO_OUTPUT struct output output = OUTPUT_MEMORY;
     CLEANUP(warnings_deinit) struct warnings warnings = {0};
-    struct marker typed = {"provider", "name", text};
+    struct usdt_marker typed = {"provider", "name", text};
     marker_write_arguments(&(struct elf_file){.machine = EM_X86_64}, &typed, 0, &output, &warnings);
     marker_write_arguments(&(struct elf_file){.machine = EM_AARCH64}, &typed, 0, &output,
                            &warnings);

@@ -14,11 +14,11 @@ struct item {
 /* However often the slices widened, each cell holds just what falls in it. */
 static void check(struct grid *grid, const struct item *items)
 {
-    AUTO_TABLE TABLE(struct cell) expected = {0};
+    AUTO_TABLE TABLE(struct grid_cell) expected = {0};
     for (const struct item *item = items; item < items + ITEMS; item++) {
         struct cell_key key = {.stack = item->stack,
                                .slice = (item->time - ORIGIN) / grid_slice_width(grid)};
-        struct cell *cell = table_get(&expected, &key);
+        struct grid_cell *cell = table_get(&expected, &key);
         assert_true(key.slice < grid->slices);
         cell->least = cell->count++ ? MIN(cell->least, item->weight) : item->weight;
         cell->most = MAX(cell->most, item->weight);

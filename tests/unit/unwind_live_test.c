@@ -302,7 +302,7 @@ static void assert_same_recovery(Dwarf_Frame *frame, int number, struct recovery
         assert_int_equal((int64_t)recovery.value, count == 2 ? operations[1].number : 0);
 }
 
-static void assert_same_row(Dwarf_Frame *frame, const struct row *row)
+static void assert_same_row(Dwarf_Frame *frame, const struct cfi_row *row)
 {
     bool is_signal_frame;
     assert_int_equal(dwarf_frame_info(frame, NULL, NULL, &is_signal_frame), row->return_column);
@@ -336,7 +336,7 @@ static void compare_with_elfutils(bool with_linker_index)
     for (uint64_t at = 0, address; at < libc->size; at += 23) {
         assert_true(layout_address(&layout, libc->offset + at, &address));
         AUTO_FREE Dwarf_Frame *frame = NULL;
-        struct row row;
+        struct cfi_row row;
         bool found = cfi_table_find_row(&table, address, &row);
         assert_int_equal(found, !dwarf_cfi_addrframe(oracle, address, &frame));
         if (found)

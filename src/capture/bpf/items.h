@@ -15,7 +15,7 @@ static __always_inline __u64 reload(const __u32 *value)
 }
 
 /* The place for an item's contents, with room for ITEM_MOST_BYTES and one more; or NULL. */
-static __always_inline __u8 *begin_item(struct record *record)
+static __always_inline __u8 *begin_item(struct ring_record *record)
 {
     __u64 start = reload(&record->used);
     if (start > LAST_ITEM_START)
@@ -24,7 +24,7 @@ static __always_inline __u8 *begin_item(struct record *record)
     return record->items + start + sizeof(struct item_header);
 }
 
-static __always_inline void end_item(struct record *record, struct item_header header)
+static __always_inline void end_item(struct ring_record *record, struct item_header header)
 {
     __u64 start = reload(&record->item_start);
     if (start > LAST_ITEM_START)
@@ -34,7 +34,7 @@ static __always_inline void end_item(struct record *record, struct item_header h
 }
 
 /* Adds a terminated name to an item that `used` has been moved into. */
-static __always_inline bool add_part(struct record *record, const void *name)
+static __always_inline bool add_part(struct ring_record *record, const void *name)
 {
     __u64 at = reload(&record->used);
     if (at > RECORD_ITEM_BYTES - PART_MOST_BYTES || at - record->item_start > ITEM_MOST_BYTES)
@@ -44,7 +44,7 @@ static __always_inline bool add_part(struct record *record, const void *name)
     return size > 0;
 }
 
-static __always_inline bool begin_parts(struct record *record)
+static __always_inline bool begin_parts(struct ring_record *record)
 {
     if (!begin_item(record))
         return false;
@@ -52,13 +52,14 @@ static __always_inline bool begin_parts(struct record *record)
     return true;
 }
 
-static __always_inline void end_parts(struct record *record, __u8 argument, bool whole)
+static __always_inline void end_parts(struct ring_record *record, __u8 argument, bool whole)
 {
     __u16 size = reload(&record->used) - record->item_start - sizeof(struct item_header);
     end_item(record, (struct item_header){size, argument, ITEM_PATH, !whole});
 }
 
-static __always_inline void add_inode(struct record *record, __u8 argument, struct dentry *dentry)
+static __always_inline void add_inode(struct ring_record *record, __u8 argument,
+                                      struct dentry *dentry)
 {
     struct inode_item item = {
         .number = BPF_CORE_READ(dentry, d_inode, i_ino),
@@ -70,7 +71,7 @@ static __always_inline void add_inode(struct record *record, __u8 argument, stru
         end_item(record, (struct item_header){sizeof item, argument, ITEM_INODE});
 }
 
-static __always_inline void add_path(struct record *record, __u8 argument, __u32 fd)
+static __always_inline void add_path(struct ring_record *record, __u8 argument, __u32 fd)
 {
     struct task_struct *task = (struct task_struct *)bpf_get_current_task();
     struct fdtable *table = BPF_CORE_READ(task, files, fdt);
@@ -108,14 +109,14 @@ static __always_inline void add_path(struct record *record, __u8 argument, __u32
 }
 
 /* `size` is what a helper gave for a buffer of ITEM_MOST_BYTES and one more. */
-static __always_inline void end_string(struct record *record, __u8 argument, long size)
+static __always_inline void end_string(struct ring_record *record, __u8 argument, long size)
 {
     bool truncated = size > ITEM_MOST_BYTES;
     end_item(record, (struct item_header){size - 1 - truncated, argument, ITEM_STRING, truncated});
 }
 
 /* Not static, so that the verifier checks it once and not at each call. */
-__noinline int add_item(struct record *record, __u32 argument, __u32 kind)
+__noinline int add_item(struct ring_record *record, __u32 argument, __u32 kind)
 {
     __u64 index = argument;
     barrier_var(index);

@@ -96,7 +96,7 @@ struct inode_item {
 };
 
 /* Only `used` bytes of `items` are sent. A later item replaces an earlier one. */
-struct record {
+struct ring_record {
     __u8 kind, compat, entered, exited;
     __u32 used;
     __u32 identity, pid, tid;

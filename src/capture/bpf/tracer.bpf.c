@@ -39,7 +39,7 @@ struct thread {
 
 /* By the task's address, which unlike its tid survives an exec. */
 HASH_MAP(threads, __u64, struct thread, TRACER_MOST_THREADS);
-HASH_MAP(records, __u64, struct record, TRACER_MOST_THREADS);
+HASH_MAP(records, __u64, struct ring_record, TRACER_MOST_THREADS);
 HASH_MAP(marks, __u64, __u8, TRACER_MOST_THREADS);
 /* The loader empties one of these while the other fills. */
 HASH_MAP(even_counts, struct count_key, union count_value, TRACER_MOST_COUNTS);
@@ -52,7 +52,7 @@ struct {
 const volatile struct tracer_settings settings;
 
 struct call_plan plans[2][TRACER_NUMBERS];
-struct record blank_record;
+struct ring_record blank_record;
 struct tracer_losses losses;
 __u32 epoch, stopped, walk_purpose, last_serial, pid_level;
 __u64 pid_namespace, live_threads, added_counts;
@@ -189,19 +189,19 @@ static __always_inline void count(struct task_struct *task, struct thread *threa
     add_count(when, &key, &first);
 }
 
-static __always_inline bool send_record(struct record *record)
+static __always_inline bool send_record(struct ring_record *record)
 {
     __u64 used = reload(&record->used);
     if (used > RECORD_ITEM_BYTES)
         return false;
     bool filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.wake_bytes;
-    return !bpf_ringbuf_output(&ring, record, __builtin_offsetof(struct record, items) + used,
+    return !bpf_ringbuf_output(&ring, record, __builtin_offsetof(struct ring_record, items) + used,
                                filling ? 0 : BPF_RB_NO_WAKEUP);
 }
 
-static struct record *record_of(__u64 key)
+static struct ring_record *record_of(__u64 key)
 {
-    struct record *record = bpf_map_lookup_elem(&records, &key);
+    struct ring_record *record = bpf_map_lookup_elem(&records, &key);
     if (record)
         return record;
     bpf_map_update_elem(&records, &key, &blank_record, BPF_NOEXIST);
@@ -236,7 +236,7 @@ __noinline int name_cgroup(__u64 address, __u64 id)
     __u8 present = 1;
     if (!settings.name_cgroups || bpf_map_update_elem(&marks, &key, &present, BPF_NOEXIST))
         return 0;
-    struct record *record = record_of(key);
+    struct ring_record *record = record_of(key);
     if (record && begin_parts(record)) {
         record->kind = RECORD_CGROUP;
         record->arguments[0] = id;
@@ -311,7 +311,7 @@ static __always_inline bool begin_call(struct task_struct *task, struct thread *
 static __always_inline void begin_line(struct task_struct *task, const struct thread *thread,
                                        struct pt_regs *registers)
 {
-    struct record *record = record_of((__u64)task);
+    struct ring_record *record = record_of((__u64)task);
     const struct call_plan *plan = plan_of(thread);
     if (!record)
         return;
@@ -327,7 +327,7 @@ static __always_inline void begin_line(struct task_struct *task, const struct th
 }
 
 /* A page that was absent at the entry has been brought in by the call itself. */
-__noinline int add_late_items(struct record *record, const struct call_plan *plan)
+__noinline int add_late_items(struct ring_record *record, const struct call_plan *plan)
 {
     if (!record || !plan || (plan->is_exec && !record->result))
         return 0;
@@ -342,7 +342,7 @@ __noinline int add_late_items(struct record *record, const struct call_plan *pla
 static __always_inline void end_line(struct task_struct *task, const struct thread *thread,
                                      bool exited, long result, __u64 now)
 {
-    struct record *record = record_of((__u64)task);
+    struct ring_record *record = record_of((__u64)task);
     bool entered = thread->phase == PHASE_ENTERED;
     if (!record || (entered && !record->entered)) {
         __sync_fetch_and_add(&losses.lines, 1);
@@ -492,7 +492,7 @@ int BPF_PROG(on_exec, struct task_struct *task, int old_tid, struct linux_binprm
         thread->mark = read_usage(task);
     }
     /* The old memory is gone, but the kernel has its own copy of the path. */
-    struct record *record = settings.lines ? record_of((__u64)task) : NULL;
+    struct ring_record *record = settings.lines ? record_of((__u64)task) : NULL;
     __u8 *contents = record && record->missed & 1 ? begin_item(record) : NULL;
     if (contents) {
         long size = bpf_probe_read_kernel_str(contents, ITEM_MOST_BYTES + 1, program->filename);
