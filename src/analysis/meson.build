@@ -22,6 +22,7 @@ library_sources += files(
   'thread_states.c',
   'tree.c',
   'pairing.c',
+  'span_choice.c',
   'span_names.c',
   'span_rule.c',
   'spans.c',

@@ -5,7 +5,6 @@
 #include "base/parse.h"
 #include "base/suggest.h"
 #include "pipeline/shortfalls.h"
-#include "probe/temporary.h"
 #include "tracepoint/format.h"
 
 /* The kernel arms at most this many return probes in one thread. */
@@ -26,6 +25,7 @@ struct part {
 static const struct preset_row {
     enum span_preset preset;
     struct part parts[4];
+    const char *stand_in; /* for the first part's event, if the recording lacks that */
 } preset_rows[] = {
     {PRESET_LOCKS,
      {{"syscalls:sys_enter_futex", MARK_BEGIN, "tid", refine_futex, {"uaddr", "op", "val"}},
@@ -57,46 +57,14 @@ static const struct preset_row {
        MARK_CANCEL,
        "prev_pid",
        refine_switch_out,
-       {"prev_pid", "prev_state"}}}},
-    {PRESET_RUNQ,
-     {{"sched:sched_waking",
-       MARK_BEGIN,
-       "pid",
-       refine_wakeup,
-       {"pid", "comm"},
-       .flags = MARK_YIELDS},
-      {"sched:sched_wakeup_new",
-       MARK_BEGIN,
-       "pid",
-       refine_wakeup,
-       {"pid", "comm"},
-       .flags = MARK_YIELDS},
-      {"sched:sched_switch", MARK_END, "next_pid", refine_switch_in, {"next_pid"}},
-      {"sched:sched_switch",
-       MARK_CANCEL,
-       "prev_pid",
-       refine_switch_out,
-       {"prev_pid", "prev_state"}}}},
+       {"prev_pid", "prev_state"}}},
+     .stand_in = "sched:sched_waking"},
     {PRESET_BLOCK,
      {{"block:block_rq_issue", MARK_BEGIN, "dev", refine_request, {"dev", "sector"}},
       {"block:block_rq_complete", MARK_END, "dev", refine_request, {"dev", "sector"}, "error"}}},
     {PRESET_IRQ,
      {{"irq:irq_handler_entry", MARK_BEGIN, "cpu,irq", refine_by_field, {"name"}},
       {"irq:irq_handler_exit", MARK_END, "cpu,irq"}}},
-};
-
-static const struct {
-    const char *title;         /* also its flag */
-    const char *begins, *ends; /* what to record, with and without stacks */
-    bool switch_records;
-} presets[PRESET_COUNT] = {
-    [PRESET_LOCKS] = {"locks", "syscalls:sys_enter_futex", "syscalls:sys_exit_futex"},
-    [PRESET_SYSCALLS] = {"syscalls", "raw_syscalls:sys_enter", "raw_syscalls:sys_exit"},
-    /* A trace of chosen tasks has no sched_switch for a switch to them, but it has the record. */
-    [PRESET_RUNQ] = {"runq", "sched:sched_wakeup,sched:sched_wakeup_new", NULL, true},
-    [PRESET_BLOCK] = {"block", "block:block_rq_issue", "block:block_rq_complete"},
-    [PRESET_IRQ] = {"irq", "irq:irq_handler_entry", "irq:irq_handler_exit"},
-    [PRESET_FUNCTIONS] = {"func", "uprobe:PATH:SYMBOL", "uretprobe:PATH:SYMBOL"},
 };
 
 struct planner {
@@ -207,28 +175,29 @@ static void end_rule(const struct planner *planner, const char *title)
         string_list_add(&planner->plan->titles, title);
 }
 
-static struct error *bind_row(const struct planner *planner, const struct preset_row *row,
-                              bool *found)
+static struct error *bind_row(const struct planner *planner, struct preset_row row, bool *found)
 {
-    bool by_records = presets[row->preset].switch_records && has_switch_records(planner);
-    *found = has_event(planner, row->parts[0].event);
-    for (const struct part *part = row->parts;
-         part < row->parts + ARRAY_SIZE(row->parts) && part->event; part++)
+    bool by_records = span_presets[row.preset].switch_records && has_switch_records(planner);
+    if (row.stand_in && !has_event(planner, row.parts[0].event))
+        row.parts[0].event = row.stand_in;
+    *found = has_event(planner, row.parts[0].event);
+    for (const struct part *part = row.parts;
+         part < row.parts + ARRAY_SIZE(row.parts) && part->event; part++)
         *found &= part->role != MARK_END || by_records || has_event(planner, part->event);
     if (!*found)
         return NULL;
-    for (const struct part *part = row->parts;
-         part < row->parts + ARRAY_SIZE(row->parts) && part->event; part++) {
+    for (const struct part *part = row.parts;
+         part < row.parts + ARRAY_SIZE(row.parts) && part->event; part++) {
         vector_for_each (event, &planner->recording->info.events.list) {
             if (trace_format_matches((*event)->format, part->event) &&
                 (!by_records || part->role == MARK_BEGIN))
                 TRY(bind_part(planner, *event, part, (struct span_binding){0}));
         }
     }
-    planner->plan->has_locks |= row->preset == PRESET_LOCKS;
+    planner->plan->has_locks |= row.preset == PRESET_LOCKS;
     if (by_records)
         planner->plan->switch_rule = planner->plan->rules + 1;
-    end_rule(planner, presets[row->preset].title);
+    end_rule(planner, span_presets[row.preset].title);
     return NULL;
 }
 
@@ -277,7 +246,7 @@ static struct error *bind_functions(const struct planner *planner, const char *o
                                 planner->plan->by_event.items[begin->index].count)))
             continue;
         TRY(bind_pair(planner, begin, *end, "tid", symbol_of(entry)));
-        end_rule(planner, presets[PRESET_FUNCTIONS].title);
+        end_rule(planner, span_presets[PRESET_FUNCTIONS].title);
         *found = true;
         if (only)
             break;
@@ -293,14 +262,15 @@ static struct error *bind_preset(const struct planner *planner, enum span_preset
         TRY(bind_functions(planner, NULL, &found));
     for (size_t i = 0; !found && i < ARRAY_SIZE(preset_rows); i++) {
         if (preset_rows[i].preset == preset)
-            TRY(bind_row(planner, &preset_rows[i], &found));
+            TRY(bind_row(planner, preset_rows[i], &found));
     }
     if (found || !required)
         return NULL;
     return error_create("%s lacks the events for --%s; record with -e %s%s%s",
-                        planner->recording->file.name, presets[preset].title,
-                        presets[preset].begins, presets[preset].ends ? "," : " --switch-events",
-                        presets[preset].ends ? presets[preset].ends : "");
+                        planner->recording->file.name, span_presets[preset].title,
+                        span_presets[preset].begins,
+                        span_presets[preset].ends ? "," : " --switch-events",
+                        span_presets[preset].ends ? span_presets[preset].ends : "");
 }
 
 static struct error *find_event(const struct planner *planner, const char *typed,
@@ -343,29 +313,12 @@ static struct error *bind_general(const struct planner *planner)
     return NULL;
 }
 
-static bool span_choice_is_empty(const struct span_choice *choice)
-{
-    return !memchr(choice->presets, true, sizeof choice->presets) && !choice->functions.count &&
-           !choice->begin;
-}
-
-static struct error *check_choice(const struct span_choice *choice)
-{
-    if (!choice->begin != !choice->end)
-        return error_usage("--begin and --end go together; give both");
-    if (!choice->begin && (choice->stages.count || choice->key))
-        return error_usage("--via and --key shape a pair of your own; give --begin and --end too");
-    if (choice->stages.count > MOST_STAGES)
-        return error_usage("more than %d --via events; use fewer", MOST_STAGES);
-    return NULL;
-}
-
 struct error *span_plan_init(struct span_plan *plan, const struct span_choice *choice,
                              const struct recording *recording)
 {
     *plan = (struct span_plan){0};
     struct planner planner = {plan, choice, recording};
-    TRY(check_choice(choice));
+    TRY(span_choice_check(choice));
     vector_extend(&plan->by_event, recording->info.events.list.count);
     if (choice->begin)
         TRY(bind_general(&planner));
@@ -395,52 +348,4 @@ void span_plan_deinit(struct span_plan *plan)
         vector_deinit(list);
     vector_deinit(&plan->by_event);
     string_list_deinit(&plan->titles);
-}
-
-static struct error *add_events(event_spec_list *specs, const char *text, bool with_stacks)
-{
-    size_t first = specs->count;
-    TRY(event_specs_parse(text, specs));
-    for (size_t i = first; i < specs->count; i++) {
-        struct event_spec *spec = &specs->items[i];
-        if (!with_stacks && spec->call_graph.mode == CALL_GRAPH_UNSET)
-            spec->call_graph.mode = CALL_GRAPH_NO;
-        spec->period = spec->period || spec->frequency ? spec->period : 1;
-    }
-    /* Two rules may share an event, and then share its samples. */
-    for (size_t i = 0; i < first && specs->count == first + 1; i++) {
-        if (!strcmp(specs->items[i].name, specs->items[first].name))
-            event_spec_deinit(&specs->items[--specs->count]);
-    }
-    return NULL;
-}
-
-struct error *span_choice_events(const struct span_choice *choice, const char *command, pid_t pid,
-                                 event_spec_list *specs, bool *switch_records)
-{
-    TRY(check_choice(choice));
-    if (span_choice_is_empty(choice))
-        return error_usage("say which spans to capture: --locks, --syscalls, --func, --runq, "
-                           "--block, --irq, or --begin with --end");
-    for (enum span_preset preset = 0; preset < PRESET_FUNCTIONS; preset++) {
-        if (!choice->presets[preset])
-            continue;
-        TRY(add_events(specs, presets[preset].begins, true));
-        if (presets[preset].ends)
-            TRY(add_events(specs, presets[preset].ends, false));
-        *switch_records |= presets[preset].switch_records;
-    }
-    vector_for_each (function, &choice->functions) {
-        AUTO_FREE char *entry = NULL;
-        AUTO_FREE char *exit = NULL;
-        TRY(function_probes_choose(*function, command, pid, &entry, &exit));
-        TRY(add_events(specs, entry, true));
-        TRY(add_events(specs, exit, false));
-    }
-    if (!choice->begin)
-        return NULL;
-    TRY(add_events(specs, choice->begin, true));
-    vector_for_each (stage, &choice->stages)
-        TRY(add_events(specs, *stage, false));
-    return add_events(specs, choice->end, false);
 }

@@ -3,29 +3,9 @@
 #pragma once
 
 #include "analysis/pairing.h"
-#include "spec/event_spec.h"
+#include "analysis/span_choice.h"
 
 #define MOST_KEY_FIELDS 4
-
-enum span_preset {
-    PRESET_LOCKS,
-    PRESET_SYSCALLS,
-    PRESET_RUNQ,
-    PRESET_BLOCK,
-    PRESET_IRQ,
-    PRESET_FUNCTIONS,
-    PRESET_COUNT,
-};
-
-/* Which spans are wanted. With nothing chosen, all known pairs that the recording has. */
-struct span_choice {
-    bool presets[PRESET_COUNT];
-    string_list functions; /* [PATH:]SYMBOL */
-    const char *begin, *end;
-    string_list stages;
-    const char *key;      /* FIELD[=FIELD],... */
-    bool on_this_machine; /* device numbers can be given this machine's names */
-};
 
 /* What a worker makes of a sample. */
 struct span_mark {
@@ -87,9 +67,3 @@ struct span_plan {
 MUST_CHECK struct error *span_plan_init(struct span_plan *plan, const struct span_choice *choice,
                                         const struct recording *recording);
 void span_plan_deinit(struct span_plan *plan);
-
-/* Appends the events to record for a choice, with call chains on begins only. `command` and `pid`
- * say where to look for functions. Sets `*switch_records` if those are needed too. */
-MUST_CHECK struct error *span_choice_events(const struct span_choice *choice, const char *command,
-                                            pid_t pid, event_spec_list *specs,
-                                            bool *switch_records);
