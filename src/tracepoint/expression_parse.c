@@ -1,24 +1,18 @@
-/* A recursive-descent parser that folds constants as it goes. It never returns NULL: after bad
- * syntax it is at the end of its text, and every rule gives the unknown expression. */
+/* A recursive-descent parser. It never returns NULL: after bad syntax it is at the end of its text,
+ * and every rule gives the unknown expression. */
 #include <ctype.h>
 
 #include "base/parse.h"
-#include "tracepoint/expression.h"
+#include "tracepoint/expression_make.h"
 
-#define DEEPEST 200
 #define LONGEST_NAME 128
 
 struct parser {
     const char *at;
-    const struct trace_format *format;
-    const struct trace_origin *origin;
-    struct arena *arena;
+    const struct expression_maker *maker;
     unsigned depth;
     bool failed;
 };
-
-static const struct expression unknown = {.kind = EXPRESSION_UNKNOWN};
-static const struct c_integer_type int_type = {4, true};
 
 /* A longer spelling comes before its prefix. */
 static const struct binary_syntax {
@@ -44,7 +38,7 @@ static const struct expression *fail(struct parser *parser)
 {
     parser->failed = true;
     parser->at = "";
-    return &unknown;
+    return &unknown_expression;
 }
 
 static char peek(struct parser *parser)
@@ -102,100 +96,14 @@ static const struct expression *skip_group(struct parser *parser)
         if (!quoted)
             open = open + (character == '(') - (character == ')');
     }
-    return &unknown;
-}
-
-static bool is_bytes(const struct expression *expression)
-{
-    return expression->kind == EXPRESSION_CONTENTS || expression->kind == EXPRESSION_LITERAL;
-}
-
-/* Stores a node, or what it comes to if its operands are unknown or constant. */
-static const struct expression *make(struct parser *parser, struct expression node)
-{
-    bool constant = node.kind == EXPRESSION_CAST || node.kind == EXPRESSION_BINARY;
-    for (size_t i = 0; i < ARRAY_SIZE(node.operands) && node.operands[i]; i++) {
-        const struct expression *operand = node.operands[i];
-        if (operand->kind == EXPRESSION_UNKNOWN || operand->height >= DEEPEST)
-            return &unknown;
-        constant &= operand->kind == EXPRESSION_CONSTANT;
-        node.height = MAX(node.height, operand->height + 1);
-    }
-    if (constant) {
-        uint64_t value = expression_number(&node, &(struct evaluation){.origin = parser->origin});
-        node = (struct expression){EXPRESSION_CONSTANT, .type = node.type, .value = value};
-    }
-    return arena_copy(parser->arena, &node, sizeof node);
-}
-
-static const struct expression *make_constant(struct parser *parser, uint64_t value,
-                                              struct c_integer_type type)
-{
-    return make(parser, (struct expression){EXPRESSION_CONSTANT, .type = type, .value = value});
-}
-
-static struct c_integer_type promoted(struct c_integer_type type)
-{
-    return type.size < int_type.size ? int_type : type;
-}
-
-static struct c_integer_type common_type(struct c_integer_type a, struct c_integer_type b)
-{
-    a = promoted(a);
-    b = promoted(b);
-    if (a.size != b.size)
-        return a.size > b.size ? a : b;
-    return (struct c_integer_type){a.size, a.is_signed && b.is_signed};
-}
-
-static const struct expression *make_binary(struct parser *parser, enum binary_operator operation,
-                                            const struct expression *left,
-                                            const struct expression *right)
-{
-    if (is_bytes(left) || is_bytes(right))
-        return &unknown;
-    bool shift = operation == OPERATOR_SHIFT_LEFT || operation == OPERATOR_SHIFT_RIGHT;
-    struct c_integer_type type = common_type(left->type, shift ? int_type : right->type);
-    return make(parser,
-                (struct expression){EXPRESSION_BINARY, operation,
-                                    .type = operation <= OPERATOR_AT_LEAST ? int_type : type,
-                                    .operand_type = type, .operands = {left, right}});
-}
-
-static const struct expression *make_element(struct parser *parser, const struct expression *array,
-                                             const struct expression *index)
-{
-    if (array->kind != EXPRESSION_CONTENTS || !array->type.size)
-        return &unknown;
-    const struct trace_field *field = array->field;
-    if (field->place == TRACE_FIELD_INLINE && index->kind == EXPRESSION_CONSTANT &&
-        array->type.size == field->element_size && array->type.is_signed == field->is_signed &&
-        index->value < field->size / field->element_size)
-        return make(parser, (struct expression){EXPRESSION_FIELD, .type = array->type,
-                                                .field = field, .value = index->value});
-    return make(parser, (struct expression){EXPRESSION_ELEMENT, .type = array->type,
-                                            .operands = {array, index}});
-}
-
-/* An integer's own bytes are its contents. */
-static const struct expression *make_field(struct parser *parser, const char *name,
-                                           enum expression_kind kind)
-{
-    const struct trace_field *field = trace_format_field(parser->format, name);
-    if (!field)
-        return &unknown;
-    if (kind == EXPRESSION_FIELD && field->kind >= TRACE_FIELD_STRING)
-        kind = EXPRESSION_CONTENTS;
-    struct c_integer_type type = {(uint8_t)field->element_size, field->is_signed};
-    return make(parser, (struct expression){kind, .field = field,
-                                            .type = kind == EXPRESSION_LENGTH ? int_type : type});
+    return &unknown_expression;
 }
 
 static const struct expression *parse_field(struct parser *parser, enum expression_kind kind)
 {
     char name[LONGEST_NAME];
     take_name(parser, name);
-    return make_field(parser, name, kind);
+    return make_field(parser->maker, name, kind);
 }
 
 /* Adjacent literals join. An event is one line, so line ends become blanks, or go if last. */
@@ -217,9 +125,10 @@ static const struct expression *parse_literal(struct parser *parser)
         expect(parser, "\"");
     }
     text.size -= ends_line;
-    return make(parser,
-                (struct expression){EXPRESSION_LITERAL,
-                                    .text = arena_string(parser->arena, output_as_string(&text))});
+    return make_node(
+        parser->maker,
+        (struct expression){EXPRESSION_LITERAL,
+                            .text = arena_string(parser->maker->arena, output_as_string(&text))});
 }
 
 static const struct expression *parse_number(struct parser *parser)
@@ -227,12 +136,12 @@ static const struct expression *parse_number(struct parser *parser)
     char *end;
     bool decimal = *parser->at != '0';
     uint64_t value = strtoull(parser->at, &end, 0);
-    struct c_integer_type type = int_type;
+    struct c_integer_type type = C_INT_TYPE;
     for (bool is_long = false; *end && strchr("uUlL", *end); end++) {
         if (*end == 'u' || *end == 'U') {
             type.is_signed = false;
         } else {
-            type.size = (uint8_t)(is_long ? 8 : parser->origin->long_size);
+            type.size = (uint8_t)(is_long ? 8 : parser->maker->origin->long_size);
             is_long = true;
         }
     }
@@ -241,7 +150,7 @@ static const struct expression *parse_number(struct parser *parser)
         type.size = 8;
     if (value >> (8 * type.size - 1))
         type.is_signed = false;
-    return make_constant(parser, value, type);
+    return make_constant(parser->maker, value, type);
 }
 
 /* The { value, "name" } pairs that end a call. An enumerator that the kernel did not resolve is
@@ -264,8 +173,8 @@ static const struct expression *parse_symbols(struct parser *parser, struct expr
     node.symbol_count = symbols.count;
     if (symbols.count)
         node.symbols =
-            arena_copy(parser->arena, symbols.items, symbols.count * sizeof *symbols.items);
-    return make(parser, node);
+            arena_copy(parser->maker->arena, symbols.items, symbols.count * sizeof *symbols.items);
+    return make_node(parser->maker, node);
 }
 
 static const struct expression *parse_next_argument(struct parser *parser)
@@ -308,7 +217,7 @@ static const struct expression *parse_helper(struct parser *parser, const struct
     if (helper->arguments[0] == 'F')
         return parse_field(parser, helper->kind);
     struct expression node = {helper->kind, .text = helper->separator,
-                              .value = helper->wide ? 8 : parser->origin->long_size};
+                              .value = helper->wide ? 8 : parser->maker->origin->long_size};
     node.operands[0] = parse_expression(parser);
     for (size_t i = 1; helper->arguments[i]; i++) {
         if (helper->arguments[i] == 'T')
@@ -319,16 +228,16 @@ static const struct expression *parse_helper(struct parser *parser, const struct
         else
             node.text = argument->kind == EXPRESSION_LITERAL ? argument->text : "|";
     }
-    return make(parser, node);
+    return make_node(parser->maker, node);
 }
 
 static const struct expression *parse_dynamic_array(struct parser *parser)
 {
     const struct expression *contents = parse_field(parser, EXPRESSION_CONTENTS);
-    const struct expression *all = make_constant(parser, INT32_MAX, int_type);
-    return make(parser,
-                (struct expression){EXPRESSION_ARRAY,
-                                    .operands = {contents, all, parse_next_argument(parser)}});
+    const struct expression *all = make_constant(parser->maker, INT32_MAX, C_INT_TYPE);
+    return make_node(parser->maker,
+                     (struct expression){EXPRESSION_ARRAY,
+                                         .operands = {contents, all, parse_next_argument(parser)}});
 }
 
 static const struct expression *parse_call(struct parser *parser, const char *name)
@@ -345,11 +254,11 @@ static const struct expression *parse_call(struct parser *parser, const char *na
         parse_next_argument(parser);
     } else if (!strcmp(name, "sizeof")) {
         size_t length = strcspn(parser->at, "()*-[");
-        uint8_t long_size = (uint8_t)parser->origin->long_size;
+        uint8_t long_size = (uint8_t)parser->maker->origin->long_size;
         uint8_t size = c_integer_type(parser->at, length, long_size).size;
         if (size && parser->at[length] == ')') {
             parser->at += length;
-            result = make_constant(parser, size, (struct c_integer_type){long_size, false});
+            result = make_constant(parser->maker, size, (struct c_integer_type){long_size, false});
         }
     }
     if (!result)
@@ -366,14 +275,14 @@ static const struct expression *parse_name(struct parser *parser)
         take(parser, ")"); /* of (REC)->field */
         expect(parser, "->");
         if (take(parser, "ent.pid"))
-            return make_field(parser, "common_pid", EXPRESSION_FIELD);
+            return make_field(parser->maker, "common_pid", EXPRESSION_FIELD);
         return parse_field(parser, EXPRESSION_FIELD);
     }
     if (take(parser, "("))
         return parse_call(parser, name);
     if (!strcmp(name, "true") || !strcmp(name, "false") || !strcmp(name, "NULL"))
-        return make_constant(parser, name[0] == 't', int_type);
-    return &unknown;
+        return make_constant(parser->maker, name[0] == 't', C_INT_TYPE);
+    return &unknown_expression;
 }
 
 /* After an opening parenthesis: the length of the type if this is a cast, else 0. Types are not
@@ -398,21 +307,12 @@ static size_t cast_length(const struct parser *parser)
 
 static const struct expression *parse_cast(struct parser *parser, size_t length)
 {
-    uint8_t long_size = (uint8_t)parser->origin->long_size;
+    uint8_t long_size = (uint8_t)parser->maker->origin->long_size;
     struct c_integer_type type = c_integer_type(parser->at, length, long_size);
     bool pointer = memchr(parser->at, '*', length);
     parser->at += length + 1;
     const struct expression *operand = parse_unary(parser);
-    if (is_bytes(operand)) {
-        struct expression retyped = *operand;
-        retyped.type = type;
-        return make(parser, retyped);
-    }
-    if (pointer)
-        type = (struct c_integer_type){long_size, false};
-    if (!type.size || operand->kind >= EXPRESSION_LITERAL || (pointer && !operand->type.size))
-        return operand;
-    return make(parser, (struct expression){EXPRESSION_CAST, .type = type, .operands = {operand}});
+    return make_cast(parser->maker, operand, type, pointer);
 }
 
 static const struct expression *parse_primary(struct parser *parser)
@@ -424,7 +324,7 @@ static const struct expression *parse_primary(struct parser *parser)
         return parse_number(parser);
     if (first == '\'' && parser->at[1] && parser->at[2] == '\'') {
         parser->at += 3;
-        return make_constant(parser, (uint8_t)parser->at[-2], int_type);
+        return make_constant(parser->maker, (uint8_t)parser->at[-2], C_INT_TYPE);
     }
     if (after_prefix(parser->at, "(REC)"))
         parser->at++;
@@ -445,52 +345,28 @@ static const struct expression *parse_postfix(struct parser *parser)
     const struct expression *result = parse_primary(parser);
     for (;;) {
         if (take(parser, "[")) {
-            result = make_element(parser, result, parse_expression(parser));
+            result = make_element(parser->maker, result, parse_expression(parser));
             expect(parser, "]");
         } else if (take(parser, "->") || take(parser, ".")) {
             char member[LONGEST_NAME];
             take_name(parser, member);
-            result = &unknown;
+            result = &unknown_expression;
         } else {
             return result;
         }
     }
 }
 
-static const struct expression *parse_prefixed(struct parser *parser, char prefix)
-{
-    const struct expression *operand = parse_unary(parser);
-    const struct expression *constant =
-        make_constant(parser, prefix == '~' ? UINT64_MAX : 0, int_type);
-    switch (prefix) {
-    case '-':
-        return make_binary(parser, OPERATOR_SUBTRACT, constant, operand);
-    case '~':
-        return make_binary(parser, OPERATOR_XOR, constant, operand);
-    case '!':
-        return make_binary(parser, OPERATOR_EQUAL, constant, operand);
-    case '*':
-        return make_element(parser, operand, constant);
-    case '&':
-        if (operand->kind == EXPRESSION_FIELD && !operand->value)
-            return make(parser, (struct expression){EXPRESSION_CONTENTS, .type = operand->type,
-                                                    .field = operand->field});
-        return is_bytes(operand) ? operand : &unknown;
-    default:
-        return operand;
-    }
-}
-
 static const struct expression *parse_unary(struct parser *parser)
 {
-    if (parser->depth >= DEEPEST)
+    if (parser->depth >= DEEPEST_EXPRESSION)
         return fail(parser);
     parser->depth++;
     char first = peek(parser);
     bool prefixed = first && strchr("-+~!*&", first);
     parser->at += prefixed;
     const struct expression *result =
-        prefixed ? parse_prefixed(parser, first) : parse_postfix(parser);
+        prefixed ? make_prefixed(parser->maker, first, parse_unary(parser)) : parse_postfix(parser);
     parser->depth--;
     return result;
 }
@@ -507,7 +383,7 @@ static const struct expression *parse_binary(struct parser *parser, int lowest)
         if (!syntax || syntax->precedence < lowest)
             break;
         parser->at += strlen(syntax->spelling);
-        left = make_binary(parser, syntax->operation, left,
+        left = make_binary(parser->maker, syntax->operation, left,
                            parse_binary(parser, syntax->precedence + 1));
     }
     return left;
@@ -520,23 +396,19 @@ static const struct expression *parse_expression(struct parser *parser)
         return condition;
     parser->depth++;
     /* a ?: b evaluates a twice here, which nesting would make exponential. */
-    const struct expression *repeated = condition->height < 4 ? condition : &unknown;
+    const struct expression *repeated = condition->height < 4 ? condition : &unknown_expression;
     const struct expression *yes = peek(parser) == ':' ? repeated : parse_expression(parser);
     expect(parser, ":");
     const struct expression *no = parse_expression(parser);
     parser->depth--;
-    if (condition->kind == EXPRESSION_CONSTANT)
-        return condition->value ? yes : no;
-    return make(parser,
-                (struct expression){EXPRESSION_CHOICE, .type = common_type(yes->type, no->type),
-                                    .operands = {condition, yes, no}});
+    return make_choice(parser->maker, condition, yes, no);
 }
 
 bool expressions_parse(const char *text, const struct trace_format *format,
                        const struct trace_origin *origin, struct arena *arena,
                        expression_list *expressions)
 {
-    struct parser parser = {text, format, origin, arena};
+    struct parser parser = {text, &(struct expression_maker){format, origin, arena}};
     do
         vector_push(expressions, parse_expression(&parser));
     while (take(&parser, ","));

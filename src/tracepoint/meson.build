@@ -1,5 +1,6 @@
 library_sources += files(
   'expression.c',
+  'expression_make.c',
   'expression_parse.c',
   'field.c',
   'format_text.c',
