@@ -44,7 +44,8 @@ void spans_warn_of_unmatched(const struct spans *spans)
 {
     if (spans->unmatched_begins || spans->unmatched_ends)
         warnings_add(spans->profile->catalog->warnings, "unmatched",
-                     "%" PRIu64 " begins and %" PRIu64 " ends of spans have no partner in the "
+                     "%" PRIu64 " begin%s and %" PRIu64 " end%s of spans have no partner in the "
                      "recording, as when a call outlasts it, and are left out",
-                     spans->unmatched_begins, spans->unmatched_ends);
+                     spans->unmatched_begins, plural(spans->unmatched_begins),
+                     spans->unmatched_ends, plural(spans->unmatched_ends));
 }

@@ -96,6 +96,12 @@ static inline void output_varint(struct output *output, uint64_t value)
     output->size += size;
 }
 
+/* The ending of a regular noun that follows this number. */
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
 /* Does nothing when `count` is not positive. */
 void output_repeat(struct output *output, char character, long count);
 PRINTF_LIKE(2, 3) void output_printf(struct output *output, const char *format, ...);

@@ -110,7 +110,7 @@ static struct error *add_probes(const struct settings *settings, struct probe_pl
     if (settings->quiet)
         return NULL;
     output_printf(messages, "%s new event%s:\n", settings->dry_run ? "Would add" : "Added",
-                  plan->sites.list.count > 1 ? "s" : "");
+                  plural(plan->sites.list.count));
     probe_list_plan(plan, messages);
     const struct probe_site *last = vector_last(&plan->sites.list);
     if (!settings->dry_run)

@@ -51,19 +51,19 @@ static void sum_up(const struct recorder *recorder, const struct saver *saver, b
     if (recorder->lost && !recorder->rings.were_full)
         warnings_add(recorder->warnings, "lost",
                      "the kernel lost %" PRIu64
-                     " samples although the buffers had room, as when its timer runs late; use a "
+                     " sample%s although the buffers had room, as when its timer runs late; use a "
                      "lower -F or a larger -c",
-                     recorder->lost);
+                     recorder->lost, plural(recorder->lost));
     else if (recorder->lost)
         warnings_add(recorder->warnings, "lost",
                      "the kernel lost %" PRIu64
-                     " events because the buffers (%zu KB for each CPU) were "
+                     " event%s because the buffers (%zu KB for each CPU) were "
                      "full; raise -m, or record fewer events (-F, -c, --filter)",
-                     recorder->lost, recorder->rings.size >> 10);
+                     recorder->lost, plural(recorder->lost), recorder->rings.size >> 10);
     if (recorder->throttled)
         warnings_add(recorder->warnings, "throttled",
-                     "the kernel throttled sampling %" PRIu64 " times; use a lower -F",
-                     recorder->throttled);
+                     "the kernel throttled sampling %" PRIu64 " time%s; use a lower -F",
+                     recorder->throttled, plural(recorder->throttled));
     if (saver->full)
         warnings_add(recorder->warnings, "max_size",
                      "recording stopped at the size that --max-size allows");

@@ -163,8 +163,9 @@ static void print_text(struct job *job, struct output *output)
                 output, "# To display the recording's header, use --header or --header-only.\n#\n");
         output_printf(output, "#\n# Total Lost Samples: %" PRIu64 "\n#\n", job->profile.lost);
         if (job->settings->spans)
-            output_printf(output, "# Unmatched: %" PRIu64 " begins, %" PRIu64 " ends\n#\n",
-                          job->spans.unmatched_begins, job->spans.unmatched_ends);
+            output_printf(output, "# Unmatched: %" PRIu64 " begin%s, %" PRIu64 " end%s\n#\n",
+                          job->spans.unmatched_begins, plural(job->spans.unmatched_begins),
+                          job->spans.unmatched_ends, plural(job->spans.unmatched_ends));
     }
     print_tables(job, output, NULL);
 }

@@ -91,9 +91,9 @@ static void begin(void *context, const struct syscall_collector *collector,
 static void linger(UNUSED void *context, size_t threads)
 {
     diagnostic_print(
-        "waiting for %zu threads that the command left behind, because the calls in -e "
+        "waiting for %zu thread%s that the command left behind, because the calls in -e "
         "would fail in them without a tracer; Ctrl-C kills them",
-        threads);
+        threads, plural(threads));
 }
 
 static void print_tool_stats(const struct job *job)

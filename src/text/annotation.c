@@ -125,7 +125,8 @@ void annotation_print(struct output *output, const struct annotation *annotation
     escape_text(output, annotation->function);
     output_string(output, " in ");
     escape_text(output, annotation->object);
-    output_printf(output, ": %" PRIu64 " samples, ", annotation->amount.count);
+    output_printf(output, ": %" PRIu64 " sample%s, ", annotation->amount.count,
+                  plural(annotation->amount.count));
     output_percent(output, annotation->amount.weight, annotation->whole.weight, 0);
     output_string(output, " of ");
     escape_text(output, annotation->event);

@@ -122,15 +122,18 @@ static void print_heading(struct output *output, const struct span_report *repor
 {
     const struct table *table = &report->whole;
     const struct spans *spans = report->spans;
-    output_printf(output, "# %" PRIu64 " spans of ", table->shown.count);
+    output_printf(output, "# %" PRIu64 " span%s of ", table->shown.count,
+                  plural(table->shown.count));
     escape_text(output, table->event.name);
     output_string(output, ", ");
     print_duration(output, table->shown.weight, 0);
-    output_printf(output, " in all\n# %" PRIu64 " unmatched begins", spans->unmatched_begins);
+    output_printf(output, " in all\n# %" PRIu64 " unmatched begin%s", spans->unmatched_begins,
+                  plural(spans->unmatched_begins));
     if (spans->cut_by_loss)
         output_printf(output, " (%" PRIu64 " where events were lost)", spans->cut_by_loss);
-    output_printf(output, ", %" PRIu64 " unmatched ends, %" PRIu64 " lost events\n",
-                  spans->unmatched_ends, spans->profile->lost);
+    output_printf(output, ", %" PRIu64 " unmatched end%s, %" PRIu64 " lost event%s\n",
+                  spans->unmatched_ends, plural(spans->unmatched_ends), spans->profile->lost,
+                  plural(spans->profile->lost));
     const struct graph_style *graph = &style->report.graph;
     if (table->event.has_stacks && graph->layout != LAYOUT_NONE)
         output_printf(

@@ -109,7 +109,8 @@ static void describe(struct screen *screen, struct output *subject, struct outpu
     const struct annotation *annotation = &self->annotation;
     phrase_add(subject, "%s", annotation->function);
     phrase_add(subject, "%s", annotation->object);
-    phrase_add(manner, "%" PRIu64 " samples of %s", annotation->amount.count, annotation->event);
+    phrase_add(manner, "%" PRIu64 " sample%s of %s", annotation->amount.count,
+               plural(annotation->amount.count), annotation->event);
     phrase_add(manner, "shares of the %s", self->of_event ? "event" : "function");
     if (annotation->notes.list.count)
         phrase_add(manner, "incomplete (n)");

@@ -44,7 +44,7 @@ static int draw_warning_count(struct warnings *warnings, int end)
     pthread_mutex_lock(&warnings->lock);
     size_t count = warnings->list.count;
     pthread_mutex_unlock(&warnings->lock);
-    AUTO_FREE char *text = xasprintf("%zu warning%s (w)", count, count == 1 ? "" : "s");
+    AUTO_FREE char *text = xasprintf("%zu warning%s (w)", count, plural(count));
     return count ? write_at_right(1, end, STYLE_WARNING, text) : end;
 }
 

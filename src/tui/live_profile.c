@@ -119,7 +119,8 @@ struct error *live_profile_run(struct live_profile *live, struct recording *reco
     /* A recording that was read to its end has said so itself. */
     if (lost && !recording->finished)
         warnings_add(recording->catalog->warnings, "lost",
-                     "the kernel lost %" PRIu64 " events; raise -m, or capture fewer", lost);
+                     "the kernel lost %" PRIu64 " event%s; raise -m, or capture fewer", lost,
+                     plural(lost));
     return NULL;
 }
 

@@ -168,8 +168,9 @@ static void describe(struct screen *screen, struct output *subject, struct outpu
     profile_model_describe(model, self->calls.table, subject, manner);
     describe_keys(&model->query.keys, manner);
     if (model->view.unmatched_begins || model->view.unmatched_ends)
-        phrase_add(manner, "unmatched: %" PRIu64 " begins, %" PRIu64 " ends",
-                   model->view.unmatched_begins, model->view.unmatched_ends);
+        phrase_add(manner, "unmatched: %" PRIu64 " begin%s, %" PRIu64 " end%s",
+                   model->view.unmatched_begins, plural(model->view.unmatched_begins),
+                   model->view.unmatched_ends, plural(model->view.unmatched_ends));
     if (profile_model_has_chains(model) && style->layout != LAYOUT_NONE) {
         phrase_add(manner, "%s",
                    style->tree.order == TREE_CALLEE   ? "callers"

@@ -193,13 +193,15 @@ static void describe(struct screen *screen, struct output *subject, struct outpu
 {
     const struct syscall_screen *self = self_of(screen);
     const struct syscall_figures *total = &self->sums[self->report.groups.count].figures;
-    phrase_add(subject, "%" PRIu64 " calls", total->durations.count);
-    phrase_add(subject, "%" PRIu64 " errors", total->durations.errors);
+    phrase_add(subject, "%" PRIu64 " call%s", total->durations.count,
+               plural(total->durations.count));
+    phrase_add(subject, "%" PRIu64 " error%s", total->durations.errors,
+               plural(total->durations.errors));
     focus_describe(&self->focus, manner);
     phrase_add(manner, "%s%s", self->query.mode == SUMMARY_TOTAL ? "in " : "by ",
                summary_mode_names[self->query.mode]);
     phrase_add(manner, "%zu thread%s", self->report.total.threads,
-               self->report.total.threads == 1 ? "" : "s");
+               plural(self->report.total.threads));
     if (total->unfinished)
         phrase_add(manner, "%" PRIu64 " unfinished", total->unfinished);
 }
