@@ -5,11 +5,11 @@
 #include "analysis/syscall_replay.h"
 #include "analysis/syscall_trace.h"
 #include "base/parallel.h"
-#include "capture/live.h"
 #include "capture/thread_probe.h"
 #include "capture/threads.h"
 #include "cli/record_run.h"
 #include "cli/trace_events.h"
+#include "pipeline/session.h"
 
 struct job {
     const struct trace_settings *settings;
@@ -140,16 +140,10 @@ static struct error *read_rings(struct job *job, struct recorder *recorder,
 {
     struct syscall_replay_options options = replay_options(job);
     options.sleepers = sleepers;
-    struct live_capture *capture = NULL;
-    struct recording *recording = NULL;
-    TRY(live_capture_create(recorder, &capture));
-    struct error *error =
-        recording_open_live(job->inputs.catalog, live_capture_source(capture), &recording);
-    if (!error) {
-        error = syscall_replay(recording, &options, job->collector, &job->end);
-        recording_destroy(recording);
-    }
-    TRY(error_first(error, live_capture_close(capture)));
+    CLEANUP(session_deinit) struct session session = {0};
+    TRY(session_open(&session, recorder, &job->settings->input.images, job->invocation->warnings));
+    struct error *error = syscall_replay(session.recording, &options, job->collector, &job->end);
+    TRY(error_first(error, session_close(&session)));
     syscall_collector_end(job->collector, MAX(job->end, recorder->ended));
     return NULL;
 }
@@ -170,7 +164,7 @@ static struct error *run_rings(struct job *job, bool *attached)
 {
     const struct trace_settings *settings = job->settings;
     struct capture_options *capture = &job->capture;
-    struct recorder *recorder = NULL;
+    CLEANUP(recorder_destroyp) struct recorder *recorder = NULL;
     *attached = false;
     *capture = (struct capture_options){
         .target = settings->target,
@@ -186,12 +180,7 @@ static struct error *run_rings(struct job *job, bool *attached)
     *attached = recorder->binaries.never_cached = true;
     for (size_t i = first_other; i < end; i++)
         string_list_add(&job->other_events, specs->items[i].name);
-    struct error *error =
-        catalog_create(&settings->input.images, job->invocation->warnings, &job->inputs.catalog);
-    if (!error)
-        error = follow_rings(job, recorder);
-    recorder_destroy(recorder);
-    return error;
+    return follow_rings(job, recorder);
 }
 
 static bool is_final(const struct error *error, bool attached)

@@ -154,6 +154,15 @@ def test_tracepoints_faults_and_stacks(workload):
 
 
 @needs_root
+def test_stacks_pass_through_a_binary_that_was_deleted():
+    shutil.copy("/bin/sh", "shell")
+    script = "sleep 0.5; rm shell; kill -0 $$"
+    words = ("--json", "--call-graph", "auto", "-e", "kill", "./shell", "-c", script)
+    line = documents(trace("rings", *words).stdout)[0]
+    assert any("libc_start" in str(frame["function"]) for frame in line["stack"])
+
+
+@needs_root
 def test_a_loss_in_the_rings_is_stated(workload):
     words = ("-s", "--json", "-m", "1", "-e", "getppid", workload("storm"), 4, 5000)
     (result,) = documents(trace("rings", *words).stdout)
