@@ -174,6 +174,19 @@ def test_system_calls_live_and_saved(workload):
     assert counts(grouped)["getppid"] == 40
 
 
+def test_a_count_of_one_is_singular(synth):
+    synth.write(*marks(synth, (5, CLOSE), (10, OPEN), (20, CLOSE)))
+    text = stint("spans", *PAIR).stdout
+    assert "# 1 span of " in text and "# 0 unmatched begins, 1 unmatched end, " in text
+
+
+@needs_root
+def test_waking_stands_in_for_wakeup():
+    script = "yes | head -c 10000000 >/dev/null"
+    stint("record", "-e", "sched:sched_waking", "--switch-events", "sh", "-c", script)
+    assert {name.split(":")[0] for name in counts(stint_json("spans", "--runq"))} & {"yes", "head"}
+
+
 @needs_root
 def test_the_workloads_status_is_passed_on():
     result = stint("spans", "--syscalls", "sh", "-c", "exit 7", status=7)
