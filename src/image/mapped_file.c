@@ -1,6 +1,6 @@
 #include "image/mapped_file.h"
 
-#include <signal.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -46,13 +46,21 @@ void mapped_file_deinit(struct mapped_file *file)
 }
 
 static struct sigaction earlier_action;
+static atomic_bool survives;
 
-static void replace_lost_page(int number, siginfo_t *fault, UNUSED void *context)
+bool mapped_files_mend(const siginfo_t *fault)
 {
+    if (!survives || fault->si_signo != SIGBUS || fault->si_code != BUS_ADRERR)
+        return false;
     size_t size = (size_t)getpagesize();
     char *page = (char *)fault->si_addr - (uintptr_t)fault->si_addr % size;
-    if (fault->si_code == BUS_ADRERR &&
-        mmap(page, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED)
+    return mmap(page, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) !=
+           MAP_FAILED;
+}
+
+static void mend_or_pass_on(int number, siginfo_t *fault, UNUSED void *context)
+{
+    if (mapped_files_mend(fault))
         return;
     sigaction(number, &earlier_action, NULL);
     raise(number);
@@ -60,7 +68,7 @@ static void replace_lost_page(int number, siginfo_t *fault, UNUSED void *context
 
 void mapped_files_survive_truncation(void)
 {
-    struct sigaction action = {.sa_sigaction = replace_lost_page, .sa_flags = SA_SIGINFO}, before;
-    if (!sigaction(SIGBUS, &action, &before) && before.sa_sigaction != replace_lost_page)
-        earlier_action = before;
+    struct sigaction action = {.sa_sigaction = mend_or_pass_on, .sa_flags = SA_SIGINFO};
+    if (!atomic_exchange(&survives, true))
+        sigaction(SIGBUS, &action, &earlier_action);
 }

@@ -2,6 +2,8 @@
  */
 #pragma once
 
+#include <signal.h>
+
 #include "base/common.h"
 
 struct mapped_file {
@@ -22,6 +24,8 @@ void mapped_file_deinit(struct mapped_file *file);
  * raising SIGBUS. For a process that outlasts the programs that it watches, as these may be rebuilt
  * in place. */
 void mapped_files_survive_truncation(void);
+/* For a signal handler that is installed after that: if this is true, it only has to return. */
+bool mapped_files_mend(const siginfo_t *fault);
 
 /* The `size` bytes at `offset`; empty unless they are all there. */
 static inline struct bytes bytes_slice(struct bytes whole, uint64_t offset, uint64_t size)

@@ -9,6 +9,7 @@
 #include <termios.h>
 
 #include "base/file.h"
+#include "image/mapped_file.h"
 
 #define MOST_WITHHELD ((off_t)64 << 10)
 #define STANDARD_DESCRIPTORS 3
@@ -77,8 +78,10 @@ static void rescue(void)
     give_back_descriptors();
 }
 
-static void die(int number)
+static void die(int number, siginfo_t *cause, UNUSED void *context)
 {
+    if (mapped_files_mend(cause))
+        return;
     rescue();
     for (size_t i = 0; i < ARRAY_SIZE(fatal_signals); i++) {
         if (fatal_signals[i] == number)
@@ -93,7 +96,7 @@ static void catch_fatal_signals(void)
     stack_t present;
     if (!sigaltstack(NULL, &present) && present.ss_flags & SS_DISABLE)
         sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof spare_stack}, NULL);
-    struct sigaction action = {.sa_handler = die, .sa_flags = SA_ONSTACK};
+    struct sigaction action = {.sa_sigaction = die, .sa_flags = SA_ONSTACK | SA_SIGINFO};
     sigfillset(&action.sa_mask);
     for (size_t i = 0; i < ARRAY_SIZE(fatal_signals); i++) {
         sigaction(fatal_signals[i], NULL, &custody.previous[i]);
@@ -133,8 +136,12 @@ void custody_end(void)
 {
     if (atomic_exchange(&custody.held, false))
         give_back_descriptors();
-    for (size_t i = 0; i < ARRAY_SIZE(fatal_signals); i++)
-        sigaction(fatal_signals[i], &custody.previous[i], NULL);
+    /* A handler that was installed meanwhile stays. */
+    for (size_t i = 0; i < ARRAY_SIZE(fatal_signals); i++) {
+        struct sigaction present;
+        if (!sigaction(fatal_signals[i], NULL, &present) && present.sa_sigaction == die)
+            sigaction(fatal_signals[i], &custody.previous[i], NULL);
+    }
 }
 
 void custody_trim(void)

@@ -10,6 +10,7 @@ unit_test_names = [
   'thread_states',
   'tracepoint',
   'counts',
+  'custody',
   'diagnosis',
   'event_set',
   'event_spec',
