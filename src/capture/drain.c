@@ -4,7 +4,6 @@
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 
-#include "base/file.h"
 #include "base/parallel.h"
 #include "capture/snapshot.h"
 #include "capture/threads.h"
@@ -13,10 +12,8 @@
 /* Rings wake us only when half full. This also bounds how late a new binary is opened. */
 #define TICK_MS 25
 #define JIT_INTERVAL (10 * NS_PER_MS)
-#define CPU_CHECK_INTERVAL (250 * NS_PER_MS)
 #define HAND_OVER_SIZE ((size_t)192 << 10)
 #define LARGEST_READ 16384
-#define ONLINE_CPUS "/sys/devices/system/cpu/online"
 
 static void hand_over(struct recorder *recorder)
 {
@@ -197,16 +194,6 @@ static void add_final_losses(struct recorder *recorder)
     recorder->lost = MAX(recorder->lost, total);
 }
 
-static void check_cpus(struct recorder *recorder)
-{
-    AUTO_FREE char *online = file_read_text(ONLINE_CPUS);
-    if (online && recorder->cpus_online && strcmp(online, recorder->cpus_online) != 0)
-        warnings_add(recorder->warnings, "cpus",
-                     "the online CPUs changed from %s to %s; one that came online, or came back, "
-                     "may be missing from then on, so start the recording again to include it",
-                     recorder->cpus_online, online);
-}
-
 /* A burst fills a ring in a millisecond, less than a busy CPU's time slice. The thread only copies
  * what the kernel has written and then sleeps, so it cannot starve anything. */
 void drain_hurry(const struct recorder *recorder, bool on)
@@ -225,7 +212,6 @@ struct error *drain_begin(struct recorder *recorder)
     recorder->hurries = recorder->plan.is_bursty && sched_getscheduler(0) == SCHED_OTHER;
     recorder->usual_niceness = getpriority(PRIO_PROCESS, (id_t)gettid());
     drain_hurry(recorder, true);
-    recorder->cpus_online = file_read_text(ONLINE_CPUS);
     recorder->cpu_time_at_start = attached_cpu_time(&recorder->target);
     recorder->started = clock_ns(recorder->plan.clock);
     if (recorder->target.is_workload)
@@ -244,17 +230,14 @@ static struct error *drain_until_end(struct recorder *recorder)
     const struct record_sink *sink = recorder->sink;
     uint64_t delay = (uint64_t)recorder->options.sampling.delay_ms * NS_PER_MS;
     uint64_t enable_at = delay ? monotonic_ns() + delay : UINT64_MAX;
-    uint64_t check_at = monotonic_ns() + CPU_CHECK_INTERVAL, names_at = 0;
+    uint64_t names_at = 0;
     for (bool enough = false; !enough && !recorder->stop_wanted && !stop_check(&recorder->stop);) {
         uint64_t now = monotonic_ns();
         if (now >= enable_at) {
             TRY(event_set_enable(&recorder->events));
             enable_at = UINT64_MAX;
         }
-        if (now >= check_at) {
-            check_cpus(recorder);
-            check_at = now + CPU_CHECK_INTERVAL;
-        }
+        cpu_watch_look(&recorder->cpus, recorder->warnings);
         if (recorder->stop.requested)
             recorder->switch_wanted = true;
         recorder->stop.requested = false;
@@ -284,7 +267,8 @@ struct error *recorder_run(struct recorder *recorder, const struct record_sink *
     rings_drain(&recorder->rings, take_record, recorder);
     drain_hurry(recorder, false);
     jit_follower_copy(&recorder->jit, &recorder->pending, true);
-    check_cpus(recorder);
+    jit_follower_warn(&recorder->jit, recorder->warnings);
+    cpu_watch_finish(&recorder->cpus, recorder->warnings);
     add_final_losses(recorder);
     if (recorder->events.user_only)
         add_cpu_time(recorder);

@@ -35,8 +35,12 @@ static int64_t start_of(int32_t pid)
 static void follow(struct jit_follower *follower, int32_t pid, const char *dump)
 {
     uint64_t key = key_of(pid, dump ? JIT_DUMP : JIT_PERF_MAP);
-    if (table_find(&follower->files, &key) || follower->files.count == MOST_FOLLOWED)
+    if (table_find(&follower->files, &key))
         return;
+    if (follower->files.count == MOST_FOLLOWED) {
+        follower->crowded_out = follower->crowded_out ?: pid;
+        return;
+    }
     int64_t inner_pid = thread_status_number(pid, "NSpid", pid);
     uid_t owner = (uid_t)thread_status_number(pid, "Uid", UNKNOWN_OWNER);
     AUTO_FREE char *folder =
@@ -131,11 +135,29 @@ void jit_follower_copy(struct jit_follower *follower, struct output *output, boo
     for (size_t i = follower->files.count; i--;) {
         struct followed_file *file = &follower->files.items[i];
         uint64_t key = file->key;
-        if (copy_growth(file, output, limit) && file->exited) {
+        bool is_done = copy_growth(file, output, limit);
+        if (file->copied >= LARGEST_FILE && !follower->cut_short)
+            follower->cut_short = (int32_t)(key >> 32);
+        if (is_done && file->exited) {
             forget(file);
             table_remove(&follower->files, &key);
         }
     }
+}
+
+void jit_follower_warn(const struct jit_follower *follower, struct warnings *warnings)
+{
+    if (follower->crowded_out)
+        warnings_add(warnings, "jit-names",
+                     "only %d perf maps and jitdumps are followed at a time, so the recording "
+                     "lacks the JIT names of process %d and perhaps of later ones; keep their "
+                     "files, or save them with 'stint archive'",
+                     MOST_FOLLOWED, follower->crowded_out);
+    if (follower->cut_short)
+        warnings_add(warnings, "jit-names",
+                     "the JIT names of process %d passed %" PRIu64 " GB, so the recording lacks "
+                     "the later ones; record for a shorter time",
+                     follower->cut_short, LARGEST_FILE >> 30);
 }
 
 void jit_follower_deinit(struct jit_follower *follower)

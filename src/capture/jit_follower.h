@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "base/output.h"
+#include "base/warnings.h"
 #include "event/side_record.h"
 #include "image/image.h"
 
@@ -22,6 +23,8 @@ struct followed_file {
 
 struct jit_follower {
     TABLE(struct followed_file) files;
+    /* The first process that each limit kept names from, or 0. */
+    int32_t crowded_out, cut_short;
 };
 
 /* Takes an MMAP2 or an EXIT record. */
@@ -29,4 +32,6 @@ void jit_follower_note(struct jit_follower *follower, const struct side_record *
 /* Appends what the files have gained, as extension records; unless `all`, a few megabytes at most.
  */
 void jit_follower_copy(struct jit_follower *follower, struct output *output, bool all);
+/* Says which names were left out. */
+void jit_follower_warn(const struct jit_follower *follower, struct warnings *warnings);
 void jit_follower_deinit(struct jit_follower *follower);

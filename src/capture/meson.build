@@ -1,6 +1,7 @@
 library_sources += files(
   'counting.c',
   'counts.c',
+  'cpu_watch.c',
   'event_listing.c',
   'event_open.c',
   'event_set.c',

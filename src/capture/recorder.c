@@ -26,6 +26,7 @@ static struct error *open_events(struct recorder *recorder)
     if (has_workload)
         TRY(workload_prepare(&recorder->workload, options->workload, &options->workload_options));
     TRY(target_resolve(&recorder->target, options->target, &recorder->workload));
+    cpu_watch_init(&recorder->cpus, &recorder->target);
     TRY(stop_init(&recorder->stop, has_workload ? &recorder->workload : NULL, &recorder->target));
     TRY(sampling_prepare(&recorder->plan, options->specs, &options->sampling, &recorder->target,
                          recorder->warnings));
@@ -104,6 +105,6 @@ void recorder_destroy(struct recorder *recorder)
     output_deinit(&recorder->description);
     output_deinit(&recorder->saved_description);
     output_deinit(&recorder->pending);
-    free(recorder->cpus_online);
+    cpu_watch_deinit(&recorder->cpus);
     free(recorder);
 }

@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 
 #include "capture/binaries.h"
+#include "capture/cpu_watch.h"
 #include "capture/jit_follower.h"
 #include "capture/rings.h"
 #include "capture/sampling.h"
@@ -60,7 +61,7 @@ struct recorder {
     const struct record_sink *sink;
     struct output pending;
     struct cpu_time cpu_time_at_start;
-    char *cpus_online;
+    struct cpu_watch cpus;
     int usual_niceness;
     bool behind, saw_kernel, hurries;
 };

@@ -20,15 +20,21 @@ static void read_cpu_list(const char *which, int_list *cpus)
         vector_push(cpus, (int)cpu);
 }
 
-static struct error *resolve_cpus(struct target *target)
+void target_list_cpus(const struct target *target, int_list *cpus)
 {
     const int_list *chosen = &target->options->cpus;
     AUTO_VECTOR int_list online = {0};
     read_cpu_list("online", &online);
     vector_for_each (cpu, &online) {
         if (!chosen->count || int_list_contains(chosen, *cpu))
-            vector_push(&target->cpus, *cpu);
+            vector_push(cpus, *cpu);
     }
+}
+
+static struct error *resolve_cpus(struct target *target)
+{
+    const int_list *chosen = &target->options->cpus;
+    target_list_cpus(target, &target->cpus);
     if (chosen->count > target->cpus.count) {
         AUTO_VECTOR int_list possible = {0};
         read_cpu_list("possible", &possible);

@@ -33,6 +33,8 @@ struct target {
  * -C narrows them to some CPUs. */
 MUST_CHECK struct error *target_resolve(struct target *target, const struct target_options *options,
                                         const struct workload *workload);
+/* Adds the CPUs that are online at this moment, and that -C selects. */
+void target_list_cpus(const struct target *target, int_list *cpus);
 /* Adds the threads that -p, -t and -u select at this moment, by ascending tid. */
 void target_list_threads(const struct target *target, target_thread_list *threads);
 /* Orders a list by tid and drops repeats. */

@@ -3,6 +3,7 @@
 import os
 import resource
 import shutil
+import sys
 import time
 
 import pytest
@@ -257,6 +258,28 @@ def test_jit_names_outlive_their_file(workload, kind, name, flags):
 def test_jit_file_that_is_removed_as_its_process_ends(workload):
     record("sh", "-c", f"rm $({workload('names', '-DJIT')} dump)")
     assert "first tenant" in symbols() and "second tenant" in symbols()
+
+
+GENERATORS = """
+import mmap, os, sys
+gate, opener = os.pipe()
+for _ in range(int(sys.argv[1])):
+    ready, teller = os.pipe()
+    if not os.fork():
+        code = mmap.mmap(-1, 4096, mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_EXEC)
+        os.close(opener)
+        os.close(teller)
+        os._exit(len(os.read(gate, 1)))
+    os.close(teller)
+    os.read(ready, 1)
+    os.close(ready)
+"""
+
+
+@pytest.mark.parametrize("processes", [256, 257])
+def test_jit_files_beyond_the_limit_are_told(processes):
+    result = record("-e", "dummy:u", sys.executable, "-c", GENERATORS, processes)
+    assert ("lacks the JIT names" in result.stderr) == (processes > 256)
 
 
 @needs_root
