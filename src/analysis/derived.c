@@ -100,7 +100,7 @@ static void add_rate(struct derived *derived, const struct subject *subject)
 {
     static const char *const units[] = {"/sec", "K/sec", "M/sec", "G/sec"};
     double rate = rate_per_ns(subject);
-    if (rate < 0)
+    if (rate < 0 || subject->spec->is_level)
         return;
     if (selects((struct selector){HARDWARE(CPU_CYCLES)}, subject->spec)) {
         add_figure(derived, rate, "GHz", DERIVED_RATE);

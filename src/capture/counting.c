@@ -4,10 +4,15 @@
 
 #include "base/file.h"
 #include "base/parallel.h"
+#include "base/table.h"
+#include "capture/cpu_watch.h"
 #include "capture/event_set.h"
 #include "capture/stop.h"
 #include "capture/threads.h"
 #include "spec/pmu.h"
+
+/* Rare, because each wake-up shows in the counts of the whole machine. */
+#define CPU_WATCH_INTERVAL NS_PER_SECOND
 
 struct error *counting_add_defaults(event_spec_list *specs, bool system_wide)
 {
@@ -58,6 +63,7 @@ struct run {
     struct workload workload;
     struct target target;
     struct event_set set;
+    struct cpu_watch cpus;
     struct counter_reading *previous; /* for each descriptor */
     uint64_t start, last_read;
     struct cpu_time earlier_children;
@@ -67,6 +73,7 @@ static void run_deinit(struct run *run)
 {
     free(run->previous);
     event_set_deinit(&run->set);
+    cpu_watch_deinit(&run->cpus);
     target_deinit(&run->target);
     workload_deinit(&run->workload);
 }
@@ -93,6 +100,8 @@ static struct error *open_run(struct counting *counting, struct run *run)
     if (options->argv)
         TRY(workload_prepare(&run->workload, options->argv, &options->workload));
     TRY(target_resolve(&run->target, options->target, &run->workload));
+    if (run->target.system_wide)
+        cpu_watch_init(&run->cpus, &run->target);
     vector_for_each (spec, counting->specs) {
         if (spec->uncore && options->aggregation == AGGREGATE_BY_THREAD)
             return error_usage("%s belongs to no thread; leave out --per-thread", spec->name);
@@ -144,28 +153,58 @@ static size_t shown_as(const struct counting *counting, size_t event)
     return first;
 }
 
+/* Gives what the descriptor has counted since `previous`, and brings that up to date. */
+static struct error *read_counter(struct counting *counting,
+                                  const struct event_descriptor *descriptor,
+                                  struct counter_reading *previous, struct counter_reading *news)
+{
+    const struct event_spec *spec = &counting->specs->items[descriptor->event];
+    struct counter_reading now;
+    ssize_t size = read(descriptor->fd, &now, sizeof now);
+    if (size < 0)
+        return error_system(errno, "cannot read a counter");
+    /* A pinned counter that lost the hardware reads as an empty file. */
+    if (size != sizeof now) {
+        warnings_add(counting->warnings, "not_counted",
+                     "%s is pinned and lost its counter, so its count is missing or too low; pin "
+                     "fewer events",
+                     spec->name);
+        return NULL;
+    }
+    *news = (struct counter_reading){now.value - (spec->is_level ? 0 : previous->value),
+                                     now.enabled_ns - previous->enabled_ns,
+                                     now.running_ns - previous->running_ns};
+    *previous = now;
+    return NULL;
+}
+
+/* Whether another CPU has given this counter's reading already. */
+static bool repeats_package(u64_table *packages, const struct event_spec *spec,
+                            const struct event_descriptor *descriptor)
+{
+    if (!spec->per_package || descriptor->thread >= 0)
+        return false;
+    uint64_t key = (uint64_t)descriptor->event << 32 | cpu_package(descriptor->cpu);
+    return u64_table_get(packages, key)->value++;
+}
+
 static struct error *read_counters(struct counting *counting, struct run *run)
 {
     struct counts *counts = &counting->counts;
     struct counter_reading *previous = run->previous;
+    AUTO_TABLE u64_table packages = {0};
     vector_for_each (descriptor, &run->set.descriptors) {
-        struct counter_reading now;
-        ssize_t size = read(descriptor->fd, &now, sizeof now);
-        if (size < 0)
-            return error_system(errno, "cannot read a counter");
-        /* A pinned counter that lost the hardware reads as an empty file. */
-        if (size != sizeof now)
-            now = *previous;
+        struct counter_reading news = {0};
+        TRY(read_counter(counting, descriptor, previous++, &news));
+        if (news.running_ns &&
+            repeats_package(&packages, &counting->specs->items[descriptor->event], descriptor))
+            continue;
         int id = counts->aggregation == AGGREGATE_BY_CPU      ? descriptor->cpu
                  : counts->aggregation == AGGREGATE_BY_THREAD ? descriptor->thread
                                                               : -1;
         size_t place = counts_find_place(counts, id);
         if (place < counts->places.count)
-            counts_add_reading(counts, place, shown_as(counting, descriptor->event),
-                               (struct counter_reading){now.value - previous->value,
-                                                        now.enabled_ns - previous->enabled_ns,
-                                                        now.running_ns - previous->running_ns});
-        *previous++ = now;
+            counts_add_reading(counts, place, shown_as(counting, descriptor->event), news);
     }
     return NULL;
 }
@@ -219,8 +258,10 @@ static struct error *wait_for_end(struct counting *counting, struct run *run)
         /* Intervals keep to a grid, so that lateness does not add up. */
         uint64_t next = step ? MIN((passed / step + 1) * step, end) : end;
         for (; passed < next; passed = monotonic_ns() - run->start) {
-            if (stop_wait(&counting->stop, next - passed))
+            uint64_t longest = run->cpus.target ? CPU_WATCH_INTERVAL : UINT64_MAX;
+            if (stop_wait(&counting->stop, MIN(next - passed, longest)))
                 return NULL;
+            cpu_watch_look(&run->cpus, counting->warnings);
         }
         if (passed >= end || intervals == options->interval_count)
             return NULL;
@@ -237,6 +278,7 @@ static struct error *count_once(struct counting *counting)
     struct error *error = wait_for_end(counting, &run);
     event_set_disable(&run.set);
     uint64_t end = monotonic_ns();
+    cpu_watch_finish(&run.cpus, counting->warnings);
     counting->status = stop_finish_workload(&counting->stop);
     TRY(error);
     /* A run that was cut short would spoil the mean of the whole ones. */

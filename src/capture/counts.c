@@ -78,9 +78,10 @@ static void fold_reading(struct counts *counts, size_t place, size_t event)
     series_add(&count->running_ns, (double)reading.running_ns);
     if (!reading.running_ns)
         return;
-    double value = (double)reading.value, unit = counts->specs->items[event].scale;
+    const struct event_spec *spec = &counts->specs->items[event];
+    double value = (double)reading.value, unit = spec->scale;
     uint64_t covered = covered_ns(counts, place, event);
-    if (!counts->unscaled && covered < reading.enabled_ns)
+    if (!counts->unscaled && !spec->is_level && covered < reading.enabled_ns)
         value *= (double)reading.enabled_ns / (double)covered;
     series_add(&count->value, unit > 0 ? value * unit : value);
 }

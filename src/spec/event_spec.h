@@ -61,8 +61,10 @@ struct event_spec {
     bool privilege_chosen;      /* :u, :k or :h was given, so it never falls back to user only */
     bool falls_back_to_clock;   /* the default event: cpu-clock if the machine has no cycles */
 
-    char *unit;   /* for counting */
-    double scale; /* 0 means 1 */
+    char *unit;       /* for counting */
+    double scale;     /* 0 means 1 */
+    bool is_level;    /* its value is a present state, such as bytes in a cache, and not a sum */
+    bool per_package; /* every CPU of a package reads the same counter */
 
     /* Set when it is opened. */
     char *cgroup;

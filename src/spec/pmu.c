@@ -12,10 +12,21 @@ static bool read_cpus(struct pmu *pmu, const char *file)
     return text && parse_int_ranges(text, &pmu->cpus) && pmu->cpus.count;
 }
 
+static const char *sysfs(void)
+{
+    return getenv("SYSFS_PATH") ?: "/sys";
+}
+
+uint32_t cpu_package(int cpu)
+{
+    AUTO_FREE char *folder = xasprintf("%s/devices/system/cpu/cpu%d/topology", sysfs(), cpu);
+    return (uint32_t)file_read_number(0, "%s/physical_package_id", folder) << 16 |
+           (uint16_t)file_read_number(0, "%s/die_id", folder);
+}
+
 void pmus_load(struct pmus *pmus)
 {
-    const char *sysfs = getenv("SYSFS_PATH");
-    AUTO_FREE char *root = xasprintf("%s/bus/event_source/devices", sysfs ? sysfs : "/sys");
+    AUTO_FREE char *root = xasprintf("%s/bus/event_source/devices", sysfs());
     CLEANUP(string_list_deinit) string_list names = {0};
     error_discard(file_list_folder(root, &names));
     *pmus = (struct pmus){0};
@@ -94,6 +105,8 @@ bool pmu_find_alias(const struct pmu *pmu, const char *name, struct pmu_alias *a
             .terms = terms,
             .unit = file_read_text("%s/events/%s.unit", pmu->folder, *known),
             .scale = scale ? strtod(scale, NULL) : 1,
+            .is_level = file_read_number(0, "%s/events/%s.snapshot", pmu->folder, *known),
+            .per_package = file_read_number(0, "%s/events/%s.per-pkg", pmu->folder, *known),
         };
         return true;
     }

@@ -23,11 +23,15 @@ struct pmus {
 struct pmu_alias {
     char *terms, *unit;
     double scale;
+    bool is_level, per_package; /* as in event_spec */
 };
 
 /* A machine without sysfs has none. */
 void pmus_load(struct pmus *pmus);
 void pmus_deinit(struct pmus *pmus);
+
+/* A number that the CPUs of one package share, or of one die where a package has several. */
+uint32_t cpu_package(int cpu);
 
 /* Whether `typed` selects the PMU: its name, a glob, or "imc" for uncore_imc_0 and its siblings. */
 bool pmu_matches(const struct pmu *pmu, const char *typed);

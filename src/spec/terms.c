@@ -257,6 +257,8 @@ static struct error *apply_alias(struct pmu_alias *alias, const struct terms *ty
     free(spec->unit);
     spec->unit = TAKE(alias->unit);
     spec->scale = alias->scale;
+    spec->is_level = alias->is_level;
+    spec->per_package = alias->per_package;
     return NULL;
 }
 

@@ -266,6 +266,46 @@ def test_an_offline_cpu_is_skipped(guest):
     assert [line[:5] for line in guest.run(script).stderr.splitlines()] == ["CPU0,"]
 
 
+def test_cpus_that_come_and_go_are_told(guest):
+    off, on = (f"echo {state} >/sys/devices/system/cpu/cpu1/online" for state in "01")
+    for command in ("stat", "record -N -m 64K -o /tmp/cpus.data"):
+        watch = f"stint {command} -a -e cs -- /busybox sh -c"
+        assert "CPU 1 came online" in guest.run(f"{off}; {watch} '{on}'").stderr
+        assert "CPU 1 went offline" in guest.run(f"{watch} '{off}; {on}'").stderr
+        assert "CPUs changed" not in guest.run(f"{watch} true").stderr
+    assert "CPUs changed" not in guest.run(f"{off}; stint stat -C 0 -e cs sh -c '{on}'").stderr
+
+
+@pytest.mark.parametrize("other, cpus", [((0, 0), [0]), ((0, 1), [0, 1]), ((1, 0), [0, 1])])
+def test_a_counter_of_a_package_counts_once(guest, tmp_path, other, cpus):
+    env = fake_sysfs(tmp_path, {**uncore_unit("unit", "0-1"), "unit/events/ticks.per-pkg": 1})
+    for cpu, (package, die) in enumerate([(0, 0), other]):
+        topology = tmp_path / f"sys/devices/system/cpu/cpu{cpu}/topology"
+        topology.mkdir(parents=True)
+        (topology / "physical_package_id").write_text(f"{package}\n")
+        (topology / "die_id").write_text(f"{die}\n")
+    script = f"SYSFS_PATH={env['SYSFS_PATH']} stint stat -a -A --json -e unit/ticks/ true"
+    assert [count["cpu"] for count in json.loads(guest.run(script).stdout)["counts"]] == cpus
+
+
+def test_a_snapshot_is_not_a_difference(tmp_path):
+    files = {"unit/type": 1, "unit/events/sum": "config=1", "unit/events/level": "config=1"}
+    env = fake_sysfs(tmp_path, {**files, "unit/events/level.snapshot": 1})
+    words = ("-I", 50, "--interval-count", 4, "-e", "{unit/sum/u,unit/level/u}")
+    result = stint("stat", "--json", *words, "sh", "-c", "while :; do :; done", env=env)
+    intervals = [json.loads(line)["counts"] for line in result.stdout.splitlines()]
+    sums, levels = ([counts[event]["raw"] for counts in intervals] for event in (0, 1))
+    assert len(levels) == 4 and levels[-1] == pytest.approx(sum(sums), rel=0.1)
+
+
+@needs("strace")
+def test_a_pinned_counter_that_is_lost_is_told():
+    """The kernel reports that as the end of the file."""
+    empty_read = ("-o", "calls", "-P", "anon_inode:[perf_event]", "-e", "inject=read:retval=0")
+    result = run("strace", *empty_read, STINT, "stat", "-e", "faults:uD", "true")
+    assert "<not counted>" in result.stderr and "faults:uD is pinned and lost" in result.stderr
+
+
 def test_uncore_units_are_summed_and_scaled(guest, tmp_path):
     units = {**uncore_unit("uncore_imc_0", 0), **uncore_unit("uncore_imc_1", 1)}
     prefix = f"SYSFS_PATH={fake_sysfs(tmp_path, units)['SYSFS_PATH']} stint stat -e imc/ticks/"
