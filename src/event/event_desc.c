@@ -83,6 +83,10 @@ struct event_desc *event_table_add(struct event_table *table, const struct perf_
     event->swap = table->swap;
     event->sample = plan_sample(attr->sample_type);
     event->trailer = plan_trailer(attr->sample_id_all ? attr->sample_type : 0);
+    event->usual_period = attr->sample_period;
+    /* The kernel turns a clock's frequency into a fixed period. */
+    if (attr->freq && attr->sample_freq && event_counts_time(event))
+        event->usual_period = NS_PER_SECOND / attr->sample_freq;
     vector_push(&table->list, event);
 
     const struct event_desc *first = table->list.items[0];
@@ -109,6 +113,13 @@ void event_table_add_id(struct event_table *table, struct event_desc *event, uin
         table->by_low_bits[place].id = id;
         table->by_low_bits[place].event = event;
     }
+}
+
+bool event_table_tells_apart(const struct event_table *table, const struct event_desc *event)
+{
+    const struct event_desc *first = table->list.items[0];
+    return event == first || (first->sample.id && event->sample.id == first->sample.id) ||
+           (event_reads_growth(first) && event->attr.sample_type == first->attr.sample_type);
 }
 
 void event_desc_rename(struct event_desc *event, const char *name)

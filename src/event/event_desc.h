@@ -32,6 +32,7 @@ struct event_desc {
     /* perf's BPF program made its samples, so they need sample_unwrap_off_cpu. */
     bool is_bpf_off_cpu;
     struct field_plan sample, trailer;
+    uint64_t usual_period; /* of a sample that states none */
 };
 
 struct event_table {
@@ -91,6 +92,9 @@ static ALWAYS_INLINE const struct event_desc *event_table_identify(const struct 
     return id ? event_table_find(table, id) : first;
 }
 
+/* Whether event_table_identify can tell the samples of this event from those of the first. */
+bool event_table_tells_apart(const struct event_table *table, const struct event_desc *event);
+
 static inline bool event_has_stacks(const struct event_desc *event)
 {
     return event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER) ||
@@ -108,6 +112,22 @@ static inline bool event_uses_frame_pointers(const struct event_desc *event)
 static inline bool event_is_dummy(const struct event_desc *event)
 {
     return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
+}
+
+/* Whether its samples hold counters whose growth can be worked out. That takes their ids, and
+ * records in the order in which they were written. */
+static inline bool event_reads_growth(const struct event_desc *event)
+{
+    return event->attr.sample_type & PERF_SAMPLE_READ && event->attr.read_format & PERF_FORMAT_ID &&
+           !event->attr.write_backward;
+}
+
+/* Whether it has samples of its own with raw data, unlike one that is only read by its leader. */
+static inline bool event_has_fields(const struct event_desc *event)
+{
+    const struct perf_event_attr *attr = &event->attr;
+    return attr->sample_type & PERF_SAMPLE_RAW &&
+           (attr->sample_period || !(attr->sample_type & PERF_SAMPLE_READ));
 }
 
 /* Whether its periods are nanoseconds. */

@@ -22,8 +22,12 @@ static struct counter_layout layout_of(uint64_t format, uint64_t group_size)
 
 struct counter_layout sample_counter_layout(const struct sample *sample)
 {
-    return layout_of(sample->layout->attr.read_format,
-                     words_at(sample->counters, 0, sample->layout->swap));
+    const struct event_desc *event = sample->layout;
+    struct counter_layout layout =
+        layout_of(event->attr.read_format, words_at(sample->counters, 0, event->swap));
+    if (!event_reads_growth(event))
+        layout.id_distance = 0;
+    return layout;
 }
 
 static struct words take_counters(struct cursor *cursor, uint64_t format)
@@ -44,6 +48,19 @@ static struct words take_branches(struct cursor *cursor, uint64_t branch_type)
     if (branch_type & BRANCH_COUNTERS)
         take_words(cursor, count);
     return branches;
+}
+
+uint64_t sample_branch_flags(const struct sample *sample, size_t index)
+{
+    uint64_t word = words_at(sample->branches, index + 2, sample->layout->swap);
+    if (sample->layout->swap == (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__))
+        return word;
+    /* A big-endian machine hands out bit fields from the top of the word. */
+    static const uint8_t widths[] = {1, 1, 1, 1, 16, 4, 2, 4, 3};
+    uint64_t flags = 0;
+    for (size_t i = 0, taken = 0; i < ARRAY_SIZE(widths); taken += widths[i++])
+        flags |= word << taken >> (64 - widths[i]) << taken;
+    return flags;
 }
 
 static struct words take_registers(struct cursor *cursor, uint64_t mask, uint64_t *abi)

@@ -88,7 +88,7 @@ static ALWAYS_INLINE bool sample_decode_by(struct sample *sample, const struct e
     sample->time = plan.time ? load_u64(data + plan.time, swap) : 0;
     sample->addr = plan.addr ? load_u64(data + plan.addr, swap) : 0;
     sample->cpu = plan.cpu ? load_u32(data + plan.cpu, swap) : NO_CPU;
-    sample->period = plan.period ? load_u64(data + plan.period, swap) : event->attr.sample_period;
+    sample->period = plan.period ? load_u64(data + plan.period, swap) : event->usual_period;
     sample->raw = (struct bytes){0};
     sample->chain = (struct words){0};
 
@@ -114,10 +114,19 @@ static ALWAYS_INLINE bool sample_decode(struct sample *sample, const struct even
 /* After decoding a sample of an event that `is_bpf_off_cpu`. False if it is malformed. */
 bool sample_unwrap_off_cpu(struct sample *sample);
 
+/* Whether it sums up many waits of a thread, and so has no time of its own. */
+static inline bool sample_is_total(const struct sample *sample)
+{
+    return sample->event->is_bpf_off_cpu && !sample->time;
+}
+
+/* The flags of the branch whose words start at `index`, laid out as on a little-endian machine. */
+uint64_t sample_branch_flags(const struct sample *sample, size_t index);
+
 /* Where the values lie among a sample's `counters`, as indexes of words. */
 struct counter_layout {
     size_t count, first, stride;
-    size_t id_distance; /* from a value to its id; 0 if ids were not recorded */
+    size_t id_distance; /* from a value to its id; 0 unless the event reads growth */
 };
 
 struct counter_layout sample_counter_layout(const struct sample *sample);

@@ -99,6 +99,13 @@ static void take_sample(struct worker *worker, const struct sample *sample)
     FOR_SPANS(worker, timeline->spans.sample(worker, sample));
     if (options->spans)
         return;
+    if (UNLIKELY(sample_is_total(sample))) {
+        if (!options->event || event_name_matches(sample->event->name, options->event))
+            warnings_add(worker->catalog->warnings, "no_time",
+                         "perf's off-CPU totals have no time, so they are left out; use the svg or "
+                         "folded format, or record with 'stint record --off-cpu'");
+        return;
+    }
     struct state_change change;
     bool is_drawn = state_change_from_sample(&timeline->states, worker, sample, &change);
     if (is_drawn)

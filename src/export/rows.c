@@ -196,7 +196,7 @@ static void write_sample(struct worker *worker, const struct sample *sample)
         return;
     if (!writer->output)
         writer_init(writer, rows, &worker->output);
-    if (sample_has(sample, PERF_SAMPLE_TIME))
+    if (sample_has(sample, PERF_SAMPLE_TIME) && !sample_is_total(sample))
         output_unsigned(begin_cell(writer, COLUMN_TIME), sample->time + rows->time_shift, 0);
     else
         put_text(writer, COLUMN_TIME, NULL);

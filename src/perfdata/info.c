@@ -164,6 +164,9 @@ static void read_feature(struct recording_info *info, uint64_t feature, struct c
         info->first_time = cursor_u64(cursor);
         info->last_time = cursor_u64(cursor);
         break;
+    case FEATURE_DIR_FORMAT:
+        info->is_split = cursor_u64(cursor) != 0;
+        break;
     case FEATURE_COMPRESSED:
         info->compressed = true;
         break;
@@ -256,6 +259,42 @@ struct error *recording_info_add_records(struct recording_info *info, struct byt
             TRY(recording_info_add_record(info, record));
     }
     return NULL;
+}
+
+/* What is missing from the samples of the event, or NULL. */
+static const char *event_shortfall(const struct event_table *events, const struct event_desc *event,
+                                   const char **code)
+{
+    const struct perf_event_attr *attr = &event->attr;
+    *code = "no_ids";
+    if (!event_table_tells_apart(events, event))
+        return events->list.items[0]->sample.id
+                   ? "some events have no id where the first has it, so their samples are left out "
+                     "or count as another event's; record one event at a time"
+                   : "it has several events and its samples have no ids, so all count as the first "
+                     "event's; record one event at a time";
+    *code = "no_periods";
+    if (attr->read_format & PERF_FORMAT_GROUP && attr->sample_type & PERF_SAMPLE_READ &&
+        !event_reads_growth(event))
+        return "the counters in its samples have no ids or were written backwards, so only the "
+               "leaders of its groups are shown; record without --overwrite or :S";
+    if (attr->freq && !event->sample.period && !event_counts_time(event) &&
+        !event_reads_growth(event))
+        return "samples that were taken at a frequency have no periods, so they weigh the same and "
+               "their sums are not counts of events; record without --no-period";
+    return NULL;
+}
+
+void recording_info_warn(const struct recording_info *info, const char *name,
+                         struct warnings *warnings)
+{
+    vector_for_each (event, &info->events.list) {
+        const char *code;
+        const char *text =
+            event_is_dummy(*event) ? NULL : event_shortfall(&info->events, *event, &code);
+        if (text)
+            warnings_add(warnings, code, "%s: %s", name, text);
+    }
 }
 
 const struct recorded_build_id *recording_info_build_id(const struct recording_info *info,

@@ -4,6 +4,7 @@
 
 #include "base/arch.h"
 #include "base/interner.h"
+#include "base/warnings.h"
 #include "event/event_desc.h"
 #include "image/image.h"
 #include "perfdata/format.h"
@@ -29,6 +30,7 @@ struct recording_info {
     /* CPU time of the target, in nanoseconds, if its recorder could not sample the kernel. */
     uint64_t user_time, unseen_kernel_time;
     bool compressed;
+    bool is_split; /* its samples lie in further files, one for each thread of the recorder */
     VECTOR(struct recorded_build_id) build_ids; /* at most one for each path */
 
     struct interner build_id_paths;
@@ -52,6 +54,10 @@ MUST_CHECK struct error *recording_info_add_event(struct recording_info *info, s
                                                   struct cursor ids);
 /* Gives the tracepoints that have been added their formats and names. */
 void recording_info_bind_formats(struct recording_info *info);
+
+/* Adds what the events' attributes keep a reader from knowing about the samples. */
+void recording_info_warn(const struct recording_info *info, const char *name,
+                         struct warnings *warnings);
 
 const struct recorded_build_id *recording_info_build_id(const struct recording_info *info,
                                                         const char *path);

@@ -113,6 +113,13 @@ void shortfalls_warn_of_recording(const struct recording *recording)
                      " processes, so some of their samples have no names; record with stint, or "
                      "with a larger --proc-map-timeout",
                      name, tally->cut_maps);
+    if (samples)
+        recording_info_warn(&recording->info, name, warnings);
+    if (recording->info.is_split && recording->file.streams.count == 1)
+        warnings_add_damage(warnings, "truncated",
+                            "%s is only the first file of a recording, whose samples are in the "
+                            "files data.0, data.1 and so on; name the whole folder with -i",
+                            name);
     if (tally->unknown)
         warnings_add(warnings, "unknown_records",
                      "%s: skipped %" PRIu64 " records of unknown types", name, tally->unknown);

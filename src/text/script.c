@@ -243,7 +243,7 @@ static void print_branches(struct output *output, const struct sample *sample)
 {
     bool swap = sample->layout->swap;
     for (size_t i = 0; i < sample->branches.count; i += 3) {
-        uint64_t flags = words_at(sample->branches, i + 2, swap);
+        uint64_t flags = sample_branch_flags(sample, i);
         output_printf(output, " 0x%" PRIx64 "/0x%" PRIx64 "/%c/%c/%c/%u ",
                       words_at(sample->branches, i, swap), words_at(sample->branches, i + 1, swap),
                       flags & 2   ? 'P'

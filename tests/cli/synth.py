@@ -6,15 +6,16 @@ import pathlib
 import struct
 
 IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, CPU, PERIOD = (1 << bit for bit in range(9))
-RAW, IDENTIFIER = 1 << 10, 1 << 16
+RAW, BRANCHES, IDENTIFIER = 1 << 10, 1 << 11, 1 << 16
 USUAL = IDENTIFIER | IP | TID | TIME | CPU | PERIOD
 READ_ID, READ_GROUP, READ_LOST = 4, 8, 16
-SAMPLE_ID_ALL, DEFER_CALLCHAIN = 1 << 18, 1 << 38
+FREQUENCY, SAMPLE_ID_ALL, BACKWARD, DEFER_CALLCHAIN = 1 << 10, 1 << 18, 1 << 27, 1 << 38
 KERNEL, USER = 1, 2
 CONTEXT_KERNEL, CONTEXT_USER, CONTEXT_DEFERRED = (2**64 - n for n in (128, 512, 640))
 LOST, COMM, EXIT, THROTTLE, FORK, SAMPLE, MMAP2, DEFERRED = 2, 3, 4, 5, 7, 9, 10, 22
 ATTR, EXTENSION, ROUND, AUXTRACE, UPDATE, COMPRESSED, COMPRESSED2 = 64, 65, 68, 71, 78, 81, 83
 MMAP, TRACING_DATA, FEATURE = 1, 66, 80
+DIR_FORMAT, CLOCK_DATA = 24, 29
 HOSTNAME, RELEASE, ARCH, EVENT_DESC, GROUP_DESC, SAMPLE_TIME = 3, 4, 6, 12, 17, 21
 MAGIC = 0x32454C4946524550
 EXTENSION_MAGIC = b"stint\xd1\x7e\xe5"
@@ -30,6 +31,7 @@ class Event:
     flags: int = SAMPLE_ID_ALL
     config: int = 0
     format: bytes = b""
+    rate: int = 1000
 
 
 _tracepoint_ids = itertools.count(1)
@@ -46,7 +48,7 @@ def tracepoint(name, fields):
         offset += size
     text += b'\nprint fmt: ""\n'
     entry = system + b"\0" + struct.pack("<IQ", 1, len(text)) + text
-    return Event(name, USUAL | RAW, config=number, format=entry)
+    return Event(name, USUAL | RAW, config=number, format=entry, rate=1)
 
 
 def padded(text):
@@ -100,7 +102,7 @@ class Synth:
         return self.record(kind, body + (trailer if has_trailer else b""), misc)
 
     def sample(self, time, pid, ip, *, tid=None, cpu=0, period=1, event=0, **rest):
-        """Also takes `chain` (whole), `counters` (the words of a read), `raw` and `mode`."""
+        """Also takes `chain` (whole), `counters` and `branches` (as words), `raw` and `mode`."""
         chain, raw = rest.get("chain", ()), rest.get("raw", b"")
         raw += bytes(-(len(raw) + 4) % 8)
         body = self.chosen(
@@ -115,6 +117,7 @@ class Synth:
             (READ, self.words(rest.get("counters", ()))),
             (CALLCHAIN, self.words([len(chain), *chain])),
             (RAW, self.pack("I", len(raw)) + raw),
+            (BRANCHES, self.words(rest.get("branches", [0]))),
         )
         return self.record(SAMPLE, body, rest.get("mode", USER))
 
@@ -184,8 +187,8 @@ class Synth:
         flags = event.flags
         if self.order == ">":  # Bit fields then start at the top bit.
             flags = int(f"{flags:064b}"[::-1], 2)
-        kind, period = (2, 1) if event.format else (1, 1000)
-        values = (kind, 128, event.config, period, event.fields, event.read_format, flags)
+        kind = 2 if event.format else 1
+        values = (kind, 128, event.config, event.rate, event.fields, event.read_format, flags)
         return self.pack("IIQQQQQ", *values).ljust(128, b"\0")
 
     def string(self, text):

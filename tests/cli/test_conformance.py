@@ -2,12 +2,16 @@
 
 import csv
 import io
+import json
+import os
 import re
 import struct
 
 import pytest
 
-from support import needs, needs_root, run, stint
+import synth
+from reading import codes, script
+from support import needs, needs_root, run, stint, stint_json
 from synth import KERNEL, RAW, USER, USUAL, Event, Synth, tracepoint
 
 ENTER, EXIT = "syscalls:sys_enter_read", "syscalls:sys_exit_read"
@@ -76,7 +80,7 @@ def test_off_cpu_totals_of_perf_have_no_time():
     s = Synth(Event(), Event("offcpu-time", config=10))
     total = s.sample(LAST_OF_ALL, 7, 0, event=1, period=5000)
     s.write_pipe(s.sample(1000, 7, 0), s.sample(3000, 7, 0), total)
-    assert [row["period"] for row in rows("-e", "offcpu-time")] == ["5000"]
+    assert [(row["period"], row["time_ns"]) for row in rows("-e", "offcpu-time")] == [("5000", "")]
     assert [row["time_ns"] for row in rows("--time", "50%/2")] == ["3000"]
 
 
@@ -118,3 +122,70 @@ def test_clock_has_a_shortest_period():
     result = stint("record", "-e", "cpu-clock", "-c", 1000, "--", "true")
     assert "every 10000 ns instead of 1000" in result.stderr
     assert min(int(row["period"]) for row in rows()) == 10000
+
+
+def warned(**options):
+    return codes(stint_json("report", "--sort", "comm", **options))
+
+
+NO_IDS = USUAL & ~synth.IDENTIFIER
+
+
+@pytest.mark.parametrize(
+    "first, second, expected",
+    [
+        (NO_IDS, Event("faults", NO_IDS, config=2), {"no_ids"}),
+        (USUAL, Event("faults", NO_IDS | synth.ID, config=2), {"no_ids"}),
+        (NO_IDS, Event("dummy", NO_IDS, config=9), set()),
+        (NO_IDS | synth.ID, Event("faults", NO_IDS | synth.ID, config=2), set()),
+    ],
+)
+def test_events_that_cannot_be_told_apart(first, second, expected):
+    s = Synth(Event(fields=first), second)
+    s.write(s.sample(1, 7, 0), s.sample(2, 7, 0, event=1))
+    assert warned() == expected
+
+
+@pytest.mark.parametrize("config, period, notes", [(0, 250000, set()), (2, 4000, {"no_periods"})])
+def test_frequency_without_periods(config, period, notes):
+    flags = synth.SAMPLE_ID_ALL | synth.FREQUENCY
+    s = Synth(Event("e", USUAL & ~synth.PERIOD, flags=flags, config=config, rate=4000))
+    s.write(s.sample(1, 7, 0))
+    assert ([int(row["period"]) for row in rows()], warned()) == ([period], notes)
+
+
+def test_totals_that_were_written_backwards_are_not_periods():
+    layout, flags = synth.READ_ID | synth.READ_GROUP, synth.SAMPLE_ID_ALL | synth.BACKWARD
+    s = Synth(*(Event(name, USUAL | synth.READ, layout, flags) for name in "ab"))
+    s.write(*(s.sample(t, 7, 0, period=10, counters=[2, 10 * t, 1, t, 2]) for t in (9, 8, 7)))
+    assert script("-F", "period,event") == ["10 a:"] * 3
+    assert warned() == {"no_periods"}
+
+
+def test_first_file_of_a_folder_is_not_the_recording():
+    s = Synth()
+    os.mkdir("whole")
+    for path in ("perf.data", "whole/data"):
+        s.write(s.comm(0, 7, "job"), path=path, features={synth.DIR_FORMAT: s.words([1])})
+    with open("whole/data.0", "wb") as stream:
+        stream.write(s.sample(1, 7, 0))
+    assert "truncated" in warned(status=3)
+    assert script("-i", "whole", "-F", "comm") == ["job"]
+
+
+@pytest.mark.parametrize("order, flags", [("<", 1 | 8 | 300 << 4), (">", 9 << 60 | 300 << 44)])
+def test_flags_of_a_branch_in_either_byte_order(order, flags):
+    s = Synth(Event(fields=USUAL | synth.BRANCHES), order=order)
+    s.write(s.sample(1, 7, 0, branches=[1, 0x10, 0x20, flags]))
+    assert script("-F", "brstack") == ["0x10/0x20/M/-/A/300"]
+
+
+@pytest.mark.parametrize("flags, times", [([], [1, 2, 3]), (["-e", "offcpu-time"], [2])])
+def test_timeline_leaves_out_off_cpu_totals(flags, times):
+    s = Synth(Event(), Event("offcpu-time", config=10))
+    records = [s.sample(1000 * step, 7, 0, event=int(step == 2)) for step in (1, 2, 3)]
+    s.write_pipe(*records, s.sample(LAST_OF_ALL, 7, 0, event=1, period=5000))
+    result = stint("export", "chrome", *flags)
+    events = json.loads(result.stdout)["traceEvents"]
+    assert sorted({round(event["ts"]) for event in events if event["ph"] != "M"}) == times
+    assert "off-CPU totals" in result.stderr
