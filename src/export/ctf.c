@@ -35,9 +35,7 @@ static void describe(struct ctf_class *class, UNUSED const struct recording_info
     class->name = arena_string(&class->arena, event->name);
     ctf_class_add_sample_fields(class, event);
     ctf_class_add_chain(class, event);
-    /* An event that is only read along with its leader has no fields of its own. */
-    bool only_read = event->attr.sample_type & PERF_SAMPLE_READ && !event->attr.sample_period;
-    if (only_read || !(event->attr.sample_type & PERF_SAMPLE_RAW))
+    if (!event_has_fields(event))
         return;
     for (size_t i = 0; event->format && i < event->format->field_count; i++)
         ctf_class_add(class, ctf_field_of(&event->format->fields[i]));

@@ -88,12 +88,19 @@ struct ctf_field ctf_field_of(const struct trace_field *trace)
     return field;
 }
 
-static uint64_t sample_id(const struct sample *sample)
+static uint64_t sample_id(const struct worker *worker, const struct sample *sample)
 {
     const struct event_desc *event = sample->event;
-    if (event != sample->layout)
-        return event->ids.count ? event->ids.items[0] : 0;
-    return load_u64(sample->record.data + event->sample.id, event->swap);
+    if (event == sample->layout)
+        return load_u64(sample->record.data + event->sample.id, event->swap);
+    /* An event has an id for each CPU and thread, so the one that was read is looked for. */
+    struct counter_layout layout = sample_counter_layout(sample);
+    for (size_t i = 0, at = layout.first; i < layout.count; i++, at += layout.stride) {
+        uint64_t id = words_at(sample->counters, at + layout.id_distance, event->swap);
+        if (event_table_find(&worker->recording->info.events, id) == event)
+            return id;
+    }
+    return 0;
 }
 
 /* Only the CPU and the period can follow it among the fixed fields. */
@@ -108,7 +115,7 @@ static uint64_t sample_stream_id(const struct sample *sample)
     X(ip, CTF_HEX64, PERF_SAMPLE_IP, sample->ip)                                                   \
     X(tid, CTF_S32, PERF_SAMPLE_TID, sample->tid)                                                  \
     X(pid, CTF_S32, PERF_SAMPLE_TID, sample->pid)                                                  \
-    X(id, CTF_U64, PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER, sample_id(sample))                     \
+    X(id, CTF_U64, PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER, sample_id(worker, sample))             \
     X(stream_id, CTF_U64, PERF_SAMPLE_STREAM_ID, sample_stream_id(sample))                         \
     X(period, CTF_U64, PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ, sample->period)                      \
     X(weight, CTF_U64, PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT, sample->weight)             \

@@ -46,6 +46,8 @@ struct ctf_class {
     /* If set, this field's value picks one of `variant_count` classes, whose ids follow. */
     const struct trace_field *selector;
     uint32_t variant_count;
+    /* For its counter in another event's sample; NULL if that needs no class of its own. */
+    const struct ctf_class *as_member;
     VECTOR(struct ctf_field) fields;
     struct interner names;
     struct arena arena;

@@ -6,6 +6,9 @@
 #include "base/table.h"
 #include "base/vector.h"
 
+/* Readers add the clock's offset to a time, and refuse a sum beyond 63 bits. */
+#define CTF_LATEST_TIME (UINT64_C(1) << 62)
+
 /* Zeroed is ready for ctf_packet_start. */
 struct ctf_packet {
     struct output data;

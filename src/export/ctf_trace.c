@@ -3,13 +3,10 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-#include "base/destination.h"
-#include "base/parse.h"
+#include "export/ctf_metadata.h"
+#include "export/ctf_omissions.h"
 #include "pipeline/pipeline.h"
-#include "spec/timeline.h"
 
-/* Readers add the clock's offset to a time, and refuse a sum beyond 63 bits. */
-#define LATEST_TIME (UINT64_C(1) << 62)
 #define LARGEST_CPU 65535
 
 struct ctf_trace {
@@ -54,14 +51,33 @@ static void add_fixed_classes(struct ctf_trace *trace)
     }
 }
 
+static struct ctf_class *describe_event(struct ctf_trace *trace, const struct recording_info *info,
+                                        const struct event_desc *event)
+{
+    struct ctf_class *class = add_class(trace, trace->next_id);
+    trace->dialect->describe(class, info, event, 0);
+    trace->next_id += 1 + class->variant_count + !!class->alias;
+    return class;
+}
+
+/* A counter in another event's sample has what both events record, and no raw data. */
+static struct ctf_class *describe_member(struct ctf_trace *trace, const struct recording_info *info,
+                                         const struct event_desc *event)
+{
+    struct event_desc member = *event;
+    member.attr.sample_type &=
+        info->events.list.items[event->leader]->attr.sample_type & ~(uint64_t)PERF_SAMPLE_RAW;
+    return describe_event(trace, info, &member);
+}
+
 /* In the order of the events, so that ids do not depend on which worker asks first. */
 static void describe_events(struct ctf_trace *trace, const struct recording_info *info)
 {
     while (trace->class_of_event.count < info->events.list.count) {
-        struct ctf_class *class = add_class(trace, trace->next_id);
-        trace->dialect->describe(class, info, info->events.list.items[trace->class_of_event.count],
-                                 0);
-        trace->next_id += 1 + class->variant_count + !!class->alias;
+        const struct event_desc *event = info->events.list.items[trace->class_of_event.count];
+        struct ctf_class *class = describe_event(trace, info, event);
+        if (info->events.reads_counters)
+            class->as_member = describe_member(trace, info, event);
         vector_push(&trace->class_of_event, class);
     }
 }
@@ -111,7 +127,7 @@ static uint32_t stream_cpu(uint32_t cpu)
 
 static uint64_t stream_time(uint64_t time)
 {
-    return time < LATEST_TIME ? time : 0;
+    return time < CTF_LATEST_TIME ? time : 0;
 }
 
 static struct ctf_packet *start_packet(struct encoder *encoder, uint32_t cpu, uint64_t time)
@@ -136,6 +152,13 @@ static ALWAYS_INLINE struct ctf_packet *begin_event(struct encoder *encoder, uin
     return packet;
 }
 
+static uint64_t date_total(const struct worker *worker)
+{
+    warnings_add(worker->catalog->warnings, "no_time",
+                 "perf's off-CPU totals have no time, so they are put at the end of the trace");
+    return worker->recording->scan.tally.last_time;
+}
+
 static void encode_sample(struct worker *worker, const struct sample *sample)
 {
     const struct ctf_trace *trace = worker->context;
@@ -145,9 +168,12 @@ static void encode_sample(struct worker *worker, const struct sample *sample)
     if (UNLIKELY(sample->event->index >= encoder->class_of_event.count))
         learn_classes(worker);
     const struct ctf_class *class = encoder->class_of_event.items[sample->event->index];
+    if (UNLIKELY(sample->event != sample->layout) && class->as_member)
+        class = class->as_member;
     if (class->selector)
         class = variant_for(worker, sample, class);
-    struct ctf_packet *packet = begin_event(encoder, class->id, sample->cpu, sample->time);
+    uint64_t time = UNLIKELY(sample_is_total(sample)) ? date_total(worker) : sample->time;
+    struct ctf_packet *packet = begin_event(encoder, class->id, sample->cpu, time);
     if (trace->dialect->thread_context) {
         output_u32(&packet->data, (uint32_t)sample->tid);
         output_u32(&packet->data, (uint32_t)sample->pid);
@@ -231,45 +257,6 @@ static struct error *add_unplaced_losses(struct ctf_trace *trace, const struct r
     return ctf_streams_append_loss(streams, (uint32_t)first->key, first->last, lost - placed);
 }
 
-static bool has_wall_clock(const struct recording_info *info)
-{
-    return info->wall_reference && info->wall_reference >= info->clock_reference &&
-           info->wall_reference < LATEST_TIME;
-}
-
-static void declare_host(const struct ctf_dialect *dialect, const struct recording_info *info,
-                         struct output *metadata)
-{
-    const char *const rows[][2] = {
-        {dialect->host_key, info->hostname},
-        {"sysname", "Linux"},
-        {dialect->release_key, info->os_release},
-        {"version", info->tool_version},
-        {"machine", info->arch_name},
-        {"domain", "kernel"},
-    };
-    output_string(metadata, "\nenv {\n");
-    for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
-        if (!rows[i][1])
-            continue;
-        output_printf(metadata, "\t%s = ", rows[i][0]);
-        ctf_quote(metadata, rows[i][1]);
-        output_string(metadata, ";\n");
-    }
-    uint64_t offset = has_wall_clock(info) ? info->wall_reference - info->clock_reference : 0;
-    output_printf(metadata,
-                  "%s};\n\n"
-                  "clock {\n"
-                  "\tname = %s;\n"
-                  "\tfreq = 1000000000;\n"
-                  "\toffset_s = %" PRIu64 ";\n"
-                  "\toffset = %" PRIu64 ";\n"
-                  "\tabsolute = %s;\n"
-                  "};\n\n",
-                  dialect->environment, dialect->clock, offset / NS_PER_SECOND,
-                  offset % NS_PER_SECOND, has_wall_clock(info) ? "TRUE" : "FALSE");
-}
-
 static int compare_keys(const void *left, const void *right)
 {
     return COMPARE(((const struct u64_entry *)left)->key, ((const struct u64_entry *)right)->key);
@@ -277,89 +264,15 @@ static int compare_keys(const void *left, const void *right)
 
 static struct error *write_metadata(struct ctf_trace *trace, const struct recording_info *info)
 {
-    const struct ctf_dialect *dialect = trace->dialect;
-    AUTO_FREE char *path = xasprintf("%s/metadata", trace->folder);
-    CLEANUP(destination_deinit) struct destination file = {0};
-    TRY(destination_open(&file, path, -1, 0600));
-    output_string(&file.output, "/* CTF 1.8 */\n\n");
-    ctf_declare_types(&file.output);
-    declare_host(dialect, info, &file.output);
-    ctf_streams_declare(&file.output, dialect->clock,
-                        dialect->thread_context ? "int32_t _tid; int32_t _pid;" : NULL);
     describe_events(trace, info);
     /* This ends look-ups in the table. */
     vector_sort(&trace->classes, compare_keys);
-    vector_for_each (entry, &trace->classes)
-        ctf_class_declare(entry->pointer, &file.output);
-    return destination_finish(&file);
-}
-
-static bool serves_views(const struct recording_info *info, const char *tracepoint)
-{
-    const char *call = after_prefix(tracepoint, "raw_syscalls:");
-    vector_for_each (event, &info->events.list) {
-        if (call && (*event)->format && after_prefix((*event)->format->name, call))
-            return true;
-    }
-    return recording_info_event(info, tracepoint);
-}
-
-static void warn_of_empty_views(const struct recording *recording)
-{
-    const struct recording_info *info = &recording->info;
-    struct warnings *warnings = recording->catalog->warnings;
-    AUTO_OUTPUT struct output views = OUTPUT_MEMORY;
-    for (const struct timeline_event *row = timeline_events; row->tracepoint; row++) {
-        if (row->views && !serves_views(info, row->tracepoint))
-            output_printf(&views, "%s%s (no %s)", views.size ? ", " : "", row->views,
-                          row->tracepoint);
-    }
-    if (views.size)
-        warnings_add(warnings, "empty_views",
-                     "these views will stay empty: %s; record with 'stint record --timeline -a'",
-                     output_as_string(&views));
-    const struct event_desc *switches = recording_info_event(info, "sched:sched_switch");
-    if (switches && switches->attr.enable_on_exec)
-        warnings_add(warnings, "partial_views",
-                     "%s follows one command, so it lacks the switches to that command and views "
-                     "of CPU usage will be wrong; record with -a",
-                     recording->file.name);
-}
-
-static void warn_of_omissions(const struct ctf_trace *trace, const struct recording *recording)
-{
-    static const struct {
-        uint64_t flags;
-        bool when_present;
-        const char *code, *text;
-    } rows[] = {
-        {PERF_SAMPLE_CPU, false, "no_cpu",
-         "have no CPU, so they are put on CPU 0; record with --sample-cpu"},
-        {PERF_SAMPLE_TIME, false, "no_time", "have no time, only an order; record with -T"},
-        {PERF_SAMPLE_BRANCH_STACK, true, "branches",
-         "have branch records, which are left out; 'stint script -F +brstack' prints them"},
-    };
-    struct warnings *warnings = recording->catalog->warnings;
-    vector_for_each (event, &recording->info.events.list) {
-        for (size_t i = 0; i < ARRAY_SIZE(rows) && !event_is_dummy(*event); i++) {
-            if (!!((*event)->attr.sample_type & rows[i].flags) == rows[i].when_present)
-                warnings_add(warnings, rows[i].code, "samples of %s %s", recording->file.name,
-                             rows[i].text);
-        }
-    }
-    if (trace->streams.delayed)
-        warnings_add(warnings, "disorder",
-                     "%" PRIu64 " events are out of order, which CTF does not allow; each has the "
-                     "time of the one before it",
-                     trace->streams.delayed);
-    if (!trace->has_packets)
-        warnings_add(warnings, "empty", "the trace has no events; widen the filters");
-    warn_of_empty_views(recording);
+    return ctf_metadata_write(trace->folder, trace->dialect, info, &trace->classes);
 }
 
 static struct error *check_clock(const struct ctf_trace *trace, const struct recording *recording)
 {
-    if (trace->job->options->tod && !has_wall_clock(&recording->info))
+    if (trace->job->options->tod && !ctf_has_wall_clock(&recording->info))
         return error_create("%s has no wall-clock time; leave out --tod, or record with -k mono",
                             recording->file.name);
     return NULL;
@@ -382,7 +295,7 @@ static struct error *convert(void *context, struct recording *recording)
     TRY(pipeline_run(recording, &consumer));
     TRY(add_unplaced_losses(trace, recording));
     TRY(ctf_streams_close(&trace->streams));
-    warn_of_omissions(trace, recording);
+    ctf_warn_of_omissions(recording, &trace->streams);
     return write_metadata(trace, &recording->info);
 }
 

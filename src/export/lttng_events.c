@@ -260,8 +260,9 @@ static bool describe_named_call(struct ctf_class *class, const struct recording_
 {
     const char *entered = after_prefix(format->name, "sys_enter_");
     const char *name = entered ? entered : after_prefix(format->name, "sys_exit_");
-    if (!name ||
-        recording_info_event(info, entered ? "raw_syscalls:sys_enter" : "raw_syscalls:sys_exit"))
+    const struct event_desc *raw =
+        recording_info_event(info, entered ? "raw_syscalls:sys_enter" : "raw_syscalls:sys_exit");
+    if (!name || (raw && event_has_fields(raw)))
         return false;
     name = syscall_name_of_tracepoint(name);
     class->name = arena_printf(&class->arena, "syscall_%s_%s", entered ? "entry" : "exit", name);
@@ -281,8 +282,7 @@ static bool describe_call(struct ctf_class *class, const struct recording_info *
 void lttng_describe(struct ctf_class *class, const struct recording_info *info,
                     const struct event_desc *event, uint32_t variant)
 {
-    const struct trace_format *format =
-        event->attr.sample_type & PERF_SAMPLE_RAW ? event->format : NULL;
+    const struct trace_format *format = event_has_fields(event) ? event->format : NULL;
     if (!format) {
         class->name = arena_string(&class->arena, event->name);
         ctf_class_add_sample_fields(class, event);

@@ -8,6 +8,8 @@ library_sources += custom_target(
 library_sources += files(
   'ctf.c',
   'ctf_class.c',
+  'ctf_metadata.c',
+  'ctf_omissions.c',
   'ctf_streams.c',
   'ctf_trace.c',
   'format.c',

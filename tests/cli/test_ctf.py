@@ -9,8 +9,9 @@ import struct
 
 import pytest
 
+import synth
 from support import CORPUS, needs, needs_corpus, needs_root, perf, run, stint
-from synth import Synth, tracepoint
+from synth import Event, Synth, tracepoint
 
 pytestmark = needs("babeltrace2")
 dialects = pytest.mark.parametrize("dialect", ["ctf", "lttng"])
@@ -168,3 +169,56 @@ def test_filters_empty_views_and_failure(dialect):
     notes = stint("export", dialect, "--pid", "8", "-o", "some").stderr
     assert "system calls (no raw_syscalls:sys_enter)" in notes and "CPU usage" not in notes
     assert len(read("some")) == 2
+
+
+@dialects
+@pytest.mark.parametrize("member_samples", [False, True])
+def test_counters_that_were_read_have_no_fields(dialect, member_samples):
+    events = [tracepoint(b"x:leader", [(b"int own", 4)]), tracepoint(b"sched:sched_switch", SWITCH)]
+    for event in events:
+        event.fields |= synth.READ
+        event.read_format = synth.READ_ID | synth.READ_GROUP
+    events[1].rate = int(member_samples)
+    s = Synth(*events)
+    records = [s.sample(1, 7, 0, counters=[2, 1, 1, 30, 2], raw=struct.pack("<i", 5))]
+    switch = s.sample(2, 7, 0, event=1, counters=[2, 3, 1, 31, 2], raw=struct.pack("<iiq", 9, 0, 1))
+    s.write_pipe(*records, *[switch] * member_samples)
+    notes = stint("export", dialect, "-o", dialect).stderr
+    assert ("no sched:sched_switch" in notes) != member_samples
+    leader, member, *rest = read(dialect)
+    assert "own = 5" in leader
+    assert re.search(r" sched:sched_switch: .* perf_id = 2, perf_period = 30 }", member)
+    if member_samples:
+        assert rest[0].endswith("perf_period = 2 }") and "id = 9, prev_prio" in rest[1]
+
+
+@needs("perf")
+@needs_root
+def test_counters_that_were_read_have_the_id_of_their_cpu():
+    loop = "for cpu in %s; do taskset -pc $cpu $$; echo; echo; done"
+    script = loop % " ".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+    group = "{syscalls:sys_enter_write,task-clock}:S"
+    perf("record", "-operf.data", "-e", group, "sh", "-c", script)
+    perf("data", "convert", "--to-ctf", "theirs")
+    ours, theirs = ([re.search(r"perf_id = \d+", line)[0] for line in lines]
+                    for lines in (export("ctf"), read("theirs")))
+    assert ours and sorted(ours) == sorted(theirs)
+
+
+@dialects
+def test_off_cpu_totals_come_at_the_end(dialect):
+    s = Synth(Event(), Event("offcpu-time", config=10))
+    total = s.sample(2**64 - 2**32, 7, 0, event=1)
+    s.write_pipe(s.sample(1000, 7, 0, cpu=1), s.sample(3000, 7, 0, cpu=1), total)
+    assert "off-CPU totals" in stint("export", dialect, "-o", dialect).stderr
+    assert [int(line[1:21]) for line in read(dialect)] == [1000, 3000, 3000]
+
+
+@dialects
+@pytest.mark.parametrize("ahead", [-10**18, 0, 70, 37 * 10**9 + 70])
+def test_wall_clock_time_of_any_clock(dialect, ahead):
+    s, wall = Synth(), 1700000000 * 10**9
+    features = {synth.CLOCK_DATA: s.pack("IIQQ", 1, 11, wall, wall + ahead)}
+    s.write(s.sample(wall + ahead + 5, 7, 0), features=features)
+    stint("export", dialect, "--tod", "-o", dialect)
+    assert run("babeltrace2", "--clock-seconds", dialect).stdout[:22] == "[1700000000.000000005]"
