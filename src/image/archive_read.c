@@ -192,9 +192,8 @@ static struct error *read_members(struct archive_reader *reader, struct unpacker
 
 static int open_nameless_file(void)
 {
-    const char *folder = getenv("TMPDIR");
-    int fd = open(folder && *folder ? folder : "/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-    return fd >= 0 ? fd : memfd_create("archive", MFD_CLOEXEC);
+    int fd;
+    return error_discard(file_open_scratch(&fd)) ? memfd_create("archive", MFD_CLOEXEC) : fd;
 }
 
 struct error *archive_reader_create(struct bytes archive, const char *name,
