@@ -6,6 +6,7 @@
 #include "base/parallel.h"
 #include "base/table.h"
 #include "capture/cpu_watch.h"
+#include "capture/event_open.h"
 #include "capture/event_set.h"
 #include "capture/stop.h"
 #include "capture/threads.h"
@@ -160,17 +161,11 @@ static struct error *read_counter(struct counting *counting,
 {
     const struct event_spec *spec = &counting->specs->items[descriptor->event];
     struct counter_reading now;
-    ssize_t size = read(descriptor->fd, &now, sizeof now);
+    ssize_t size = event_read(descriptor->fd, spec, &now, sizeof now, counting->warnings);
     if (size < 0)
         return error_system(errno, "cannot read a counter");
-    /* A pinned counter that lost the hardware reads as an empty file. */
-    if (size != sizeof now) {
-        warnings_add(counting->warnings, "not_counted",
-                     "%s is pinned and lost its counter, so its count is missing or too low; pin "
-                     "fewer events",
-                     spec->name);
+    if (size != sizeof now)
         return NULL;
-    }
     *news = (struct counter_reading){now.value - (spec->is_level ? 0 : previous->value),
                                      now.enabled_ns - previous->enabled_ns,
                                      now.running_ns - previous->running_ns};

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "base/parallel.h"
+#include "capture/event_open.h"
 #include "capture/snapshot.h"
 #include "capture/threads.h"
 #include "perfdata/encode.h"
@@ -164,12 +165,14 @@ static void add_cpu_time(struct recorder *recorder)
 }
 
 /* A value, an id and a count of losses; for a group, after its size and for each member. */
-static uint64_t read_lost(int fd, const struct perf_event_attr *attr)
+static uint64_t read_lost(int fd, const struct event_spec *spec, struct warnings *warnings)
 {
+    const struct perf_event_attr *attr = &spec->attr;
     uint64_t values[LARGEST_READ / 8];
     size_t place = attr->read_format & PERF_FORMAT_GROUP ? 3 : 2;
-    bool is_known = attr->read_format & FORMAT_LOST && attr->sample_period &&
-                    read(fd, values, sizeof values) > (ssize_t)(8 * place);
+    bool is_known = attr->sample_period &&
+                    event_read(fd, spec, values, sizeof values, warnings) > (ssize_t)(8 * place) &&
+                    attr->read_format & FORMAT_LOST;
     return is_known ? values[place] : 0;
 }
 
@@ -179,15 +182,14 @@ static void add_final_losses(struct recorder *recorder)
     uint64_t total = 0;
     const struct perf_event_attr *first = &recorder->options.specs->items[0].attr;
     vector_for_each (descriptor, &recorder->events.descriptors) {
-        const struct perf_event_attr *attr =
-            &recorder->options.specs->items[descriptor->event].attr;
-        uint64_t lost = read_lost(descriptor->fd, attr);
+        const struct event_spec *spec = &recorder->options.specs->items[descriptor->event];
+        uint64_t lost = read_lost(descriptor->fd, spec, recorder->warnings);
         if (!lost)
             continue;
         bool saved = sampling_saves(&recorder->plan, descriptor->event);
         size_t start = record_begin(&recorder->pending, PERF_RECORD_LOST_SAMPLES, 0);
         output_u64(&recorder->pending, lost);
-        encode_trailer(&recorder->pending, saved ? attr : first, saved ? descriptor->id : 0);
+        encode_trailer(&recorder->pending, saved ? &spec->attr : first, saved ? descriptor->id : 0);
         record_end(&recorder->pending, start);
         total += lost;
     }

@@ -32,6 +32,18 @@ int event_open(const struct perf_event_attr *attr, const struct event_place *pla
     return fd < 0 ? -errno : (int)fd;
 }
 
+ssize_t event_read(int fd, const struct event_spec *spec, void *values, size_t size,
+                   struct warnings *warnings)
+{
+    ssize_t count = read(fd, values, size);
+    if (!count)
+        warnings_add(warnings, "not_counted",
+                     "%s is pinned and lost its counter, so its count is missing or too low; pin "
+                     "fewer events",
+                     spec->name);
+    return count;
+}
+
 static bool is_denial(int cause)
 {
     return cause == EACCES || cause == EPERM;

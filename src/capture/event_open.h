@@ -21,6 +21,9 @@ int event_open(const struct perf_event_attr *attr, const struct event_place *pla
  * spec says what was opened, and the warnings say what that loses. */
 int event_open_with_fallbacks(struct event_spec *spec, const struct event_place *place,
                               struct warnings *warnings);
+/* Reads a descriptor. A pinned event that lost the hardware gives 0 bytes, and a warning. */
+ssize_t event_read(int fd, const struct event_spec *spec, void *values, size_t size,
+                   struct warnings *warnings);
 /* Whether the errno means that this machine does not have the event. */
 bool event_is_unsupported(int cause);
 /* Why the kernel refused, with the one thing to change. */

@@ -299,11 +299,12 @@ def test_a_snapshot_is_not_a_difference(tmp_path):
 
 
 @needs("strace")
-def test_a_pinned_counter_that_is_lost_is_told():
+@pytest.mark.parametrize("command", ["stat", "record"])
+def test_a_pinned_counter_that_is_lost_is_told(command):
     """The kernel reports that as the end of the file."""
     empty_read = ("-o", "calls", "-P", "anon_inode:[perf_event]", "-e", "inject=read:retval=0")
-    result = run("strace", *empty_read, STINT, "stat", "-e", "faults:uD", "true")
-    assert "<not counted>" in result.stderr and "faults:uD is pinned and lost" in result.stderr
+    result = run("strace", *empty_read, STINT, command, "-e", "faults:uD", "true")
+    assert "faults:uD is pinned and lost" in result.stderr
 
 
 def test_uncore_units_are_summed_and_scaled(guest, tmp_path):
