@@ -8,6 +8,12 @@ bool ctf_has_wall_clock(const struct recording_info *info)
            MAX(info->wall_reference, info->clock_reference) < CTF_LATEST_TIME;
 }
 
+uint64_t ctf_clock_lead(const struct recording_info *info)
+{
+    bool leads = ctf_has_wall_clock(info) && info->clock_reference > info->wall_reference;
+    return leads ? info->clock_reference - info->wall_reference : 0;
+}
+
 static void declare_host(const struct ctf_dialect *dialect, const struct recording_info *info,
                          struct output *metadata)
 {
@@ -27,22 +33,20 @@ static void declare_host(const struct ctf_dialect *dialect, const struct recordi
         ctf_quote(metadata, rows[i][1]);
         output_string(metadata, ";\n");
     }
-    /* TAI is ahead of the wall clock. Only the seconds of an offset may be negative. */
-    const int64_t second = NS_PER_SECOND;
-    int64_t offset =
-        ctf_has_wall_clock(info) ? (int64_t)(info->wall_reference - info->clock_reference) : 0;
-    int64_t seconds = offset / second - (offset % second < 0);
+    uint64_t offset = ctf_has_wall_clock(info)
+                          ? info->wall_reference + ctf_clock_lead(info) - info->clock_reference
+                          : 0;
     output_printf(metadata,
                   "%s};\n\n"
                   "clock {\n"
                   "\tname = %s;\n"
                   "\tfreq = 1000000000;\n"
-                  "\toffset_s = %" PRId64 ";\n"
-                  "\toffset = %" PRId64 ";\n"
+                  "\toffset_s = %" PRIu64 ";\n"
+                  "\toffset = %" PRIu64 ";\n"
                   "\tabsolute = %s;\n"
                   "};\n\n",
-                  dialect->environment, dialect->clock, seconds, offset - seconds * second,
-                  ctf_has_wall_clock(info) ? "TRUE" : "FALSE");
+                  dialect->environment, dialect->clock, offset / NS_PER_SECOND,
+                  offset % NS_PER_SECOND, ctf_has_wall_clock(info) ? "TRUE" : "FALSE");
 }
 
 struct error *ctf_metadata_write(const char *folder, const struct ctf_dialect *dialect,

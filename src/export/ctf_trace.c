@@ -14,6 +14,7 @@ struct ctf_trace {
     const struct ctf_dialect *dialect;
     char *folder;
     struct ctf_streams streams;
+    uint64_t clock_lead;
     atomic_bool has_packets;
 
     pthread_mutex_t lock; /* over the rest */
@@ -125,9 +126,9 @@ static uint32_t stream_cpu(uint32_t cpu)
     return cpu <= LARGEST_CPU ? cpu : 0;
 }
 
-static uint64_t stream_time(uint64_t time)
+static uint64_t stream_time(const struct ctf_trace *trace, uint64_t time)
 {
-    return time < CTF_LATEST_TIME ? time : 0;
+    return time < CTF_LATEST_TIME ? time - MIN(time, trace->clock_lead) : 0;
 }
 
 static struct ctf_packet *start_packet(struct encoder *encoder, uint32_t cpu, uint64_t time)
@@ -140,11 +141,12 @@ static struct ctf_packet *start_packet(struct encoder *encoder, uint32_t cpu, ui
     return packet;
 }
 
-static ALWAYS_INLINE struct ctf_packet *begin_event(struct encoder *encoder, uint32_t id,
+static ALWAYS_INLINE struct ctf_packet *begin_event(struct worker *worker, uint32_t id,
                                                     uint32_t cpu, uint64_t time)
 {
+    struct encoder *encoder = worker->state;
     cpu = stream_cpu(cpu);
-    time = stream_time(time);
+    time = stream_time(worker->context, time);
     uint32_t place = cpu < encoder->packet_of_cpu.count ? encoder->packet_of_cpu.items[cpu] : 0;
     struct ctf_packet *packet =
         LIKELY(place) ? &encoder->packets.items[place - 1] : start_packet(encoder, cpu, time);
@@ -173,7 +175,7 @@ static void encode_sample(struct worker *worker, const struct sample *sample)
     if (class->selector)
         class = variant_for(worker, sample, class);
     uint64_t time = UNLIKELY(sample_is_total(sample)) ? date_total(worker) : sample->time;
-    struct ctf_packet *packet = begin_event(encoder, class->id, sample->cpu, time);
+    struct ctf_packet *packet = begin_event(worker, class->id, sample->cpu, time);
     if (trace->dialect->thread_context) {
         output_u32(&packet->data, (uint32_t)sample->tid);
         output_u32(&packet->data, (uint32_t)sample->pid);
@@ -186,7 +188,7 @@ static void encode_sample(struct worker *worker, const struct sample *sample)
 struct output *ctf_begin_side_event(struct worker *worker, const struct side_record *side,
                                     uint32_t id)
 {
-    return &begin_event(worker->state, id, side->cpu, side->time)->data;
+    return &begin_event(worker, id, side->cpu, side->time)->data;
 }
 
 bool ctf_may_be_empty(const struct worker *worker)
@@ -205,7 +207,7 @@ static void encode_side_record(struct worker *worker, const struct side_record *
             trace->dialect->side_record(worker, side);
     } else if (worker_in_range(worker, side->time, side->cpu)) {
         uint32_t cpu = stream_cpu(side->cpu);
-        start_packet(encoder, cpu, stream_time(side->time))->lost = side->lost.count;
+        start_packet(encoder, cpu, stream_time(trace, side->time))->lost = side->lost.count;
         encoder->packet_of_cpu.items[cpu] = 0;
     }
 }
@@ -290,6 +292,7 @@ static struct error *convert(void *context, struct recording *recording)
                                       .commit = commit,
                                       .release = release};
     TRY(check_clock(trace, recording));
+    trace->clock_lead = ctf_clock_lead(&recording->info);
     if (trace->dialect->folder && mkdir(trace->folder, 0700))
         return error_system(errno, "cannot create %s", trace->folder);
     TRY(pipeline_run(recording, &consumer));

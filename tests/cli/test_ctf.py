@@ -222,3 +222,5 @@ def test_wall_clock_time_of_any_clock(dialect, ahead):
     s.write(s.sample(wall + ahead + 5, 7, 0), features=features)
     stint("export", dialect, "--tod", "-o", dialect)
     assert run("babeltrace2", "--clock-seconds", dialect).stdout[:22] == "[1700000000.000000005]"
+    # lttng-analyses reads with babeltrace 1, which refuses a negative offset.
+    assert "= -" not in next(pathlib.Path(dialect).rglob("metadata")).read_text()
