@@ -3,7 +3,7 @@
 #include <string.h>
 
 #define SMALLEST_BLOCK ((size_t)1024)
-#define LARGEST_BLOCK ((size_t)1 << 20)
+#define LARGEST_BLOCK ((size_t)16 << 20)
 
 struct arena_block {
     struct arena_block *previous;

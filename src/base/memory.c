@@ -1,7 +1,12 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define HUGE_PAGE_SIZE ((size_t)2 << 20)
 
 static void (*exhaustion_handler)(size_t wanted);
 
@@ -17,10 +22,20 @@ void memory_exhausted(size_t wanted)
     abort();
 }
 
+/* One fault then stands for 512, and a large table fits in the TLB. The advice covers the whole
+ * block, because realloc cannot move a mapping that has been split. */
+static void ask_for_huge_pages(void *memory)
+{
+    size_t lead = (uintptr_t)memory % (size_t)getpagesize();
+    madvise((char *)memory - lead, lead + malloc_usable_size(memory), MADV_HUGEPAGE);
+}
+
 static void *checked(void *memory, size_t wanted)
 {
     if (!memory)
         memory_exhausted(wanted);
+    if (UNLIKELY(wanted >= HUGE_PAGE_SIZE))
+        ask_for_huge_pages(memory);
     return memory;
 }
 
@@ -54,7 +69,7 @@ char *xstrdup(const char *text)
 
 char *xstrndup(const char *text, size_t most)
 {
-    return checked(strndup(text, most), most);
+    return checked(strndup(text, most), 0);
 }
 
 char *xvasprintf(const char *format, va_list arguments)
