@@ -45,6 +45,12 @@ void tree_deinit(struct tree *tree)
     arena_deinit(&tree->arena);
 }
 
+static void amount_subtract(struct amount *from, struct amount part)
+{
+    from->count -= part.count;
+    from->weight -= part.weight;
+}
+
 static void exchange(struct strand *a, struct strand *b)
 {
     struct strand held = *a;
@@ -87,21 +93,44 @@ static int compare_branches(const void *left, const void *right)
     return COMPARE(a->frame.index, b->frame.index);
 }
 
-/* Whether they all go on to the same frame. */
-static bool find_next_frames(const struct tree *tree, struct strand *strands, size_t count,
-                             uint32_t depth)
+static ALWAYS_INLINE uint32_t next_frame(const struct tree *tree, const struct strand *strand,
+                                         uint32_t depth)
 {
+    if (depth >= strand->length)
+        return ENDED;
     ptrdiff_t step = tree->options.order == TREE_CALLER ? -(ptrdiff_t)depth : (ptrdiff_t)depth;
+    uint32_t next = strand->start[step].index;
     bool merge_lines = tree->frames->has_lines && !tree->options.by_line;
-    uint32_t differences = 0;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t next = depth < strands[i].length ? strands[i].start[step].index : ENDED;
-        if (merge_lines && next != ENDED)
-            next = tree->frames->frames.items[next].function.index;
-        strands[i].next = next;
-        differences |= next ^ strands[0].next;
+    return merge_lines ? tree->frames->frames.items[next].function.index : next;
+}
+
+/* Most strands usually go on to one frame, and are looked at only here. Moves those that do not go
+ * on to `usual` to the end, and gives their start. */
+static uint32_t set_others_aside(struct tree tree, struct strand *strands, uint32_t count,
+                                 uint32_t depth, uint32_t usual)
+{
+    uint32_t others = count;
+    for (uint32_t i = count; i--;) {
+        uint32_t next = next_frame(&tree, &strands[i], depth);
+        if (next != usual) {
+            exchange(&strands[i], &strands[--others]);
+            strands[others].next = next;
+        }
     }
-    return !differences;
+    return others;
+}
+
+static void add_child(struct branch *branch, uint32_t frame, struct amount amount, uint32_t start,
+                      uint32_t end)
+{
+    if (frame == ENDED)
+        branch->ended = amount;
+    else
+        branch->children[branch->child_count++] = (struct branch){{frame},
+                                                                  amount,
+                                                                  .depth = branch->depth + 1,
+                                                                  .first = branch->first + start,
+                                                                  .size = end - start};
 }
 
 void tree_expand(struct tree *tree, struct branch *branch)
@@ -110,31 +139,22 @@ void tree_expand(struct tree *tree, struct branch *branch)
         return;
     branch->expanded = true;
     struct strand *strands = tree->strands + branch->first;
+    uint32_t usual = next_frame(tree, &strands[branch->size / 2], branch->depth);
+    uint32_t others = set_others_aside(*tree, strands, branch->size, branch->depth, usual);
+    group_strands(strands + others, branch->size - others);
     size_t groups = 1;
-    if (!find_next_frames(tree, strands, branch->size, branch->depth)) {
-        group_strands(strands, branch->size);
-        for (size_t i = 1; i < branch->size; i++)
-            groups += strands[i].next != strands[i - 1].next;
-    }
+    for (size_t i = others; i < branch->size; i++)
+        groups += i == others || strands[i].next != strands[i - 1].next;
     branch->children = arena_allocate(&tree->arena, groups * sizeof *branch->children);
-    for (uint32_t start = 0, end = 0; start < branch->size; start = end) {
+    struct amount rest = branch->amount;
+    for (uint32_t start = others, end = others; start < branch->size; start = end) {
         struct amount amount = {0};
-        if (groups == 1) {
-            amount = branch->amount;
-            end = branch->size;
-        }
         for (; end < branch->size && strands[end].next == strands[start].next; end++)
             amount_add(&amount, strands[end].amount);
-        if (strands[start].next == ENDED)
-            branch->ended = amount;
-        else
-            branch->children[branch->child_count++] =
-                (struct branch){{strands[start].next},
-                                amount,
-                                .depth = branch->depth + 1,
-                                .first = branch->first + start,
-                                .size = end - start};
+        add_child(branch, strands[start].next, amount, start, end);
+        amount_subtract(&rest, amount);
     }
+    add_child(branch, usual, rest, 0, others);
     if (branch->child_count > 1)
         qsort(branch->children, branch->child_count, sizeof *branch->children, compare_branches);
 }
@@ -175,9 +195,7 @@ struct amount tree_list_chains(struct tree *tree, uint64_t least, size_t most,
     vector_sort(chains, compare_chains);
     chains->count = most ? MIN(most, chains->count) : chains->count;
     struct amount rest = tree->root.amount;
-    vector_for_each (chain, chains) {
-        rest.count -= chain->amount.count;
-        rest.weight -= chain->amount.weight;
-    }
+    vector_for_each (chain, chains)
+        amount_subtract(&rest, chain->amount);
     return rest;
 }
