@@ -134,6 +134,22 @@ static ALWAYS_INLINE void begin(struct pairing *pairing, struct open_key *open,
         give_up_all(pairing, UNMATCHED_LIMIT);
 }
 
+static ALWAYS_INLINE void join(const struct pairing *pairing, const struct mark *first,
+                               const struct mark *mark, const uint64_t *stages)
+{
+    bool belong = (first->tag == mark->tag || first->tag == ANY_TAG || mark->tag == ANY_TAG) &&
+                  (first->incarnation == mark->incarnation || first->flags & MARK_SURVIVES_EXEC) &&
+                  first->time <= mark->time;
+    bool lossy = first->cpu != mark->cpu && pairing->options.recording &&
+                 recording_is_losing(pairing->options.recording, mark->time);
+    if (LIKELY(belong && !lossy)) {
+        pairing->options.paired(pairing->options.context, first, mark, stages);
+    } else {
+        report(pairing, first, lossy ? UNMATCHED_LOSS : UNMATCHED_NO_PARTNER);
+        report(pairing, mark, lossy ? UNMATCHED_LOSS : UNMATCHED_NO_PARTNER);
+    }
+}
+
 static ALWAYS_INLINE void end(struct pairing *pairing, struct open_key *open,
                               const struct mark *mark)
 {
@@ -142,18 +158,30 @@ static ALWAYS_INLINE void end(struct pairing *pairing, struct open_key *open,
         return;
     }
     struct slot *slot = pop(pairing, open);
-    const struct mark *first = &slot->mark;
-    bool belong = (first->tag == mark->tag || first->tag == ANY_TAG || mark->tag == ANY_TAG) &&
-                  (first->incarnation == mark->incarnation || first->flags & MARK_SURVIVES_EXEC) &&
-                  first->time <= mark->time;
-    bool lossy = first->cpu != mark->cpu && pairing->options.recording &&
-                 recording_is_losing(pairing->options.recording, mark->time);
-    if (LIKELY(belong && !lossy)) {
-        pairing->options.paired(pairing->options.context, first, mark, stage_times(pairing, slot));
-    } else {
-        report(pairing, first, lossy ? UNMATCHED_LOSS : UNMATCHED_NO_PARTNER);
-        report(pairing, mark, lossy ? UNMATCHED_LOSS : UNMATCHED_NO_PARTNER);
+    join(pairing, &slot->mark, mark, stage_times(pairing, slot));
+}
+
+static ALWAYS_INLINE bool is_under(const struct mark *mark, struct pairing_key key, unsigned role)
+{
+    return mark->role == role && mark->key == key.key && mark->rule == key.rule;
+}
+
+/* Most spans end with the very next mark. While nothing is open under their key, they need neither
+ * a slot nor a look-up. Gives the first mark that is not part of such a span. */
+static const uint8_t *join_neighbours(const struct pairing *pairing, struct pairing_key key,
+                                      const uint8_t *at, const uint8_t *limit)
+{
+    static const uint64_t none_seen[MOST_STAGES];
+    const uint64_t *stages = pairing->options.with_stages ? none_seen : NULL;
+    const size_t size = pairing->options.mark_size;
+    for (; (size_t)(limit - at) >= 2 * size; at += 2 * size) {
+        const struct mark *first = (const struct mark *)at;
+        const struct mark *second = (const struct mark *)(at + size);
+        if (!is_under(first, key, MARK_BEGIN) || !is_under(second, key, MARK_END))
+            break;
+        join(pairing, first, second, stages);
     }
+    return at;
 }
 
 static void note_stage(struct pairing *pairing, const struct open_key *open,
@@ -166,22 +194,27 @@ static void note_stage(struct pairing *pairing, const struct open_key *open,
 
 void pairing_feed(struct pairing *pairing, const void *marks, size_t size)
 {
-    for (size_t at = 0; at < size; at += pairing->options.mark_size) {
-        const struct mark *mark = (const struct mark *)((const uint8_t *)marks + at);
+    const uint8_t *limit = size ? (const uint8_t *)marks + size : marks;
+    for (const uint8_t *at = marks; at < limit;) {
+        const struct mark *mark = (const struct mark *)at;
+        at += pairing->options.mark_size;
         if (UNLIKELY(mark->role == MARK_LOSS)) {
             give_up_all(pairing, UNMATCHED_LOSS);
             continue;
         }
         struct pairing_key key = {mark->key, mark->rule};
         struct open_key *open = table_get(&pairing->keys, &key);
-        if (mark->role == MARK_BEGIN)
+        if (mark->role == MARK_BEGIN) {
             begin(pairing, open, mark);
-        else if (mark->role == MARK_END)
+        } else if (mark->role == MARK_END) {
             end(pairing, open, mark);
-        else if (mark->role == MARK_STAGE)
+            if (!open->top)
+                at = join_neighbours(pairing, key, at, limit);
+        } else if (mark->role == MARK_STAGE) {
             note_stage(pairing, open, mark);
-        else
+        } else {
             give_up_key(pairing, open, UNMATCHED_CANCELLED);
+        }
     }
     if (pairing->keys.count > MOST_IDLE_KEYS + 2 * pairing->open)
         drop_idle_keys(pairing);

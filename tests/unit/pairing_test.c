@@ -24,15 +24,21 @@ static void note_unmatched(void *context, const struct mark *mark, enum unmatche
     outcome->last_cause = cause;
 }
 
-static struct outcome pair_all(const struct mark *marks, size_t count)
+static struct outcome pair_in_steps(const struct mark *marks, size_t count, size_t step)
 {
     struct outcome outcome = {0};
     CLEANUP(pairing_deinit) struct pairing pairing;
     pairing_init(&pairing, &(struct pairing_options){sizeof *marks, true, NULL, &outcome, note_pair,
                                                      note_unmatched});
-    pairing_feed(&pairing, marks, count * sizeof *marks);
+    for (size_t i = 0; i < count; i += step)
+        pairing_feed(&pairing, marks + i, step * sizeof *marks);
     pairing_finish(&pairing);
     return outcome;
+}
+
+static struct outcome pair_all(const struct mark *marks, size_t count)
+{
+    return pair_in_steps(marks, count, count);
 }
 
 #define PAIR(...)                                                                                  \
@@ -54,6 +60,29 @@ TEST(a_second_begin_displaces_nests_or_yields)
     assert_outcome(PAIR({.time = 1}, {.time = 5, .flags = MARK_NESTS},
                         {.time = 7, .role = MARK_END}, {.time = 11, .role = MARK_END}),
                    12, 0, 0);
+}
+
+TEST(neighbours_pair_as_they_do_when_fed_one_at_a_time)
+{
+    static struct mark marks[20000];
+    uint64_t seed = 9;
+    for (size_t i = 0; i < ARRAY_SIZE(marks); i++) {
+        bool is_odd = !random_below(&seed, 8);
+        marks[i] =
+            (struct mark){.key = i / 50 % 2, .time = i * i, .role = i % 2 ? MARK_END : MARK_BEGIN};
+        if (is_odd)
+            marks[i] = (struct mark){.key = random_below(&seed, 2),
+                                     .time = i * i,
+                                     .tag = (uint32_t)random_below(&seed, 2),
+                                     .rule = (uint16_t)random_below(&seed, 2),
+                                     .role = (uint8_t)random_below(&seed, MARK_LOSS + 1),
+                                     .flags = (uint8_t)random_below(&seed, 3)};
+    }
+    struct outcome together = pair_all(marks, ARRAY_SIZE(marks));
+    struct outcome apart = pair_in_steps(marks, ARRAY_SIZE(marks), 1);
+    assert_true(apart.pairs > ARRAY_SIZE(marks) / 4);
+    assert_int_equal(together.pairs, apart.pairs);
+    assert_outcome(together, apart.total, apart.unmatched_begins, apart.unmatched_ends);
 }
 
 TEST(a_begin_that_is_too_deep_takes_no_outer_end)
@@ -124,6 +153,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_second_begin_displaces_nests_or_yields),
+        cmocka_unit_test(neighbours_pair_as_they_do_when_fed_one_at_a_time),
         cmocka_unit_test(a_begin_that_is_too_deep_takes_no_outer_end),
         cmocka_unit_test(no_span_crosses_a_loss_an_exec_or_a_tag),
         cmocka_unit_test(a_stage_keeps_its_first_time),
