@@ -1,5 +1,6 @@
 #include "machine/machine.h"
 
+#include "base/search.h"
 #include "machine/mappings.h"
 
 #define LONGEST_COMM 256
@@ -51,24 +52,10 @@ static uint64_t key_of(int32_t id)
     return (uint32_t)id;
 }
 
-/* The number of eras that began at or before `moment`. Each starts with its `since`. */
-static size_t eras_until(const void *eras, size_t count, size_t size, uint64_t moment)
-{
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (load_u64((const char *)eras + middle * size, false) <= moment)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
-}
-
 /* The era that holds `moment`, or NULL before the first. Narrows `valid` to it. */
 #define FIND_ERA(eras, moment, valid)                                                              \
     ({                                                                                             \
-        size_t next = eras_until((eras)->items, (eras)->count, sizeof *(eras)->items, moment);     \
+        size_t next = COUNT_LEADING(era_, (eras)->count, (eras)->items[era_].since <= (moment));   \
         interval_narrow(valid, (struct interval){next ? (eras)->items[next - 1].since : 0,         \
                                                  next < (eras)->count ? (eras)->items[next].since  \
                                                                       : UINT64_MAX});              \
