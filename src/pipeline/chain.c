@@ -26,11 +26,9 @@ static bool is_context(uint64_t address)
     return address >= (uint64_t)PERF_CONTEXT_MAX;
 }
 
-static struct unwind_code find_code(void *context, uint64_t address)
+static struct cached_code look_up_code(const struct code_search *search, struct place_key key,
+                                       uint64_t address)
 {
-    struct code_search *search = context;
-    /* Mappings are whole pages. */
-    struct place_key key = {address & ~UINT64_C(0xfff), search->space ? search->space->id : 0};
     struct cached_code *code = table_get(&search->resolver->code, &key);
     if (UNLIKELY(!interval_holds(code->valid, search->moment))) {
         code->valid = INTERVAL_ALWAYS;
@@ -38,6 +36,19 @@ static struct unwind_code find_code(void *context, uint64_t address)
             search->space ? address_space_find(search->space, address, search->moment, &code->valid)
                           : NULL;
     }
+    return *code;
+}
+
+static struct unwind_code find_code(void *context, uint64_t address)
+{
+    struct code_search *search = context;
+    /* Mappings are whole pages. */
+    struct place_key key = {address / SMALLEST_PAGE, search->space ? search->space->id : 0};
+    struct cached_code *code =
+        &search->resolver->recent_code[key.address % ARRAY_SIZE(search->resolver->recent_code)];
+    if (UNLIKELY(code->key.address != key.address || code->key.where != key.where ||
+                 !interval_holds(code->valid, search->moment)))
+        *code = look_up_code(search, key, address);
     const struct mapping *mapping = code->mapping;
     if (!mapping || !mapping->executable)
         return (struct unwind_code){UNWIND_CODE_NONE};

@@ -21,6 +21,7 @@ void stack_resolver_forget(struct stack_resolver *resolver)
     table_clear(&resolver->places);
     table_clear(&resolver->stacks);
     table_clear(&resolver->code);
+    memset(resolver->recent_code, 0, sizeof resolver->recent_code);
 }
 
 void stack_resolver_destroy(struct stack_resolver *resolver)

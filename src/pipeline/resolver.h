@@ -38,6 +38,7 @@ struct stack_resolver {
     TABLE(struct cached_place) places;
     TABLE(struct cached_stack) stacks;
     TABLE(struct cached_code) code;
+    struct cached_code recent_code[256]; /* in front of `code`, by the low bits of the page */
     VECTOR(uint64_t) addresses;
     VECTOR(struct location_id) locations;
     struct unwinder *unwinder;
