@@ -137,9 +137,8 @@ void event_desc_rename(struct event_desc *event, const char *name)
 
 bool event_counts_time(const struct event_desc *event)
 {
-    return event->attr.type == PERF_TYPE_SOFTWARE &&
-           (event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
-            event->attr.config == PERF_COUNT_SW_TASK_CLOCK || !strcmp(event->name, "offcpu-time"));
+    return event_is_timer(event) ||
+           (event->attr.type == PERF_TYPE_SOFTWARE && !strcmp(event->name, "offcpu-time"));
 }
 
 void event_table_deinit(struct event_table *table)

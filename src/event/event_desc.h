@@ -130,5 +130,11 @@ static inline bool event_has_fields(const struct event_desc *event)
            (attr->sample_period || !(attr->sample_type & PERF_SAMPLE_READ));
 }
 
+/* Whether it is cpu-clock or task-clock. */
+static inline bool event_is_timer(const struct event_desc *event)
+{
+    return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config <= PERF_COUNT_SW_TASK_CLOCK;
+}
+
 /* Whether its periods are nanoseconds. */
 bool event_counts_time(const struct event_desc *event);

@@ -59,6 +59,12 @@ void recording_info_bind_formats(struct recording_info *info);
 void recording_info_warn(const struct recording_info *info, const char *name,
                          struct warnings *warnings);
 
+/* Whether perf made it, so that its samples are just as the kernel wrote them. */
+static inline bool recording_info_is_perfs(const struct recording_info *info)
+{
+    return info->tool_version && *info->tool_version >= '0' && *info->tool_version <= '9';
+}
+
 const struct recorded_build_id *recording_info_build_id(const struct recording_info *info,
                                                         const char *path);
 /* The first event with this name, or of the tracepoint "system:name"; else NULL. */

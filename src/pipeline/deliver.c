@@ -14,6 +14,7 @@ struct delivery {
     const struct event_table *events;
     struct field_plan plan; /* of the first event */
     struct interval possible_times;
+    bool is_from_perf; /* so its periods are the kernel's own */
 };
 
 /* perf notes the times of the first and the last sample, which shows up a damaged one. */
@@ -25,8 +26,17 @@ static struct interval possible_times(const struct recording_info *info)
                              info->last_time + TIME_TOLERANCE};
 }
 
+/* A timer's sample stands for a second at most, or for the time by which it was late. */
+static bool outlasts_recording(const struct delivery *delivery, const struct sample *sample)
+{
+    return delivery->is_from_perf && event_is_timer(sample->event) && sample->event->attr.freq &&
+           sample->period > delivery->possible_times.until - delivery->possible_times.from;
+}
+
 static ALWAYS_INLINE bool is_possible(const struct delivery *delivery, const struct sample *sample)
 {
+    if (UNLIKELY(sample->period > TIME_TOLERANCE) && outlasts_recording(delivery, sample))
+        return false;
     /* Each of these may be -1, for none. */
     return pid_is_possible(sample->pid) && pid_is_possible(sample->tid) &&
            sample->cpu + 1 <= LARGEST_CPU + 1 && sample->period < LARGEST_PERIOD &&
@@ -200,7 +210,10 @@ void deliver_batch(struct batch *batch, struct worker *worker, const struct cons
                                       consumer->sample ? consumer->sample : ignore_sample,
                                       &info->events,
                                       info->events.list.items[0]->sample,
-                                      possible_times(info)};
+                                      possible_times(info),
+                                      recording_info_is_perfs(info)};
+    if (consumer->threads_are_independent)
+        batch_find_lone_lanes(batch);
     if (info->events.uniform)
         deliver_lanes(&delivery, batch, true);
     else

@@ -2,6 +2,8 @@
 
 #include "unwind/unwind.h"
 
+#define LOWEST_X86_64_KERNEL_CODE UINT64_C(0xffffffff80000000)
+
 /* How an address of a chain relates to the instruction that it stands for. */
 enum address_role {
     ADDRESS_EXACT,
@@ -133,14 +135,26 @@ static unsigned mode_after(uint64_t context, unsigned mode)
     }
 }
 
-/* A timer's chain starts with a context and then the sample's own address. Without checksums, this
- * is the only sign of damage to either. */
-static void check_chain_start(const struct worker *worker, const struct sample *sample)
+/* On x86-64 the kernel notes only callers in its own code, which lies in the top 2 GB. */
+static bool has_stray_kernel_caller(const struct recording *recording, const struct sample *sample)
 {
-    const struct perf_event_attr *attr = &sample->layout->attr;
+    if (recording->info.arch != ARCH_X86_64 || !recording_info_is_perfs(&recording->info))
+        return false;
+    for (size_t i = 2; i < sample->chain.count; i++) {
+        uint64_t address = words_at(sample->chain, i, sample->layout->swap);
+        if (address < LOWEST_X86_64_KERNEL_CODE || address >= (uint64_t)PERF_CONTEXT_MAX)
+            return address < LOWEST_X86_64_KERNEL_CODE;
+    }
+    return false;
+}
+
+/* A timer's chain starts with a context and then the sample's own address. Without checksums, these
+ * are the only signs of damage to a chain. */
+static void check_chain(const struct worker *worker, const struct sample *sample)
+{
     const struct recording *recording = worker->recording;
-    if (attr->type != PERF_TYPE_SOFTWARE || attr->config > PERF_COUNT_SW_TASK_CLOCK ||
-        !sample_has(sample, PERF_SAMPLE_IP) || sample->layout->marked || sample->chain.count < 2)
+    if (!event_is_timer(sample->layout) || !sample_has(sample, PERF_SAMPLE_IP) ||
+        sample->layout->marked || sample->chain.count < 2)
         return;
     uint64_t context = words_at(sample->chain, 0, sample->layout->swap);
     uint64_t first = words_at(sample->chain, 1, sample->layout->swap);
@@ -151,6 +165,11 @@ static void check_chain_start(const struct worker *worker, const struct sample *
                             "%s: some call chains do not start where their samples were taken, so "
                             "they are damaged and may be shown in the wrong place",
                             recording->file.name);
+    else if (mode == PERF_RECORD_MISC_KERNEL && has_stray_kernel_caller(recording, sample))
+        warnings_add_damage(worker->catalog->warnings, "damaged",
+                            "%s: some call chains have callers where the kernel has no code, so "
+                            "they are damaged and may be shown in the wrong place",
+                            recording->file.name);
 }
 
 static struct stack_id build_stack(struct inquiry *inquiry, struct chain chain)
@@ -158,7 +177,7 @@ static struct stack_id build_stack(struct inquiry *inquiry, struct chain chain)
     const struct sample *sample = inquiry->sample;
     struct catalog *catalog = inquiry->worker->catalog;
     struct stack_resolver *resolver = inquiry->worker->resolver;
-    check_chain_start(inquiry->worker, sample);
+    check_chain(inquiry->worker, sample);
     vector_reserve(&resolver->locations, chain.words.count + 3);
     struct location_id *locations = resolver->locations.items;
     size_t count = 0;

@@ -129,6 +129,27 @@ def test_a_chain_that_contradicts_its_sample_is_flagged(offset):
     assert "do not start where" in stint("report", status=3).stderr
 
 
+def as_from(s, version):
+    return {synth.VERSION: s.string(version), synth.ARCH: s.string("x86_64")}
+
+
+@pytest.mark.parametrize("version, status", [("6.1.0", 3), ("stint 0.1.0", 0)])
+def test_a_timers_period_cannot_outlast_the_recording(version, status):
+    s = Synth(Event(flags=synth.SAMPLE_ID_ALL | synth.FREQUENCY))
+    written = [10**6, 10**6 + 2**37, 5 * 10**6, 10**6]  # A late timer gives a multiple.
+    samples = [s.sample(10 + n, 7, synth.CODE, period=period) for n, period in enumerate(written)]
+    s.write(*samples, features={**as_from(s, version), synth.SAMPLE_TIME: s.words([10, 13])})
+    assert periods(status=status) == [p for p in written if p < 2**37 or not status]
+
+
+@pytest.mark.parametrize("flip, status", [(0, 0), (1 << 43, 3)])
+def test_a_kernel_caller_outside_the_kernel_is_flagged(flip, status):
+    s, ip = Synth(Event(fields=USUAL | CALLCHAIN)), 0xFFFFFFFF81000010
+    chain = [synth.CONTEXT_KERNEL, ip, (ip + 64) ^ flip, synth.CONTEXT_USER, synth.CODE]
+    s.write(s.sample(10, 7, ip, chain=chain, mode=synth.KERNEL), features=as_from(s, "6.1.0"))
+    assert ("kernel has no code" in stint("report", status=status).stderr) == bool(status)
+
+
 def test_a_pipe_that_stops_after_its_description_is_unfinished():
     result = stint("script", "-i", "-", input=Synth().pipe(), text=False, status=3)
     assert b"before its first record" in result.stderr
