@@ -65,7 +65,7 @@ void batcher_start_window(struct batcher *batcher)
 
 bool batcher_next(struct batcher *batcher, struct batch *batch)
 {
-    if (batcher->next == batcher->runs.count)
+    if (batcher_is_empty(batcher))
         return false;
     batch->number = batcher->batches++;
     batch->runs.count = 0;

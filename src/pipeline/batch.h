@@ -34,6 +34,13 @@ void batcher_start_window(struct batcher *batcher);
 bool batcher_next(struct batcher *batcher, struct batch *batch);
 void batcher_deinit(struct batcher *batcher);
 
+static inline bool batcher_is_empty(const struct batcher *batcher)
+{
+    return batcher->next == batcher->runs.count;
+}
+
 /* Fills `lanes`. Safe across threads. */
 MUST_CHECK struct error *batch_load(struct batch *batch, const struct recording *recording);
+/* Sets `alone` in the loaded lanes. */
+void batch_find_lone_lanes(struct batch *batch);
 void batch_deinit(struct batch *batch);

@@ -23,16 +23,23 @@ struct error *catalog_create(const struct image_options *options, struct warning
     return NULL;
 }
 
-static void *load_symbols(void *image)
+static void *load_kernel(void *argument)
 {
-    image_load_symbols(image);
+    struct catalog *catalog = argument;
+    image_load_symbols(catalog->kernel);
+    catalog->loader_is_busy = false;
     return NULL;
 }
 
 void catalog_note_kernel(struct catalog *catalog, struct image *kernel)
 {
-    if (parallel_thread_count() > 1 && !atomic_exchange(&catalog->kernel_seen, true))
-        catalog->loader_runs = thread_start(&catalog->loader, load_symbols, kernel);
+    if (parallel_thread_count() == 1 || atomic_exchange(&catalog->kernel_seen, true))
+        return;
+    catalog->kernel = kernel;
+    catalog->loader_is_busy = true;
+    catalog->loader_runs = thread_start(&catalog->loader, load_kernel, catalog);
+    if (!catalog->loader_runs)
+        catalog->loader_is_busy = false;
 }
 
 void catalog_settle(struct catalog *catalog)

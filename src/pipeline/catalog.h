@@ -78,7 +78,8 @@ struct catalog {
 
     struct interner names, threads, locations, stacks;
     atomic_size_t stack_bytes;
-    atomic_bool kernel_seen;
+    atomic_bool kernel_seen, loader_is_busy;
+    struct image *kernel;
     bool loader_runs;
     pthread_t loader;
     VECTOR(struct image_store *) local_stores;

@@ -1,11 +1,14 @@
 #include "pipeline/pipeline.h"
 
+#include <unistd.h>
+
 #include "base/parallel.h"
 #include "pipeline/batch.h"
 #include "pipeline/deliver.h"
 
 /* A turn usually comes within microseconds, and waking a sleeping thread takes far longer. */
 #define SPINS_BEFORE_SLEEP 20000
+#define LOADER_POLL_MICROSECONDS 500
 
 struct seat {
     struct worker worker;
@@ -82,6 +85,21 @@ static void finish_batch(struct pipeline *pipeline, struct seat *seat, struct er
     pthread_cond_broadcast(&pipeline->turn_changed);
 }
 
+static bool has_batches(struct pipeline *pipeline)
+{
+    pthread_mutex_lock(&pipeline->batcher_lock);
+    bool has = !pipeline->stopped && !batcher_is_empty(&pipeline->batcher);
+    pthread_mutex_unlock(&pipeline->batcher_lock);
+    return has;
+}
+
+/* Loading the kernel's symbols cannot be split, so it would end last if it had to share a CPU. */
+static void give_way_to_loader(struct pipeline *pipeline)
+{
+    while (pipeline->recording->catalog->loader_is_busy && has_batches(pipeline))
+        usleep(LOADER_POLL_MICROSECONDS);
+}
+
 static void work(void *context, UNUSED size_t index, unsigned thread)
 {
     struct pipeline *pipeline = context;
@@ -92,6 +110,8 @@ static void work(void *context, UNUSED size_t index, unsigned thread)
         if (!error)
             deliver_batch(&seat->batch, &seat->worker, &pipeline->consumer);
         finish_batch(pipeline, seat, error);
+        if (thread && thread + 1 == parallel_thread_count())
+            give_way_to_loader(pipeline);
     }
 }
 
