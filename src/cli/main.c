@@ -19,11 +19,12 @@ static void report_exhaustion(size_t wanted)
     exit(EXIT_FAILED);
 }
 
-/* Binaries and symbol files are mapped, and a mapped file that is cut short gives SIGBUS. */
+/* A mapped file that is cut short, or whose disk fails, gives SIGBUS. */
 static void report_shrunken_file(UNUSED int number)
 {
-    static const char message[] = "stint: a binary or symbol file was overwritten while it was "
-                                  "being read; run the command again\n";
+    static const char message[] =
+        "stint: a recording, binary or symbol file was overwritten while it was being read, or "
+        "its disk failed; run the command again\n";
     write_fully(STDERR_FILENO, message, sizeof message - 1);
     _exit(EXIT_FAILED);
 }

@@ -174,6 +174,7 @@ static struct error *add_stream(struct perf_file *file, const char *path, bool f
     struct stream *stream = vector_last(&file->streams);
     stream->seekable = true;
     stream->end = stream->file_size = (uint64_t)status.st_size;
+    stream->view = view_open(fd, stream->file_size);
     file->modified = status.st_mtime;
     return NULL;
 }
@@ -307,11 +308,28 @@ void perf_file_check_ending(const struct perf_file *file, const struct ending *e
                   ending->trailer_checksum, warnings);
 }
 
+struct error *perf_file_check_size(const struct perf_file *file)
+{
+    vector_for_each (stream, &file->streams) {
+        struct stat status;
+        if (stream->seekable && !fstat(stream->fd, &status) &&
+            (uint64_t)status.st_size < stream->file_size)
+            return perf_file_shrank(file);
+    }
+    return NULL;
+}
+
+struct error *perf_file_shrank(const struct perf_file *file)
+{
+    return error_create("%s shrank while it was being read; try again", file->name);
+}
+
 void perf_file_deinit(struct perf_file *file)
 {
     vector_for_each (stream, &file->streams) {
         closep(&stream->fd);
         free(stream->head);
+        view_close(&stream->view);
     }
     vector_deinit(&file->streams);
     free(TAKE(file->name));

@@ -28,6 +28,9 @@ void perf_file_check_prefix(const struct perf_file *file, uint64_t checksum,
                             struct warnings *warnings);
 void perf_file_check_ending(const struct perf_file *file, const struct ending *ending,
                             uint64_t data_end, struct warnings *warnings);
+/* After the records have been read: an error if the file was cut meanwhile. */
+MUST_CHECK struct error *perf_file_check_size(const struct perf_file *file);
+MUST_CHECK struct error *perf_file_shrank(const struct perf_file *file);
 void perf_file_deinit(struct perf_file *file);
 
 /* Adds `path`, or the recordings in it if it is a folder of them. */

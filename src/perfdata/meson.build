@@ -8,5 +8,6 @@ library_sources += files(
   'history.c',
   'saver.c',
   'sections.c',
+  'view.c',
   'writer.c',
 )

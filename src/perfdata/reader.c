@@ -18,7 +18,8 @@
 void reader_init(struct reader *reader, const struct stream *stream,
                  const struct event_table *events, uint64_t start, uint64_t stop)
 {
-    uint8_t *buffer = xmalloc(BUFFER_SIZE);
+    uint8_t *copy = stream->view.size ? NULL : xmalloc(BUFFER_SIZE);
+    const uint8_t *buffer = copy ? copy : stream->view.data;
     *reader = (struct reader){.at = buffer,
                               .limit = buffer,
                               .swap = stream->swap,
@@ -26,14 +27,21 @@ void reader_init(struct reader *reader, const struct stream *stream,
                               .events = events,
                               .stop = stop,
                               .buffer = buffer,
+                              .copy = copy,
                               .buffer_position = start,
                               .sealed = stream->sealed,
                               .block_end = start};
 }
 
+void reader_unload(struct reader *reader)
+{
+    free(TAKE(reader->copy));
+    view_trail_release(&reader->trail);
+}
+
 void reader_deinit(struct reader *reader)
 {
-    free(TAKE(reader->buffer));
+    reader_unload(reader);
     vector_deinit(&reader->gaps);
 }
 
@@ -60,17 +68,21 @@ static ssize_t read_some(const struct stream *stream, uint8_t *into, size_t size
     return count;
 }
 
-/* Whether `size` bytes are loaded at `at`, which may move. */
-static bool load(struct reader *reader, size_t size)
+static void load_from_view(struct reader *reader)
 {
-    if (loaded(reader) >= size || reader->drained)
-        return loaded(reader) >= size;
-    reader->buffer_position = reader_position(reader);
+    const struct stream *stream = reader->stream;
+    uint64_t end = MIN(stream->end, stream->view.size), start = MIN(reader->buffer_position, end);
+    reader->filled = MIN(end - start, BUFFER_SIZE);
+    reader->drained = reader->filled == end - start;
+    reader->buffer = view_at(stream->view, start, reader->filled, &reader->trail);
+}
+
+static void load_copy(struct reader *reader, size_t size)
+{
     reader->filled = loaded(reader);
-    memmove(reader->buffer, reader->at, reader->filled);
-    reader->at = reader->limit = reader->buffer;
+    memmove(reader->copy, reader->at, reader->filled);
     while (reader->filled < size && !reader->drained) {
-        ssize_t count = read_some(reader->stream, reader->buffer + reader->filled,
+        ssize_t count = read_some(reader->stream, reader->copy + reader->filled,
                                   MIN(READ_SIZE, BUFFER_SIZE - reader->filled),
                                   reader->buffer_position + reader->filled);
         if (count < 0)
@@ -78,6 +90,19 @@ static bool load(struct reader *reader, size_t size)
         reader->drained = count <= 0;
         reader->filled += (size_t)MAX(count, 0);
     }
+}
+
+/* Whether `size` bytes are loaded at `at`, which may move. */
+static bool load(struct reader *reader, size_t size)
+{
+    if (loaded(reader) >= size || reader->drained)
+        return loaded(reader) >= size;
+    reader->buffer_position = reader_position(reader);
+    if (reader->copy)
+        load_copy(reader, size);
+    else
+        load_from_view(reader);
+    reader->at = reader->limit = reader->buffer;
     return reader->filled >= size;
 }
 

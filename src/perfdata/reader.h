@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "event/event_desc.h"
 #include "perfdata/format.h"
+#include "perfdata/view.h"
 
 /* Records that are made while they are read. */
 struct live_source {
@@ -23,6 +24,7 @@ struct stream {
     uint64_t start, end; /* positions; `end` is UINT64_MAX if unknown */
     uint64_t file_size;  /* of a pipe, that of `head` */
     uint8_t *head;       /* the start of a pipe, which was read ahead; owned */
+    struct bytes view;   /* the whole file, or empty; owned */
 };
 
 /* Bytes that were left out. */
@@ -40,8 +42,10 @@ struct reader {
 
     const struct stream *stream;
     const struct event_table *events;
-    uint64_t stop; /* no record, or block, that starts here or later is read */
-    uint8_t *buffer;
+    uint64_t stop;         /* no record, or block, that starts here or later is read */
+    const uint8_t *buffer; /* `copy`, or a part of the stream's view */
+    uint8_t *copy;
+    struct view_trail trail;
     size_t filled;
     uint64_t buffer_position;
     bool drained;
@@ -57,6 +61,8 @@ struct reader {
 void reader_init(struct reader *reader, const struct stream *stream,
                  const struct event_table *events, uint64_t start, uint64_t stop);
 void reader_deinit(struct reader *reader);
+/* Gives back the memory that reading needs, and keeps what was found. */
+void reader_unload(struct reader *reader);
 
 /* For work in parts: a new reader at `other`'s position takes on its place within a block; and
  * `reader` takes on what `part` found, and moves to `position`. */

@@ -8,6 +8,10 @@
 #define BATCH_SIZE ((uint64_t)384 << 10)
 /* Runs that lie this close are read with one call. */
 #define LARGEST_HOLE 1024
+/* Less than this is cheaper to copy than to map. */
+#define SMALLEST_MAPPED ((size_t)48 << 10)
+/* With more, so many threads run at once that their bits are seldom apart. */
+#define MOST_RUNS_COMPARED 128
 
 static int compare_places(const void *left, const void *right)
 {
@@ -46,19 +50,23 @@ void batcher_start_window(struct batcher *batcher)
 {
     run_list *pending = &batcher->recording->scan.runs;
     uint64_t until = batcher->recording->until;
-    batcher->runs.count = batcher->carried.count = batcher->next = 0;
-    size_t kept = 0;
-    vector_for_each (run, pending) {
+    /* Most runs are due, so the lists change places and the rest is handed back. */
+    run_list all = *pending;
+    *pending = batcher->runs;
+    pending->count = batcher->carried.count = batcher->next = 0;
+    size_t due = 0;
+    vector_for_each (run, &all) {
+        if (run->last >= until) {
+            vector_push(pending, *run);
+            vector_last(pending)->first = MAX(run->first, until);
+        }
         if (run->first < until) {
-            vector_push(&batcher->runs, *run);
+            all.items[due++] = *run;
             batcher->bytes_total += run->size;
         }
-        if (run->last >= until) {
-            run->first = MAX(run->first, until);
-            pending->items[kept++] = *run;
-        }
     }
-    pending->count = kept;
+    batcher->runs = all;
+    batcher->runs.count = due;
     if (batcher->ordered)
         sort_by_first_moment(&batcher->runs);
 }
@@ -134,6 +142,10 @@ struct error *batch_load(struct batch *batch, const struct recording *recording)
         const struct run *last = first + count_neighbours(first, end) - 1;
         size_t size = last->position + last->size - first->position;
         const uint8_t *data = in_memory(recording, first);
+        if (!data && first->store != STORE_SPOOL && size >= SMALLEST_MAPPED) {
+            struct bytes view = recording->file.streams.items[first->store].view;
+            data = view.size ? view_at(view, first->position, size, &batch->trail) : NULL;
+        }
         if (!data) {
             int fd = first->store == STORE_SPOOL ? recording->spool.scratch
                                                  : recording->file.streams.items[first->store].fd;
@@ -141,8 +153,7 @@ struct error *batch_load(struct batch *batch, const struct recording *recording)
             if (count < 0)
                 return error_system(errno, "cannot read %s", recording->file.name);
             if ((size_t)count < size)
-                return error_create("%s shrank while it was being read; try again",
-                                    recording->file.name);
+                return perf_file_shrank(&recording->file);
             data = free_space;
             free_space += size;
         }
@@ -156,9 +167,22 @@ struct error *batch_load(struct batch *batch, const struct recording *recording)
     return NULL;
 }
 
+void batch_find_lone_lanes(struct batch *batch)
+{
+    const struct run *runs = batch->runs.items;
+    for (size_t i = 0; batch->runs.count <= MOST_RUNS_COMPARED && i < batch->runs.count; i++) {
+        bool alone = true;
+        for (size_t other = 0; alone && other < batch->runs.count; other++)
+            alone = other == i || !(runs[i].threads & runs[other].threads) ||
+                    runs[other].last < runs[i].first || runs[i].last < runs[other].first;
+        batch->lanes.items[i].alone = alone;
+    }
+}
+
 void batch_deinit(struct batch *batch)
 {
     vector_deinit(&batch->runs);
     vector_deinit(&batch->lanes);
     vector_deinit(&batch->buffer);
+    view_trail_release(&batch->trail);
 }

@@ -9,6 +9,7 @@ struct lane {
     const uint8_t *at, *end;
     uint64_t moment;
     uint64_t position; /* of `end` in its store */
+    bool alone;        /* no lane that overlaps it in time has any of its threads */
 };
 
 struct batch {
@@ -17,6 +18,7 @@ struct batch {
     run_list runs;
     VECTOR(struct lane) lanes; /* one for each run, in the order of the recording */
     VECTOR(uint8_t) buffer;
+    struct view_trail trail;
 };
 
 struct batcher {

@@ -135,6 +135,7 @@ static ALWAYS_INLINE void drain(const struct delivery *delivery, struct lane *sh
         uint64_t moment = lane.moment;
         /* Looking ahead first lets the CPU settle where to go next while the consumer works. */
         lane.at += record.size;
+        view_fetch_ahead(lane.at);
         look_ahead(delivery, &lane, uniform);
         if (LIKELY(record.type == PERF_RECORD_SAMPLE))
             deliver_sample(delivery, record, moment, uniform);
@@ -174,7 +175,7 @@ static ALWAYS_INLINE void merge(const struct delivery *delivery, struct batch *b
     while (heap[0]->moment < batch->until) {
         /* The first lane runs until another is due. */
         uint64_t until = batch->until;
-        for (size_t i = 1; i < MIN(count, 3); i++) {
+        for (size_t i = 1; !heap[0]->alone && i < MIN(count, 3); i++) {
             if (heap[i]->moment < until)
                 until = heap[i]->moment + (heap[0] < heap[i]);
         }

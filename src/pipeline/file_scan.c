@@ -46,7 +46,7 @@ static void scan_part(const struct job *job, size_t index, uint64_t start, bool 
         }
     }
     part->end = reader_position(reader);
-    free(TAKE(reader->buffer));
+    reader_unload(reader);
 }
 
 static void scan_guessed_part(void *context, size_t index, UNUSED unsigned thread)

@@ -154,9 +154,10 @@ static void warn_of_rejects(const struct pipeline *pipeline)
         rejected += pipeline->seats[i] ? pipeline->seats[i]->worker.rejected : 0;
     if (rejected)
         warnings_add_damage(pipeline->recording->catalog->warnings, "damaged",
-                            "%s: %" PRIu64 " samples are malformed or have impossible values, and "
-                            "are left out",
-                            pipeline->recording->file.name, rejected);
+                            "%s: %" PRIu64 " %s left out", pipeline->recording->file.name, rejected,
+                            rejected == 1
+                                ? "sample is malformed or has an impossible value, and is"
+                                : "samples are malformed or have impossible values, and are");
 }
 
 struct error *pipeline_step(struct pipeline *pipeline)
@@ -172,9 +173,10 @@ struct error *pipeline_step(struct pipeline *pipeline)
         if (pipeline->seats[i])
             pipeline->consumer.window_done(&pipeline->seats[i]->worker);
     }
-    if (pipeline_is_done(pipeline))
-        warn_of_rejects(pipeline);
-    return TAKE(pipeline->error);
+    if (pipeline->error || !pipeline_is_done(pipeline))
+        return TAKE(pipeline->error);
+    warn_of_rejects(pipeline);
+    return perf_file_check_size(&pipeline->recording->file);
 }
 
 bool pipeline_is_done(const struct pipeline *pipeline)

@@ -14,6 +14,9 @@
 
 struct consumer {
     bool ordered;
+    /* Of an ordered consumer: two samples of different threads may swap places within a batch. That
+     * saves merging the CPUs' records one by one, which no branch predictor can follow. */
+    bool threads_are_independent;
     void *context;
     size_t state_size;           /* of each worker's `state`, which starts zeroed */
     const struct filter *filter; /* for worker_in_range and worker_accepts; may be NULL */

@@ -38,7 +38,7 @@ const uint8_t *scan_extend_run(struct scan *scan, const struct event_table *even
     const struct field_plan plan = events->list.items[0]->sample;
     const uint8_t *start = at;
     const ptrdiff_t room = (ptrdiff_t)LARGEST_RUN - scan->open.size;
-    uint64_t last = scan->open.last, count = 0;
+    uint64_t last = scan->open.last, threads = 0, count = 0;
     /* A run that starts at time 0 would hide the first real time from the tally. */
     for (; last && limit - at >= plan.size && at - start < room; count++) {
         struct record record = record_at(at, false);
@@ -47,10 +47,13 @@ const uint8_t *scan_extend_run(struct scan *scan, const struct event_table *even
             record.size > limit - at || time < last || time >> 63)
             break;
         last = time;
+        threads |= sample_thread_bit(record, &plan);
+        view_fetch_ahead(at);
         at += record.size;
     }
     scan->open.size += (uint32_t)(at - start);
     scan->open.last = last;
+    scan->open.threads |= threads;
     tally_note_last_time(&scan->tally, last);
     scan->tally.by_type[PERF_RECORD_SAMPLE] += count;
     return at;

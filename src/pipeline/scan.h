@@ -12,6 +12,8 @@
 struct run {
     uint64_t position;
     uint64_t first, last; /* moments. Records before `first` have been dealt with. */
+    /* A bit for each thread in it, by tid; all bits if it holds more than samples with a tid. */
+    uint64_t threads;
     uint32_t size;
     uint16_t store; /* the index of a stream, or STORE_SPOOL */
     uint16_t cpu;   /* of its first record */
@@ -62,6 +64,11 @@ static ALWAYS_INLINE void tally_note_last_time(struct tally *tally, uint64_t tim
     tally->last_time = (uint64_t)MAX((int64_t)tally->last_time, (int64_t)time);
 }
 
+static ALWAYS_INLINE uint64_t sample_thread_bit(struct record record, const struct field_plan *plan)
+{
+    return UINT64_C(1) << load_u32(record.data + plan->tid + 4, false) % 64;
+}
+
 /* Takes in one of the kernel's records, which can be read again at this place. Gives its moment. */
 static ALWAYS_INLINE uint64_t scan_add(struct scan *scan, const struct event_table *events,
                                        struct record record, uint16_t store, uint64_t position)
@@ -75,8 +82,12 @@ static ALWAYS_INLINE uint64_t scan_add(struct scan *scan, const struct event_tab
         run->last = moment;
     } else {
         scan_begin_run(scan, events, record,
-                       (struct run){position, moment, moment, record.size, store});
+                       (struct run){position, moment, moment, 0, record.size, store});
     }
+    const struct field_plan *plan = events->uniform ? &events->list.items[0]->sample : NULL;
+    run->threads |= plan && record.type == PERF_RECORD_SAMPLE && record.size >= plan->size
+                        ? sample_thread_bit(record, plan)
+                        : UINT64_MAX;
     struct tally *tally = &scan->tally;
     if (LIKELY(record.type == PERF_RECORD_SAMPLE)) {
         /* 0 stands for none, and wraps to the largest value. */

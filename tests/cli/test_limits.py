@@ -1,7 +1,9 @@
 """Past a stated limit there is a quick refusal or a visible bucket, within 2 GB of addresses."""
 
 import json
+import os
 import pathlib
+import subprocess
 
 import pytest
 
@@ -39,6 +41,32 @@ def test_an_ordinary_recording_on_many_threads(container):
     data = getattr(s, container)(s.process(7, "app", "abc"), *samples)
     assert sum(row["samples"] for row in rows(data)) == 100000
     assert len(confined(data, "script", "-G").stdout.splitlines()) == 100000
+
+
+def write_large(megabytes):
+    """Gives its number of samples, which all have one stack."""
+    samples = STACKS.stack(1, 7, [0, 1, 2] * 30) * 1000
+    repeats = (megabytes << 20) // len(samples)
+    STACKS.write(STACKS.process(7, "app", "abc"), samples * repeats)
+    return 1000 * repeats
+
+
+def test_a_large_file_does_not_stay_in_memory():
+    samples = write_large(120)
+    result = run("/usr/bin/time", "-f", "%M", STINT, "report", "--json", env={"STINT_THREADS": "2"})
+    assert sum(tally(json.loads(result.stdout), "sym").values()) == samples
+    assert int(result.stderr.split()[-1]) < 50 << 10
+
+
+@pytest.mark.parametrize("prefix", [(), ULIMIT], ids=["mapped", "copied"])
+def test_a_file_that_shrinks_while_it_is_read(prefix):
+    write_large(40)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*prefix, STINT, "script", "-F", "tid,ip"], **pipes) as reader:
+        reader.stdout.read(1)
+        os.truncate("perf.data", 1 << 20)
+        said = reader.communicate()[1]
+    assert reader.returncode == 1 and b"while it was being read" in said
 
 
 def test_compressed_data_that_expands_without_end():

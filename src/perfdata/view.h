@@ -1,0 +1,27 @@
+/* A large recording, mapped so that its records need no copy. Pages count as resident while they
+ * are mapped, so each thread gives back those that it has passed. */
+#pragma once
+
+#include "base/common.h"
+
+/* Empty where copying is the better way: for a small file, and under a limit on address space. */
+struct bytes view_open(int fd, uint64_t size);
+void view_close(struct bytes *view);
+
+/* The stretches of views that one thread has used lately. Zeroed is empty. */
+struct view_trail {
+    struct bytes stretches[4];
+    unsigned oldest;
+};
+
+/* The bytes at `position`, which stay readable for the life of the view. */
+const uint8_t *view_at(struct bytes view, uint64_t position, size_t size, struct view_trail *trail);
+/* Due before a view on the trail is closed. */
+void view_trail_release(struct view_trail *trail);
+
+/* For a walk through records in a view, where nothing else brings them into the cache. */
+static ALWAYS_INLINE void view_fetch_ahead(const uint8_t *at)
+{
+    __builtin_prefetch(at + 1024);
+    __builtin_prefetch(at + 1024 + 64);
+}
