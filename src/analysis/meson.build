@@ -3,6 +3,7 @@ library_sources += files(
   'syscall_collector.c',
   'syscall_lines.c',
   'syscall_marks.c',
+  'syscall_plan.c',
   'syscall_replay.c',
   'syscall_report.c',
   'syscall_summary.c',

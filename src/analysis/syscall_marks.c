@@ -1,78 +1,12 @@
 #include "analysis/syscall_marks.h"
 
-#include <fnmatch.h>
-
 #include "base/escape.h"
-#include "base/parse.h"
 #include "pipeline/frames.h"
 #include "syscall/decode.h"
 #include "tracepoint/format.h"
 
 /* Keeps what is rare from crowding the code that every sample takes. */
 #define OUT_OF_LINE __attribute__((noinline))
-
-bool syscall_marks_names(const char *pattern, const struct event_desc *event)
-{
-    return !fnmatch(pattern, event->name, 0) || trace_format_matches(event->format, pattern);
-}
-
-/* syscalls:sys_enter_X has a field for each argument, and new kernels add the strings. */
-static void plan_arguments(struct event_plan *plan, const struct trace_format *format)
-{
-    const struct trace_field *field = plan->number + 1, *end = format->fields + format->field_count;
-    for (size_t i = 0; i < SYSCALL_MOST_ARGUMENTS && field < end; i++, field++) {
-        if (field->place != TRACE_FIELD_INLINE)
-            break;
-        AUTO_FREE char *string = xasprintf("__%s_val", field->name);
-        plan->arguments[i] = field;
-        plan->strings[i] = trace_format_field(format, string);
-    }
-}
-
-static void plan_call(struct event_plan *plan, const struct trace_format *format, bool raw)
-{
-    bool is_entry = after_prefix(format->name, "sys_enter");
-    plan->number = trace_format_field(format, raw ? "id" : "__syscall_nr");
-    plan->number = plan->number ? plan->number : trace_format_field(format, "nr");
-    plan->value = trace_format_field(format, is_entry ? "args" : "ret");
-    if (!plan->number || (!plan->value && (raw || !is_entry)))
-        return;
-    plan->use = is_entry ? USE_ENTRY : USE_EXIT;
-    if (is_entry && !raw) {
-        plan->value = NULL;
-        plan_arguments(plan, format);
-    }
-}
-
-static bool is_software(const struct event_desc *event, uint64_t config)
-{
-    return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == config;
-}
-
-struct event_plan syscall_marks_plan(const struct syscall_marker *marker,
-                                     const struct event_desc *event)
-{
-    const struct syscall_replay_options *options = marker->options;
-    struct event_plan plan = {0};
-    vector_for_each (pattern, options->other_events)
-        plan.printed |= syscall_marks_names(*pattern, event);
-    if (trace_format_matches(event->format, "raw_syscalls:sys_e*")) {
-        if (options->syscalls)
-            plan_call(&plan, event->format, true);
-    } else if (trace_format_matches(event->format, "syscalls:sys_e*")) {
-        if (options->syscalls && !marker->has_raw_calls)
-            plan_call(&plan, event->format, false);
-    } else if (trace_format_matches(event->format, "sched:sched_stat_runtime")) {
-        plan.number = trace_format_field(event->format, "pid");
-        plan.value = trace_format_field(event->format, "runtime");
-        plan.use = options->runtime && plan.number && plan.value ? USE_RUNTIME : USE_NONE;
-    } else if (options->major_faults && is_software(event, PERF_COUNT_SW_PAGE_FAULTS_MAJ)) {
-        plan.use = USE_MAJOR_FAULT;
-    } else if (options->minor_faults && is_software(event, PERF_COUNT_SW_PAGE_FAULTS_MIN)) {
-        plan.use = USE_MINOR_FAULT;
-    }
-    return plan;
-}
 
 static OUT_OF_LINE void plan_events(struct worker *worker)
 {
@@ -82,7 +16,7 @@ static OUT_OF_LINE void plan_events(struct worker *worker)
     state->texts.fd = -1;
     while (state->plans.count < info->events.list.count)
         vector_push(&state->plans,
-                    syscall_marks_plan(marker, info->events.list.items[state->plans.count]));
+                    syscall_plan_event(marker, info->events.list.items[state->plans.count]));
 }
 
 static OUT_OF_LINE void choose_arch(struct worker *worker, const struct address_space *space)
@@ -99,12 +33,9 @@ static OUT_OF_LINE void choose_arch(struct worker *worker, const struct address_
     state->space_id = space ? space->id + 1 : 1;
 }
 
-static ALWAYS_INLINE struct syscall_mark *add_mark(struct worker *worker,
-                                                   const struct task_ref *task, unsigned role,
-                                                   uint64_t time, uint32_t cpu)
+static ALWAYS_INLINE void start_mark(struct syscall_mark *mark, const struct task_ref *task,
+                                     unsigned role, uint64_t time, uint32_t cpu)
 {
-    const struct syscall_marker *marker = worker->context;
-    struct syscall_mark *mark = worker_add_mark(worker, marker->mark_size);
     mark->mark = (struct mark){.key = (uint32_t)task->tid,
                                .time = time,
                                .incarnation = task->incarnation,
@@ -112,6 +43,15 @@ static ALWAYS_INLINE struct syscall_mark *add_mark(struct worker *worker,
                                .role = (uint8_t)role};
     mark->thread = task->thread;
     mark->cgroup = 0;
+}
+
+static ALWAYS_INLINE struct syscall_mark *add_mark(struct worker *worker,
+                                                   const struct task_ref *task, unsigned role,
+                                                   uint64_t time, uint32_t cpu)
+{
+    const struct syscall_marker *marker = worker->context;
+    struct syscall_mark *mark = worker_add_mark(worker, marker->mark_size);
+    start_mark(mark, task, role, time, cpu);
     return mark;
 }
 
@@ -149,28 +89,34 @@ static OUT_OF_LINE void copy_arguments(struct worker *worker, struct syscall_mar
     }
 }
 
-static ALWAYS_INLINE void mark_call(struct worker *worker, const struct task_ref *task,
-                                    const struct event_plan *plan, const struct sample *sample)
+static ALWAYS_INLINE void set_number(struct syscall_mark *mark, int32_t number,
+                                     const struct syscall_marker_state *state)
 {
-    const struct syscall_marker_state *state = worker->state;
-    if (UNLIKELY(state->space_id != (task->space ? task->space->id + 1 : 1)))
-        choose_arch(worker, task->space);
-    struct syscall_mark *mark =
-        add_sample_mark(worker, task, plan->use == USE_ENTRY ? MARK_BEGIN : MARK_END, sample);
-    mark->arch = state->arch;
-    mark->number = (int32_t)trace_field_integer(plan->number, sample->raw, 0);
+    mark->number = number;
     /* sigreturn ends with the number -1, which is ANY_TAG. */
-    mark->mark.tag = (uint32_t)mark->number;
-    if (plan->use == USE_EXIT) {
-        mark->value = (int64_t)trace_field_integer(plan->value, sample->raw, 0);
-        return;
-    }
+    mark->mark.tag = (uint32_t)number;
     /* An exec may end as another architecture's. */
-    if (UNLIKELY(mark->number == state->execve || mark->number == state->execveat)) {
+    if (UNLIKELY(number == state->execve || number == state->execveat) &&
+        mark->mark.role == MARK_BEGIN) {
         mark->mark.flags = MARK_SURVIVES_EXEC;
         mark->mark.tag = ANY_TAG;
     }
-    if (((const struct syscall_marker *)worker->context)->lines)
+}
+
+static ALWAYS_INLINE void mark_call(struct worker *worker, const struct task_ref *task,
+                                    const struct event_plan *plan, const struct sample *sample)
+{
+    struct syscall_marker_state *state = worker->state;
+    if (UNLIKELY(state->space_id != (task->space ? task->space->id + 1 : 1)))
+        choose_arch(worker, task->space);
+    state->caller = *task;
+    struct syscall_mark *mark =
+        add_sample_mark(worker, task, plan->use == USE_ENTRY ? MARK_BEGIN : MARK_END, sample);
+    mark->arch = state->arch;
+    set_number(mark, (int32_t)trace_field_integer(plan->number, sample->raw, 0), state);
+    if (plan->use == USE_EXIT)
+        mark->value = (int64_t)trace_field_integer(plan->value, sample->raw, 0);
+    else if (((const struct syscall_marker *)worker->context)->lines)
         copy_arguments(worker, mark, plan, sample->raw);
 }
 
@@ -277,7 +223,7 @@ static ALWAYS_INLINE bool is_wanted(const struct worker *worker, const struct ta
     return task->accepted && (LIKELY(!ignored->count) || !int_list_contains(ignored, task->pid));
 }
 
-void syscall_marks_sample(struct worker *worker, const struct sample *sample)
+static OUT_OF_LINE void mark_sample(struct worker *worker, const struct sample *sample)
 {
     const struct syscall_marker_state *state = worker->state;
     if (UNLIKELY(sample->event->index >= state->plans.count))
@@ -294,6 +240,33 @@ void syscall_marks_sample(struct worker *worker, const struct sample *sample)
         mark_call(worker, task, plan, sample);
     if (UNLIKELY(!is_call || plan->printed))
         mark_other(worker, worker_task(worker, sample), plan, sample);
+}
+
+/* Nearly every sample of a summary is a plain call by the thread that made the last one, and needs
+ * none of mark_sample's questions asked again. */
+void syscall_marks_sample(struct worker *worker, const struct sample *sample)
+{
+    const struct syscall_marker_state *state = worker->state;
+    const struct task_ref *task = &state->caller;
+    const size_t index = sample->event->index;
+    if (UNLIKELY(sample->tid != task->tid || sample->pid != task->pid ||
+                 !interval_holds(task->valid, sample->moment) || index >= state->plans.count ||
+                 worker->output.capacity - worker->output.size <= BARE_MARK_SIZE))
+        return mark_sample(worker, sample);
+    const struct event_plan *plan = &state->plans.items[index];
+    if (UNLIKELY(!plan->plain_size || sample->raw.size < plan->plain_size))
+        return mark_sample(worker, sample);
+    struct syscall_mark *mark = worker_add_mark(worker, BARE_MARK_SIZE);
+    start_mark(mark, task, plan->use == USE_ENTRY ? MARK_BEGIN : MARK_END, sample->time,
+               sample->cpu);
+    mark->arch = state->arch;
+    mark->value = (int64_t)load_u64(sample->raw.data + plan->result_at, false);
+    set_number(mark, (int32_t)load_u32(sample->raw.data + plan->number_at, false), state);
+}
+
+void syscall_marks_window_done(struct worker *worker)
+{
+    ((struct syscall_marker_state *)worker->state)->caller = (struct task_ref){0};
 }
 
 static void mark_task(struct worker *worker, const struct side_record *side, unsigned role,

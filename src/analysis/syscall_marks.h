@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/pairing.h"
-#include "analysis/syscall_replay.h"
+#include "analysis/syscall_plan.h"
 
 /* Marks that are not for the engine. */
 enum syscall_role {
@@ -36,30 +36,7 @@ struct syscall_mark {
     size_t text;
 };
 
-enum event_use {
-    USE_NONE,
-    USE_ENTRY,
-    USE_EXIT,
-    USE_RUNTIME,
-    USE_MAJOR_FAULT,
-    USE_MINOR_FAULT,
-};
-
-struct event_plan {
-    enum event_use use;
-    bool printed; /* -e names it */
-    const struct trace_field *number, *value;
-    const struct trace_field *arguments[SYSCALL_MOST_ARGUMENTS]; /* one array, or one field each */
-    const struct trace_field *strings[SYSCALL_MOST_ARGUMENTS];
-};
-
-/* The start of the consumer's context. */
-struct syscall_marker {
-    const struct syscall_replay_options *options;
-    bool lines;
-    size_t mark_size;
-    bool has_raw_calls; /* so syscalls:sys_enter_X is a tracepoint like any other */
-};
+#define BARE_MARK_SIZE offsetof(struct syscall_mark, arguments)
 
 /* Each worker's state. */
 struct syscall_marker_state {
@@ -68,14 +45,11 @@ struct syscall_marker_state {
     uint64_t space_id; /* the address space that the next three are about, plus 1 */
     enum arch arch;
     int32_t execve, execveat;
+    struct task_ref caller; /* of the last call in this window; `arch` is its */
 };
-
-struct event_plan syscall_marks_plan(const struct syscall_marker *marker,
-                                     const struct event_desc *event);
-/* Whether a pattern of -e names an event. */
-bool syscall_marks_names(const char *pattern, const struct event_desc *event);
 
 /* A consumer's callbacks. */
 void syscall_marks_sample(struct worker *worker, const struct sample *sample);
 void syscall_marks_side_record(struct worker *worker, const struct side_record *side);
+void syscall_marks_window_done(struct worker *worker);
 void syscall_marks_release(struct worker *worker);

@@ -4,7 +4,6 @@
 #include "analysis/syscall_lines.h"
 #include "base/parallel.h"
 #include "pipeline/pipeline.h"
-#include "pipeline/shortfalls.h"
 
 #define RECENT_CELLS 8
 /* How long a live event may take to get here. */
@@ -408,56 +407,6 @@ static void add_sleepers(struct replay *replay)
     }
 }
 
-/* Says what was asked for that the recording lacks, and chooses where CPU time comes from. */
-static struct error *check_events(struct replay *replay)
-{
-    const struct syscall_replay_options *options = replay->options;
-    const struct recording_info *info = &replay->recording->info;
-    const char *name = replay->recording->file.name;
-    bool has[USE_MINOR_FAULT + 1] = {0}, stacks = false, cgroups = false;
-    vector_for_each (each, &info->events.list) {
-        struct event_plan plan = syscall_marks_plan(&replay->marker, *each);
-        has[plan.use] = true;
-        if (plan.use == USE_ENTRY || plan.use == USE_EXIT)
-            shortfalls_warn_if_sampled(replay->recording, *each);
-        stacks |= (plan.use || plan.printed) && event_has_stacks(*each);
-        cgroups |= plan.use && (*each)->attr.sample_type & PERF_SAMPLE_CGROUP;
-        replay->times_by_switches |= options->runtime && (*each)->attr.context_switch;
-        if (plan.use && !((*each)->sample.time && (*each)->sample.tid))
-            return error_create("%s has no times or thread ids in the samples of %s", name,
-                                (*each)->name);
-    }
-    const struct {
-        bool lacking;
-        const char *what, *flags;
-    } needs[] = {
-        {options->syscalls && !has[USE_ENTRY] && !has[USE_EXIT], "system calls", ""},
-        {options->runtime && !has[USE_RUNTIME] && !replay->times_by_switches, "CPU times",
-         " --sched"},
-        {options->major_faults && !has[USE_MAJOR_FAULT], "major faults", " -F maj"},
-        {options->minor_faults && !has[USE_MINOR_FAULT], "minor faults", " -F min"},
-        {options->stacks && !stacks, "stacks", " -g"},
-        {options->cgroups && !cgroups, "cgroups", " --all-cgroups"},
-    };
-    for (size_t i = 0; i < ARRAY_SIZE(needs); i++) {
-        if (needs[i].lacking)
-            return error_create("%s has no %s; record it with 'stint trace record%s'", name,
-                                needs[i].what, needs[i].flags);
-    }
-    vector_for_each (pattern, options->other_events) {
-        bool found = false;
-        vector_for_each (each, &info->events.list)
-            found |= syscall_marks_names(*pattern, *each);
-        if (!found)
-            return error_create("%s has no event '%s'; 'stint evlist' names its events", name,
-                                *pattern);
-    }
-    if (options->syscalls && !syscall_count(info->arch))
-        warnings_add(replay->recording->catalog->warnings, "unknown-arch",
-                     "%s is from an architecture whose calls have no names here", name);
-    return NULL;
-}
-
 /* While no events come, only the clock can end an interval. */
 static uint64_t settled_time(const struct recording *recording)
 {
@@ -465,17 +414,28 @@ static uint64_t settled_time(const struct recording *recording)
     return source->is_ready(source->context) ? 0 : monotonic_ns() - LIVE_LAG_NS;
 }
 
+/* Whether the result is the same however the threads' calls interleave. A call without an end is
+ * measured against --duration up to the latest call of any thread. */
+static bool threads_are_independent(const struct replay *replay)
+{
+    const struct syscall_collector_options *options = &replay->collector->options;
+    return !replay->marker.lines && !replay->options->runtime && !options->interval_ns &&
+           !options->delay_ns && !options->filter.shortest;
+}
+
 static struct error *read_all(struct replay *replay)
 {
     struct recording *recording = replay->recording;
     const struct consumer consumer = {
         .ordered = true,
+        .threads_are_independent = threads_are_independent(replay),
         .context = replay,
         .state_size = sizeof(struct syscall_marker_state),
         .filter = replay->options->filter,
         .sample = syscall_marks_sample,
         .side_record = syscall_marks_side_record,
         .commit = commit,
+        .window_done = syscall_marks_window_done,
         .release = syscall_marks_release,
     };
     CLEANUP(pipeline_destroyp) struct pipeline *pipeline = pipeline_create(recording, &consumer);
@@ -497,8 +457,7 @@ struct error *syscall_replay(struct recording *recording,
 {
     bool lines = collector->sink.line;
     struct replay replay = {
-        .marker = {options, lines,
-                   lines ? sizeof(struct syscall_mark) : offsetof(struct syscall_mark, arguments)},
+        .marker = {options, lines, lines ? sizeof(struct syscall_mark) : BARE_MARK_SIZE},
         .options = options,
         .collector = collector,
         .recording = recording,
@@ -507,7 +466,7 @@ struct error *syscall_replay(struct recording *recording,
         .begun = recording->is_live,
     };
     replay.marker.has_raw_calls = recording_info_event(&recording->info, "raw_syscalls:sys_enter");
-    TRY(check_events(&replay));
+    TRY(syscall_plan_check(&replay.marker, recording, &replay.times_by_switches));
     pairing_init(&replay.pairing, &(struct pairing_options){.mark_size = replay.marker.mark_size,
                                                             .recording = recording,
                                                             .context = &replay,

@@ -1,13 +1,17 @@
 """trace -i, on recordings by perf and by trace record."""
 
+import collections
 import os
 import platform
+import random
 import re
 import shutil
+import struct
 
 import pytest
 
 from support import CORPUS, needs, needs_corpus, needs_root, perf, run, stint
+from synth import Synth, tracepoint
 from tracing import check_storm, counts, documents, named, rows, summary, trace
 
 RAW = "raw_syscalls:sys_enter,raw_syscalls:sys_exit"
@@ -26,6 +30,35 @@ def tables(text):
         elif re.match(r"   \w+ +\d.*%$", line):
             found[tid, line.split()[0]] = line
     return found
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("moves", [0, 0.0005, 0.2], ids=["never", "seldom", "often"])
+def test_calls_pair_however_threads_move_between_cpus(moves):
+    """The tids 100 and 164 look alike to the scanner."""
+    enter = tracepoint(b"raw_syscalls:sys_enter", [(b"long id", 8), (b"long args[6]", 48)])
+    leave = tracepoint(b"raw_syscalls:sys_exit", [(b"long id", 8), (b"long ret", 8)])
+    s, chance = Synth(enter, leave), random.Random(3)
+    tids, rings, began = [100, 101, 102, 164], [[], [], [], []], {}
+    expected = collections.defaultdict(lambda: [0, 0])
+    for time in range(1000, 31000):
+        cpu, other = chance.randrange(4), chance.randrange(4)
+        if chance.random() < moves:
+            tids[cpu], tids[other] = tids[other], tids[cpu]
+        tid = tids[cpu]
+        ends = tid in began
+        raw = struct.pack("<q", 110) + bytes(8 if ends else 48)
+        rings[cpu].append(s.sample(time, 100, 0, tid=tid, cpu=cpu, event=int(ends), raw=raw))
+        if ends:
+            expected[tid][0] += 1
+            expected[tid][1] += time - began.pop(tid)
+        else:
+            began[tid] = time
+    s.write_pipe(*(b"".join(ring) for ring in rings))
+    (result,) = replay("-s", "-i", "perf.data")
+    found = {group["tid"]: rows(group)["getppid"] for group in result["groups"]}
+    assert {tid: [row["calls"], row["total_ns"]] for tid, row in found.items()} == expected
+    assert {tid for tid, row in found.items() if row["unfinished"]} == set(began)
 
 
 @pytest.fixture
