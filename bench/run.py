@@ -22,13 +22,16 @@ WORKLOADS = ROOT / "tests" / "workloads"
 DD = "dd if=/dev/zero of=/dev/null bs=1 count=2000000"
 COUNTED_PYTHON = "/usr/bin/python3 fixed_work.py"
 
+# perf's arguments, the program, and its last argument, which sets how long it runs.
 RECORDINGS = {
-    "service": "record -g -F 20000 -N -o service.data -- node --perf-basic-prof service.js 15",
-    "batch": "record --call-graph dwarf -F 2000 -m 2048 -N -o batch.data"
-    " -- /usr/bin/python3 batch.py 10",
-    "storm": "trace record -m 131072 -N -o storm.data -- ./storm 20 9000",
-    "small": "record -g -N -o small.data -- ./storm 1 500000",
+    "service": ("record -g -F 20000 -N", "node --perf-basic-prof service.js", 15),
+    "batch": ("record --call-graph dwarf -F 2000 -m 2048 -N", "/usr/bin/python3 batch.py", 10),
+    "storm": ("trace record -m 131072 -N", "./storm 20", 9000),
+    "small": ("record -g -N", "./storm 1", 250000),
+    "cached": ("record -g", "./storm 1", 250000),
 }
+# Where perf leaves its build-id cache when it records without -N.
+PERFS_CACHE = "perfs-cache"
 
 
 @dataclasses.dataclass
@@ -56,6 +59,7 @@ JOBS = [
     Job("storm", "export ctf -o {out} -i storm.data", 30,
         "data convert --to-ctf {out} -i storm.data"),
     Job("small", "report --stdio -i small.data", 3),
+    Job("cached", "report --stdio -i cached.data", 3),
     Job("", "record -o {out} -- true", 10),
     Job("", "trace -s -- true", 1.5),
 ]
@@ -85,6 +89,8 @@ def run_once(command: str, threads: str = "") -> Run:
         words = shlex.split(command.format(out=out))
         env = {**os.environ, "HOME": str(out.parent), "STINT_THREADS": threads, "LC_ALL": "C"}
         env.pop("DEBUGINFOD_URLS", None)
+        if "cached.data" in words:
+            pathlib.Path(home, ".debug").symlink_to(pathlib.Path(PERFS_CACHE, ".debug").resolve())
         start = time.perf_counter()
         child = subprocess.Popen(
             words, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=errors, env=env
@@ -115,6 +121,15 @@ def warm(name: str) -> None:
                 pass
 
 
+def record(name: str, path: str, times: int = 1) -> None:
+    if not os.path.exists(path):
+        arguments, program, amount = RECORDINGS[name]
+        words = f"perf {arguments} -o {path} -- {program} {amount * times}".split()
+        os.makedirs(PERFS_CACHE, exist_ok=True)
+        env = {**os.environ, "HOME": os.path.abspath(PERFS_CACHE)}
+        subprocess.run(words, check=True, capture_output=True, env=env)
+
+
 def prepare(names: set[str]) -> None:
     for source in ("service.js", "batch.py", "fixed_work.py"):
         shutil.copy(WORKLOADS / source, ".")
@@ -122,9 +137,8 @@ def prepare(names: set[str]) -> None:
     for source in (WORKLOADS / "storm.c", ROOT / "bench" / "floor.c"):
         if not os.path.exists(source.stem):
             subprocess.run(["cc", *flags, source, "-o", source.stem], check=True)
-    for name, arguments in RECORDINGS.items():
-        if name in names and not os.path.exists(f"{name}.data"):
-            subprocess.run(["perf", *arguments.split()], check=True, capture_output=True)
+    for name in sorted(names & set(RECORDINGS)):
+        record(name, f"{name}.data")
 
 
 def print_jobs(stint: str, jobs: list[Job], runs: int) -> None:
