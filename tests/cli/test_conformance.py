@@ -98,7 +98,7 @@ def test_off_cpu_samples_of_newer_perf_are_in_the_raw_data():
     stack, weight = stint("export", "folded").stdout.rsplit(" ", 1)
     assert (stack.count(";"), int(weight)) == (2, 10000)
     s.write_pipe(*records, s.sample(LAST_OF_ALL + 1, 7, 0, raw=wrapped[:32]))
-    assert "1 samples are malformed" in stint("script", status=3).stderr
+    assert "1 sample is malformed" in stint("script", status=3).stderr
 
 
 def test_mappings_that_perf_gave_up_on_are_told():
