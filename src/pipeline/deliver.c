@@ -12,7 +12,6 @@ struct delivery {
     const struct consumer *consumer;
     void (*sample)(struct worker *worker, const struct sample *sample);
     const struct event_table *events;
-    struct field_plan plan; /* of the first event */
     struct interval possible_times;
     bool is_from_perf; /* so its periods are the kernel's own */
 };
@@ -77,12 +76,12 @@ static void deliver_side_record(const struct delivery *delivery, struct record r
     }
 }
 
-/* In what follows `uniform` is a constant, so each function is compiled twice: for any recording,
- * and for the usual kind, whose fields can be read before its event is known. */
+/* In what follows `uniform` is the plan that all events share, by which fields can be read before
+ * the event is known, or NULL. Each function is compiled once for each of deliver_batch's cases. */
 
 /* Finds the moment of the lane's next record; UINT64_MAX at its end. */
 static ALWAYS_INLINE void look_ahead(const struct delivery *delivery, struct lane *lane,
-                                     bool uniform)
+                                     const struct field_plan *uniform)
 {
     const struct event_table *events = delivery->events;
     ptrdiff_t left = lane->end - lane->at;
@@ -93,20 +92,19 @@ static ALWAYS_INLINE void look_ahead(const struct delivery *delivery, struct lan
     struct record record = record_at(lane->at, !uniform && events->swap);
     if (UNLIKELY(record.size < RECORD_HEADER_SIZE || record.size > left))
         return;
-    if (uniform && LIKELY(record.type == PERF_RECORD_SAMPLE && record.size >= delivery->plan.size))
-        lane->moment = load_u64(record.data + delivery->plan.time, false);
+    if (uniform && LIKELY(record.type == PERF_RECORD_SAMPLE && record.size >= uniform->size))
+        lane->moment = load_u64(record.data + uniform->time, false);
     if (UNLIKELY(lane->moment == UINT64_MAX))
         lane->moment =
             events->timed ? record_time(events, record) : lane->position - (uint64_t)left;
 }
 
 static ALWAYS_INLINE void deliver_sample(const struct delivery *delivery, struct record record,
-                                         uint64_t moment, bool uniform)
+                                         uint64_t moment, const struct field_plan *uniform)
 {
     const struct event_table *events = delivery->events;
-    const struct field_plan *plan = &delivery->plan;
-    uint64_t id = uniform && plan->id && record.size >= plan->size
-                      ? load_u64(record.data + plan->id, false)
+    uint64_t id = uniform && uniform->id && record.size >= uniform->size
+                      ? load_u64(record.data + uniform->id, false)
                       : 0;
     const struct event_desc *event = id ? event_table_find(events, id) : NULL;
     if (!event)
@@ -114,7 +112,7 @@ static ALWAYS_INLINE void deliver_sample(const struct delivery *delivery, struct
     struct sample sample;
     sample.moment = moment;
     if (UNLIKELY(!event ||
-                 !sample_decode_by(&sample, event, record, uniform ? *plan : event->sample,
+                 !sample_decode_by(&sample, event, record, uniform ? *uniform : event->sample,
                                    !uniform && events->swap) ||
                  (event->is_bpf_off_cpu && !sample_unwrap_off_cpu(&sample)) ||
                  !is_possible(delivery, &sample)))
@@ -127,7 +125,7 @@ static ALWAYS_INLINE void deliver_sample(const struct delivery *delivery, struct
 
 /* Delivers the lane's records before `until`. */
 static ALWAYS_INLINE void drain(const struct delivery *delivery, struct lane *shared,
-                                uint64_t until, bool uniform)
+                                uint64_t until, const struct field_plan *uniform)
 {
     struct lane lane = *shared;
     while (lane.moment < until) {
@@ -164,7 +162,8 @@ static ALWAYS_INLINE void sift_down(struct lane **heap, size_t count, size_t at)
     heap[at] = lane;
 }
 
-static ALWAYS_INLINE void merge(const struct delivery *delivery, struct batch *batch, bool uniform)
+static ALWAYS_INLINE void merge(const struct delivery *delivery, struct batch *batch,
+                                const struct field_plan *uniform)
 {
     size_t count = batch->lanes.count;
     AUTO_FREE struct lane **heap = xcalloc(count, sizeof(struct lane *));
@@ -185,7 +184,7 @@ static ALWAYS_INLINE void merge(const struct delivery *delivery, struct batch *b
 }
 
 static ALWAYS_INLINE void deliver_lanes(const struct delivery *delivery, struct batch *batch,
-                                        bool uniform)
+                                        const struct field_plan *uniform)
 {
     for (size_t i = 0; i < batch->lanes.count; i++) {
         struct lane *lane = &batch->lanes.items[i];
@@ -203,6 +202,12 @@ static void ignore_sample(UNUSED struct worker *worker, UNUSED const struct samp
 {
 }
 
+/* Tracepoints come by the million, in one of these two layouts. */
+static const struct field_plan tracepoints_with_id = {
+    .ip = 8, .tid = 16, .time = 24, .id = 32, .cpu = 40, .period = 48, .size = 56};
+static const struct field_plan tracepoints_with_identifier = {
+    .id = 8, .ip = 16, .tid = 24, .time = 32, .cpu = 40, .period = 48, .size = 56};
+
 void deliver_batch(struct batch *batch, struct worker *worker, const struct consumer *consumer)
 {
     const struct recording_info *info = &worker->recording->info;
@@ -210,13 +215,17 @@ void deliver_batch(struct batch *batch, struct worker *worker, const struct cons
                                       consumer,
                                       consumer->sample ? consumer->sample : ignore_sample,
                                       &info->events,
-                                      info->events.list.items[0]->sample,
                                       possible_times(info),
                                       recording_info_is_perfs(info)};
     if (consumer->threads_are_independent)
         batch_find_lone_lanes(batch);
-    if (info->events.uniform)
-        deliver_lanes(&delivery, batch, true);
+    const struct field_plan plan = info->events.list.items[0]->sample;
+    if (!info->events.uniform)
+        deliver_lanes(&delivery, batch, NULL);
+    else if (!memcmp(&plan, &tracepoints_with_id, sizeof plan))
+        deliver_lanes(&delivery, batch, &tracepoints_with_id);
+    else if (!memcmp(&plan, &tracepoints_with_identifier, sizeof plan))
+        deliver_lanes(&delivery, batch, &tracepoints_with_identifier);
     else
-        deliver_lanes(&delivery, batch, false);
+        deliver_lanes(&delivery, batch, &plan);
 }
