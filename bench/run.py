@@ -106,11 +106,18 @@ def run_once(command: str, threads: str = "") -> Run:
         return Run(seconds, usage.ru_maxrss / 1024, text, size)
 
 
-def measure(command: str, runs: int, threads: str = "") -> Run:
-    """The median run. One that takes over ten seconds is not repeated."""
-    results = [run_once(command, threads)]
-    while len(results) < runs and results[0].seconds < 10:
-        results.append(run_once(command, threads))
+def take_turns(commands: list[tuple[str, str]], runs: int) -> list[list[Run]]:
+    """Each command is given with its number of threads. They alternate, so that a slow spell of the
+    machine hits them all. One that takes over ten seconds is not repeated."""
+    results = [[run_once(*command)] for command in commands]
+    for _ in range(runs - 1):
+        for command, so_far in zip(commands, results):
+            if so_far[0].seconds < 10:
+                so_far.append(run_once(*command))
+    return results
+
+
+def median(results: list[Run]) -> Run:
     return sorted(results, key=lambda run: run.seconds)[len(results) // 2]
 
 
@@ -144,26 +151,26 @@ def prepare(names: set[str]) -> None:
 def print_jobs(stint: str, jobs: list[Job], runs: int) -> None:
     print("| Job | stint | Peak | 1 thread | perf | Ratio | Target | samply | Floor |")
     print("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
-    peers: dict[str, Run] = {}
     for job in jobs:
-        peer = job.peer or job.arguments
-        warm(job.name)
-        if peer not in peers:
-            peers[peer] = measure(f"perf {peer}", min(runs, 3))
-        warm(job.name)
-        ours = measure(f"{stint} {job.arguments}", runs)
-        alone = measure(f"{stint} {job.arguments}", runs, "1")
-        samply = floor = ""
+        commands = {
+            "perf": (f"perf {job.peer or job.arguments}", ""),
+            "ours": (f"{stint} {job.arguments}", ""),
+            "alone": (f"{stint} {job.arguments}", "1"),
+        }
         if job.samply and shutil.which("samply"):
-            command = f"samply import --save-only -o {{out}} {job.name}.data"
-            samply = f"{measure(command, min(runs, 3)).seconds:.2f} s"
+            commands["samply"] = (f"samply import --save-only -o {{out}} {job.name}.data", "")
         if job.floor:
-            floor = f"{measure(f'./floor {job.floor}', runs).seconds:.3f} s"
+            commands["floor"] = (f"./floor {job.floor}", "")
+        warm(job.name)
+        found = dict(zip(commands, map(median, take_turns(list(commands.values()), runs))))
+        peer, ours, alone = found["perf"], found["ours"], found["alone"]
+        samply = f"{found['samply'].seconds:.2f} s" if "samply" in found else ""
+        floor = f"{found['floor'].seconds:.3f} s" if "floor" in found else ""
         title = re.sub(r" -[io] \S+", "", job.arguments)
-        ratio = peers[peer].seconds / ours.seconds
+        ratio = peer.seconds / ours.seconds
         print(
             f"| {job.name + ': ' if job.name else ''}`{title}` | {ours.seconds:.3f} s"
-            f" | {ours.peak_mb:.0f} MB | {alone.seconds:.3f} s | {peers[peer].seconds:.2f} s"
+            f" | {ours.peak_mb:.0f} MB | {alone.seconds:.3f} s | {peer.seconds:.2f} s"
             f" | {ratio:.1f} | {job.target:g}{'' if ratio >= job.target else ', missed'}"
             f" | {samply} | {floor} |",
             flush=True,
@@ -180,12 +187,7 @@ def print_slowdowns(stint: str, runs: int) -> None:
     print("|---|--:|--:|--:|--:|")
     for title, program, ours, theirs in SLOWDOWNS:
         commands = [program, f"{stint} {ours} -- {program}", f"perf {theirs} -- {program}"]
-        rounds = [[run_once(command) for command in commands]]
-        while len(rounds) < runs and rounds[0][2].seconds < 10:
-            rounds.append([run_once(command) for command in commands])
-        results = [list(column) for column in zip(*rounds)]
-        for column, command in zip(results[:2], commands):
-            column += [run_once(command) for _ in range(runs - len(column))]
+        results = take_turns([(command, "") for command in commands], runs)
         plain, with_ours, with_theirs = (statistics.median(map(own_seconds, r)) for r in results)
         sizes = [f"{r[0].written / 2**20:.1f} MB" if r[0].written else "" for r in results[1:]]
         print(

@@ -18,13 +18,6 @@ JOBS = {
 }
 
 
-def measure(stint: str, name: str, stem: str, runs: int) -> tuple[float, run.Run]:
-    """The file's size in MB, and the median run."""
-    run.warm(stem)
-    size = os.path.getsize(f"{stem}.data") / 1e6
-    return size, run.measure(f"{stint} {JOBS[name]} -i {stem}.data", runs)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stint", type=pathlib.Path, default=run.ROOT / "build" / "stint")
@@ -38,14 +31,19 @@ def main() -> None:
     print("| Job | Reference | Ten times | Growth in size | In time |\n|---|---|---|--:|--:|")
     for name, arguments in JOBS.items():
         run.record(name, f"{name}-10.data", 10)
-        small, large = (measure(stint, name, stem, options.runs) for stem in (name, f"{name}-10"))
+        stems = (name, f"{name}-10")
+        for stem in stems:
+            run.warm(stem)
+        sizes = [os.path.getsize(f"{stem}.data") / 1e6 for stem in stems]
+        commands = [(f"{stint} {arguments} -i {stem}.data", "") for stem in stems]
+        results = [run.median(each) for each in run.take_turns(commands, options.runs)]
         cells = " | ".join(
             f"{size:,.0f} MB: {result.seconds:.2f} s, peak {result.peak_mb:.0f} MB"
-            for size, result in (small, large)
+            for size, result in zip(sizes, results)
         )
         print(
-            f"| {name}: `{arguments}` | {cells} | {large[0] / small[0]:.1f}"
-            f" | {large[1].seconds / small[1].seconds:.1f} |",
+            f"| {name}: `{arguments}` | {cells} | {sizes[1] / sizes[0]:.1f}"
+            f" | {results[1].seconds / results[0].seconds:.1f} |",
             flush=True,
         )
 
