@@ -131,6 +131,8 @@ def warm(name: str) -> None:
 def record(name: str, path: str, times: int = 1) -> None:
     if not os.path.exists(path):
         arguments, program, amount = RECORDINGS[name]
+        # A long storm outgrows perf's rings unless perf drains them at real-time priority.
+        arguments += " -r 1" if times > 1 else ""
         words = f"perf {arguments} -o {path} -- {program} {amount * times}".split()
         os.makedirs(PERFS_CACHE, exist_ok=True)
         env = {**os.environ, "HOME": os.path.abspath(PERFS_CACHE)}
