@@ -6,6 +6,7 @@ import pty
 import re
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -51,6 +52,29 @@ def test_bpf_is_the_default_and_outlasts_its_maps(calls):
     assert counts(result["total"])["getppid"] == (9000, 0, 0)
     assert result["total"]["threads"] == 3001
     assert "capture : bpf" in stint("trace", "-s", "--tool_stats", "true").stderr
+
+
+FLOOD = """
+import ctypes, os, signal, threading
+call = ctypes.CDLL(None).syscall
+os.kill(os.getppid(), signal.SIGSTOP)
+for _ in range(400):
+    thread = threading.Thread(target=lambda: [call(number) for number in range(600, 1000)])
+    thread.start()
+    thread.join()
+os.kill(os.getppid(), signal.SIGCONT)
+"""
+
+
+@needs_root
+def test_calls_that_overflow_the_bpf_map_are_owned_up_to():
+    """The program stops stint, and then needs more counters than the map has."""
+    words = ("-s", "--json", "--summary-mode=total", "--", sys.executable, "-c", FLOOD)
+    (result,) = documents(trace("bpf", *words).stdout)
+    counted = sum(row["errnos"].get("ENOSYS", 0) for row in result["total"]["syscalls"])
+    (warning,) = result["warnings"]
+    missing = int(re.match(r"up to (\d+) calls", warning["message"])[1])
+    assert warning["code"] == "map-full" and 100_000 < counted < 400 * 400 <= counted + missing
 
 
 @every_way
