@@ -1,7 +1,8 @@
-/* The input is a recording, which is reported, printed and paired into spans. The binaries that it
- * names are looked for in a folder that does not exist. */
+/* The input is a recording, which is reported, printed, paired into spans and summed up by system
+ * call. The binaries that it names are looked for in a folder that does not exist. */
 #include "analysis/caveats.h"
 #include "analysis/spans.h"
+#include "analysis/syscall_replay.h"
 #include "fuzz.h"
 #include "text/description.h"
 #include "text/report.h"
@@ -63,16 +64,55 @@ static struct error *pair(struct recording *recording, struct output *output)
     return NULL;
 }
 
-static struct error *read_with(const char *path, struct warnings *warnings,
-                               struct error *(*use)(struct recording *, struct output *))
+static bool take_line(UNUSED void *context, UNUSED const struct traced_thread *thread,
+                      UNUSED const struct syscall_event *event)
+{
+    return true;
+}
+
+/* Puts the number of calls and their total time in `output`. */
+static struct error *count_calls(struct recording *recording, bool lines, struct output *output)
+{
+    static const struct syscall_selection all;
+    const struct syscall_replay_options options = {&all, &(string_list){0}, &(struct filter){0},
+                                                   &(int_list){0}, .syscalls = true};
+    const struct syscall_observer observer = {.line = lines ? take_line : NULL};
+    CLEANUP(syscall_collector_deinit) struct syscall_collector collector;
+    syscall_collector_init(&collector, &(struct syscall_collector_options){.summary = true},
+                           &observer);
+    uint64_t end = 0, calls = 0, total = 0;
+    TRY(syscall_replay(recording, &options, &collector, &end));
+    syscall_collector_end(&collector, end);
+    vector_for_each (cell, &collector.whole.cells) {
+        calls += cell->figures.durations.count;
+        total += cell->figures.durations.total;
+    }
+    output_printf(output, "%" PRIu64 " %" PRIu64, calls, total);
+    return NULL;
+}
+
+static struct error *count_with_lines(struct recording *recording, struct output *output)
+{
+    return count_calls(recording, true, output);
+}
+
+static struct error *count_alone(struct recording *recording, struct output *output)
+{
+    return count_calls(recording, false, output);
+}
+
+/* Gives what `use` wrote. */
+static char *read_with(const char *path, struct warnings *warnings,
+                       struct error *(*use)(struct recording *, struct output *))
 {
     CLEANUP(catalog_destroyp) struct catalog *catalog = NULL;
     CLEANUP(recording_destroyp) struct recording *recording = NULL;
     AUTO_OUTPUT struct output output = OUTPUT_MEMORY;
     struct image_options options = {.symfs = NOWHERE, .cache_folder = NOWHERE, .offline = true};
     FUZZ_REQUIRE(!catalog_create(&options, warnings, &catalog));
-    TRY(recording_open(catalog, path, true, &recording));
-    return use(recording, &output);
+    if (!error_discard(recording_open(catalog, path, true, &recording)))
+        error_discard(use(recording, &output));
+    return output_take_string(&output);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -81,8 +121,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO_CLOSE int fd = fuzz_file(data, size);
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
     CLEANUP(warnings_deinit) struct warnings warnings = {0};
-    error_discard(read_with(path, &warnings, report));
-    error_discard(read_with(path, &warnings, script));
-    error_discard(read_with(path, &warnings, pair));
+    free(read_with(path, &warnings, report));
+    free(read_with(path, &warnings, script));
+    free(read_with(path, &warnings, pair));
+    /* A summary alone takes short cuts that lines rule out. */
+    AUTO_FREE char *alone = read_with(path, &warnings, count_alone);
+    AUTO_FREE char *with_lines = read_with(path, &warnings, count_with_lines);
+    FUZZ_REQUIRE(!strcmp(alone, with_lines));
     return 0;
 }
