@@ -10,6 +10,12 @@
 
 #define NOWHERE "/nonexistent"
 
+/* Loading the running kernel's own list would take most of the time. */
+static const char kernel_symbols[] = "ffffffff81000000 T _text\n"
+                                     "ffffffff81000000 T _stext\n"
+                                     "ffffffff81080000 t first\n"
+                                     "ffffffffc0000000 t second\t[module]\n";
+
 static void print_profile(struct profile *profile, struct query *query, struct output *output)
 {
     CLEANUP(frame_table_deinit) struct frame_table frames;
@@ -105,10 +111,13 @@ static struct error *count_alone(struct recording *recording, struct output *out
 static char *read_with(const char *path, struct warnings *warnings,
                        struct error *(*use)(struct recording *, struct output *))
 {
+    AUTO_CLOSE int fd = fuzz_file((const uint8_t *)kernel_symbols, strlen(kernel_symbols));
+    AUTO_FREE char *kallsyms = xasprintf("/proc/self/fd/%d", fd);
     CLEANUP(catalog_destroyp) struct catalog *catalog = NULL;
     CLEANUP(recording_destroyp) struct recording *recording = NULL;
     AUTO_OUTPUT struct output output = OUTPUT_MEMORY;
-    struct image_options options = {.symfs = NOWHERE, .cache_folder = NOWHERE, .offline = true};
+    struct image_options options = {
+        .symfs = NOWHERE, .cache_folder = NOWHERE, .kallsyms = kallsyms, .offline = true};
     FUZZ_REQUIRE(!catalog_create(&options, warnings, &catalog));
     if (!error_discard(recording_open(catalog, path, true, &recording)))
         error_discard(use(recording, &output));
