@@ -98,6 +98,7 @@ struct event_desc *event_table_add(struct event_table *table, const struct perf_
                       !memcmp(&event->sample, &first->sample, sizeof event->sample);
     table->reads_counters |= (attr->sample_type & PERF_SAMPLE_READ) != 0;
     table->has_read_records |= attr->inherit_stat;
+    table->may_have_aux_records |= attr->type >= PERF_TYPE_MAX;
     table->defers_chains |=
         load_u64((const char *)attr + FLAGS_OFFSET, false) >> DEFER_CALLCHAIN_BIT & 1;
     return event;

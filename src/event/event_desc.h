@@ -45,7 +45,7 @@ struct event_table {
     /* Whether they also agree on all other fixed fields, with a thread and a time, in our byte
      * order. */
     bool uniform;
-    bool reads_counters, has_read_records, defers_chains;
+    bool reads_counters, has_read_records, may_have_aux_records, defers_chains;
     u64_table by_id;
     /* The kernel hands out ids in sequence, so most have a place here to themselves. */
     struct {

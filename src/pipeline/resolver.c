@@ -143,7 +143,7 @@ static bool has_stray_kernel_caller(const struct recording *recording, const str
     for (size_t i = 2; i < sample->chain.count; i++) {
         uint64_t address = words_at(sample->chain, i, sample->layout->swap);
         if (address < LOWEST_X86_64_KERNEL_CODE || address >= (uint64_t)PERF_CONTEXT_MAX)
-            return address < LOWEST_X86_64_KERNEL_CODE;
+            return !mode_after(address, PERF_RECORD_MISC_CPUMODE_UNKNOWN);
     }
     return false;
 }
@@ -159,7 +159,7 @@ static void check_chain(const struct worker *worker, const struct sample *sample
     uint64_t context = words_at(sample->chain, 0, sample->layout->swap);
     uint64_t first = words_at(sample->chain, 1, sample->layout->swap);
     unsigned mode = mode_after(context, PERF_RECORD_MISC_CPUMODE_UNKNOWN);
-    if (!mode ||
+    if (!mode || (!mode_of(sample) && recording_info_is_perfs(&recording->info)) ||
         (mode == mode_of(sample) && context != CONTEXT_USER_DEFERRED && first != sample->ip))
         warnings_add_damage(worker->catalog->warnings, "damaged",
                             "%s: some call chains do not start where their samples were taken, so "

@@ -70,7 +70,8 @@ void scan_add_side_record(struct scan *scan, const struct event_table *events, s
     struct tally *tally = &scan->tally;
     tally->by_type[record.type]++;
     /* The kernel writes these only on request, and one flipped bit makes one of a sample. */
-    if (record.type == PERF_RECORD_READ && !events->has_read_records)
+    if ((record.type == PERF_RECORD_READ && !events->has_read_records) ||
+        (record.type == PERF_RECORD_AUX && !events->may_have_aux_records))
         tally->malformed++;
     bool is_loss = record.type == PERF_RECORD_LOST || record.type == PERF_RECORD_LOST_SAMPLES;
     if (!is_loss && !machine_wants(record.type) && record.type != RECORD_CALLCHAIN_DEFERRED)

@@ -108,8 +108,9 @@ def test_perfs_recordings_resynchronise(filler):
 
 @pytest.mark.parametrize(
     "offset, value",
-    [(0, 1), (0, 8), (6, 1), (6, 8), (27, 64), (31, 64), (38, 1), (43, 1), (55, 1), (56, 1)],
-    ids="type type size size pid tid time cpu period chain".split(),
+    [(0, 1), (0, 2), (0, 8), (6, 1), (6, 8)]
+    + [(27, 64), (31, 64), (38, 1), (43, 1), (55, 1), (56, 1)],
+    ids="type type type size size pid tid time cpu period chain".split(),
 )
 def test_an_impossible_value_costs_one_sample(offset, value):
     s, samples = plain_samples()
@@ -118,6 +119,13 @@ def test_an_impossible_value_costs_one_sample(offset, value):
     span = {synth.SAMPLE_TIME: s.words([10**12, 10**12 + 199])}
     s.write(*samples[:100], victim, *samples[101:], features=span)
     assert periods(status=3) == [n for n in range(1, 201) if n != 101]
+
+
+@pytest.mark.parametrize("bit, word", [(4, "lost"), (16, "unknown"), (128, "unknown")])
+def test_a_sample_that_became_another_record_is_not_dropped_silently(bit, word):
+    s, samples = plain_samples()
+    s.write(bytes([samples[0][0] ^ bit]) + samples[0][1:], *samples[1:])
+    assert word in stint("report").stderr
 
 
 @pytest.mark.parametrize("offset", [16, 66, 72], ids=["address", "context", "first frame"])
@@ -148,6 +156,15 @@ def test_a_kernel_caller_outside_the_kernel_is_flagged(flip, status):
     chain = [synth.CONTEXT_KERNEL, ip, (ip + 64) ^ flip, synth.CONTEXT_USER, synth.CODE]
     s.write(s.sample(10, 7, ip, chain=chain, mode=synth.KERNEL), features=as_from(s, "6.1.0"))
     assert ("kernel has no code" in stint("report", status=status).stderr) == bool(status)
+
+
+@pytest.mark.parametrize("mode_flip, context_flip", [(synth.KERNEL, 0), (0, 8)])
+def test_a_chain_without_a_known_mode_is_flagged(mode_flip, context_flip):
+    s, ip = Synth(Event(fields=USUAL | CALLCHAIN)), 0xFFFFFFFF81000010
+    chain = [synth.CONTEXT_KERNEL, ip, ip + 64, synth.CONTEXT_USER ^ context_flip, synth.CODE]
+    sample = s.sample(10, 7, ip, chain=chain, mode=synth.KERNEL ^ mode_flip)
+    s.write(sample, features=as_from(s, "6.1.0"))
+    assert "are damaged" in stint("report", status=3).stderr
 
 
 def test_a_pipe_that_stops_after_its_description_is_unfinished():
