@@ -2,6 +2,7 @@
 
 #define DEEPEST_PATH UINT16_MAX
 #define UNSET UINT32_MAX
+#define MOST_MEMOS_PER_ROW 256
 
 /* A path is interned as these words, followed by its frames. */
 enum {
@@ -30,6 +31,8 @@ struct builder {
     bool by_line, has_frame_keys, rows_depend_on_stack;
     struct interner row_groups, frame_groups; /* arrays of labels */
     TABLE(struct row_class) classes;
+    /* Memos, or NULL for a table of few rows: clearing them for each of many events is quadratic.
+     */
     uint32_t *group_of_frame;
     uint8_t *location_verdicts;
     /* For each frame group, the entry that it had in the latest row group: most look-ups hit it. */
@@ -56,7 +59,8 @@ static uint32_t intern_labels(struct builder *builder, struct label_source sourc
 
 static ALWAYS_INLINE uint32_t frame_group(struct builder *builder, struct frame_id frame)
 {
-    uint32_t *group = &builder->group_of_frame[frame.index];
+    uint32_t unkept = UNSET;
+    uint32_t *group = builder->group_of_frame ? &builder->group_of_frame[frame.index] : &unkept;
     if (UNLIKELY(*group == UNSET)) {
         *group = intern_labels(builder, (struct label_source){.frame = frame}, true);
         if (*group == builder->recent_entry.count)
@@ -102,7 +106,9 @@ static uint32_t classify(struct builder *builder, const struct profile_row *row,
     const struct query *query = builder->query;
     if (query->accepts && !query->accepts(query->context, row))
         return 0;
-    uint8_t *verdict = &builder->location_verdicts[own.index];
+    uint8_t unkept = 0;
+    uint8_t *verdict =
+        builder->location_verdicts ? &builder->location_verdicts[own.index] : &unkept;
     if (!*verdict)
         *verdict = 1 + (!query->filter ||
                         filter_accepts_location(query->filter, catalog_location(catalog, own)));
@@ -254,11 +260,14 @@ void table_build(struct table *table, const struct profile *profile, uint32_t ev
         builder.has_frame_keys |= query->keys.keys[i].per_frame;
         builder.rows_depend_on_stack |= query->keys.keys[i].needs_chains;
     }
-    builder.group_of_frame = xreallocarray(NULL, frames->frames.count, sizeof(uint32_t));
-    memset(builder.group_of_frame, 0xff, frames->frames.count * sizeof(uint32_t));
-    builder.location_verdicts = xcalloc(frames->location_count, 1);
+    size_t row_count = query->rows ? query->rows->count : profile->rows.count;
+    if (MAX(frames->frames.count, frames->location_count) / MOST_MEMOS_PER_ROW <= row_count) {
+        builder.group_of_frame = xreallocarray(NULL, frames->frames.count, sizeof(uint32_t));
+        memset(builder.group_of_frame, 0xff, frames->frames.count * sizeof(uint32_t));
+        builder.location_verdicts = xcalloc(frames->location_count, 1);
+    }
 
-    for (size_t i = 0; i < (query->rows ? query->rows->count : profile->rows.count); i++) {
+    for (size_t i = 0; i < row_count; i++) {
         const struct profile_row *row =
             &profile->rows.items[query->rows ? query->rows->items[i] : i];
         if (row->key.event == event)

@@ -34,6 +34,17 @@ def test_awkward_shapes(shape):
     assert shape != "machine" or set(tally(document, "sym").values()) == {1}
 
 
+def test_a_small_table_among_many_has_its_own_rows():
+    count = 1500
+    s = Synth(*(Event(f"event{n}", fields=synth.USUAL | synth.CALLCHAIN) for n in range(count)))
+    samples = (s.stack(n + 1, 7, [n + 1, 0, 0], event=n) for n in range(count))
+    data = s.pipe(s.process(7, "app", [f"f{n}" for n in range(count + 1)]), *samples)
+    for words, kept in ((), range(count)), (("--symbols", "f8"), [7]):
+        document = json.loads(confined(data, "report", "--json", *words).stdout)
+        found = [sorted(row["sym"] for row in event["rows"]) for event in document["events"]]
+        assert [names for names in found if names] == [["f0", f"f{n + 1}"] for n in kept]
+
+
 @pytest.mark.parametrize("container", ["file", "pipe"])
 def test_an_ordinary_recording_on_many_threads(container):
     s = STACKS
