@@ -93,16 +93,33 @@ static void fill_rows(struct diff_table *table, const struct renamings *renaming
     vector_sort_with(&table->rows, compare_rows, &sorting);
 }
 
-static void add_table(struct diff *diff, const struct profile *old, int old_event,
-                      const struct profile *new, int new_event, const struct diff_options *options)
+struct side {
+    const struct profile *profile;
+    rows_by_event rows;
+};
+
+static void side_deinit(struct side *side)
+{
+    rows_by_event_deinit(&side->rows);
+}
+
+static void build_side(struct table *table, const struct side *side, int event,
+                       const struct frame_table *frames, struct query query)
+{
+    query.rows = &side->rows.items[event];
+    table_build(table, side->profile, (uint32_t)event, frames, &query);
+}
+
+static void add_table(struct diff *diff, const struct side *old, int old_event,
+                      const struct side *new, int new_event, const struct diff_options *options)
 {
     struct diff_table *table = NEW(struct diff_table);
     vector_push(&diff->tables, table);
-    table_build(&table->old, old, (uint32_t)old_event, &diff->frames, &options->query);
-    table_build(&table->new, new, (uint32_t)new_event, &diff->frames, &options->query);
+    build_side(&table->old, old, old_event, &diff->frames, options->query);
+    build_side(&table->new, new, new_event, &diff->frames, options->query);
     fill_rows(table, &diff->renamings, options);
     if (strcmp(table->old.event.name, table->new.event.name) != 0)
-        warnings_add(new->catalog->warnings, "modifiers",
+        warnings_add(new->profile->catalog->warnings, "modifiers",
                      "%s is compared with %s, which may count other code; record both alike",
                      table->old.event.name, table->new.event.name);
 }
@@ -117,24 +134,28 @@ static void warn_of_lone_event(const struct profile *profile, int event, const c
 struct error *diff_build(struct diff *diff, const struct profile *old, const struct profile *new,
                          const struct diff_options *options)
 {
-    AUTO_VECTOR int_list old_events = {0}, new_events = {0}, compared = {0};
+    AUTO_VECTOR int_list old_events = {0}, new_events = {0};
     TRY(profile_list_events(new, options->event, &new_events));
     if (!options->event)
         TRY(profile_list_events(old, NULL, &old_events));
     frame_table_init(&diff->frames, new->catalog, options->detail);
     frames_match(&diff->frames, old, new, sort_keys_have(&options->query.keys, "dso"),
                  &diff->renamings);
+    CLEANUP(side_deinit) struct side old_side = {old, rows_by_event_list(old)};
+    CLEANUP(side_deinit) struct side new_side = {new, rows_by_event_list(new)};
+    AUTO_FREE int *counterparts = profile_find_counterparts(old, new);
+    AUTO_FREE bool *compared = xcalloc(old->events.count, sizeof *compared);
     vector_for_each (event, &new_events) {
-        int counterpart = profile_find_counterpart(old, &new->events.items[*event]);
+        int counterpart = counterparts[*event];
         if (counterpart < 0) {
             warn_of_lone_event(new, *event, "new");
             continue;
         }
-        add_table(diff, old, counterpart, new, *event, options);
-        vector_push(&compared, counterpart);
+        add_table(diff, &old_side, counterpart, &new_side, *event, options);
+        compared[counterpart] = true;
     }
     vector_for_each (event, &old_events) {
-        if (!int_list_contains(&compared, *event))
+        if (!compared[*event])
             warn_of_lone_event(old, *event, "old");
     }
     if (!diff->tables.count)

@@ -87,18 +87,45 @@ struct error *profile_pick_event(const struct profile *profile, const char *type
     return NULL;
 }
 
-int profile_find_counterpart(const struct profile *profile, const struct profile_event *event)
+/* The first event that has each name, or each stem. */
+struct first_events {
+    struct interner texts;
+    int_list events;
+};
+
+static void first_events_deinit(struct first_events *firsts)
+{
+    interner_deinit(&firsts->texts);
+    vector_deinit(&firsts->events);
+}
+
+static void note_event(struct first_events *firsts, const char *text, size_t length, int event)
+{
+    if (interner_add(&firsts->texts, text, length) == firsts->events.count)
+        vector_push(&firsts->events, event);
+}
+
+static int first_event(const struct first_events *firsts, const char *text, size_t length)
+{
+    uint32_t id;
+    return interner_find(&firsts->texts, text, length, &id) ? firsts->events.items[id] : -1;
+}
+
+int *profile_find_counterparts(const struct profile *profile, const struct profile *other)
 {
     AUTO_VECTOR int_list events = {0};
     error_discard(profile_list_events(profile, NULL, &events));
-    size_t stem = event_name_stem(event->name);
-    int nearest = -1;
-    vector_for_each (index, &events) {
-        const char *name = profile->events.items[*index].name;
-        if (!strcmp(name, event->name))
-            return *index;
-        if (nearest < 0 && event_name_stem(name) == stem && !strncmp(name, event->name, stem))
-            nearest = *index;
+    CLEANUP(first_events_deinit) struct first_events by_name = {0}, by_stem = {0};
+    vector_for_each (event, &events) {
+        const char *name = profile->events.items[*event].name;
+        note_event(&by_name, name, strlen(name), *event);
+        note_event(&by_stem, name, event_name_stem(name), *event);
     }
-    return nearest;
+    int *counterparts = xcalloc(other->events.count, sizeof *counterparts);
+    for (size_t i = 0; i < other->events.count; i++) {
+        const char *name = other->events.items[i].name;
+        int same = first_event(&by_name, name, strlen(name));
+        counterparts[i] = same >= 0 ? same : first_event(&by_stem, name, event_name_stem(name));
+    }
+    return counterparts;
 }

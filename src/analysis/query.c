@@ -249,6 +249,23 @@ static int compare_entries(const void *left, const void *right, void *table)
     return entry_compare_labels(table, a, b);
 }
 
+rows_by_event rows_by_event_list(const struct profile *profile)
+{
+    rows_by_event lists = {0};
+    while (lists.count < profile->events.count)
+        vector_push(&lists, (row_index_list){0});
+    for (uint32_t i = 0; i < profile->rows.count; i++)
+        vector_push(&lists.items[profile->rows.items[i].key.event], i);
+    return lists;
+}
+
+void rows_by_event_deinit(rows_by_event *lists)
+{
+    vector_for_each (list, lists)
+        vector_deinit(list);
+    vector_deinit(lists);
+}
+
 void table_build(struct table *table, const struct profile *profile, uint32_t event,
                  const struct frame_table *frames, const struct query *query)
 {
@@ -275,6 +292,7 @@ void table_build(struct table *table, const struct profile *profile, uint32_t ev
     }
     link_passages(&builder);
     vector_sort_with(&table->entries, compare_entries, table);
+    table->query.rows = NULL;
 
     interner_deinit(&builder.row_groups);
     interner_deinit(&builder.frame_groups);

@@ -7,6 +7,11 @@
 
 typedef VECTOR(uint32_t) row_index_list;
 
+/* The indexes of a profile's rows, in a list for each event. */
+typedef VECTOR(row_index_list) rows_by_event;
+rows_by_event rows_by_event_list(const struct profile *profile);
+void rows_by_event_deinit(rows_by_event *lists);
+
 struct query {
     struct sort_keys keys;
     const struct filter *filter; /* its threads, objects and symbols; may be NULL */

@@ -115,17 +115,14 @@ static void print_tables(struct job *job, struct output *output, struct json *js
                      shows_names(job) ? report_options_detail(report, &job->query)
                                       : FRAMES_NAMELESS);
     profile_warn_of_caveats(profile, shows_names(job));
-    AUTO_FREE row_index_list *rows = xcalloc(profile->events.count, sizeof *rows);
-    for (uint32_t i = 0; i < profile->rows.count; i++)
-        vector_push(&rows[profile->rows.items[i].key.event], i);
+    CLEANUP(rows_by_event_deinit) rows_by_event rows = rows_by_event_list(profile);
     for (uint32_t event = 0; event < profile->events.count; event++) {
-        if (!rows[event].count)
+        if (!rows.items[event].count)
             continue;
         struct query query = job->query;
-        query.rows = &rows[event];
+        query.rows = &rows.items[event];
         CLEANUP(table_release) struct table table;
         table_build(&table, profile, event, &frames, &query);
-        vector_deinit(&rows[event]);
         if (json)
             report_json_table(json, &table, &report->style);
         else

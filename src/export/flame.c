@@ -151,7 +151,8 @@ static struct error *add_profiles(struct builder *builder, struct profile *profi
                                   struct profile *base)
 {
     const struct export_options *options = builder->job->options;
-    int base_event = profile_find_counterpart(base, &profile->events.items[event]);
+    AUTO_FREE int *counterparts = profile_find_counterparts(base, profile);
+    int base_event = counterparts[event];
     if (options->base.count && base_event < 0)
         return error_create("the base has no samples of %s; record both with the same event",
                             profile->events.items[event].name);
