@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Times report and script on synthetic recordings of awkward shapes, each at two sizes.
+"""Times commands on synthetic recordings of awkward shapes, each at two sizes.
 
 Ten times the size should take about ten times as long; a hundred times means quadratic work.
 """
@@ -15,7 +15,12 @@ sys.path.insert(0, str(ROOT / "tests" / "cli"))
 
 from shapes import SHAPES  # noqa: E402 (needs the path above)
 
-COMMANDS = {"report": ["report", "--stdio", "-g", "none"], "script": ["script"]}
+COMMANDS = {
+    "report": "report --stdio -g none -i {0}",
+    "script": "script -i {0}",
+    "diff": "diff {0} {0}",
+    "annotate": "annotate --stdio -i {0}",
+}
 
 
 def measure(words):
@@ -38,8 +43,11 @@ def main():
         for shape in options.shapes:
             for path, size in zip(paths, (options.size // 10, options.size)):
                 path.write_bytes(SHAPES[shape](size)[0])
-            for name, words in COMMANDS.items():
-                small, large = (measure([options.stint, *words, "-i", path]) for path in paths)
+            for name, command in COMMANDS.items():
+                small, large = (
+                    measure([options.stint, *(word.format(path) for word in command.split())])
+                    for path in paths
+                )
                 cells = " | ".join(f"{cpu:.2f} s, {peak:.0f} MB" for cpu, peak in (small, large))
                 growth = large[0] / max(small[0], 0.01)
                 print(f"| {shape} | {name} | {cells} | {growth:.0f}x |", flush=True)

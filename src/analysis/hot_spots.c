@@ -1,101 +1,121 @@
 #include "analysis/hot_spots.h"
 
-static bool accepts_row(const struct profile *profile, const struct query *query,
-                        const struct profile_row *row)
+static struct hot_function *function_of(const struct hot_spots *spots, struct frame_id frame)
 {
-    const struct catalog *catalog = profile->catalog;
-    return (!query->accepts || query->accepts(query->context, row)) &&
-           (!query->filter || filter_accepts_thread(query->filter, catalog,
-                                                    catalog_thread(catalog, row->key.thread)));
+    return &spots->functions[frame_table_get(spots->frames, frame)->function.index];
 }
 
-static struct amount *sum_by_location(struct hot_spots *spots, const struct profile *profile,
-                                      uint32_t event, const struct query *query)
-{
-    struct amount *sums = xcalloc(spots->frames->location_count, sizeof *sums);
-    vector_for_each (row, &profile->rows) {
-        if (row->key.event != event)
-            continue;
-        struct amount amount = {row->count, row->weight};
-        amount_add(&spots->whole, amount);
-        if (accepts_row(profile, query, row))
-            amount_add(&sums[catalog_stack(spots->catalog, row->key.stack).own.index], amount);
-    }
-    for (struct location_id id = {0}; query->filter && id.index < spots->frames->location_count;
-         id.index++) {
-        if (sums[id.index].count &&
-            !filter_accepts_location(query->filter, catalog_location(spots->catalog, id)))
-            sums[id.index] = (struct amount){0};
-    }
-    return sums;
-}
-
-/* Without `sums` this only counts each function's spots. */
-static void distribute(struct hot_spots *spots, const struct amount *sums)
+/* Without `fill` this only counts each function's spots. */
+static void distribute(struct hot_spots *spots, bool fill)
 {
     for (struct location_id id = {0}; id.index < spots->frames->location_count; id.index++) {
         size_t count;
         const struct frame_id *frames = frame_table_expand(spots->frames, id, &count);
         for (size_t i = 0; i < count; i++) {
-            struct frame_id function = frame_table_get(spots->frames, frames[i])->function;
-            struct hot_function *hot = &spots->functions.items[function.index];
-            hot->function = function;
-            if (!sums) {
+            struct hot_function *hot = function_of(spots, frames[i]);
+            if (!fill)
                 hot->spot_count++;
-            } else if (!hot->spot_count ||
-                       hot->spots[hot->spot_count - 1].location.index != id.index) {
-                hot->spots[hot->spot_count++] = (struct hot_spot){id, sums[id.index]};
-                amount_add(&hot->amount, sums[id.index]);
-            }
+            else if (!hot->spot_count || hot->spots[hot->spot_count - 1].location.index != id.index)
+                hot->spots[hot->spot_count++].location = id;
         }
     }
 }
 
+void hot_spots_init(struct hot_spots *spots, const struct catalog *catalog,
+                    const struct frame_table *frames)
+{
+    *spots = (struct hot_spots){catalog, frames};
+    spots->functions = xcalloc(frames->frames.count, sizeof *spots->functions);
+    distribute(spots, false);
+    struct hot_spot *next = spots->spots =
+        xcalloc(frames->first_of_location[frames->location_count], sizeof *next);
+    for (struct frame_id id = {0}; id.index < frames->frames.count; id.index++) {
+        size_t room = spots->functions[id.index].spot_count;
+        spots->functions[id.index] = (struct hot_function){id, .spots = next};
+        next += room;
+    }
+    distribute(spots, true);
+}
+
+static int compare_location(const void *location, const void *spot)
+{
+    return COMPARE(((const struct location_id *)location)->index,
+                   ((const struct hot_spot *)spot)->location.index);
+}
+
+static void add_amount(struct hot_spots *spots, struct location_id location, struct amount amount)
+{
+    size_t count;
+    const struct frame_id *frames = frame_table_expand(spots->frames, location, &count);
+    for (size_t i = 0; i < count; i++) {
+        struct hot_function *hot = function_of(spots, frames[i]);
+        size_t first = 0;
+        while (function_of(spots, frames[first]) != hot)
+            first++;
+        if (first < i) /* it was inlined into itself */
+            continue;
+        struct hot_spot *spot =
+            bsearch(&location, hot->spots, hot->spot_count, sizeof *spot, compare_location);
+        if (!spot->amount.count)
+            vector_push(&spots->sampled_spots, spot);
+        if (!hot->amount.count)
+            vector_push(&spots->sampled, hot);
+        amount_add(&spot->amount, amount);
+        amount_add(&hot->amount, amount);
+    }
+}
+
+static void add_row(struct hot_spots *spots, const struct profile_row *row,
+                    const struct query *query)
+{
+    const struct catalog *catalog = spots->catalog;
+    const struct filter *filter = query->filter;
+    struct location_id own = catalog_stack(catalog, row->key.stack).own;
+    struct amount amount = {row->count, row->weight};
+    amount_add(&spots->whole, amount);
+    if (!amount.count || (query->accepts && !query->accepts(query->context, row)))
+        return;
+    if (!filter ||
+        (filter_accepts_thread(filter, catalog, catalog_thread(catalog, row->key.thread)) &&
+         filter_accepts_location(filter, catalog_location(catalog, own))))
+        add_amount(spots, own, amount);
+}
+
 static int compare_functions(const void *left, const void *right)
 {
-    const struct hot_function *a = left, *b = right;
+    const struct hot_function *a = *(struct hot_function *const *)left;
+    const struct hot_function *b = *(struct hot_function *const *)right;
     return a->amount.weight != b->amount.weight ? COMPARE(b->amount.weight, a->amount.weight)
                                                 : COMPARE(a->function.index, b->function.index);
 }
 
-void hot_spots_init(struct hot_spots *spots, const struct profile *profile, uint32_t event,
-                    const struct frame_table *frames, const struct query *query)
+void hot_spots_count(struct hot_spots *spots, const struct profile *profile, uint32_t event,
+                     const struct query *query)
 {
-    *spots = (struct hot_spots){profile->catalog, frames, profile->events.items[event]};
-    AUTO_FREE struct amount *sums =
-        sum_by_location(spots, profile, event, query ? query : &(struct query){0});
-    vector_extend(&spots->functions, frames->frames.count);
-    distribute(spots, NULL);
-    struct hot_spot *next = spots->spots =
-        xcalloc(frames->first_of_location[frames->location_count], sizeof *next);
-    vector_for_each (function, &spots->functions) {
-        function->spots = next;
-        next += function->spot_count;
-        function->spot_count = 0;
+    vector_for_each (hot, &spots->sampled)
+        (*hot)->amount = (struct amount){0};
+    vector_for_each (spot, &spots->sampled_spots)
+        (*spot)->amount = (struct amount){0};
+    spots->sampled.count = spots->sampled_spots.count = 0;
+    spots->whole = (struct amount){0};
+    spots->event = profile->events.items[event];
+    for (size_t i = 0; i < query_row_count(query, profile); i++) {
+        const struct profile_row *row = query_row(query, profile, i);
+        if (row->key.event == event)
+            add_row(spots, row, query);
     }
-    distribute(spots, sums);
-
-    size_t kept = 0;
-    vector_for_each (function, &spots->functions) {
-        if (function->spot_count)
-            spots->functions.items[kept++] = *function;
-    }
-    spots->functions.count = kept;
-    vector_sort(&spots->functions, compare_functions);
-    spots->place_of_function = xcalloc(frames->frames.count, sizeof *spots->place_of_function);
-    for (uint32_t i = 0; i < kept; i++)
-        spots->place_of_function[spots->functions.items[i].function.index] = i;
+    vector_sort(&spots->sampled, compare_functions);
 }
 
 void hot_spots_deinit(struct hot_spots *spots)
 {
-    vector_deinit(&spots->functions);
-    free(TAKE(spots->place_of_function));
+    vector_deinit(&spots->sampled);
+    vector_deinit(&spots->sampled_spots);
+    free(TAKE(spots->functions));
     free(TAKE(spots->spots));
 }
 
 const struct hot_function *hot_spots_of(const struct hot_spots *spots, struct frame_id frame)
 {
-    struct frame_id function = frame_table_get(spots->frames, frame)->function;
-    return &spots->functions.items[spots->place_of_function[function.index]];
+    return function_of(spots, frame);
 }

@@ -277,7 +277,7 @@ void table_build(struct table *table, const struct profile *profile, uint32_t ev
         builder.has_frame_keys |= query->keys.keys[i].per_frame;
         builder.rows_depend_on_stack |= query->keys.keys[i].needs_chains;
     }
-    size_t row_count = query->rows ? query->rows->count : profile->rows.count;
+    size_t row_count = query_row_count(query, profile);
     if (MAX(frames->frames.count, frames->location_count) / MOST_MEMOS_PER_ROW <= row_count) {
         builder.group_of_frame = xreallocarray(NULL, frames->frames.count, sizeof(uint32_t));
         memset(builder.group_of_frame, 0xff, frames->frames.count * sizeof(uint32_t));
@@ -285,8 +285,7 @@ void table_build(struct table *table, const struct profile *profile, uint32_t ev
     }
 
     for (size_t i = 0; i < row_count; i++) {
-        const struct profile_row *row =
-            &profile->rows.items[query->rows ? query->rows->items[i] : i];
+        const struct profile_row *row = query_row(query, profile, i);
         if (row->key.event == event)
             add_row(&builder, row);
     }

@@ -24,6 +24,18 @@ struct query {
     const row_index_list *rows;
 };
 
+/* The rows that a query looks at, which may include other events'. */
+static inline size_t query_row_count(const struct query *query, const struct profile *profile)
+{
+    return query->rows ? query->rows->count : profile->rows.count;
+}
+
+static inline const struct profile_row *query_row(const struct query *query,
+                                                  const struct profile *profile, size_t index)
+{
+    return &profile->rows.items[query->rows ? query->rows->items[index] : index];
+}
+
 struct amount {
     uint64_t count, weight;
 };

@@ -99,25 +99,35 @@ static void show(struct job *job, const struct hot_spots *spots, struct frame_id
 }
 
 /* A name stands for its inlined copies only if no function of that name has samples. */
-static void show_event(struct job *job, uint32_t event)
+static void show_event(struct job *job, const struct hot_spots *spots)
 {
     const struct settings *settings = job->settings;
-    CLEANUP(hot_spots_deinit) struct hot_spots spots;
-    hot_spots_init(&spots, &job->profile, event, &job->frames,
-                   &(struct query){.filter = &settings->filter});
     bool by_default = settings->least_percent < 0;
     double least =
         by_default && !settings->symbol ? DEFAULT_PERCENT_LIMIT : settings->least_percent;
     size_t before = job->shown;
     for (int inlined = 0; inlined <= !!settings->symbol && job->shown == before; inlined++) {
-        vector_for_each (hot, &spots.functions) {
+        vector_for_each (sampled, &spots->sampled) {
+            const struct hot_function *hot = *sampled;
             const struct named_frame *frame = frame_table_get(&job->frames, hot->function);
-            bool is_hot = percent_of(hot->amount.weight, spots.whole.weight) >= least ||
+            bool is_hot = percent_of(hot->amount.weight, spots->whole.weight) >= least ||
                           (by_default && job->shown == before);
-            if (hot->amount.count && is_hot && frame->inlined == inlined &&
+            if (is_hot && frame->inlined == inlined &&
                 (settings->symbol ? !strcmp(frame->name, settings->symbol) : !frame->unknown))
-                show(job, &spots, hot->function);
+                show(job, spots, hot->function);
         }
+    }
+}
+
+static void show_events(struct job *job)
+{
+    CLEANUP(rows_by_event_deinit) rows_by_event rows = rows_by_event_list(&job->profile);
+    CLEANUP(hot_spots_deinit) struct hot_spots spots;
+    hot_spots_init(&spots, job->profile.catalog, &job->frames);
+    for (uint32_t event = 0; event < rows.count; event++) {
+        struct query query = {.filter = &job->settings->filter, .rows = &rows.items[event]};
+        hot_spots_count(&spots, &job->profile, event, &query);
+        show_event(job, &spots);
     }
 }
 
@@ -148,8 +158,7 @@ static struct error *annotate(struct job *job, struct inputs *inputs, struct inv
         job->json = json_begin_document(job->output);
         json_begin_array(&job->json, "functions");
     }
-    for (uint32_t event = 0; event < job->profile.events.count; event++)
-        show_event(job, event);
+    show_events(job);
     if (!job->shown)
         warnings_add(job->warnings, "empty",
                      "no known function has samples to show; record for longer, or widen the "

@@ -189,8 +189,9 @@ void profile_model_find_spots(const struct profile_model *model, struct hot_spot
     struct sort_keys of_code = {0};
     error_discard(parse_collected_keys(&model->view, "dso,sym", &of_code));
     plan_tests(model, &of_code, &sieve);
-    hot_spots_init(
-        spots, model->view.profile, model->event, model->view.frames,
+    hot_spots_init(spots, model->view.profile->catalog, model->view.frames);
+    hot_spots_count(
+        spots, model->view.profile, model->event,
         &(struct query){.filter = model->query.filter, .accepts = sift, .context = &sieve});
     vector_deinit(&sieve.tests);
 }

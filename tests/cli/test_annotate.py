@@ -10,7 +10,7 @@ import time
 import pytest
 
 from support import WORKLOADS, needs, perf, run, stint, stint_json
-from synth import KERNEL, Synth
+from synth import KERNEL, Event, Synth
 
 SOURCE = WORKLOADS / "annotated.c"
 HOT_LINE = next(n for n, text in enumerate(SOURCE.read_text().split("\n"), 1) if "hot line" in text)
@@ -28,13 +28,16 @@ def listing(function="work", objdump=("objdump", "-w", "--disassemble=")):
     return {int(at, 16): rest for at, rest in re.findall(r"^ *(\w+):\s+(\S.*)$", text, re.M)[1:]}
 
 
+def map_app(s):
+    segment = re.search(r"LOAD +(\w+) (\w+) .* R E", run("readelf", "-lW", "app").stdout)
+    return s.short_mmap(7, os.path.abspath("app"), int(segment[2], 16), 4096, int(segment[1], 16))
+
+
 def record(addresses, arch="x86_64"):
     """The first address gets one sample, the second two, and so on."""
     s = Synth()
-    segment = re.search(r"LOAD +(\w+) (\w+) .* R E", run("readelf", "-lW", "app").stdout)
-    code = s.short_mmap(7, os.path.abspath("app"), int(segment[2], 16), 4096, int(segment[1], 16))
     samples = (s.sample(1, 7, address) * count for count, address in enumerate(addresses, 1))
-    s.write_pipe(code, *samples, arch=arch)
+    s.write_pipe(map_app(s), *samples, arch=arch)
 
 
 def annotate(*words):
@@ -121,6 +124,17 @@ def test_order_limit_and_shares():
     assert [row["symbol"] for row in annotate("--percent-limit", "20")[0]] == ["work", "main"]
     assert " 100.00 :" in stint("annotate", "work").stdout
     assert "  50.00 :" in stint("annotate", "--percent-type", "global-hits", "work").stdout
+
+
+@needs("objdump")
+def test_each_event_has_only_its_own_samples():
+    build("-g")
+    first, second = list(listing())[:2]
+    s = Synth(Event("one"), Event("two"))
+    hits = s.sample(1, 7, first) * 3 + s.sample(2, 7, second) + s.sample(3, 7, second, event=1) * 2
+    s.write_pipe(map_app(s), hits, arch=platform.machine())
+    found = [samples(function)[:2] for function in annotate("work")[0]]
+    assert found == [[(first, 3), (second, 1)], [(first, 0), (second, 2)]]
 
 
 def test_says_what_is_missing():
