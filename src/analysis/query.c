@@ -31,8 +31,7 @@ struct builder {
     bool by_line, has_frame_keys, rows_depend_on_stack;
     struct interner row_groups, frame_groups; /* arrays of labels */
     TABLE(struct row_class) classes;
-    /* Memos, or NULL for a table of few rows: clearing them for each of many events is quadratic.
-     */
+    /* Memos, or NULL for a table of few rows: clearing them for each event is quadratic. */
     uint32_t *group_of_frame;
     uint8_t *location_verdicts;
     /* For each frame group, the entry that it had in the latest row group: most look-ups hit it. */
@@ -252,8 +251,7 @@ static int compare_entries(const void *left, const void *right, void *table)
 rows_by_event rows_by_event_list(const struct profile *profile)
 {
     rows_by_event lists = {0};
-    while (lists.count < profile->events.count)
-        vector_push(&lists, (row_index_list){0});
+    vector_extend(&lists, profile->events.count);
     for (uint32_t i = 0; i < profile->rows.count; i++)
         vector_push(&lists.items[profile->rows.items[i].key.event], i);
     return lists;
