@@ -56,7 +56,9 @@ def shape(text):
 def test_the_table_is_laid_out_as_perfs(flags):
     if not perf("version").stdout.startswith("perf version 6.1."):
         pytest.skip("the layout is that of perf 6.1")
-    words = ["stat", *flags, "-e", "task-clock:u,page-faults:u,software/config=99/u", "true"]
+    # With -I, perf prints nothing for a program that ends before it has begun to wait.
+    events = "task-clock:u,page-faults:u,software/config=99/u"
+    words = ["stat", *flags, "-e", events, "sleep", "0.3"]
     assert shape(stint(*words).stderr) == shape(perf(*words).stderr)
 
 
