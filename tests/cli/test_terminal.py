@@ -267,7 +267,8 @@ def gated(program, first="100 10 3", second="5 5 5"):
 
 
 def open_gate():
-    pathlib.Path("gate").write_text("\n")
+    """The close is the signal. After a line, a late close would open the next gate too."""
+    pathlib.Path("gate").write_text("")
 
 
 def calls_shown(count, state="live"):
