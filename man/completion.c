@@ -1,7 +1,7 @@
 /* What can be typed, in terms that every shell's writer shares. */
 #include "base/parse.h"
-#include "cli/config_keys.h"
-#include "cli/global_options.h"
+#include "cli/options/config_keys.h"
+#include "cli/options/global_options.h"
 #include "generate.h"
 
 /* By the start of an option's `argument`. */

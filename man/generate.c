@@ -6,7 +6,7 @@
 
 #include "base/destination.h"
 #include "base/file.h"
-#include "cli/diagnostic.h"
+#include "cli/process/diagnostic.h"
 
 static const struct {
     const char *name;

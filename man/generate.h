@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/output.h"
-#include "cli/command.h"
+#include "cli/options/command.h"
 
 /* The page of one command, or of stint itself for the global options. */
 void write_page(struct output *output, const struct command *command, const char *fixed);

@@ -1,7 +1,7 @@
 #include "build_config.h"
-#include "cli/config_keys.h"
-#include "cli/global_options.h"
-#include "cli/help.h"
+#include "cli/options/config_keys.h"
+#include "cli/options/global_options.h"
+#include "cli/options/help.h"
 #include "generate.h"
 
 char *page_name(const struct command *command)

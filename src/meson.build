@@ -1,6 +1,7 @@
 source_root = include_directories('.')
 
 subdir('base')
+subdir('host')
 subdir('event')
 subdir('tracepoint')
 subdir('syscall')
@@ -17,6 +18,7 @@ subdir('text')
 subdir('export')
 subdir('tui')
 subdir('web')
+subdir('session')
 subdir('cli')
 
 configure_file(output: 'build_config.h', configuration: build_config)

@@ -1,31 +1,31 @@
 library_sources += files(
-  'counting.c',
-  'counts.c',
-  'cpu_watch.c',
-  'event_listing.c',
-  'event_open.c',
-  'event_set.c',
-  'permissions.c',
-  'stop.c',
-  'target.c',
-  'threads.c',
-  'workload.c',
-  'binaries.c',
-  'drain.c',
-  'jit_follower.c',
-  'live.c',
-  'recorder.c',
-  'rings.c',
-  'sampling.c',
-  'self_description.c',
-  'snapshot.c',
+  'count/counts.c',
+  'count/derived.c',
+  'doctor/diagnosis.c',
+  'doctor/permissions.c',
+  'events/event_listing.c',
+  'events/event_open.c',
+  'events/event_set.c',
+  'sample/binaries.c',
+  'sample/drain.c',
+  'sample/jit_follower.c',
+  'sample/live.c',
+  'sample/recorder.c',
+  'sample/rings.c',
+  'sample/sampling.c',
+  'sample/self_description.c',
+  'sample/snapshot.c',
+  'target/cpu_watch.c',
+  'target/stop.c',
+  'target/target.c',
+  'target/workload.c',
 )
 
 library_sources += files(
-  'ptrace_tracer.c',
-  'seccomp_filter.c',
-  'thread_probe.c',
-  'tracee.c',
+  'syscalls/ptrace_tracer.c',
+  'syscalls/seccomp_filter.c',
+  'syscalls/thread_probe.c',
+  'syscalls/tracee.c',
 )
 
 bpf_arch = {'x86_64': 'x86', 'aarch64': 'arm64'}.get(host_machine.cpu_family(), '')
@@ -74,7 +74,7 @@ if have_bpf
     command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', 'tracer_bpf'],
     capture: true,
   )
-  library_sources += files('bpf_results.c', 'bpf_tracer.c')
+  library_sources += files('syscalls/bpf_results.c', 'syscalls/bpf_tracer.c')
 else
-  library_sources += files('bpf_absent.c')
+  library_sources += files('syscalls/bpf_absent.c')
 endif

@@ -3,10 +3,10 @@
 #include <stdio.h>
 
 #include "base/file.h"
-#include "cli/diagnostic.h"
-#include "cli/global_options.h"
-#include "cli/help.h"
-#include "cli/pager.h"
+#include "cli/options/global_options.h"
+#include "cli/options/help.h"
+#include "cli/process/diagnostic.h"
+#include "cli/process/pager.h"
 
 static void report_exhaustion(size_t wanted)
 {

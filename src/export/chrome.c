@@ -1,6 +1,6 @@
 /* Sorts a recording's records into thread states, spans, samples and other events, for tracks.h. */
-#include "analysis/event_choice.h"
-#include "analysis/reading.h"
+#include "analysis/load/profile_loader.h"
+#include "analysis/profile/event_choice.h"
 #include "export/format.h"
 #include "export/trace_fields.h"
 #include "export/tracks.h"

@@ -2,7 +2,7 @@
  * cannot disagree. Once described, a class is safe across threads. */
 #pragma once
 
-#include "pipeline/worker.h"
+#include "pipeline/workers/worker.h"
 #include "tracepoint/format.h"
 
 enum ctf_source {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "export/ctf_streams.h"
-#include "pipeline/recording.h"
+#include "pipeline/scan/recording.h"
 
 /* After the streams are complete. */
 void ctf_warn_of_omissions(const struct recording *recording, const struct ctf_streams *streams);

@@ -5,7 +5,7 @@
 
 #include "export/ctf_metadata.h"
 #include "export/ctf_omissions.h"
-#include "pipeline/pipeline.h"
+#include "pipeline/workers/pipeline.h"
 
 #define LARGEST_CPU 65535
 

@@ -1,10 +1,10 @@
 #include "export/flame.h"
 
-#include "analysis/caveats.h"
-#include "analysis/event_choice.h"
-#include "analysis/frame_match.h"
-#include "analysis/query.h"
-#include "analysis/reading.h"
+#include "analysis/diff/frame_match.h"
+#include "analysis/load/profile_loader.h"
+#include "analysis/profile/caveats.h"
+#include "analysis/profile/event_choice.h"
+#include "analysis/profile/query.h"
 #include "export/names.h"
 
 struct builder {

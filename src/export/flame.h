@@ -2,7 +2,7 @@
  * the command, the frames from the root down, and for a span its name. */
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/profile/profile.h"
 #include "export/format.h"
 
 enum word_kind {

@@ -3,8 +3,8 @@
  * succeeds. */
 #pragma once
 
-#include "pipeline/filter.h"
-#include "pipeline/recording.h"
+#include "pipeline/scan/recording.h"
+#include "pipeline/workers/filter.h"
 
 /* A format names the options that it obeys, and the command refuses the others. */
 enum export_option {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/output.h"
-#include "pipeline/frames.h"
+#include "pipeline/stacks/frames.h"
 
 typedef void name_writer(struct output *output, const char *name);
 

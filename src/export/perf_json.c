@@ -1,7 +1,7 @@
 /* The schema of `perf data convert --to-json`, with a sample a line. */
 #include <time.h>
 
-#include "analysis/event_choice.h"
+#include "analysis/profile/event_choice.h"
 #include "export/format.h"
 #include "export/names.h"
 #include "export/trace_fields.h"

@@ -1,8 +1,8 @@
 #include <libdeflate.h>
 
-#include "analysis/caveats.h"
-#include "analysis/event_choice.h"
-#include "analysis/reading.h"
+#include "analysis/load/profile_loader.h"
+#include "analysis/profile/caveats.h"
+#include "analysis/profile/event_choice.h"
 #include "export/format.h"
 #include "export/pprof_code.h"
 

@@ -2,7 +2,7 @@
  * strings of the whole. Everything is numbered by content. */
 #pragma once
 
-#include "analysis/frame_table.h"
+#include "analysis/profile/frame_table.h"
 #include "export/protobuf.h"
 
 /* The fields of the Profile message. */

@@ -1,6 +1,6 @@
 /* jsonl and csv: a row for each sample or span. Both have the same columns, from one table. */
-#include "analysis/event_choice.h"
-#include "analysis/reading.h"
+#include "analysis/load/profile_loader.h"
+#include "analysis/profile/event_choice.h"
 #include "base/escape.h"
 #include "export/format.h"
 #include "export/names.h"

@@ -2,8 +2,8 @@
  * tracks, which are threads of their own in the file. One thread at a time. */
 #pragma once
 
-#include "analysis/spans.h"
-#include "analysis/thread_states.h"
+#include "analysis/sched/thread_states.h"
+#include "analysis/spans/spans.h"
 #include "export/names.h"
 
 struct thread_tracks;

@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "base/parse.h"
-#include "image/kallsyms.h"
+#include "image/kernel/kallsyms.h"
 #include "unwind/unwind.h"
 
 /* Filled on first use, so that a binary which no stack passes through is never opened. */

@@ -1,11 +1,11 @@
 library_sources += files(
   'decompressor.c',
+  'encode.c',
   'file.c',
+  'history.c',
   'info.c',
   'pipe.c',
   'reader.c',
-  'encode.c',
-  'history.c',
   'saver.c',
   'sections.c',
   'view.c',

@@ -6,8 +6,8 @@
 #include "base/parse.h"
 #include "base/search.h"
 #include "image/demangle.h"
-#include "image/elf_symbols.h"
-#include "image/running.h"
+#include "image/elf/elf_symbols.h"
+#include "image/kernel/running.h"
 #include "probe/definition.h"
 
 #define LARGEST_KALLSYMS ((size_t)512 << 20)

@@ -3,7 +3,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
-#include "image/elf_file.h"
+#include "image/elf/elf_file.h"
 
 struct probe_function {
     const char *symbol; /* as in the file */

@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "base/parse.h"
-#include "image/elf_symbols.h"
+#include "image/elf/elf_symbols.h"
 #include "probe/registers.h"
 
 #define NOTE_TYPE_MARKER 3

@@ -3,7 +3,7 @@
 
 #include "base/output.h"
 #include "base/warnings.h"
-#include "image/elf_file.h"
+#include "image/elf/elf_file.h"
 
 /* The strings are in the file's bytes. */
 struct usdt_marker {

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/output.h"
 #include "base/parse.h"
-#include "image/elf_file.h"
+#include "image/elf/elf_file.h"
 
 #define LARGEST_FILE ((size_t)256 << 20)
 #define MOST_LIBRARIES 1024

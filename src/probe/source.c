@@ -7,7 +7,7 @@
 #include "base/parse.h"
 #include "base/search.h"
 #include "image/demangle.h"
-#include "image/dwarf_file.h"
+#include "image/dwarf/dwarf_file.h"
 #include "probe/definition.h"
 
 #define DEEPEST 128

@@ -1,7 +1,7 @@
 /* An annotation as text and as JSON. Its notes are left to the caller. */
 #pragma once
 
-#include "analysis/annotation.h"
+#include "analysis/annotate/annotation.h"
 #include "base/json.h"
 
 /* Zeroed is the default. */

@@ -1,7 +1,7 @@
 /* An entry's call tree as text, in perf's four layouts. */
 #pragma once
 
-#include "analysis/tree.h"
+#include "analysis/profile/tree.h"
 
 enum graph_layout {
     LAYOUT_GRAPH,   /* shares of the total */

@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#include "analysis/derived.h"
 #include "base/escape.h"
 #include "base/json.h"
+#include "capture/count/derived.h"
 
 #define VALUE_WIDTH 18
 #define NAME_WIDTH 32

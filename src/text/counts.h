@@ -3,7 +3,7 @@
 
 #include "base/output.h"
 #include "base/warnings.h"
-#include "capture/counts.h"
+#include "capture/count/counts.h"
 
 enum counts_layout {
     COUNTS_TABLE,

@@ -2,7 +2,7 @@
 
 #include <time.h>
 
-#include "analysis/query.h"
+#include "analysis/profile/query.h"
 #include "base/escape.h"
 
 struct header_line {

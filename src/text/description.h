@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "pipeline/recording.h"
+#include "pipeline/scan/recording.h"
 
 /* "type: 1, size: 128, ...", where `assign` is the ": ". Fields that are 0 are left out. */
 void attr_print(struct output *output, const struct perf_event_attr *attr, const char *assign);

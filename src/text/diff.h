@@ -1,7 +1,7 @@
 /* A diff as a table, and as JSON. */
 #pragma once
 
-#include "analysis/diff.h"
+#include "analysis/diff/diff.h"
 #include "base/json.h"
 
 enum diff_cell {

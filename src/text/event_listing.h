@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/output.h"
-#include "capture/event_listing.h"
+#include "capture/events/event_listing.h"
 
 struct event_listing_style {
     bool descriptions;

@@ -1,9 +1,9 @@
 #include "text/script.h"
 
-#include "analysis/field_set.h"
+#include "analysis/profile/field_set.h"
 #include "base/escape.h"
 #include "base/file.h"
-#include "pipeline/frames.h"
+#include "pipeline/stacks/frames.h"
 #include "text/side_line.h"
 
 #define TASK_FIELDS (SHOW_COMM | SHOW_PID | SHOW_TID)

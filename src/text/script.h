@@ -1,7 +1,7 @@
 /* Samples as text, one after another in time order, in the layout of perf script. */
 #pragma once
 
-#include "pipeline/pipeline.h"
+#include "pipeline/workers/pipeline.h"
 #include "text/script_fields.h"
 
 struct script_style {

@@ -1,7 +1,7 @@
 /* Spans as text and as JSON: a table of durations by group, each with its call tree. */
 #pragma once
 
-#include "analysis/span_report.h"
+#include "analysis/spans/span_report.h"
 #include "text/report.h"
 
 struct span_style {

@@ -1,7 +1,7 @@
 /* A system-call report as perf's tables, or as JSON. */
 #pragma once
 
-#include "analysis/syscall_report.h"
+#include "analysis/syscalls/syscall_report.h"
 #include "base/json.h"
 
 struct syscall_table_style {

@@ -1,7 +1,7 @@
 /* The observer that writes a trace as text, or as one JSON document a line. */
 #pragma once
 
-#include "analysis/syscall_collector.h"
+#include "analysis/syscalls/syscall_collector.h"
 #include "text/syscall_line.h"
 #include "text/syscall_table.h"
 

@@ -1,7 +1,7 @@
 /* The browser of a comparison. Under each row are its old and its new call tree. */
 #pragma once
 
-#include "analysis/diff.h"
+#include "analysis/diff/diff.h"
 #include "tui/browser.h"
 
 /* `diff` is what `comparison` makes of the two profiles. All of it is borrowed. */

@@ -1,7 +1,7 @@
 #include "tui/feed.h"
 
 #include "base/parallel.h"
-#include "capture/stop.h"
+#include "capture/target/stop.h"
 
 void snapshot_release(struct snapshot *snapshot)
 {

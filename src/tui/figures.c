@@ -1,6 +1,6 @@
 #include "tui/figures.h"
 
-#include "analysis/query.h"
+#include "analysis/profile/query.h"
 
 static const struct column figure_columns[FIGURE_END] = {
     {FIGURE_COUNT},

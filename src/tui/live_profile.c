@@ -1,8 +1,8 @@
 #include "tui/live_profile.h"
 
-#include "analysis/caveats.h"
+#include "analysis/profile/caveats.h"
 #include "base/parallel.h"
-#include "pipeline/catalog_copy.h"
+#include "pipeline/stacks/catalog_copy.h"
 #include "tui/profile_parts.h"
 
 #define MOST_SAMPLE_ROWS 60000

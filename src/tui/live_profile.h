@@ -2,8 +2,8 @@
  * or for text. Memory does not grow with time, since the catalog is emptied after each. */
 #pragma once
 
-#include "analysis/retained.h"
-#include "analysis/spans.h"
+#include "analysis/profile/retained.h"
+#include "analysis/spans/spans.h"
 #include "tui/feed.h"
 #include "tui/profile_screen.h"
 

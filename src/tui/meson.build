@@ -23,7 +23,7 @@ library_sources += files(
 
 ncurses = dependency('ncursesw', required: get_option('tui'))
 if ncurses.found()
-  library_sources += files('custody.c', 'terminal.c')
+  library_sources += files('terminal_guard.c', 'terminal.c')
   library_dependencies += ncurses
 else
   library_sources += files('terminal_absent.c')

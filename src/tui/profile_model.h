@@ -2,7 +2,7 @@
  * Call browser_unload before changing a choice. */
 #pragma once
 
-#include "analysis/hot_spots.h"
+#include "analysis/annotate/hot_spots.h"
 #include "tui/grouping.h"
 
 #define CACHED_TABLES 8

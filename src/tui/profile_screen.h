@@ -1,7 +1,7 @@
 /* The browser of a profile: of samples for report and top, and of spans. */
 #pragma once
 
-#include "analysis/span_report.h"
+#include "analysis/spans/span_report.h"
 #include "text/report.h"
 #include "tui/browser.h"
 

@@ -2,7 +2,7 @@
  * it is complete. */
 #pragma once
 
-#include "analysis/syscall_collector.h"
+#include "analysis/syscalls/syscall_collector.h"
 #include "tui/syscall_screen.h"
 
 struct syscall_browser {

@@ -16,7 +16,7 @@
 
 #include "base/escape.h"
 #include "base/file.h"
-#include "tui/custody.h"
+#include "tui/terminal_guard.h"
 
 #define ESCAPE_DELAY_MS 25
 #define OWN (-1) /* the terminal's own colour */

@@ -2,7 +2,7 @@
  * order. Every thread can use the result at once. */
 #pragma once
 
-#include "image/decompress.h"
+#include "image/elf/decompress.h"
 
 /* Bytes of the file, with their link address. Empty if the file lacks them. */
 struct region {

@@ -3,7 +3,7 @@
  * writer. */
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/profile/profile.h"
 
 /* Slices are this long times a power of two, which passes through 1 ms. */
 #define NARROWEST_SLICE_NS 15625

@@ -6,9 +6,9 @@ library_sources += custom_target(
 )
 
 library_sources += files(
-  'gather.c',
   'grid.c',
   'numbering.c',
   'page.c',
+  'page_data.c',
   'payload.c',
 )

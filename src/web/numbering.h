@@ -2,8 +2,8 @@
  * the page has the same bytes however many threads read the recording. */
 #pragma once
 
-#include "analysis/frame_table.h"
-#include "web/gather.h"
+#include "analysis/profile/frame_table.h"
+#include "web/page_data.h"
 
 /* Frames beyond this many from the leaf are left out of a path, as in a report. */
 #define DEEPEST_PAGE_PATH UINT16_MAX

@@ -3,7 +3,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "analysis/caveats.h"
+#include "analysis/profile/caveats.h"
 #include "web/assets.h"
 #include "web/payload.h"
 

@@ -1,8 +1,8 @@
 /* One HTML file that holds a recording's profile and the script that explores it. */
 #pragma once
 
-#include "pipeline/filter.h"
-#include "pipeline/recording.h"
+#include "pipeline/scan/recording.h"
+#include "pipeline/workers/filter.h"
 
 struct web_page_options {
     const struct filter *filter; /* the page holds only what passes; may be NULL */

@@ -3,7 +3,7 @@
 #include <bzlib.h>
 
 #include "fuzz.h"
-#include "image/archive.h"
+#include "image/store/archive.h"
 
 static void read_archive(struct bytes archive)
 {

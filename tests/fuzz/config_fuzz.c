@@ -1,4 +1,4 @@
-#include "cli/config_syntax.h"
+#include "cli/config/config_syntax.h"
 #include "fuzz.h"
 
 #define KEY "report.children"

@@ -1,6 +1,6 @@
 /* The input is both a perf map and a jitdump. Where its pieces end must make no difference. */
 #include "fuzz.h"
-#include "image/jit_code.h"
+#include "image/jit/jit_code.h"
 
 #define MOST_PROBES 64
 

@@ -1,8 +1,8 @@
 /* The input is a recording, which is reported, printed, paired into spans and summed up by system
  * call. The binaries that it names are looked for in a folder that does not exist. */
-#include "analysis/caveats.h"
-#include "analysis/spans.h"
-#include "analysis/syscall_replay.h"
+#include "analysis/profile/caveats.h"
+#include "analysis/spans/spans.h"
+#include "analysis/syscalls/syscall_replay.h"
 #include "fuzz.h"
 #include "text/description.h"
 #include "text/report.h"

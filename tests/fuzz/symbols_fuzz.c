@@ -1,9 +1,9 @@
 /* The input is both an ELF file and a copy of kallsyms. */
 #include "fuzz.h"
-#include "image/decompress.h"
-#include "image/elf_symbols.h"
-#include "image/function_ranges.h"
-#include "image/kallsyms.h"
+#include "image/elf/decompress.h"
+#include "image/elf/elf_symbols.h"
+#include "image/elf/function_ranges.h"
+#include "image/kernel/kallsyms.h"
 
 #define MOST_PROBES 64
 #define MOST_UNPACKED (1 << 20)

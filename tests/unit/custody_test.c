@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 
 #include "image/mapped_file.h"
-#include "tui/custody.h"
+#include "tui/terminal_guard.h"
 #include "unit.h"
 
 #define FELL_THROUGH 42

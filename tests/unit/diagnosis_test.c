@@ -1,6 +1,6 @@
 #include <errno.h>
 
-#include "analysis/diagnosis.h"
+#include "capture/doctor/diagnosis.h"
 #include "unit.h"
 
 static const struct permissions root = {

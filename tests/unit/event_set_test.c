@@ -2,9 +2,9 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
-#include "capture/event_open.h"
-#include "capture/event_set.h"
-#include "capture/stop.h"
+#include "capture/events/event_open.h"
+#include "capture/events/event_set.h"
+#include "capture/target/stop.h"
 #include "unit.h"
 
 #define NOBODY 65534

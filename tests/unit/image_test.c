@@ -6,10 +6,10 @@
 #include "base/file.h"
 #include "base/output.h"
 #include "base/parallel.h"
-#include "image/cache.h"
 #include "image/demangle.h"
-#include "image/elf_symbols.h"
+#include "image/elf/elf_symbols.h"
 #include "image/range_index.h"
+#include "image/store/cache.h"
 #include "unit.h"
 
 static char folder[] = "/tmp/stint-image-XXXXXX";

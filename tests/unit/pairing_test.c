@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "analysis/pairing.h"
+#include "analysis/spans/pairing.h"
 
 struct outcome {
     uint64_t pairs, total, unmatched_begins, unmatched_ends, last_stage;

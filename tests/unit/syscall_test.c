@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "analysis/syscall_collector.h"
-#include "analysis/syscall_report.h"
+#include "analysis/syscalls/syscall_collector.h"
+#include "analysis/syscalls/syscall_report.h"
 #include "syscall/decode.h"
 #include "syscall/selection.h"
 

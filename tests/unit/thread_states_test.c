@@ -1,5 +1,5 @@
 /* Feeds made-up records through the same calls that a consumer makes. */
-#include "analysis/thread_states.h"
+#include "analysis/sched/thread_states.h"
 
 #include "tracepoint/format.h"
 #include "unit.h"

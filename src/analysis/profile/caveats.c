@@ -1,0 +1,222 @@
+#include "analysis/profile/caveats.h"
+
+#include "analysis/profile/query.h"
+#include "base/parse.h"
+#include "pipeline/stacks/frames.h"
+#include "unwind/unwind.h"
+
+#define NOTABLE_PERCENT 1.0
+#define FRAME_POINTER_PERCENT 5.0
+
+/* The causes of truncation are the faults, and one that shows only in the stack itself. */
+enum {
+    CAUSE_NO_PROGRAM = STACK_FAULT_COUNT,
+    CAUSE_COUNT,
+};
+
+static const char *const fault_advice[CAUSE_COUNT] = {
+    [CAUSE_NO_PROGRAM] = "the kernel was called from no recorded mapping, as during an exec, when "
+                         "the old program is already gone; a longer run makes that share small",
+    [STACK_SHORT_COPY] = "the stack was deeper than the part that was copied; record with -g, or "
+                         "with a larger copy such as --call-graph dwarf,65528 or auto,65528",
+    [STACK_MISSING_RULES] =
+        "they pass through code whose binary or unwind tables are not here; "
+        "report where it was recorded, or bring the binaries with 'stint archive'",
+    [STACK_BAD_FRAME] = "they pass through a frame that could not be followed, as in hand-written "
+                        "or generated code; have that code keep a frame pointer",
+    [STACK_TOO_DEEP] = "they are deeper than the limit on frames; raise max-stack if you set it",
+    [STACK_FELL_BEHIND] = "unwinding fell behind while recording, so their frame-pointer chains "
+                          "stand in; record with a lower -F or fewer events",
+    [STACK_KERNEL_LIMIT] = "the kernel cut them at its depth limit; record with 'stint record -g', "
+                           "or raise kernel.perf_event_max_stack",
+    [STACK_ABSENT_PAGE] =
+        "the kernel's copy stopped at a page of the stack that was not in memory, "
+        "as under a large buffer that was never written; record a longer run with "
+        "-g, which brings such pages in, or use --call-graph fp",
+};
+
+static const struct {
+    const char *comm_prefix, *advice;
+} runtimes[] = {
+    {"node", "run node with --perf-basic-prof"},
+    {"java", "run the JVM with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
+             "-XX:+PreserveFramePointer"},
+    {"python", "run Python 3.12 or later with -X perf"},
+    {"", "have the runtime write a perf map: node --perf-basic-prof, java "
+         "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, or python -X perf (3.12)"},
+};
+
+struct image_use {
+    struct image *key;
+    uint64_t unnamed, without_frame_pointers;
+    const char *comm; /* the first, in order, of the processes with unnamed samples there */
+    struct unwind_module *unwind;
+};
+
+struct survey {
+    const struct profile *profile;
+    uint64_t samples, with_stacks, by_fault[CAUSE_COUNT], broken;
+    TABLE(struct image_use) images;
+    uint8_t *named; /* by location: 0 unknown, 1 no, 2 yes */
+};
+
+static void note_name(struct survey *survey, const struct profile_row *row, struct location_id own)
+{
+    const struct catalog *catalog = survey->profile->catalog;
+    const struct location *location = catalog_location(catalog, own);
+    if (!survey->named[own.index]) {
+        struct frame frame = location_function(location);
+        survey->named[own.index] = 1 + (frame.function && !frame.made_up);
+    }
+    if (survey->named[own.index] == 2)
+        return;
+    struct image_use *use = table_get(&survey->images, &location->image);
+    const struct thread *thread = catalog_thread(catalog, row->key.thread);
+    const char *comm =
+        catalog_name(catalog, profile_last_name(survey->profile, thread, thread->pid));
+    use->unnamed += row->count;
+    if (!use->comm || strcmp(comm, use->comm) < 0)
+        use->comm = comm;
+}
+
+/* Without a frame pointer the kernel follows some other value, and nearly always finds no caller
+ * at all, or one where nothing is mapped. Only those chains are worth a look at the unwind tables.
+ */
+static void note_frame_pointers(struct survey *survey, const struct profile_row *row,
+                                struct stack stack)
+{
+    const struct catalog *catalog = survey->profile->catalog;
+    size_t first = 0;
+    while (first < stack.depth &&
+           catalog_location(catalog, stack.frames[first])->mode != PERF_RECORD_MISC_USER)
+        first++;
+    if (first == stack.depth)
+        return;
+    const struct location *location = catalog_location(catalog, stack.frames[first]);
+    const struct location *caller =
+        first + 1 < stack.depth ? catalog_location(catalog, stack.frames[first + 1]) : NULL;
+    bool caller_is_code =
+        caller && caller->image && image_key_of(caller->image)->kind != IMAGE_OTHER;
+    if (caller_is_code || !location->image || image_key_of(location->image)->kind != IMAGE_FILE)
+        return;
+    struct image_use *use = table_get(&survey->images, &location->image);
+    if (!use->unwind)
+        use->unwind = unwind_module_create(image_file_bytes(location->image), NULL, NULL);
+    if (unwind_frame_pointer_use(use->unwind, location->offset) == FRAME_POINTER_OMITTED) {
+        use->without_frame_pointers += row->count;
+        survey->broken += row->count;
+    }
+}
+
+/* Whether all that a truncated stack has above the kernel is one address where nothing is mapped.
+ */
+static bool lacks_program(const struct catalog *catalog, struct stack stack)
+{
+    if (stack.depth < 3)
+        return false;
+    const struct location *last = catalog_location(catalog, stack.frames[stack.depth - 2]);
+    return last->mode == PERF_RECORD_MISC_USER && !last->image &&
+           catalog_location(catalog, stack.frames[stack.depth - 3])->mode ==
+               PERF_RECORD_MISC_KERNEL;
+}
+
+static void survey_row(struct survey *survey, const struct profile_row *row, bool names_matter)
+{
+    const struct catalog *catalog = survey->profile->catalog;
+    struct stack stack = catalog_stack(catalog, row->key.stack);
+    survey->samples += row->count;
+    if (names_matter)
+        note_name(survey, row, stack.own);
+    if (!stack.has_chain)
+        return;
+    survey->with_stacks += row->count;
+    const struct location *root = catalog_location(catalog, stack.frames[stack.depth - 1]);
+    if (root->marker == MARKER_TRUNCATED)
+        survey->by_fault[lacks_program(catalog, stack) ? CAUSE_NO_PROGRAM : root->offset] +=
+            row->count;
+    else if (survey->profile->events.items[row->key.event].uses_frame_pointers)
+        note_frame_pointers(survey, row, stack);
+}
+
+static void warn_of_truncation(const struct survey *survey, struct warnings *warnings)
+{
+    uint64_t total = 0;
+    size_t commonest = STACK_SHORT_COPY;
+    for (size_t fault = STACK_SHORT_COPY; fault < CAUSE_COUNT; fault++) {
+        total += survey->by_fault[fault];
+        commonest = survey->by_fault[fault] > survey->by_fault[commonest] ? fault : commonest;
+    }
+    if (percent_of(total, survey->with_stacks) <= NOTABLE_PERCENT)
+        return;
+    for (size_t fault = STACK_SHORT_COPY; fault < CAUSE_COUNT; fault++) {
+        double share = percent_of(survey->by_fault[fault], survey->with_stacks);
+        if (fault == commonest || share > NOTABLE_PERCENT)
+            warnings_add(warnings, "truncated_stacks",
+                         "%.1f%% of the stacks are truncated and have the root [truncated]: %s",
+                         share, fault_advice[fault]);
+    }
+}
+
+static void warn_of_frame_pointers(const struct survey *survey, struct warnings *warnings)
+{
+    double share = percent_of(survey->broken, survey->with_stacks);
+    const char *worst = NULL;
+    uint64_t most = 0;
+    vector_for_each (use, &survey->images) {
+        const char *name = use->without_frame_pointers ? image_key_of(use->key)->name : NULL;
+        if (name && (use->without_frame_pointers > most ||
+                     (use->without_frame_pointers == most && strcmp(name, worst) < 0))) {
+            worst = name;
+            most = use->without_frame_pointers;
+        }
+    }
+    if (share > FRAME_POINTER_PERCENT)
+        warnings_add(warnings, "frame_pointers",
+                     "at least %.1f%% of the stacks run through code without frame pointers (most "
+                     "in %s), so their callers are missing or wrong; record with 'stint record -g'",
+                     share, worst);
+}
+
+static void warn_of_names(const struct survey *survey, const struct image_use *use,
+                          struct warnings *warnings)
+{
+    double share = percent_of(use->unnamed, survey->samples);
+    if (share <= NOTABLE_PERCENT)
+        return;
+    if (!use->key) {
+        warnings_add(warnings, "unnamed",
+                     "%.1f%% of the samples lie in no recorded mapping, so they have no names; "
+                     "kernel addresses are hidden from a recording made without privilege",
+                     share);
+        return;
+    }
+    const struct image_key *key = image_key_of(use->key);
+    const char *advice = image_symbols_missing(use->key);
+    if (key->kind == IMAGE_JIT) {
+        size_t runtime = 0;
+        while (!after_prefix(use->comm, runtimes[runtime].comm_prefix))
+            runtime++;
+        advice = runtimes[runtime].advice;
+    }
+    warnings_add(warnings, "unnamed", "%.1f%% of the samples have no symbol names in %s: %s", share,
+                 key->name,
+                 advice ? advice
+                        : "it is stripped; install its debug symbols, or set DEBUGINFOD_URLS");
+}
+
+void profile_warn_of_caveats(const struct profile *profile, bool names_matter)
+{
+    struct warnings *warnings = profile->catalog->warnings;
+    struct survey survey = {profile, .named = xcalloc(profile->catalog->locations.count, 1)};
+    vector_for_each (row, &profile->rows)
+        survey_row(&survey, row, names_matter);
+    warn_of_truncation(&survey, warnings);
+    warn_of_frame_pointers(&survey, warnings);
+    vector_for_each (use, &survey.images) {
+        warn_of_names(&survey, use, warnings);
+        if (use->unwind)
+            unwind_module_destroy(use->unwind);
+    }
+    table_deinit(&survey.images);
+    free(survey.named);
+}

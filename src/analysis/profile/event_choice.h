@@ -1,0 +1,20 @@
+/* Finds the events of a recording or a profile that a typed name means. */
+#pragma once
+
+#include "analysis/profile/profile.h"
+
+/* Whether `typed` is the name, with or without its modifiers: cpu-clock means cpu-clock:u too. */
+bool event_name_matches(const char *name, const char *typed);
+/* Fails, listing the events, unless one of them matches. Accepts a NULL `typed`. */
+MUST_CHECK struct error *event_name_check(const struct event_table *events, const char *typed);
+
+/* The indexes of the events that have rows. With `typed`, only those that it names, and an error if
+ * the profile has no such event. */
+MUST_CHECK struct error *profile_list_events(const struct profile *profile, const char *typed,
+                                             int_list *events);
+/* The first of those, with a warning that names the others. -1 if there is none. */
+MUST_CHECK struct error *profile_pick_event(const struct profile *profile, const char *typed,
+                                            int *event);
+/* For each event of `other`, the index of the same event with rows in `profile`, or -1. The caller
+ * frees the array. */
+int *profile_find_counterparts(const struct profile *profile, const struct profile *other);

@@ -1,0 +1,52 @@
+/* The names of all of a catalog's locations, looked up once and on all threads. Frames are numbered
+ * in the order of their contents, so unlike the catalog's ids a frame_id may break a tie. Once
+ * made, the table is safe across threads. */
+#pragma once
+
+#include "pipeline/stacks/frames.h"
+
+struct frame_id {
+    uint32_t index;
+};
+
+/* Functions of one name and object are the same across binaries and recordings, so that rebuilt
+ * programs merge. Two that share a name within one binary are kept apart by `start`. */
+struct named_frame {
+    const char *name;   /* never NULL: an unknown function is its address, as in 0x1230 */
+    const char *object; /* the catalog's copy, so the pointer identifies it */
+    const char *file;   /* NULL if unknown or not asked for */
+    uint32_t line;
+    struct frame_id function; /* the same frame without its line */
+    uint64_t start;
+    char level;
+    bool inlined;
+    bool unknown;
+};
+
+struct frame_table {
+    VECTOR(struct named_frame) frames;
+    uint32_t *first_of_location; /* into `expansions`; one more than there are locations */
+    struct frame_id *expansions;
+    size_t location_count;
+    bool has_lines;
+    struct arena arena;
+};
+
+/* `detail` is of enum frame_detail. No worker may be running. */
+void frame_table_init(struct frame_table *table, struct catalog *catalog, unsigned detail);
+void frame_table_deinit(struct frame_table *table);
+
+/* A location's frames, innermost first. The last is the real function. */
+static inline const struct frame_id *frame_table_expand(const struct frame_table *table,
+                                                        struct location_id location, size_t *count)
+{
+    uint32_t first = table->first_of_location[location.index];
+    *count = table->first_of_location[location.index + 1] - first;
+    return table->expansions + first;
+}
+
+static inline const struct named_frame *frame_table_get(const struct frame_table *table,
+                                                        struct frame_id frame)
+{
+    return &table->frames.items[frame.index];
+}

@@ -1,0 +1,84 @@
+/* Samples or spans, added up by what is distinct about them. Everything is an integer sum, so
+ * threads, windows and recordings merge in any order with the same result. One writer. */
+#pragma once
+
+#include "base/statistics.h"
+#include "pipeline/workers/pipeline.h"
+
+struct profile_key {
+    uint32_t event; /* an index into the profile's events */
+    struct thread_id thread;
+    uint32_t cpu; /* NO_CPU unless the profile is `by_cpu` */
+    struct stack_id stack;
+    uint32_t fields;     /* see profile_field; 0 if the profile has none */
+    struct name_id name; /* of a span; else empty */
+};
+
+struct profile_row {
+    struct profile_key key;
+    uint64_t count;
+    uint64_t weight;              /* the sum of periods, or of durations */
+    struct statistics *durations; /* of spans; else NULL */
+};
+
+typedef TABLE(struct profile_row) profile_rows;
+
+/* Events of different recordings are the same if their names are. */
+struct profile_event {
+    const char *name;
+    bool has_stacks;
+    bool is_tracepoint;
+    bool is_dummy;
+    bool is_spans;
+    bool weighs_time;         /* weights are nanoseconds */
+    bool uses_frame_pointers; /* the kernel made its user call chains */
+};
+
+struct profile {
+    struct catalog *catalog;
+    /* Dimensions that cost something are kept only if they are set here before anything is added.
+     */
+    bool by_cpu;
+    bool without_chains; /* each stack is just the sample's own location */
+    string_list fields;  /* tracepoint fields, or FIELD_TRACE */
+
+    VECTOR(struct profile_event) events;
+    profile_rows rows;
+    uint64_t lost;
+    struct interner field_sets;
+    u64_table thread_names;
+    u64_table event_indexes; /* plus 1, by name and repeat */
+    size_t events_indexed;
+};
+
+void profile_init(struct profile *profile, struct catalog *catalog);
+void profile_deinit(struct profile *profile);
+/* Drops the rows and keeps the rest. */
+void profile_reset(struct profile *profile);
+
+/* A consumer that adds each window's samples to the profile. Only the filter's times and CPUs apply
+ * here: the rest is left to queries, whose shares are of the whole. `filter` may be NULL. */
+struct consumer profile_consumer(struct profile *profile, const struct filter *filter);
+/* Runs that over a whole recording. */
+MUST_CHECK struct error *profile_add_recording(struct profile *profile, struct recording *recording,
+                                               const struct filter *filter);
+
+/* For those who fill the rows themselves. `repeat` tells apart one recording's events of one name.
+ */
+uint32_t profile_add_event(struct profile *profile, struct profile_event event, size_t repeat);
+void profile_note_thread(struct profile *profile, const struct recording *recording,
+                         struct thread_id id);
+
+/* `tid` is the thread's own, or its pid. */
+void profile_name_task(struct profile *profile, struct thread_id thread, int32_t tid,
+                       struct name_id name);
+
+/* The last name of a thread, or with its pid as `tid` of its process. */
+struct name_id profile_last_name(const struct profile *profile, const struct thread *thread,
+                                 int32_t tid);
+
+static inline struct name_id profile_field(const struct profile *profile,
+                                           const struct profile_key *key, size_t field)
+{
+    return ((const struct name_id *)interner_bytes(&profile->field_sets, key->fields).data)[field];
+}

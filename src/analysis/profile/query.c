@@ -1,0 +1,316 @@
+#include "analysis/profile/query.h"
+
+#define DEEPEST_PATH UINT16_MAX
+#define UNSET UINT32_MAX
+#define MOST_MEMOS_PER_ROW 256
+
+/* A path is interned as these words, followed by its frames. */
+enum {
+    PATH_ROW_GROUP,
+    PATH_OWN_FRAME,
+    PATH_HEADER_WORDS,
+};
+
+/* Whether a row passes the filter, and its labels, depend on all of its key but the stack. */
+struct row_class {
+    struct profile_key key;
+    uint32_t group; /* plus 1; 0 when the filter rejects it */
+    bool known;
+};
+
+struct entry_slot {
+    uint32_t row_group, frame_group;
+    uint32_t last_path; /* plus 1 */
+    uint32_t filled;
+};
+
+struct builder {
+    struct table *table;
+    const struct profile *profile;
+    const struct query *query;
+    bool by_line, has_frame_keys, rows_depend_on_stack;
+    struct interner row_groups, frame_groups; /* arrays of labels */
+    TABLE(struct row_class) classes;
+    /* Memos, or NULL for a table of few rows: clearing them for each event is quadratic. */
+    uint32_t *group_of_frame;
+    uint8_t *location_verdicts;
+    /* For each frame group, the entry that it had in the latest row group: most look-ups hit it. */
+    VECTOR(uint32_t) recent_entry;
+    u64_table entry_ids;
+    VECTOR(struct entry_slot) slots;
+    VECTOR(uint32_t) words;
+};
+
+static uint32_t intern_labels(struct builder *builder, struct label_source source, bool per_frame)
+{
+    const struct sort_keys *keys = &builder->query->keys;
+    struct label labels[MOST_SORT_KEYS] = {0};
+    source.profile = builder->profile;
+    source.frames = builder->table->frames;
+    for (size_t i = 0; i < keys->count; i++) {
+        source.field = keys->keys[i].field;
+        if (keys->keys[i].per_frame == per_frame)
+            labels[i] = keys->keys[i].label(&source);
+    }
+    return interner_add(per_frame ? &builder->frame_groups : &builder->row_groups, labels,
+                        keys->count * sizeof *labels);
+}
+
+static ALWAYS_INLINE uint32_t frame_group(struct builder *builder, struct frame_id frame)
+{
+    uint32_t unkept = UNSET;
+    uint32_t *group = builder->group_of_frame ? &builder->group_of_frame[frame.index] : &unkept;
+    if (UNLIKELY(*group == UNSET)) {
+        *group = intern_labels(builder, (struct label_source){.frame = frame}, true);
+        if (*group == builder->recent_entry.count)
+            vector_push(&builder->recent_entry, UNSET);
+    }
+    return *group;
+}
+
+static uint32_t add_entry(struct builder *builder, uint32_t row_group, uint32_t group)
+{
+    struct u64_entry *id = u64_table_get(&builder->entry_ids, (uint64_t)row_group << 32 | group);
+    if (id->value)
+        return (uint32_t)id->value - 1;
+    struct table *table = builder->table;
+    const struct sort_keys *keys = &builder->query->keys;
+    const struct label *of_row = (const void *)interner_bytes(&builder->row_groups, row_group).data;
+    const struct label *of_frame = (const void *)interner_bytes(&builder->frame_groups, group).data;
+    struct label *labels = arena_allocate(&table->arena, keys->count * sizeof *labels);
+    for (size_t i = 0; i < keys->count; i++)
+        labels[i] = keys->keys[i].per_frame ? of_frame[i] : of_row[i];
+    vector_push(&table->entries,
+                (struct entry){.labels = labels, .id = (uint32_t)table->entries.count});
+    vector_push(&builder->slots, (struct entry_slot){row_group, group});
+    id->value = table->entries.count;
+    return (uint32_t)id->value - 1;
+}
+
+static ALWAYS_INLINE uint32_t entry_for(struct builder *builder, uint32_t row_group,
+                                        struct frame_id frame)
+{
+    uint32_t group = frame_group(builder, frame);
+    uint32_t *recent = &builder->recent_entry.items[group];
+    if (UNLIKELY(*recent == UNSET || builder->slots.items[*recent].row_group != row_group))
+        *recent = add_entry(builder, row_group, group);
+    return *recent;
+}
+
+/* The row's group plus 1, or 0 if it is filtered out. */
+static uint32_t classify(struct builder *builder, const struct profile_row *row,
+                         struct location_id own)
+{
+    const struct catalog *catalog = builder->profile->catalog;
+    const struct query *query = builder->query;
+    if (query->accepts && !query->accepts(query->context, row))
+        return 0;
+    uint8_t unkept = 0;
+    uint8_t *verdict =
+        builder->location_verdicts ? &builder->location_verdicts[own.index] : &unkept;
+    if (!*verdict)
+        *verdict = 1 + (!query->filter ||
+                        filter_accepts_location(query->filter, catalog_location(catalog, own)));
+    if (*verdict == 1)
+        return 0;
+    struct profile_key key = row->key;
+    key.stack.index = builder->rows_depend_on_stack ? key.stack.index : 0;
+    struct row_class *class = table_get(&builder->classes, &key);
+    if (!class->known &&
+        (!query->filter ||
+         filter_accepts_thread(query->filter, catalog, catalog_thread(catalog, key.thread))))
+        class->group = 1 + intern_labels(builder, (struct label_source){.row = &row->key}, false);
+    class->known = true;
+    return class->group;
+}
+
+/* Lays out a path's key in `words`. */
+static void spell_path(struct builder *builder, uint32_t row_group, struct stack stack)
+{
+    const struct frame_table *frames = builder->table->frames;
+    size_t count, most = builder->query->max_stack;
+    size_t depth = most ? MIN(most, stack.depth) : stack.depth;
+    vector_reserve(&builder->words, PATH_HEADER_WORDS + DEEPEST_PATH + MOST_INLINED_FRAMES);
+    uint32_t *words = builder->words.items;
+    const struct frame_id *own = frame_table_expand(frames, stack.own, &count);
+    words[PATH_ROW_GROUP] = row_group;
+    /* Self time goes to the real function, but to the line that was executing. */
+    words[PATH_OWN_FRAME] = own[builder->by_line ? 0 : count - 1].index;
+    size_t size = PATH_HEADER_WORDS;
+    for (size_t i = 0; i < depth && size < DEEPEST_PATH - MOST_INLINED_FRAMES; i++) {
+        const struct frame_id *expansion = frame_table_expand(frames, stack.frames[i], &count);
+        words[size++] = expansion[0].index;
+        for (size_t inner = 1; inner < count; inner++)
+            words[size++] = expansion[inner].index;
+    }
+    builder->words.count = size;
+}
+
+static void add_row(struct builder *builder, const struct profile_row *row)
+{
+    struct table *table = builder->table;
+    struct amount amount = {row->count, row->weight};
+    struct stack stack = catalog_stack(builder->profile->catalog, row->key.stack);
+    amount_add(&table->whole, amount);
+    uint32_t row_group = classify(builder, row, stack.own);
+    if (!row_group--)
+        return;
+    amount_add(&table->shown, amount);
+
+    spell_path(builder, row_group, stack);
+    uint32_t index = interner_add(&table->path_keys, builder->words.items,
+                                  builder->words.count * sizeof(uint32_t));
+    if (index == table->paths.count) {
+        const struct frame_id *words = (const void *)interner_bytes(&table->path_keys, index).data;
+        vector_push(&table->paths,
+                    (struct path){words + PATH_HEADER_WORDS,
+                                  (uint32_t)builder->words.count - PATH_HEADER_WORDS,
+                                  entry_for(builder, row_group, words[PATH_OWN_FRAME])});
+    }
+    struct path *path = &table->paths.items[index];
+    struct entry *entry = &table->entries.items[path->owner];
+    amount_add(&path->amount, amount);
+    amount_add(&entry->self, amount);
+    if (row->durations && !entry->durations)
+        entry->durations = ARENA_NEW(&table->arena, struct statistics);
+    if (row->durations)
+        statistics_merge(entry->durations, row->durations);
+}
+
+/* The first pass counts each entry's passages and sums them; the second, with `fill`, stores them.
+ */
+static ALWAYS_INLINE void pass_through(struct builder *builder, uint32_t id, uint32_t path_index,
+                                       uint16_t position, bool fill)
+{
+    struct table *table = builder->table;
+    struct entry_slot *slot = &builder->slots.items[id];
+    bool again = slot->last_path == path_index + 1;
+    slot->last_path = path_index + 1;
+    if (fill && again) {
+        table->passages[slot->filled - 1].outermost = position;
+    } else if (fill) {
+        table->passages[slot->filled++] = (struct passage){path_index, position, position};
+    } else if (!again) {
+        amount_add(&table->entries.items[id].total, table->paths.items[path_index].amount);
+        slot->filled++;
+    }
+}
+
+static ALWAYS_INLINE void pass_through_paths(struct builder *builder, bool fill)
+{
+    struct table *table = builder->table;
+    bool with_callers = builder->query->children && builder->has_frame_keys;
+    for (uint32_t index = 0; index < table->paths.count; index++) {
+        struct path path = table->paths.items[index];
+        uint32_t row_group = builder->slots.items[path.owner].row_group;
+        pass_through(builder, path.owner, index, 0, fill);
+        for (uint32_t at = 0; with_callers && at < path.depth; at++)
+            pass_through(builder, entry_for(builder, row_group, path.frames[at]), index,
+                         (uint16_t)at, fill);
+    }
+}
+
+static void link_passages(struct builder *builder)
+{
+    struct table *table = builder->table;
+    pass_through_paths(builder, false);
+    size_t total = 0;
+    vector_for_each (slot, &builder->slots)
+        total += slot->filled;
+    table->passages = xreallocarray(NULL, total, sizeof *table->passages);
+    uint32_t start = 0;
+    vector_for_each (entry, &table->entries) {
+        struct entry_slot *slot = &builder->slots.items[entry->id];
+        entry->passages = table->passages + start;
+        entry->passage_count = slot->filled;
+        slot->filled = start;
+        slot->last_path = 0;
+        start += entry->passage_count;
+    }
+    pass_through_paths(builder, true);
+}
+
+int entry_compare_labels(const struct table *table, const struct entry *a, const struct entry *b)
+{
+    int order = 0;
+    for (size_t i = 0; !order && i < table->query.keys.count; i++)
+        order = label_compare(&table->query.keys.keys[i], a->labels[i], b->labels[i]);
+    return order;
+}
+
+static int compare_entries(const void *left, const void *right, void *table)
+{
+    const struct entry *a = left, *b = right;
+    if (a->total.weight != b->total.weight)
+        return COMPARE(b->total.weight, a->total.weight);
+    if (a->self.weight != b->self.weight)
+        return COMPARE(b->self.weight, a->self.weight);
+    return entry_compare_labels(table, a, b);
+}
+
+rows_by_event rows_by_event_list(const struct profile *profile)
+{
+    rows_by_event lists = {0};
+    vector_extend(&lists, profile->events.count);
+    for (uint32_t i = 0; i < profile->rows.count; i++)
+        vector_push(&lists.items[profile->rows.items[i].key.event], i);
+    return lists;
+}
+
+void rows_by_event_deinit(rows_by_event *lists)
+{
+    vector_for_each (list, lists)
+        vector_deinit(list);
+    vector_deinit(lists);
+}
+
+void table_build(struct table *table, const struct profile *profile, uint32_t event,
+                 const struct frame_table *frames, const struct query *query)
+{
+    *table =
+        (struct table){.query = *query, .event = profile->events.items[event], .frames = frames};
+    struct builder builder = {table, profile, query,
+                              .by_line = sort_keys_detail(&query->keys) & FRAMES_LINES};
+    for (size_t i = 0; i < query->keys.count; i++) {
+        builder.has_frame_keys |= query->keys.keys[i].per_frame;
+        builder.rows_depend_on_stack |= query->keys.keys[i].needs_chains;
+    }
+    size_t row_count = query_row_count(query, profile);
+    if (MAX(frames->frames.count, frames->location_count) / MOST_MEMOS_PER_ROW <= row_count) {
+        builder.group_of_frame = xreallocarray(NULL, frames->frames.count, sizeof(uint32_t));
+        memset(builder.group_of_frame, 0xff, frames->frames.count * sizeof(uint32_t));
+        builder.location_verdicts = xcalloc(frames->location_count, 1);
+    }
+
+    for (size_t i = 0; i < row_count; i++) {
+        const struct profile_row *row = query_row(query, profile, i);
+        if (row->key.event == event)
+            add_row(&builder, row);
+    }
+    link_passages(&builder);
+    vector_sort_with(&table->entries, compare_entries, table);
+    table->query.rows = NULL;
+
+    interner_deinit(&builder.row_groups);
+    interner_deinit(&builder.frame_groups);
+    table_deinit(&builder.classes);
+    table_deinit(&builder.entry_ids);
+    free(builder.group_of_frame);
+    free(builder.location_verdicts);
+    vector_deinit(&builder.recent_entry);
+    vector_deinit(&builder.slots);
+    vector_deinit(&builder.words);
+}
+
+void table_release(struct table *table)
+{
+    vector_for_each (entry, &table->entries) {
+        if (entry->durations)
+            statistics_deinit(entry->durations);
+    }
+    vector_deinit(&table->entries);
+    vector_deinit(&table->paths);
+    free(TAKE(table->passages));
+    interner_deinit(&table->path_keys);
+    arena_deinit(&table->arena);
+}

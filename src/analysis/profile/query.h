@@ -1,0 +1,97 @@
+/* Groups one event of a profile into a table, whose entries can each be opened as a call tree
+ * (tree.h). Views see only these. A table does not change once made, and is safe across threads.
+ * It borrows the frame table, and nothing else. */
+#pragma once
+
+#include "analysis/profile/sort_key.h"
+
+typedef VECTOR(uint32_t) row_index_list;
+
+/* The indexes of a profile's rows, in a list for each event. */
+typedef VECTOR(row_index_list) rows_by_event;
+rows_by_event rows_by_event_list(const struct profile *profile);
+void rows_by_event_deinit(rows_by_event *lists);
+
+struct query {
+    struct sort_keys keys;
+    const struct filter *filter; /* its threads, objects and symbols; may be NULL */
+    bool children;               /* a sample also counts, once, for each caller's entry */
+    size_t max_stack;            /* frames kept from the leaf up; 0 for all */
+    /* A further test of each row, for views that zoom and hide. May be NULL. */
+    bool (*accepts)(void *context, const struct profile_row *row);
+    void *context;
+    /* The event's rows, from a caller that builds a table for each of many events. May be NULL. */
+    const row_index_list *rows;
+};
+
+/* The rows that a query looks at, which may include other events'. */
+static inline size_t query_row_count(const struct query *query, const struct profile *profile)
+{
+    return query->rows ? query->rows->count : profile->rows.count;
+}
+
+static inline const struct profile_row *query_row(const struct query *query,
+                                                  const struct profile *profile, size_t index)
+{
+    return &profile->rows.items[query->rows ? query->rows->items[index] : index];
+}
+
+struct amount {
+    uint64_t count, weight;
+};
+
+static inline void amount_add(struct amount *sum, struct amount more)
+{
+    sum->count += more.count;
+    sum->weight += more.weight;
+}
+
+/* A distinct stack of frames within one group of rows. */
+struct path {
+    const struct frame_id *frames; /* leaf first */
+    uint32_t depth;
+    uint32_t owner; /* the `id` of the entry that has it as Self */
+    struct amount amount;
+};
+
+/* A path that passes through an entry, and the first and last of its frames that belong there. */
+struct passage {
+    uint32_t path;
+    uint16_t innermost, outermost;
+};
+
+struct entry {
+    struct amount self;
+    struct amount total;          /* with its children; the same as `self` without them */
+    struct statistics *durations; /* of the spans in `self`; else NULL */
+    const struct label *labels;   /* one for each key */
+    const struct passage *passages;
+    uint32_t passage_count;
+    uint32_t id;
+};
+
+struct table {
+    struct query query;
+    struct profile_event event;
+    const struct frame_table *frames;
+    struct amount whole;          /* before the filter: what shares are of, as in perf */
+    struct amount shown;          /* after it */
+    VECTOR(struct entry) entries; /* the heaviest first */
+
+    VECTOR(struct path) paths;
+    struct passage *passages;
+    struct interner path_keys;
+    struct arena arena;
+};
+
+void table_build(struct table *table, const struct profile *profile, uint32_t event,
+                 const struct frame_table *frames, const struct query *query);
+void table_release(struct table *table);
+
+/* Orders entries by their labels alone, which is how ties are broken. */
+int entry_compare_labels(const struct table *table, const struct entry *a, const struct entry *b);
+
+static inline double percent_of(uint64_t part, uint64_t whole)
+{
+    return whole ? 100.0 * (double)part / (double)whole : 0;
+}

@@ -1,0 +1,79 @@
+#include "analysis/spans/span_choice.h"
+
+#include "analysis/spans/pairing.h"
+#include "probe/temporary.h"
+
+const struct preset_events span_presets[PRESET_COUNT] = {
+    [PRESET_LOCKS] = {"locks", "syscalls:sys_enter_futex", "syscalls:sys_exit_futex"},
+    [PRESET_SYSCALLS] = {"syscalls", "raw_syscalls:sys_enter", "raw_syscalls:sys_exit"},
+    /* A trace of chosen tasks has no sched_switch for a switch to them, but it has the record. */
+    [PRESET_RUNQ] = {"runq", "sched:sched_wakeup,sched:sched_wakeup_new", NULL, true},
+    [PRESET_BLOCK] = {"block", "block:block_rq_issue", "block:block_rq_complete"},
+    [PRESET_IRQ] = {"irq", "irq:irq_handler_entry", "irq:irq_handler_exit"},
+    [PRESET_FUNCTIONS] = {"func", "uprobe:PATH:SYMBOL", "uretprobe:PATH:SYMBOL"},
+};
+
+bool span_choice_is_empty(const struct span_choice *choice)
+{
+    return !memchr(choice->presets, true, sizeof choice->presets) && !choice->functions.count &&
+           !choice->begin;
+}
+
+struct error *span_choice_check(const struct span_choice *choice)
+{
+    if (!choice->begin != !choice->end)
+        return error_usage("--begin and --end go together; give both");
+    if (!choice->begin && (choice->stages.count || choice->key))
+        return error_usage("--via and --key shape a pair of your own; give --begin and --end too");
+    if (choice->stages.count > MOST_STAGES)
+        return error_usage("more than %d --via events; use fewer", MOST_STAGES);
+    return NULL;
+}
+
+static struct error *add_events(event_spec_list *specs, const char *text, bool with_stacks)
+{
+    size_t first = specs->count;
+    TRY(event_specs_parse(text, specs));
+    for (size_t i = first; i < specs->count; i++) {
+        struct event_spec *spec = &specs->items[i];
+        if (!with_stacks && spec->call_graph.mode == CALL_GRAPH_UNSET)
+            spec->call_graph.mode = CALL_GRAPH_NO;
+        spec->period = spec->period || spec->frequency ? spec->period : 1;
+    }
+    /* Two rules may share an event, and then share its samples. */
+    for (size_t i = 0; i < first && specs->count == first + 1; i++) {
+        if (!strcmp(specs->items[i].name, specs->items[first].name))
+            event_spec_deinit(&specs->items[--specs->count]);
+    }
+    return NULL;
+}
+
+struct error *span_choice_events(const struct span_choice *choice, const char *command, pid_t pid,
+                                 event_spec_list *specs, bool *switch_records)
+{
+    TRY(span_choice_check(choice));
+    if (span_choice_is_empty(choice))
+        return error_usage("say which spans to capture: --locks, --syscalls, --func, --runq, "
+                           "--block, --irq, or --begin with --end");
+    for (enum span_preset preset = 0; preset < PRESET_FUNCTIONS; preset++) {
+        if (!choice->presets[preset])
+            continue;
+        TRY(add_events(specs, span_presets[preset].begins, true));
+        if (span_presets[preset].ends)
+            TRY(add_events(specs, span_presets[preset].ends, false));
+        *switch_records |= span_presets[preset].switch_records;
+    }
+    vector_for_each (function, &choice->functions) {
+        AUTO_FREE char *entry = NULL;
+        AUTO_FREE char *exit = NULL;
+        TRY(function_probes_choose(*function, command, pid, &entry, &exit));
+        TRY(add_events(specs, entry, true));
+        TRY(add_events(specs, exit, false));
+    }
+    if (!choice->begin)
+        return NULL;
+    TRY(add_events(specs, choice->begin, true));
+    vector_for_each (stage, &choice->stages)
+        TRY(add_events(specs, *stage, false));
+    return add_events(specs, choice->end, false);
+}

@@ -1,0 +1,69 @@
+/* What makes a span: which events begin and end it, what ties them together, and what it is called.
+ * A preset is a row of span_rule.c's table; --begin and --end make one more rule. */
+#pragma once
+
+#include "analysis/spans/pairing.h"
+#include "analysis/spans/span_choice.h"
+
+#define MOST_KEY_FIELDS 4
+
+/* What a worker makes of a sample. */
+struct span_mark {
+    struct mark mark;
+    struct thread_id thread;
+    struct stack_id stack;
+    struct name_id name;
+    uint32_t fields;
+    int64_t result; /* of an end; 0 if it has none */
+    bool failed;
+    bool silent; /* it takes part in pairing, but is not one of the spans that were asked for */
+    uint8_t lock_kind;
+};
+
+struct span_binding;
+struct span_namer;
+
+/* Completes a mark whose key, task and time are set. False drops it. */
+typedef bool span_refiner(struct span_namer *namer, const struct span_binding *binding,
+                          const struct sample *sample, struct span_mark *mark);
+
+/* One part of a key: a field, or else a fact of the sample. */
+struct key_part {
+    enum {
+        KEY_FIELD,
+        KEY_THREAD,
+        KEY_PROCESS,
+        KEY_CPU,
+    } source;
+    const struct trace_field *field;
+};
+
+/* The role that one event of a recording plays in one rule. */
+struct span_binding {
+    struct mark model; /* its rule, role, flags and stage */
+    struct key_part key[MOST_KEY_FIELDS];
+    size_t key_size;
+    bool of_thread; /* the key is the sample's own thread */
+    span_refiner *refine;
+    const struct trace_field *fields[3]; /* what `refine` reads */
+    const struct trace_field *result;
+    struct name_id name; /* unless `refine` sets one */
+    enum arch arch;
+    bool on_this_machine;
+};
+
+typedef VECTOR(struct span_binding) span_binding_list;
+
+struct span_plan {
+    VECTOR(span_binding_list) by_event;
+    string_list titles; /* of the kinds of span that were found */
+    uint16_t rules;
+    bool has_locks, has_return_probes;
+    /* The rule whose ends are context-switch records, plus 1. */
+    uint16_t switch_rule;
+};
+
+/* Fails, naming what to record, if the recording lacks the events of what was chosen. */
+MUST_CHECK struct error *span_plan_init(struct span_plan *plan, const struct span_choice *choice,
+                                        const struct recording *recording);
+void span_plan_deinit(struct span_plan *plan);

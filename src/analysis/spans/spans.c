@@ -1,0 +1,383 @@
+#include "analysis/spans/spans.h"
+
+#include "analysis/profile/field_set.h"
+#include "analysis/spans/span_names.h"
+#include "pipeline/stacks/catalog_copy.h"
+#include "pipeline/stacks/frames.h"
+#include "tracepoint/format.h"
+
+struct marker_state {
+    struct span_namer namer;
+    struct field_reader fields;
+};
+
+void spans_init(struct spans *spans, struct profile *profile, const struct span_choice *choice,
+                const struct filter *filter)
+{
+    *spans = (struct spans){.profile = profile, .choice = choice, .filter = filter};
+}
+
+void spans_deinit(struct spans *spans)
+{
+    span_plan_deinit(&spans->plan);
+    pairing_deinit(&spans->pairing);
+    table_deinit(&spans->noted_threads);
+    table_deinit(&spans->kind_sets);
+    table_deinit(&spans->spliced);
+    vector_deinit(&spans->slowest);
+}
+
+static ALWAYS_INLINE uint64_t key_value(struct key_part part, const struct sample *sample)
+{
+    if (part.source != KEY_FIELD)
+        return part.source == KEY_CPU
+                   ? sample->cpu
+                   : (uint32_t)(part.source == KEY_THREAD ? sample->tid : sample->pid);
+    if (part.field->kind == TRACE_FIELD_INTEGER || part.field->kind == TRACE_FIELD_POINTER)
+        return trace_field_integer(part.field, sample->raw, 0);
+    struct bytes contents = trace_field_bytes(part.field, sample->raw);
+    return hash_bytes(contents.data, contents.size);
+}
+
+static ALWAYS_INLINE void add_mark(struct worker *worker, const struct span_binding *binding,
+                                   const struct sample *sample)
+{
+    struct spans *spans = worker->context;
+    struct marker_state *state = worker->state;
+    const struct task_ref *task = worker_task(worker, sample);
+    struct span_mark *mark = worker_add_mark(worker, sizeof *mark);
+    *mark = (struct span_mark){binding->model, task->thread, .name = binding->name};
+    mark->mark.time = sample->time;
+    mark->mark.cpu = (uint16_t)sample->cpu;
+    mark->mark.incarnation = binding->of_thread ? task->incarnation : 0;
+    mark->mark.key = key_value(binding->key[0], sample);
+    for (size_t i = 1; i < binding->key_size; i++)
+        mark->mark.key = hash_mix(mark->mark.key, key_value(binding->key[i], sample));
+
+    if (binding->model.role == MARK_BEGIN) {
+        struct profile *profile = spans->profile;
+        mark->silent = worker->filter && !worker_accepts(worker, sample);
+        mark->stack = worker_stack(worker, sample);
+        if (profile->fields.count)
+            mark->fields = field_reader_read(&state->fields, worker, sample, &profile->fields,
+                                             &profile->field_sets);
+    } else if (worker->filter) {
+        mark->silent = !task->accepted || !worker_in_range(worker, sample->time, sample->cpu);
+    }
+    if (binding->result) {
+        mark->result = (int64_t)trace_field_integer(binding->result, sample->raw, 0);
+        mark->failed = binding->result->is_signed && mark->result < 0;
+    }
+    state->namer.worker = worker;
+    if (binding->refine && !binding->refine(&state->namer, binding, sample, mark))
+        worker->output.size -= sizeof *mark;
+}
+
+static void mark_sample(struct worker *worker, const struct sample *sample)
+{
+    const struct spans *spans = worker->context;
+    if (sample->event->index >= spans->plan.by_event.count || sample->event != sample->layout)
+        return;
+    vector_for_each (binding, &spans->plan.by_event.items[sample->event->index])
+        add_mark(worker, binding, sample);
+}
+
+static void mark_side_record(struct worker *worker, const struct side_record *side)
+{
+    const struct spans *spans = worker->context;
+    bool is_switch = spans->plan.switch_rule && side->tid > 0 &&
+                     (side->record.type == PERF_RECORD_SWITCH ||
+                      side->record.type == PERF_RECORD_SWITCH_CPU_WIDE);
+    if (!is_switch && !side_record_is_loss(side))
+        return;
+    struct span_mark *mark = worker_add_mark(worker, sizeof *mark);
+    *mark = (struct span_mark){
+        {.time = side->time, .cpu = (uint16_t)side->cpu, .role = is_switch ? MARK_END : MARK_LOSS}};
+    if (!is_switch)
+        return;
+    mark->mark.rule = spans->plan.switch_rule - 1;
+    span_mark_set_task(worker, mark, side->tid, side->moment);
+    if (side->record.misc & PERF_RECORD_MISC_SWITCH_OUT)
+        span_mark_set_switch_out(mark, side->record.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
+}
+
+/* The same fields, with the kind of lock filled in. */
+static uint32_t with_lock_kind(struct spans *spans, uint32_t fields, unsigned kind)
+{
+    struct profile *profile = spans->profile;
+    struct u64_entry *known = u64_table_get(&spans->kind_sets, (uint64_t)fields << 8 | kind);
+    if (!known->value) {
+        struct bytes set = interner_bytes(&profile->field_sets, fields);
+        AUTO_FREE struct name_id *names = xmemdup(set.data, set.size);
+        for (size_t i = 0; i < profile->fields.count; i++) {
+            if (!strcmp(profile->fields.items[i], FIELD_LOCK_KIND))
+                names[i] = catalog_add_name(profile->catalog, lock_kind_name(kind));
+        }
+        known->value = 1 + (uint64_t)interner_add_shared(&profile->field_sets, names, set.size);
+    }
+    return (uint32_t)(known->value - 1);
+}
+
+static ALWAYS_INLINE void add_to_profile(struct spans *spans, struct profile_key key,
+                                         uint64_t duration, bool failed)
+{
+    key.cpu = spans->profile->by_cpu ? key.cpu : NO_CPU;
+    struct profile_row *row = table_get(&spans->profile->rows, &key);
+    if (UNLIKELY(!row->durations)) {
+        row->durations = NEW(struct statistics);
+        u64_table_get(&spans->noted_threads, key.thread.index);
+    }
+    row->count++;
+    row->weight += duration;
+    statistics_add(row->durations, duration, failed);
+    statistics_add_bucket(row->durations, histogram_bucket(duration), 1);
+}
+
+static int compare_spans(const void *left, const void *right)
+{
+    const struct span *a = left, *b = right;
+    return a->duration != b->duration ? COMPARE(b->duration, a->duration)
+                                      : COMPARE(a->start, b->start);
+}
+
+static void trim_slowest(struct spans *spans)
+{
+    vector_sort(&spans->slowest, compare_spans);
+    if (!spans->slowest.count || spans->slowest.count < spans->slowest_wanted)
+        return;
+    spans->slowest.count = spans->slowest_wanted;
+    spans->slowest_floor = vector_last(&spans->slowest)->duration;
+}
+
+/* A stretch counts when both of its ends were seen, in order. */
+static void add_stages(struct spans *spans, const struct span *span, const uint64_t *times)
+{
+    size_t count = spans->choice->stages.count;
+    struct profile_key key = span->key;
+    for (size_t i = 0; i <= count; i++) {
+        uint64_t from = i ? times[i - 1] : span->start;
+        uint64_t until = i < count ? times[i] : span->start + span->duration;
+        key.event = spans->stage_events[i];
+        if ((from || !i) && until && until >= from)
+            add_to_profile(spans, key, until - from, false);
+    }
+}
+
+static void take_pair(void *context, const struct mark *first, const struct mark *last,
+                      const uint64_t *stage_times)
+{
+    struct spans *spans = context;
+    const struct span_mark *begin = (const struct span_mark *)first,
+                           *end = (const struct span_mark *)last;
+    struct span span = {{spans->event, begin->thread,
+                         first->cpu == (uint16_t)NO_CPU ? NO_CPU : first->cpu, begin->stack,
+                         begin->fields, begin->name},
+                        first->time,
+                        last->time - first->time,
+                        end->result,
+                        end->failed};
+    if (begin->silent || span.duration < spans->least_duration)
+        return;
+    if (begin->lock_kind)
+        span.key.fields = with_lock_kind(spans, begin->fields, begin->lock_kind);
+    add_to_profile(spans, span.key, span.duration, span.failed);
+    /* The rule of --begin and --end comes first. */
+    if (stage_times && !first->rule)
+        add_stages(spans, &span, stage_times);
+    if (spans->slowest_wanted && span.duration >= spans->slowest_floor) {
+        vector_push(&spans->slowest, span);
+        if (spans->slowest.count / 2 > spans->slowest_wanted)
+            trim_slowest(spans);
+    }
+    if (spans->each)
+        spans->each(spans->context, &span);
+}
+
+static void take_unmatched(void *context, const struct mark *mark, enum unmatched_cause cause)
+{
+    struct spans *spans = context;
+    if (cause == UNMATCHED_LIMIT && !spans->hit_limit) {
+        spans->hit_limit = true;
+        warnings_add(spans->profile->catalog->warnings, "limit",
+                     "more than %zu spans were open at once, and were given up as unmatched; check "
+                     "that --key ties each end to its begin",
+                     MOST_OPEN_SPANS);
+    }
+    /* A task that is woken before it has left the CPU never waits. */
+    if (((const struct span_mark *)mark)->silent || cause == UNMATCHED_CANCELLED)
+        return;
+    spans->unmatched_begins += mark->role == MARK_BEGIN;
+    spans->unmatched_ends += mark->role == MARK_END;
+    spans->unseen_wakeups += mark->role == MARK_END && mark->rule + 1 == spans->plan.switch_rule;
+    spans->cut_by_loss += cause == UNMATCHED_LOSS && mark->role == MARK_BEGIN;
+}
+
+/* The begin that is open in the same thread under any return probe, and began last. */
+static const struct span_mark *enclosing_call(const struct spans *spans,
+                                              const struct span_mark *mark)
+{
+    const struct mark *latest = NULL;
+    for (uint16_t rule = 0; rule < spans->plan.rules; rule++) {
+        const struct mark *open = pairing_find(&spans->pairing, rule, mark->mark.key);
+        if (open && open->most_depth && open->incarnation == mark->mark.incarnation &&
+            (!latest || open->time > latest->time))
+            latest = open;
+    }
+    return (const struct span_mark *)latest;
+}
+
+/* A return probe replaces its function's return address, so unwinding from inside that function
+ * stops there. The rest is known: it is the stack with which the function was entered. */
+static struct stack_id splice_stacks(struct catalog *catalog, struct stack_id inner_id,
+                                     struct stack_id outer_id)
+{
+    struct stack inner = catalog_stack(catalog, inner_id), outer = catalog_stack(catalog, outer_id);
+    if (inner.depth < 2 || !outer.has_chain || inner.depth + outer.depth > UINT16_MAX ||
+        catalog_location(catalog, inner.frames[inner.depth - 1])->marker != MARKER_TRUNCATED)
+        return inner_id;
+    const struct location *last = catalog_location(catalog, inner.frames[inner.depth - 2]);
+    const struct location *entry = catalog_location(catalog, outer.frames[0]);
+    struct frame function = location_function(last);
+    if (last->image != entry->image || !function.function ||
+        function.start != location_function(entry).start)
+        return inner_id;
+    AUTO_VECTOR VECTOR(struct location_id) whole = {0};
+    vector_push(&whole, inner.own);
+    for (size_t i = 0; i + 1 < inner.depth; i++)
+        vector_push(&whole, inner.frames[i]);
+    for (size_t i = 1; i < outer.depth; i++)
+        vector_push(&whole, outer.frames[i]);
+    return catalog_add_stack(catalog, whole.items, whole.count);
+}
+
+static void complete_stack(struct spans *spans, struct span_mark *mark)
+{
+    const struct span_mark *outer = enclosing_call(spans, mark);
+    if (!outer)
+        return;
+    struct u64_entry *known =
+        u64_table_get(&spans->spliced, (uint64_t)mark->stack.index << 32 | outer->stack.index);
+    if (!known->value)
+        known->value =
+            1 + (uint64_t)splice_stacks(spans->profile->catalog, mark->stack, outer->stack).index;
+    mark->stack.index = (uint32_t)(known->value - 1);
+}
+
+static struct error *commit(struct worker *worker)
+{
+    struct spans *spans = worker->context;
+    if (!spans->plan.has_return_probes) {
+        pairing_feed(&spans->pairing, worker->output.data, worker->output.size);
+        return NULL;
+    }
+    for (size_t at = 0; at < worker->output.size; at += sizeof(struct span_mark)) {
+        struct span_mark *mark = (struct span_mark *)(worker->output.data + at);
+        if (mark->mark.role == MARK_BEGIN)
+            complete_stack(spans, mark);
+        pairing_feed(&spans->pairing, mark, sizeof *mark);
+    }
+    return NULL;
+}
+
+static void note_threads(struct worker *worker)
+{
+    struct spans *spans = worker->context;
+    vector_for_each (noted, &spans->noted_threads)
+        profile_note_thread(spans->profile, worker->recording,
+                            (struct thread_id){(uint32_t)noted->key});
+    table_clear(&spans->noted_threads);
+}
+
+static void release(struct worker *worker)
+{
+    struct marker_state *state = worker->state;
+    span_namer_deinit(&state->namer);
+    field_reader_deinit(&state->fields);
+}
+
+struct consumer spans_consumer(struct spans *spans)
+{
+    return (struct consumer){.ordered = true,
+                             .context = spans,
+                             .state_size = sizeof(struct marker_state),
+                             .filter = spans->filter,
+                             .sample = mark_sample,
+                             .side_record = mark_side_record,
+                             .commit = commit,
+                             .window_done = note_threads,
+                             .release = release};
+}
+
+static void add_events(struct spans *spans)
+{
+    struct profile_event event = {.is_spans = true, .weighs_time = true};
+    vector_for_each (recorded, &spans->recording->info.events.list) {
+        vector_for_each (binding, &spans->plan.by_event.items[(*recorded)->index]) {
+            bool gives_stacks = binding->model.role == MARK_BEGIN && event_has_stacks(*recorded);
+            event.has_stacks |= gives_stacks;
+            event.uses_frame_pointers |= gives_stacks && event_uses_frame_pointers(*recorded);
+        }
+    }
+    AUTO_FREE char *title = string_list_join(&spans->plan.titles, ", ");
+    event.name = spans->has_event ? spans->profile->events.items[spans->event].name : title;
+    spans->event = profile_add_event(spans->profile, event, 0);
+    spans->has_event = true;
+    const struct span_choice *choice = spans->choice;
+    for (size_t i = 0; choice->stages.count && i <= choice->stages.count; i++) {
+        AUTO_FREE char *name =
+            xasprintf("stage %zu: %s -> %s", i + 1, i ? choice->stages.items[i - 1] : choice->begin,
+                      i < choice->stages.count ? choice->stages.items[i] : choice->end);
+        event.name = name;
+        spans->stage_events[i] = profile_add_event(spans->profile, event, 0);
+    }
+}
+
+struct error *spans_begin_recording(struct spans *spans, struct recording *recording)
+{
+    span_plan_deinit(&spans->plan);
+    pairing_deinit(&spans->pairing);
+    spans->recording = recording;
+    TRY(span_plan_init(&spans->plan, spans->choice, recording));
+    if (spans->plan.has_locks && !string_list_contains(&spans->profile->fields, FIELD_LOCK_KIND))
+        string_list_add(&spans->profile->fields, FIELD_LOCK_KIND);
+    add_events(spans);
+    pairing_init(&spans->pairing, &(struct pairing_options){
+                                      sizeof(struct span_mark), spans->choice->stages.count > 0,
+                                      recording, spans, take_pair, take_unmatched});
+    return NULL;
+}
+
+static void rescue_begin(void *copier, struct mark *mark)
+{
+    struct span_mark *begin = (struct span_mark *)mark;
+    begin->thread = catalog_copy_thread(copier, begin->thread);
+    begin->stack = catalog_copy_stack(copier, begin->stack);
+}
+
+void spans_rescue_open(void *spans, struct catalog_copier *copier)
+{
+    pairing_for_each_open(&((struct spans *)spans)->pairing, rescue_begin, copier);
+}
+
+void spans_end_recording(struct spans *spans)
+{
+    pairing_finish(&spans->pairing);
+    trim_slowest(spans);
+    /* Only a trace of chosen tasks has this kind of record. */
+    if (spans->unseen_wakeups && spans->recording->scan.tally.by_type[PERF_RECORD_SWITCH])
+        warnings_add(spans->profile->catalog->warnings, "wakeups",
+                     "%" PRIu64
+                     " waits for a CPU are missing, because the kernel did not show these tasks "
+                     "the wake-ups that came from interrupts and other tasks; use -a with --comms",
+                     spans->unseen_wakeups);
+    spans->profile->lost += recording_lost(spans->recording);
+    spans->recording = NULL;
+}
+
+struct error *spans_read_recording(struct spans *spans)
+{
+    struct consumer consumer = spans_consumer(spans);
+    TRY(pipeline_run(spans->recording, &consumer));
+    spans_end_recording(spans);
+    return NULL;
+}

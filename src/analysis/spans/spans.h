@@ -1,0 +1,61 @@
+/* Pairs a recording's events into spans, and adds them to a profile: each row has the begin event's
+ * thread and stack, the span's name, its durations, and their total as its weight. So every query,
+ * tree and export of samples works on spans too. One thread at a time. */
+#pragma once
+
+#include "analysis/profile/profile.h"
+#include "analysis/spans/span_rule.h"
+
+/* The profile field that says what a lock is: mutex, condvar, join and so on. */
+#define FIELD_LOCK_KIND "kind"
+
+struct span {
+    struct profile_key key; /* `cpu` is the begin's, whatever the profile keeps */
+    uint64_t start, duration;
+    int64_t result;
+    bool failed;
+};
+
+struct spans {
+    /* Set these after spans_init. */
+    uint64_t least_duration; /* shorter spans are left out */
+    size_t slowest_wanted;
+    /* Called for each span, in the order of their ends, from the pipeline's commit. May be NULL. */
+    void (*each)(void *context, const struct span *span);
+    void *context;
+
+    struct profile *profile;
+    const struct span_choice *choice;
+    const struct filter *filter; /* all of it applies to begins; may be NULL */
+    uint32_t event;              /* the profile's event for whole spans */
+    /* With --via, one more for each stretch: begin to first stage, and so on, last stage to end. */
+    uint32_t stage_events[MOST_STAGES + 1];
+    uint64_t unmatched_begins, unmatched_ends, cut_by_loss;
+    VECTOR(struct span) slowest; /* the longest first, after spans_end_recording */
+
+    struct recording *recording;
+    struct span_plan plan;
+    struct pairing pairing;
+    u64_table noted_threads, kind_sets, spliced;
+    uint64_t unseen_wakeups;
+    uint64_t slowest_floor;
+    bool has_event, hit_limit;
+};
+
+void spans_init(struct spans *spans, struct profile *profile, const struct span_choice *choice,
+                const struct filter *filter);
+void spans_deinit(struct spans *spans);
+
+/* Finds the chosen pairs among the recording's events. If there are locks, the profile gains the
+ * field FIELD_LOCK_KIND. Add the profile's other fields, by parsing sort keys, before reading. */
+MUST_CHECK struct error *spans_begin_recording(struct spans *spans, struct recording *recording);
+/* An ordered consumer for that recording. To run it inside another ordered consumer, call its
+ * functions with the worker's `context`, `state` and `output` set to its own. */
+struct consumer spans_consumer(struct spans *spans);
+struct catalog_copier;
+/* For catalog_forget: keeps the threads and stacks of the begins that are open. */
+void spans_rescue_open(void *spans, struct catalog_copier *copier);
+/* Counts what is still open, and warns of what was not matched because of losses or limits. */
+void spans_end_recording(struct spans *spans);
+/* Runs the consumer over the recording that was begun, and ends it. */
+MUST_CHECK struct error *spans_read_recording(struct spans *spans);

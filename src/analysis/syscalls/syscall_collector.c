@@ -1,0 +1,117 @@
+#include "analysis/syscalls/syscall_collector.h"
+
+static void take_tally(void *context, const struct traced_thread *thread,
+                       const struct syscall_tally *tally)
+{
+    struct syscall_summary *summary = &((struct syscall_collector *)context)->recent;
+    syscall_summary_add(summary, syscall_summary_thread(summary, thread), tally);
+}
+
+static void take_usage(void *context, const struct traced_thread *thread,
+                       const struct thread_usage *usage)
+{
+    struct syscall_summary *summary = &((struct syscall_collector *)context)->recent;
+    syscall_summary_add_usage(summary, syscall_summary_thread(summary, thread), usage);
+}
+
+static bool takes_lines_at(const struct syscall_collector *collector, uint64_t time)
+{
+    uint64_t delay = collector->options.delay_ns;
+    return !collector->stopped && (!delay || time >= collector->start + delay);
+}
+
+void syscall_collector_event(struct syscall_collector *collector,
+                             const struct traced_thread *thread, const struct traced_event *event)
+{
+    const struct syscall_observer *observer = collector->observer;
+    if (observer->event && takes_lines_at(collector, event->time))
+        collector->stopped = !observer->event(observer->context, thread, event);
+}
+
+static void take_line(void *context, const struct traced_thread *thread,
+                      const struct syscall_event *event)
+{
+    struct syscall_collector *collector = context;
+    const struct syscall_observer *observer = collector->observer;
+    if (takes_lines_at(collector, event->end))
+        collector->stopped = !observer->line(observer->context, thread, event);
+}
+
+void syscall_collector_init(struct syscall_collector *collector,
+                            const struct syscall_collector_options *options,
+                            const struct syscall_observer *observer)
+{
+    *collector = (struct syscall_collector){
+        .options = *options,
+        .observer = observer,
+        .sink = {collector, options->summary ? take_tally : NULL,
+                 options->summary ? take_usage : NULL, observer->line ? take_line : NULL,
+                 options->filter, &collector->lost},
+        .recent.histograms = options->percentiles,
+        .whole.histograms = options->percentiles,
+        .next_cut = UINT64_MAX,
+    };
+}
+
+static uint64_t after(uint64_t moment, uint64_t duration)
+{
+    return duration && moment + duration > moment ? moment + duration : UINT64_MAX;
+}
+
+static void close_interval(struct syscall_collector *collector, uint64_t now)
+{
+    const struct syscall_observer *observer = collector->observer;
+    if (!collector->delaying) {
+        syscall_summary_merge(&collector->whole, &collector->recent);
+        if (collector->options.interval_ns && observer->interval)
+            observer->interval(observer->context, collector,
+                               (struct interval){collector->interval_start, now});
+    }
+    syscall_summary_deinit(&collector->recent);
+    collector->delaying = false;
+    collector->interval_start = now;
+}
+
+void syscall_collector_begin(struct syscall_collector *collector, enum syscall_capture capture,
+                             uint64_t now, const char *slow_because)
+{
+    const struct syscall_collector_options *options = &collector->options;
+    if (collector->capture)
+        close_interval(collector, collector->interval_start);
+    collector->capture = capture;
+    collector->start = collector->interval_start = now;
+    collector->delaying = options->delay_ns;
+    collector->next_cut = after(now, options->delay_ns ? options->delay_ns : options->interval_ns);
+    if (collector->observer->begin)
+        collector->observer->begin(collector->observer->context, collector, slow_because);
+}
+
+void syscall_collector_cut(struct syscall_collector *collector, uint64_t now)
+{
+    uint64_t length = collector->options.interval_ns;
+    close_interval(collector, now);
+    /* Cuts stay on their grid, and those that were missed are not made up for. */
+    collector->next_cut =
+        length ? after(now - (now - collector->next_cut) % length, length) : UINT64_MAX;
+}
+
+bool syscall_collector_idle(struct syscall_collector *collector)
+{
+    const struct syscall_observer *observer = collector->observer;
+    if (observer->idle && !observer->idle(observer->context))
+        collector->stopped = true;
+    return !collector->stopped;
+}
+
+void syscall_collector_end(struct syscall_collector *collector, uint64_t now)
+{
+    close_interval(collector, MAX(now, collector->interval_start));
+    if (collector->observer->end)
+        collector->observer->end(collector->observer->context, collector);
+}
+
+void syscall_collector_deinit(struct syscall_collector *collector)
+{
+    syscall_summary_deinit(&collector->recent);
+    syscall_summary_deinit(&collector->whole);
+}

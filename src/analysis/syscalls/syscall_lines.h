@@ -1,0 +1,26 @@
+/* Turns the marks of a replay into an observer's lines. One thread at a time. */
+#pragma once
+
+#include "analysis/syscalls/syscall_marks.h"
+
+struct cached_frames {
+    uint64_t key; /* a stack, and whether it keeps the kernel's frames */
+    struct traced_stack stack;
+};
+
+/* Zero it, and set the first three. */
+struct syscall_lines {
+    const struct syscall_replay_options *options;
+    const struct catalog *catalog;
+    struct syscall_collector *collector;
+    TABLE(struct cached_frames) stacks;
+    struct arena arena;
+};
+
+/* Adds the arguments and the stack of `entry`, which may be NULL, and hands the call on. */
+void syscall_lines_call(struct syscall_lines *lines, const struct syscall_mark *entry,
+                        struct thread_id id, struct syscall_event *event);
+/* `texts` are those of the worker that made the mark. */
+void syscall_lines_event(struct syscall_lines *lines, const struct syscall_mark *mark,
+                         const struct output *texts);
+void syscall_lines_deinit(struct syscall_lines *lines);

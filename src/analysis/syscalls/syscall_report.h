@@ -1,0 +1,69 @@
+/* A summary grouped into tables and sorted: all that a view needs. It owns its contents, so it
+ * outlives the summary and may be handed to another thread. */
+#pragma once
+
+#include "analysis/syscalls/syscall_summary.h"
+
+enum summary_mode {
+    SUMMARY_BY_THREAD,
+    SUMMARY_TOTAL,
+    SUMMARY_BY_PROCESS,
+    SUMMARY_BY_COMM,
+    SUMMARY_BY_CGROUP,
+    SUMMARY_BY_FILE,
+    SUMMARY_BY_HOST,
+};
+
+/* Descending, except by name. */
+enum row_order {
+    ROWS_BY_TOTAL,
+    ROWS_BY_CALLS,
+    ROWS_BY_ERRORS,
+    ROWS_BY_AVERAGE,
+    ROWS_BY_MAX,
+    ROWS_BY_NAME,
+};
+
+/* Ascending, so that the busiest is printed last. */
+enum group_order {
+    GROUPS_BY_EVENTS,
+    GROUPS_BY_TIME,
+    GROUPS_BY_RUNTIME,
+};
+
+/* The words for each enum's values, ending with NULL. */
+extern const char *const summary_mode_names[], *const row_order_names[], *const group_order_names[];
+
+struct syscall_query {
+    enum summary_mode mode;
+    enum row_order rows;
+    enum group_order groups;
+};
+
+struct syscall_row {
+    const char *name;
+    struct syscall_figures figures; /* the commonest errno comes first */
+};
+
+struct syscall_group {
+    const char *name;
+    pid_t pid, tid; /* 0 where the mode has none */
+    size_t threads;
+    uint64_t events, time; /* the sums over `rows` */
+    struct thread_usage usage;
+    VECTOR(struct syscall_row) rows;
+};
+
+struct syscall_report {
+    struct syscall_query query;
+    VECTOR(struct syscall_group) groups; /* with SUMMARY_TOTAL there are none */
+    struct syscall_group total;
+    struct interner strings;
+};
+
+void syscall_report_build(struct syscall_report *report, const struct syscall_summary *summary,
+                          const struct syscall_query *query);
+/* Sorts again. Ties break by name and id. */
+void syscall_report_sort(struct syscall_report *report, enum row_order rows,
+                         enum group_order groups);
+void syscall_report_deinit(struct syscall_report *report);

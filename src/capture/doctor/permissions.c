@@ -1,0 +1,169 @@
+#include "capture/doctor/permissions.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/bpf.h>
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/file.h"
+#include "capture/events/event_open.h"
+#include "spec/model_events.h"
+
+/* The kernel gives its first namespaces these fixed inode numbers. */
+#define FIRST_USER_NAMESPACE 0xeffffffd
+#define FIRST_PID_NAMESPACE 0xeffffffc
+
+static int try_access(const char *folder, const char *name, int mode)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
+    return faccessat(AT_FDCWD, path, mode, AT_EACCESS) ? errno : 0;
+}
+
+static bool start_of_file_holds(const char *path, const char *text)
+{
+    char start[4096] = "";
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && read_fully(fd, start, sizeof start - 1) > 0 && strstr(start, text);
+}
+
+static bool has_own_namespace(const char *path, ino_t first)
+{
+    struct stat status;
+    return !stat(path, &status) && status.st_ino != first;
+}
+
+static void examine_process(struct permissions *permissions)
+{
+    permissions->uid = geteuid();
+    bool own_users = has_own_namespace("/proc/self/ns/user", FIRST_USER_NAMESPACE);
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    uint64_t held = own_users || syscall(SYS_capget, &header, sets)
+                        ? 0
+                        : (uint64_t)sets[1].effective << 32 | sets[0].effective;
+    permissions->has_perfmon = (held >> CAP_PERFMON | held >> CAP_SYS_ADMIN) & 1;
+    permissions->has_syslog = held >> CAP_SYSLOG & 1;
+    permissions->has_ipc_lock = held >> CAP_IPC_LOCK & 1;
+    permissions->has_seccomp_filter = start_of_file_holds("/proc/self/status", "\nSeccomp:\t2");
+    permissions->own_pid_namespace = has_own_namespace("/proc/self/ns/pid", FIRST_PID_NAMESPACE);
+    permissions->in_container = own_users || permissions->own_pid_namespace ||
+                                !access("/.dockerenv", F_OK) || !access("/run/.containerenv", F_OK);
+}
+
+static int try_event(const char *name)
+{
+    CLEANUP(event_specs_deinit) event_spec_list specs = {0};
+    if (error_discard(event_specs_parse(name, &specs)))
+        return ENOENT;
+    struct perf_event_attr *attr = &specs.items[0].attr;
+    attr->disabled = true;
+    attr->exclude_guest = false;
+    attr->sample_period = event_is_clock(attr) ? NS_PER_MS : 0;
+    AUTO_CLOSE int fd = event_open(attr, &EVENT_PLACE_SELF);
+    return fd < 0 ? -fd : 0;
+}
+
+/* Hidden addresses read as zeroes. So do the per-CPU symbols that come first, but not all. */
+static int try_kernel_symbols(void)
+{
+    char start[4096] = "";
+    AUTO_CLOSE int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return errno;
+    if (read_fully(fd, start, sizeof start - 1) <= 0)
+        return ENOENT;
+    for (char *rest = start; rest;) {
+        if (strtoull(strsep(&rest, "\n"), NULL, 16))
+            return 0;
+    }
+    return EACCES;
+}
+
+static int try_probes(const struct permissions *permissions, const char *kind)
+{
+    /* Without tracefs, the PMU of the same name tells whether the kernel has them. */
+    if (permissions->tracefs)
+        return try_access("/sys/bus/event_source/devices", kind, F_OK) ? ENOENT : EACCES;
+    AUTO_FREE char *file = xasprintf("%s_events", kind);
+    return try_access(permissions->tracefs_path, file, W_OK);
+}
+
+/* Unlike tracefs_root, this does not mount it. */
+static void examine_tracefs(struct permissions *permissions)
+{
+    const char *chosen = getenv("TRACEFS_PATH"), *old = "/sys/kernel/debug/tracing";
+    const char *path = chosen ? chosen : "/sys/kernel/tracing";
+    if (!chosen && try_access(path, "events", F_OK) == ENOENT && !try_access(old, "events", F_OK))
+        path = old;
+    permissions->tracefs_path = path;
+    permissions->tracefs = try_access(path, "events/header_page", R_OK);
+    permissions->uprobes = try_probes(permissions, "uprobe");
+    permissions->kprobes = try_probes(permissions, "kprobe");
+}
+
+/* Loads a program that returns 0, and drops it without attaching it. */
+static int try_bpf(void)
+{
+    const struct bpf_insn program[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
+                                       {.code = BPF_JMP | BPF_EXIT}};
+    union bpf_attr request;
+    memset(&request, 0, sizeof request);
+    request.prog_type = BPF_PROG_TYPE_RAW_TRACEPOINT;
+    request.insns = (uintptr_t)program;
+    request.insn_cnt = ARRAY_SIZE(program);
+    request.license = (uintptr_t) "Dual MIT/GPL";
+    AUTO_CLOSE int fd = (int)syscall(SYS_bpf, BPF_PROG_LOAD, &request, sizeof request);
+    return fd < 0 ? errno : 0;
+}
+
+static uint64_t read_cpu_quota(void)
+{
+    /* Inside a container, the top of either hierarchy is the container's own cgroup. */
+    AUTO_FREE char *text = file_read_text("/sys/fs/cgroup/cpu.max");
+    char *rest = NULL;
+    int64_t quota = text ? strtoll(text, &rest, 10)
+                         : file_read_number(0, "/sys/fs/cgroup/cpu/cpu.cfs_quota_us");
+    int64_t period = text ? strtoll(rest, NULL, 10)
+                          : file_read_number(0, "/sys/fs/cgroup/cpu/cpu.cfs_period_us");
+    return quota > 0 && period > 0 ? (uint64_t)(100.0 * (double)quota / (double)period) : 0;
+}
+
+static void examine_limits(struct permissions *permissions)
+{
+    struct rlimit files = {0}, locked = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    getrlimit(RLIMIT_MEMLOCK, &locked);
+    long cpus = sysconf(_SC_NPROCESSORS_ONLN);
+    permissions->cpus = (uint64_t)MAX(cpus, 1);
+    permissions->file_limit = files.rlim_max;
+    permissions->buffer_kb =
+        permissions->has_ipc_lock || permissions->paranoia < 0 || locked.rlim_cur == RLIM_INFINITY
+            ? UINT64_MAX
+            : (uint64_t)perf_event_setting("mlock_kb", 0) +
+                  locked.rlim_cur / 1024 / permissions->cpus;
+    permissions->cpu_quota_percent = read_cpu_quota();
+}
+
+void permissions_examine(struct permissions *permissions)
+{
+    *permissions = (struct permissions){
+        .paranoia = perf_event_setting("paranoid", 2),
+        .max_sample_rate = perf_event_setting("max_sample_rate", 0),
+        .kptr_restrict = file_read_number(0, "/proc/sys/kernel/kptr_restrict"),
+        .virtual_machine = start_of_file_holds("/proc/cpuinfo", " hypervisor"),
+        .locked_down = start_of_file_holds("/sys/kernel/security/lockdown", "[confidentiality]"),
+        .user_sampling = try_event("cpu-clock:u"),
+        .kernel_sampling = try_event("cpu-clock"),
+        .counters = try_event("cycles:u"),
+        .kernel_symbols = try_kernel_symbols(),
+        .bpf = try_bpf(),
+        .has_btf = !access("/sys/kernel/btf/vmlinux", R_OK),
+        .model_events_missing = model_events_missing(),
+    };
+    examine_process(permissions);
+    examine_tracefs(permissions);
+    examine_limits(permissions);
+}

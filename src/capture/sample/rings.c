@@ -1,0 +1,127 @@
+#include "capture/sample/rings.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static size_t mapping_size(const struct rings *rings)
+{
+    return rings->size + (size_t)getpagesize();
+}
+
+static void unmap_all(struct rings *rings)
+{
+    vector_for_each (ring, &rings->list) {
+        if (ring->page)
+            munmap(TAKE(ring->page), mapping_size(rings));
+    }
+}
+
+/* 0, or an errno. */
+static int map_all(struct rings *rings)
+{
+    vector_for_each (ring, &rings->list) {
+        void *page = mmap(NULL, mapping_size(rings), PROT_READ | PROT_WRITE, MAP_SHARED,
+                          rings->events->descriptors.items[ring->watched].fd, 0);
+        if (page == MAP_FAILED)
+            return errno;
+        ring->page = page;
+    }
+    return 0;
+}
+
+struct error *rings_map(struct rings *rings, const struct event_set *events, size_t size)
+{
+    *rings = (struct rings){.size = size, .events = events, .joined = xmalloc(RECORD_LARGEST)};
+    AUTO_VECTOR int_list owners = {0}; /* by CPU, plus 1 */
+    vector_for_each (descriptor, &events->descriptors) {
+        vector_extend(&owners, (size_t)descriptor->cpu + 1);
+        if (owners.items[descriptor->cpu])
+            continue;
+        owners.items[descriptor->cpu] = descriptor->fd + 1;
+        vector_push(&rings->list, (struct ring){NULL, descriptor->cpu,
+                                                (size_t)(descriptor - events->descriptors.items)});
+        vector_push(&rings->polls, (struct pollfd){descriptor->fd, POLLIN});
+    }
+    vector_extend(&rings->polls, rings->list.count + 1);
+    for (int cause; (cause = map_all(rings)); rings->size /= 2) {
+        unmap_all(rings);
+        if ((cause != EPERM && cause != ENOMEM) || rings->size <= (size_t)getpagesize())
+            return error_advise(error_system(cause, "cannot map the kernel's buffers"), "%s",
+                                cause == EPERM ? "raise the limit on locked memory with 'ulimit -l'"
+                                               : "try a smaller -m");
+    }
+    vector_for_each (descriptor, &events->descriptors) {
+        int owner = owners.items[descriptor->cpu] - 1;
+        if (descriptor->fd != owner && ioctl(descriptor->fd, PERF_EVENT_IOC_SET_OUTPUT, owner))
+            return error_advise(
+                error_system(errno, "cannot give the events of CPU %d one buffer", descriptor->cpu),
+                "record them separately");
+    }
+    return NULL;
+}
+
+/* A descriptor whose thread has exited is always ready, so another one of that CPU takes over. */
+static int watch_next(const struct rings *rings, struct ring *ring)
+{
+    while (++ring->watched < rings->events->descriptors.count) {
+        const struct event_descriptor *descriptor =
+            &rings->events->descriptors.items[ring->watched];
+        if (descriptor->cpu == ring->cpu)
+            return descriptor->fd;
+    }
+    return -1;
+}
+
+void rings_wait(struct rings *rings, int other_fd, int timeout_ms)
+{
+    *vector_last(&rings->polls) = (struct pollfd){other_fd, POLLIN};
+    if (poll(rings->polls.items, rings->polls.count, timeout_ms) <= 0)
+        return;
+    for (size_t i = 0; i < rings->list.count; i++) {
+        if (rings->polls.items[i].revents & (POLLHUP | POLLERR))
+            rings->polls.items[i].fd = watch_next(rings, &rings->list.items[i]);
+    }
+}
+
+static void drain_ring(struct rings *rings, struct perf_event_mmap_page *page,
+                       void (*take)(void *context, struct record record), void *context)
+{
+    const uint8_t *data = (const uint8_t *)page + getpagesize();
+    uint64_t head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE);
+    uint64_t tail = page->data_tail, released = tail;
+    rings->were_full |= head - tail + RECORD_LARGEST >= rings->size;
+    while (tail < head) {
+        size_t offset = tail & (rings->size - 1), before_end = rings->size - offset;
+        struct record record = record_at(data + offset, false);
+        if (UNLIKELY(record.size < RECORD_HEADER_SIZE))
+            break;
+        if (UNLIKELY(record.size > before_end)) {
+            memcpy(rings->joined, record.data, before_end);
+            memcpy(rings->joined + before_end, data, record.size - before_end);
+            record.data = rings->joined;
+        }
+        take(context, record);
+        tail += record.size;
+        /* The kernel gets its room back as we go. */
+        if (tail - released > rings->size / 16)
+            __atomic_store_n(&page->data_tail, released = tail, __ATOMIC_RELEASE);
+    }
+    __atomic_store_n(&page->data_tail, head, __ATOMIC_RELEASE);
+}
+
+void rings_drain(struct rings *rings, void (*take)(void *context, struct record record),
+                 void *context)
+{
+    vector_for_each (ring, &rings->list)
+        drain_ring(rings, ring->page, take, context);
+}
+
+void rings_deinit(struct rings *rings)
+{
+    unmap_all(rings);
+    vector_deinit(&rings->list);
+    vector_deinit(&rings->polls);
+    free(TAKE(rings->joined));
+}

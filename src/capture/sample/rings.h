@@ -1,0 +1,32 @@
+/* The kernel's ring buffers: one for each CPU, shared by all the events there. One thread. */
+#pragma once
+
+#include <poll.h>
+
+#include "capture/events/event_set.h"
+#include "event/record.h"
+
+struct ring {
+    struct perf_event_mmap_page *page;
+    int cpu;
+    size_t watched; /* the descriptor that is polled for it */
+};
+
+struct rings {
+    VECTOR(struct ring) list;
+    size_t size; /* of each one's data */
+    const struct event_set *events;
+    VECTOR(struct pollfd) polls;
+    bool were_full;  /* some ring once had no room for a large record */
+    uint8_t *joined; /* a record that wraps round the end */
+};
+
+/* Takes smaller rings than `size` if the kernel will not lock that much. */
+MUST_CHECK struct error *rings_map(struct rings *rings, const struct event_set *events,
+                                   size_t size);
+/* Waits until a ring is half full, `other_fd` is readable, or the time is up. */
+void rings_wait(struct rings *rings, int other_fd, int timeout_ms);
+/* Hands on what each ring holds now. A record is valid only during its call. */
+void rings_drain(struct rings *rings, void (*take)(void *context, struct record record),
+                 void *context);
+void rings_deinit(struct rings *rings);

@@ -1,0 +1,351 @@
+#include "capture/sample/sampling.h"
+
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/parse.h"
+#include "capture/events/event_open.h"
+#include "event/record.h"
+#include "unwind/unwind.h"
+
+#define DEFAULT_FREQUENCY 4000
+#define DWARF_STACK_SIZE 8192
+
+/* The kernel copies only as much of a stack as exists, but reserves the whole size in the ring for
+ * every sample. A burst of 500 samples fits in the large ring. */
+#define AUTO_STACK_SIZE 61440
+#define MODEST_AUTO_STACK_SIZE 36864
+#define RING_FOR_SAMPLES ((size_t)512 << 10)
+#define RING_FOR_TRACEPOINTS ((size_t)8 << 20)
+#define RING_FOR_STACKS ((size_t)32 << 20)
+#define ALL_RINGS ((size_t)512 << 20)
+/* With a ring this small, samples with stack copies come at a lower rate unless one was asked for.
+ */
+#define TIGHT_RING ((size_t)1 << 20)
+#define TIGHT_FREQUENCY 1000
+
+static const struct {
+    const char *name;
+    int clock;
+} clocks[] = {
+    {"monotonic", CLOCK_MONOTONIC},
+    {"mono", CLOCK_MONOTONIC},
+    {"monotonic_raw", CLOCK_MONOTONIC_RAW},
+    {"raw", CLOCK_MONOTONIC_RAW},
+    {"realtime", CLOCK_REALTIME},
+    {"real", CLOCK_REALTIME},
+    {"boottime", CLOCK_BOOTTIME},
+    {"boot", CLOCK_BOOTTIME},
+    {"tai", CLOCK_TAI},
+};
+
+static struct error *choose_clock(const char *typed, int *clock)
+{
+    *clock = CLOCK_MONOTONIC;
+    if (!typed)
+        return NULL;
+    const char *name = strncasecmp(typed, "CLOCK_", 6) ? typed : typed + 6;
+    uint64_t number;
+    bool is_number = parse_unsigned(name, &number);
+    for (size_t i = 0; i < ARRAY_SIZE(clocks); i++) {
+        *clock = clocks[i].clock;
+        if (is_number ? number == (uint64_t)*clock : !strcasecmp(name, clocks[i].name))
+            return NULL;
+    }
+    return error_usage(
+        "unknown clock '%s'; use monotonic, monotonic_raw, realtime, boottime or tai", typed);
+}
+
+static bool copies_stack(const struct event_spec *spec)
+{
+    return spec->call_graph.mode == CALL_GRAPH_DWARF || spec->call_graph.mode == CALL_GRAPH_AUTO;
+}
+
+static bool is_tracepoint(const struct event_spec *spec)
+{
+    return spec->attr.type == PERF_TYPE_TRACEPOINT || spec->probe;
+}
+
+static struct error *add_event(event_spec_list *specs, const char *text, size_t *index)
+{
+    *index = specs->count;
+    return event_specs_parse(text, specs);
+}
+
+static void rename_event(struct event_spec *spec, const char *name)
+{
+    free(spec->name);
+    spec->name = xstrdup(name);
+}
+
+static struct error *add_off_cpu_events(struct sampling_plan *plan, event_spec_list *specs,
+                                        const struct sampling_options *options,
+                                        struct warnings *warnings)
+{
+    if (options->wall && options->off_cpu)
+        return error_usage("--wall already has the time off the CPU; leave out --off-cpu");
+    if (options->wall)
+        TRY(add_event(specs, "cpu-clock/name=" WALL_EVENT_NAME "/", &plan->off_cpu_event));
+    else if (!specs->count)
+        TRY(event_specs_add_default(specs));
+
+    /* A switch happens in the kernel. Without privilege only its record can be had, with no stack.
+     */
+    struct perf_event_attr trial = {
+        .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CONTEXT_SWITCHES, .disabled = true};
+    int fd = event_open(&trial, &EVENT_PLACE_SELF);
+    if (fd >= 0)
+        close(fd);
+    else
+        warnings_add(warnings, "off_cpu_stacks",
+                     "time off the CPU is counted for each thread, but its stacks need privilege; "
+                     "run as root, or set kernel.perf_event_paranoid to 1");
+    TRY(add_event(specs, fd >= 0 ? "context-switches/period=1/" : "cpu-migrations/period=1/u",
+                  &plan->switch_event));
+    rename_event(&specs->items[plan->switch_event], OFF_CPU_EVENT_NAME);
+    plan->off_cpu_event = options->wall ? plan->off_cpu_event : plan->switch_event;
+    if (fd >= 0 && error_discard(add_event(specs, "sched:sched_wakeup/period=1,call-graph=no/",
+                                           &plan->wakeup_event))) {
+        plan->wakeup_event = NO_EVENT;
+        warnings_add(warnings, "off_cpu_wakeups",
+                     "the wait for a CPU after a wake-up counts as [off-cpu], because the "
+                     "sched_wakeup tracepoint cannot be read; run as root to tell them apart");
+    }
+    return NULL;
+}
+
+static void settle_call_graph(const struct sampling_plan *plan, event_spec_list *specs,
+                              size_t event, struct call_graph_spec global)
+{
+    struct event_spec *spec = &specs->items[event];
+    struct call_graph_spec *own = &spec->call_graph;
+    bool is_off_cpu = event == plan->switch_event || event == plan->off_cpu_event;
+    if (own->mode == CALL_GRAPH_UNSET) {
+        /* As in perf, a term that sizes a stack asks for one. */
+        bool implied = own->stack_size || own->max_stack || is_off_cpu;
+        own->mode = global.mode ? global.mode : implied ? CALL_GRAPH_AUTO : CALL_GRAPH_NO;
+    }
+    own->stack_size = own->stack_size ? own->stack_size : global.stack_size;
+    own->max_stack = own->max_stack ? own->max_stack : global.max_stack;
+    if (is_off_cpu && own->mode != CALL_GRAPH_FP && own->mode != CALL_GRAPH_NO)
+        own->mode = CALL_GRAPH_AUTO;
+    if (own->mode == CALL_GRAPH_AUTO && !unwind_needed_registers(ARCH_NATIVE))
+        own->mode = CALL_GRAPH_FP;
+    bool read_by_leader = spec->leader != event && specs->items[spec->leader].sample_read;
+    if (event_is(&spec->attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY) || read_by_leader)
+        own->mode = CALL_GRAPH_NO;
+}
+
+/* Each ring has one more page than this, for its head and tail. */
+static size_t largest_ring_allowed(size_t cpus)
+{
+    struct rlimit limit;
+    if (!geteuid() || perf_event_setting("paranoid", 2) < 0 || getrlimit(RLIMIT_MEMLOCK, &limit) ||
+        limit.rlim_cur == RLIM_INFINITY)
+        return SIZE_MAX;
+    size_t each = (size_t)perf_event_setting("mlock_kb", 516) * 1024 + limit.rlim_cur / cpus;
+    return each - MIN(each, (size_t)getpagesize());
+}
+
+static size_t size_rings(const event_spec_list *specs, const struct sampling_options *options,
+                         size_t cpus, struct warnings *warnings)
+{
+    size_t wanted = RING_FOR_SAMPLES, page = (size_t)getpagesize();
+    vector_for_each (spec, specs) {
+        if (copies_stack(spec) || is_tracepoint(spec))
+            wanted = MAX(wanted, copies_stack(spec) ? RING_FOR_STACKS : RING_FOR_TRACEPOINTS);
+    }
+    size_t share = MIN(ALL_RINGS, (size_t)sysconf(_SC_PHYS_PAGES) * page / 16) / cpus;
+    size_t most = MIN(largest_ring_allowed(cpus),
+                      options->ring_bytes ? SIZE_MAX : MAX(share, RING_FOR_SAMPLES));
+    wanted = options->ring_bytes ? options->ring_bytes : wanted;
+    size_t size = page;
+    while (size < wanted && size * 2 <= most)
+        size *= 2;
+    if (size < options->ring_bytes)
+        warnings_add(warnings, "buffers",
+                     "the buffers are %zu KB for each CPU, less than -m asks, because of the limit "
+                     "on locked memory; raise it with 'ulimit -l'",
+                     size >> 10);
+    return size;
+}
+
+static void set_call_graph(struct event_spec *spec, size_t ring_bytes, struct warnings *warnings)
+{
+    struct perf_event_attr *attr = &spec->attr;
+    struct call_graph_spec graph = spec->call_graph;
+    if (graph.mode == CALL_GRAPH_NO)
+        return;
+    attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+    /* Stated, so that a reader knows at what depth a chain was cut. */
+    attr->sample_max_stack = (uint16_t)MIN(perf_event_setting("max_stack", 0), UINT16_MAX);
+    if (graph.max_stack && graph.mode != CALL_GRAPH_AUTO)
+        attr->sample_max_stack = (uint16_t)graph.max_stack;
+    if (graph.mode == CALL_GRAPH_LBR) {
+        attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+        attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
+                                   PERF_SAMPLE_BRANCH_NO_CYCLES | PERF_SAMPLE_BRANCH_NO_FLAGS |
+                                   BRANCH_HW_INDEX;
+    }
+    if (!copies_stack(spec))
+        return;
+    bool is_auto = graph.mode == CALL_GRAPH_AUTO;
+    size_t usual = !is_auto                             ? DWARF_STACK_SIZE
+                   : ring_bytes >= RING_FOR_TRACEPOINTS ? AUTO_STACK_SIZE
+                                                        : MODEST_AUTO_STACK_SIZE;
+    attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attr->sample_regs_user =
+        is_auto ? unwind_needed_registers(ARCH_NATIVE) : unwind_all_registers(ARCH_NATIVE);
+    attr->sample_stack_user =
+        graph.stack_size ? graph.stack_size : (uint32_t)MIN(usual, ring_bytes / 2);
+    if (!graph.stack_size && attr->sample_stack_user < usual)
+        warnings_add(warnings, "buffers",
+                     "buffers of %zu KB hold stack copies of only %zu KB, so deeper stacks are "
+                     "truncated; raise -m, or the limit on locked memory with 'ulimit -l'",
+                     ring_bytes >> 10, ring_bytes >> 11);
+    /* With auto, the kernel's user chain stands in when unwinding falls behind. */
+    attr->exclude_callchain_user = !is_auto;
+}
+
+static void set_rate(struct event_spec *spec, const struct sampling_options *options,
+                     size_t ring_bytes)
+{
+    struct perf_event_attr *attr = &spec->attr;
+    bool counts_each =
+        is_tracepoint(spec) || event_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    bool has_own = spec->period || spec->frequency;
+    uint64_t period = has_own ? spec->period : options->period;
+    uint64_t frequency = has_own ? spec->frequency : options->frequency;
+    if (!period && !frequency && counts_each)
+        period = 1;
+    if (!period && !frequency)
+        frequency =
+            copies_stack(spec) && ring_bytes < TIGHT_RING ? TIGHT_FREQUENCY : DEFAULT_FREQUENCY;
+    attr->freq = !period;
+    attr->sample_period = period ? period : frequency;
+    /* With this field the kernel samples every software event, whatever the period. */
+    if (period <= 1 || event_is_clock(attr))
+        attr->sample_type |= PERF_SAMPLE_PERIOD;
+}
+
+static void set_attributes(const struct sampling_plan *plan, event_spec_list *specs, size_t event,
+                           const struct sampling_options *options, const struct target *target)
+{
+    struct event_spec *spec = &specs->items[event];
+    struct perf_event_attr *attr = &spec->attr;
+    const struct event_spec *leader = &specs->items[spec->leader];
+    bool traces = is_tracepoint(spec) || options->sample_raw;
+    attr->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+                        (specs->count > 1 ? PERF_SAMPLE_IDENTIFIER : 0) |
+                        (traces ? PERF_SAMPLE_RAW : 0) |
+                        (options->sample_address ? PERF_SAMPLE_ADDR : 0) |
+                        (options->cgroups ? PERF_SAMPLE_CGROUP : 0);
+    if (traces || options->sample_cpu || target->system_wide || target->options->cpus.count)
+        attr->sample_type |= PERF_SAMPLE_CPU;
+    attr->read_format = PERF_FORMAT_ID | FORMAT_LOST;
+    attr->sample_id_all = attr->use_clockid = true;
+    attr->clockid = plan->clock;
+    attr->inherit = !options->no_inherit && !target->system_wide;
+    attr->disabled = spec == leader;
+    attr->enable_on_exec =
+        spec == leader && target->is_workload && (!options->delay_ms || event == plan->tracker);
+    if (leader->sample_read) {
+        bool grouped =
+            spec != leader || (event + 1 < specs->count && specs->items[event + 1].leader == event);
+        attr->sample_type |= PERF_SAMPLE_READ;
+        attr->read_format |= grouped ? PERF_FORMAT_GROUP : 0;
+    }
+    if (event == plan->tracker) {
+        attr->mmap = attr->mmap2 = attr->build_id = attr->comm = attr->comm_exec = attr->task =
+            true;
+        attr->ksymbol = true;
+        attr->cgroup = options->cgroups;
+        attr->mmap_data = options->sample_address;
+        attr->context_switch = options->switch_events || plan->switch_event != NO_EVENT;
+    }
+}
+
+static struct error *check_event(const struct event_spec *spec, size_t ring_bytes)
+{
+    if (spec->call_graph.mode == CALL_GRAPH_LBR &&
+        (is_tracepoint(spec) || spec->attr.type == PERF_TYPE_SOFTWARE))
+        return error_create("%s cannot take LBR call chains, which need a hardware event; use -g",
+                            spec->name);
+    if (spec->attr.sample_stack_user >= ring_bytes)
+        return error_usage("a stack copy of %u bytes does not fit in buffers of %zu; raise -m, or "
+                           "the limit on locked memory with 'ulimit -l'",
+                           spec->attr.sample_stack_user, ring_bytes);
+    return NULL;
+}
+
+struct error *sampling_prepare(struct sampling_plan *plan, event_spec_list *specs,
+                               const struct sampling_options *options, const struct target *target,
+                               struct warnings *warnings)
+{
+    *plan = (struct sampling_plan){
+        .switch_event = NO_EVENT, .wakeup_event = NO_EVENT, .off_cpu_event = NO_EVENT};
+    if (options->period && options->frequency)
+        return error_usage("-c and -F both set the rate; give one of them");
+    TRY(choose_clock(options->clock, &plan->clock));
+    if (options->wall || options->off_cpu)
+        TRY(add_off_cpu_events(plan, specs, options, warnings));
+    if (!specs->count)
+        TRY(event_specs_add_default(specs));
+    /* Tasks and mappings must be followed on every CPU, and from the very start. */
+    if (specs->items[0].cpus.count || options->delay_ms || specs->items[0].sample_read)
+        TRY(add_event(specs, "dummy:u", &plan->tracker));
+
+    for (size_t event = 0; event < specs->count; event++)
+        settle_call_graph(plan, specs, event, options->call_graph);
+    plan->ring_bytes = size_rings(specs, options, MAX(target->cpus.count, 1), warnings);
+    for (size_t event = 0; event < specs->count; event++) {
+        set_attributes(plan, specs, event, options, target);
+        plan->is_bursty |=
+            is_tracepoint(&specs->items[event]) || copies_stack(&specs->items[event]);
+    }
+    return sampling_fit(plan, specs, options, warnings);
+}
+
+struct error *sampling_fit(const struct sampling_plan *plan, event_spec_list *specs,
+                           const struct sampling_options *options, struct warnings *warnings)
+{
+    vector_for_each (spec, specs) {
+        const struct event_spec *leader = &specs->items[spec->leader];
+        set_rate(spec, options, plan->ring_bytes);
+        set_call_graph(spec, plan->ring_bytes, warnings);
+        if (leader->sample_read && spec != leader)
+            spec->attr.freq = spec->attr.sample_period = 0;
+        TRY(check_event(spec, plan->ring_bytes));
+    }
+    return NULL;
+}
+
+bool sampling_needs_more_than(const event_spec_list *specs, size_t ring_bytes)
+{
+    vector_for_each (spec, specs) {
+        if (copies_stack(spec) && ring_bytes < TIGHT_RING)
+            return true;
+    }
+    return false;
+}
+
+bool sampling_saves(const struct sampling_plan *plan, size_t event)
+{
+    return event == plan->off_cpu_event ||
+           (event != plan->switch_event && event != plan->wakeup_event);
+}
+
+bool sampling_rewrites(const struct sampling_plan *plan, const event_spec_list *specs, size_t event)
+{
+    return specs->items[event].call_graph.mode == CALL_GRAPH_AUTO || event == plan->off_cpu_event ||
+           event == plan->switch_event;
+}
+
+struct perf_event_attr sampling_saved_attr(const struct perf_event_attr *attr)
+{
+    struct perf_event_attr saved = *attr;
+    saved.sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
+    saved.sample_regs_user = saved.sample_stack_user = saved.sample_max_stack = 0;
+    return saved;
+}

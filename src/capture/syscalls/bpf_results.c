@@ -1,0 +1,194 @@
+#include "capture/syscalls/bpf_results.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <linux/magic.h>
+
+#include "base/cursor.h"
+#include "base/vector.h"
+
+#define BATCH_SIZE 1024
+#define PIDFS_MAGIC 0x50494446
+
+static enum arch arch_of(bool compat)
+{
+    return compat ? syscall_compat_arch(ARCH_NATIVE) : ARCH_NATIVE;
+}
+
+static void write_path(struct bytes parts, struct output *path)
+{
+    if (!parts.size)
+        output_char(path, '/');
+    for (size_t end = parts.size; end;) {
+        const uint8_t *before = memrchr(parts.data, 0, end - 1);
+        size_t start = before ? (size_t)(before - parts.data) + 1 : 0;
+        output_char(path, '/');
+        output_bytes(path, parts.data + start, end - 1 - start);
+        end = start;
+    }
+}
+
+/* As /proc/PID/fd names a file that is in no folder. */
+static void write_inode(struct bytes contents, struct output *path)
+{
+    struct inode_item inode = {0};
+    memcpy(&inode, contents.data, MIN(contents.size, sizeof inode - 1));
+    if (inode.magic == SOCKFS_MAGIC || inode.magic == PIPEFS_MAGIC)
+        output_printf(path, "%s:[%llu]", inode.magic == SOCKFS_MAGIC ? "socket" : "pipe",
+                      inode.number);
+    else if (inode.magic == PIDFS_MAGIC)
+        output_string(path, "anon_inode:[pidfd]");
+    else if (inode.magic == NSFS_MAGIC)
+        output_printf(path, "namespace:[%llu]", inode.number);
+    else
+        output_printf(path, "%s%s", inode.magic == ANON_INODE_FS_MAGIC ? "anon_inode:" : "/",
+                      inode.name);
+}
+
+static void read_items(struct bpf_results *results, const struct ring_record *record,
+                       struct syscall_event *event)
+{
+    struct cursor items = cursor_make(record->items, record->used, false);
+    while (cursor_left(&items) >= sizeof(struct item_header)) {
+        struct item_header header;
+        memcpy(&header, cursor_take(&items, sizeof header), sizeof header);
+        struct bytes contents = {cursor_take(&items, header.size), header.size};
+        if (!contents.data || header.argument >= TRACER_ARGUMENTS)
+            return;
+        if (header.kind == ITEM_PATH || header.kind == ITEM_INODE) {
+            struct output *path = &results->paths[header.argument];
+            path->fd = -1;
+            path->size = 0;
+            (header.kind == ITEM_PATH ? write_path : write_inode)(contents, path);
+            contents = (struct bytes){(const uint8_t *)output_as_string(path), path->size};
+        }
+        event->contents[header.argument] = contents;
+        event->truncated |= (unsigned)header.truncated << header.argument;
+    }
+}
+
+void bpf_results_take_record(struct bpf_results *results, const void *data, size_t size)
+{
+    const struct ring_record *record = data;
+    if (size < offsetof(struct ring_record, items)) {
+        results->crowded = true;
+        return;
+    }
+    struct syscall_event event = {
+        .arch = arch_of(record->compat),
+        .number = record->number,
+        .entered = record->entered,
+        .exited = record->exited,
+        .start = record->start,
+        .end = record->end,
+        .result = record->result,
+    };
+    memcpy(event.arguments, record->arguments, sizeof event.arguments);
+    read_items(results, record, &event);
+    if (record->kind == RECORD_LINE) {
+        struct traced_thread thread = {record->identity, (pid_t)record->pid, (pid_t)record->tid,
+                                       record->name};
+        results->sink->line(results->sink->context, &thread, &event);
+    } else if (event.contents[0].data) {
+        struct u64_entry *entry = u64_table_get(&results->cgroup_paths, event.arguments[0]);
+        free(entry->pointer);
+        entry->pointer =
+            xasprintf("%s%s", event.truncated ? "..." : "", (const char *)event.contents[0].data);
+    }
+}
+
+static struct traced_thread thread_of(const struct bpf_results *results,
+                                      const struct thread_facts *facts)
+{
+    const struct u64_entry *cgroup = u64_table_find(&results->cgroup_paths, facts->cgroup);
+    return (struct traced_thread){
+        .identity = facts->identity,
+        .pid = (pid_t)facts->pid,
+        .tid = (pid_t)facts->tid,
+        .name = facts->name,
+        .process_name = facts->process_name,
+        .cgroup = cgroup ? cgroup->pointer : NULL,
+    };
+}
+
+static void take_facts(struct bpf_results *results, uint64_t serial,
+                       const struct thread_facts *facts)
+{
+    struct traced_thread thread = thread_of(results, facts);
+    struct thread_usage now = {facts->usage.runtime, facts->usage.major_faults,
+                               facts->usage.minor_faults};
+    struct thread_usage growth =
+        thread_usage_advance(&table_get(&results->usage, &serial)->reported, &now);
+    if (facts->ended)
+        table_remove(&results->usage, &serial);
+    results->sink->usage(results->sink->context, &thread, &growth);
+}
+
+static struct syscall_tally tally_of(const struct count_key *key, const union count_value *value)
+{
+    struct syscall_tally tally = {.arch = arch_of(key->compat), .number = key->number};
+    if (key->outcome >= OUTCOME_UNFINISHED) {
+        tally.unfinished = value->count;
+        tally.events = value->count * (key->outcome - OUTCOME_UNFINISHED);
+        return tally;
+    }
+    tally.error = key->outcome;
+    tally.bucket = key->bucket;
+    tally.events = 2 * value->count;
+    tally.durations = (struct statistics){
+        .count = value->count,
+        .errors = key->outcome ? value->count : 0,
+        .total = value->total,
+        .min = value->min,
+        .max = value->max,
+        .squares = (unsigned __int128)value->squares_high << 64 | value->squares_low,
+    };
+    return tally;
+}
+
+int bpf_results_take_counts(struct bpf_results *results, int map_fd)
+{
+    AUTO_VECTOR VECTOR(struct count_key) keys = {0};
+    AUTO_VECTOR VECTOR(union count_value) values = {0};
+    int failure = 0;
+    for (uint32_t position = 0; !failure;) {
+        uint32_t count = BATCH_SIZE;
+        vector_reserve(&keys, keys.count + count);
+        vector_reserve(&values, keys.count + count);
+        failure = -bpf_map_lookup_and_delete_batch(map_fd, keys.count ? &position : NULL, &position,
+                                                   keys.items + keys.count,
+                                                   values.items + keys.count, &count, NULL);
+        if (failure && failure != ENOENT)
+            break;
+        values.count = keys.count += count;
+    }
+
+    AUTO_TABLE u64_table threads = {0};
+    for (size_t i = 0; i < keys.count; i++) {
+        if (keys.items[i].outcome == OUTCOME_THREAD) {
+            u64_table_get(&threads, keys.items[i].serial)->pointer = &values.items[i].facts;
+            take_facts(results, keys.items[i].serial, &values.items[i].facts);
+        }
+    }
+    for (size_t i = 0; i < keys.count; i++) {
+        const struct u64_entry *facts = u64_table_find(&threads, keys.items[i].serial);
+        if (!facts) {
+            results->unattributed += values.items[i].count;
+        } else if (keys.items[i].outcome != OUTCOME_THREAD) {
+            struct traced_thread thread = thread_of(results, facts->pointer);
+            struct syscall_tally tally = tally_of(&keys.items[i], &values.items[i]);
+            results->sink->tally(results->sink->context, &thread, &tally);
+        }
+    }
+    return failure == ENOENT ? 0 : failure;
+}
+
+void bpf_results_deinit(struct bpf_results *results)
+{
+    vector_for_each (entry, &results->cgroup_paths)
+        free(entry->pointer);
+    table_deinit(&results->cgroup_paths);
+    table_deinit(&results->usage);
+    for (size_t i = 0; i < ARRAY_SIZE(results->paths); i++)
+        output_deinit(&results->paths[i]);
+}

@@ -1,0 +1,367 @@
+/* Loads the programs of bpf/tracer.bpf.c, and keeps their maps from filling. */
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "capture/syscalls/bpf_results.h"
+#include "capture/syscalls/syscall_tracer.h"
+
+#include "capture/tracer.skeleton.h"
+
+#define LINE_RING_BYTES (16 << 20)
+#define SUMMARY_RING_BYTES (256 << 10)
+#define LARGEST_RING_BYTES (1 << 30)
+#define POLL_NS (50 * NS_PER_MS)
+/* A busy target must not keep us from seeing a signal. */
+#define RECORDS_AT_A_TIME 65536
+
+_Static_assert(TRACER_NUMBERS == SYSCALL_USUAL_NUMBERS, "each usual number has a plan");
+_Static_assert(ITEM_MOST_BYTES == SYSCALL_LONGEST_STRING + 1, "every tracer copies as much");
+
+struct syscall_tracer {
+    struct syscall_tracer_setup setup;
+    struct tracer_bpf *object;
+    struct ring_buffer *ring;
+    struct bpf_results results;
+    size_t records_left;
+    int barrier_fd, barrier_inner_fd;
+};
+
+static void destroy(struct syscall_tracer *tracer)
+{
+    ring_buffer__free(tracer->ring);
+    tracer_bpf__destroy(tracer->object);
+    bpf_results_deinit(&tracer->results);
+    closep(&tracer->barrier_fd);
+    closep(&tracer->barrier_inner_fd);
+    free(tracer);
+}
+
+static struct call_plan plan_call(const struct syscall *call, bool selected)
+{
+    static const uint8_t items[SYSCALL_NEVER + 1] = {
+        [SYSCALL_FD] = ITEM_PATH,
+        [SYSCALL_STRING] = ITEM_STRING,
+        [SYSCALL_SOCKADDR] = ITEM_SOCKADDR,
+        [SYSCALL_SOCKADDR_OUT] = ITEM_SOCKADDR_OUT,
+    };
+    struct call_plan plan = {selected, call && !strncmp(call->name, "execve", strlen("execve"))};
+    for (unsigned i = 0; call && i < call->argument_count; i++)
+        plan.items[i] = items[call->arguments[i].kind];
+    return plan;
+}
+
+static void plan_calls(struct syscall_tracer *tracer)
+{
+    const struct syscall_selection *selection = tracer->setup.options->selection;
+    const enum arch arches[] = {ARCH_NATIVE, syscall_compat_arch(ARCH_NATIVE)};
+    for (size_t i = 0; i < ARRAY_SIZE(arches); i++) {
+        for (int number = 0; number < TRACER_NUMBERS; number++)
+            tracer->object->bss->plans[i][number] =
+                plan_call(syscall_find(arches[i], number),
+                          syscall_selection_has(selection, arches[i], number));
+    }
+}
+
+static struct error *choose_cgroups(const char *names, struct tracer_settings *settings)
+{
+    CLEANUP(string_list_deinit) string_list list = {0};
+    string_list_split(&list, names ? names : "", ",");
+    if (list.count > TRACER_MOST_CGROUPS)
+        return error_usage("-G takes at most %d cgroups; name a parent of theirs",
+                           TRACER_MOST_CGROUPS);
+    for (size_t i = 0; i < list.count; i++) {
+        AUTO_CLOSE int fd = -1;
+        struct stat status;
+        TRY(target_open_cgroup(list.items[i], &fd));
+        if (fstat(fd, &status))
+            return error_system(errno, "cannot read the cgroup '%s'", list.items[i]);
+        settings->cgroups[i] = status.st_ino;
+    }
+    return NULL;
+}
+
+static uint32_t ring_bytes(const struct syscall_tracer_setup *setup)
+{
+    uint64_t wanted = setup->options->buffer_bytes;
+    if (!wanted)
+        return setup->sink->line ? LINE_RING_BYTES : SUMMARY_RING_BYTES;
+    uint32_t bytes = (uint32_t)getpagesize();
+    while (bytes < MIN(wanted, LARGEST_RING_BYTES))
+        bytes *= 2;
+    return bytes;
+}
+
+static struct error *configure(struct syscall_tracer *tracer)
+{
+    const struct syscall_tracer_setup *setup = &tracer->setup;
+    const struct target *target = setup->target;
+    struct tracer_settings settings = {
+        .shortest = setup->sink->filter.shortest,
+        .wake_bytes = ring_bytes(setup) / 8,
+        .held_pid = target->is_workload ? (uint32_t)setup->workload->pid : 0,
+        .everything = target->system_wide,
+        .inherit = !target->options->no_inherit,
+        .counts = setup->sink->tally != NULL,
+        .lines = setup->sink->line != NULL,
+        .failures_only = setup->sink->filter.failures_only,
+        .percentiles = setup->options->percentiles,
+        .usage = setup->options->usage,
+        .name_cgroups = setup->options->cgroups,
+        .some_cpus = target->options->cpus.count > 0,
+        .others_selected = !setup->options->selection->included.count,
+    };
+    TRY(choose_cgroups(target->options->cgroups, &settings));
+    struct tracer_bpf *object = tracer->object;
+    object->rodata->settings = settings;
+    plan_calls(tracer);
+    bpf_program__set_autoload(object->progs.on_switch, settings.usage);
+    bpf_map__set_max_entries(object->maps.ring, ring_bytes(setup));
+    /* The buckets of a map are allocated and cleared even if it stays empty. */
+    if (!settings.lines)
+        bpf_map__set_max_entries(object->maps.records, TRACER_MOST_THREADS / 64);
+    if (!settings.counts) {
+        bpf_map__set_max_entries(object->maps.even_counts, 1);
+        bpf_map__set_max_entries(object->maps.odd_counts, 1);
+    }
+    return NULL;
+}
+
+static struct error *mark(struct syscall_tracer *tracer, uint64_t kind, int id)
+{
+    uint64_t key = kind | (uint32_t)id;
+    if (bpf_map_update_elem(bpf_map__fd(tracer->object->maps.marks), &key, &(uint8_t){1}, BPF_ANY))
+        return error_system(errno, "cannot tell the kernel what to trace");
+    return NULL;
+}
+
+static struct error *mark_target(struct syscall_tracer *tracer)
+{
+    const struct target *target = tracer->setup.target;
+    const struct target_options *options = target->options;
+    TRY(mark(tracer, MARK_IGNORED, getpid()));
+    vector_for_each (pid, tracer->setup.options->ignored_pids)
+        TRY(mark(tracer, MARK_IGNORED, *pid));
+    vector_for_each (cpu, &options->cpus)
+        TRY(mark(tracer, MARK_CPU, *cpu));
+    /* A whole process is marked as such, to catch a thread that it starts while we attach. */
+    vector_for_each (thread, &target->threads) {
+        if (int_list_contains(&options->tids, thread->tid))
+            TRY(mark(tracer, MARK_THREAD, thread->tid));
+        else
+            TRY(mark(tracer, MARK_PROCESS, thread->pid));
+    }
+    return NULL;
+}
+
+static struct error *walk_tasks(struct syscall_tracer *tracer, enum walk_purpose purpose)
+{
+    tracer->object->bss->walk_purpose = purpose;
+    AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(tracer->object->links.walk_tasks));
+    char nothing;
+    while (fd < 0 || read(fd, &nothing, 1) < 0) {
+        if (fd < 0 || (errno != EAGAIN && errno != EINTR))
+            return error_system(errno, "cannot walk the kernel's tasks");
+    }
+    return NULL;
+}
+
+static int take_record(void *context, void *data, size_t size)
+{
+    struct syscall_tracer *tracer = context;
+    bpf_results_take_record(&tracer->results, data, size);
+    return --tracer->records_left ? 0 : -EINTR;
+}
+
+/* Whether the ring was emptied. */
+static bool take_records(struct syscall_tracer *tracer)
+{
+    tracer->records_left = RECORDS_AT_A_TIME;
+    return ring_buffer__consume(tracer->ring) >= 0;
+}
+
+static int print_libbpf_message(UNUSED enum libbpf_print_level level, const char *format,
+                                va_list arguments)
+{
+    return vfprintf(stderr, format, arguments);
+}
+
+static struct error *load(struct syscall_tracer *tracer)
+{
+    /* This also tells an ordinary user at once, before libbpf reads megabytes of types. */
+    tracer->barrier_inner_fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, 4, 4, 1, NULL);
+    LIBBPF_OPTS(bpf_map_create_opts, outer, .inner_map_fd = (uint32_t)tracer->barrier_inner_fd);
+    if (tracer->barrier_inner_fd >= 0)
+        tracer->barrier_fd = bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, NULL, 4, 4, 1, &outer);
+    if (tracer->barrier_fd < 0)
+        return error_advise(error_system(errno, "cannot use BPF"),
+                            "run as root, or with CAP_BPF and CAP_PERFMON");
+
+    libbpf_set_print(getenv("STINT_BPF_LOG") ? print_libbpf_message : NULL);
+    tracer->object = tracer_bpf__open();
+    if (!tracer->object)
+        return error_system(errno, "cannot open the BPF programs");
+    TRY(configure(tracer));
+    if (tracer_bpf__load(tracer->object) || tracer_bpf__attach(tracer->object))
+        return error_advise(error_system(errno, "the kernel does not take the BPF programs"),
+                            "they need Linux 5.16 with BTF, and CAP_BPF and CAP_PERFMON; "
+                            "STINT_BPF_LOG=1 shows why");
+    tracer->ring =
+        ring_buffer__new(bpf_map__fd(tracer->object->maps.ring), take_record, tracer, NULL);
+    if (!tracer->ring)
+        return error_system(errno, "cannot map the BPF ring");
+    TRY(mark_target(tracer));
+    return walk_tasks(tracer, WALK_ATTACH);
+}
+
+static struct error *open_tracer(const struct syscall_tracer_setup *setup,
+                                 struct syscall_tracer **result)
+{
+    struct syscall_tracer *tracer = NEW(struct syscall_tracer);
+    *tracer = (struct syscall_tracer){
+        .setup = *setup, .results.sink = setup->sink, .barrier_fd = -1, .barrier_inner_fd = -1};
+    struct error *error = load(tracer);
+    if (error)
+        destroy(tracer);
+    else
+        *result = tracer;
+    return error;
+}
+
+static struct error *start(struct syscall_tracer *tracer)
+{
+    return workload_release(tracer->setup.workload);
+}
+
+/* The kernel ends an update of a map of maps only when every running program has returned. */
+static void wait_for_programs(struct syscall_tracer *tracer)
+{
+    bpf_map_update_elem(tracer->barrier_fd, &(uint32_t){0}, &tracer->barrier_inner_fd, BPF_ANY);
+}
+
+static void warn_of_failure(struct syscall_tracer *tracer, struct error *error)
+{
+    if (error)
+        warnings_add(tracer->setup.warnings, "lost", "the result is incomplete: %s",
+                     error->message);
+    error_destroy(error);
+}
+
+static void take_counts(struct syscall_tracer *tracer, uint32_t epoch)
+{
+    const struct tracer_bpf *object = tracer->object;
+    int fd = bpf_map__fd(epoch & 1 ? object->maps.odd_counts : object->maps.even_counts);
+    int failure = bpf_results_take_counts(&tracer->results, fd);
+    if (failure)
+        warn_of_failure(tracer, error_system(failure, "cannot read the kernel's counts"));
+}
+
+static void switch_counts(struct syscall_tracer *tracer)
+{
+    tracer->results.crowded = false;
+    __atomic_store_n(&tracer->object->bss->added_counts, 0, __ATOMIC_SEQ_CST);
+    uint32_t epoch = __atomic_fetch_add(&tracer->object->bss->epoch, 1, __ATOMIC_SEQ_CST);
+    wait_for_programs(tracer);
+    take_records(tracer); /* for the paths of cgroups */
+    take_counts(tracer, epoch);
+}
+
+static bool run(struct syscall_tracer *tracer, uint64_t timeout_ns)
+{
+    struct pollfd waits[] = {
+        {.fd = tracer->setup.stop->fd, .events = POLLIN},
+        {.fd = bpf_map__fd(tracer->object->maps.ring), .events = POLLIN},
+    };
+    /* The programs wake us only when the ring is filling, so that a line costs them no wake-up. */
+    if (take_records(tracer) && tracer->records_left == RECORDS_AT_A_TIME)
+        ppoll(waits, ARRAY_SIZE(waits), &(struct timespec){0, (long)MIN(timeout_ns, POLL_NS)},
+              NULL);
+    if (tracer->results.crowded || tracer->object->bss->added_counts > TRACER_MOST_COUNTS / 8)
+        switch_counts(tracer);
+    return stop_check(tracer->setup.stop);
+}
+
+/* The kernel skips a program that is already running on the same CPU. */
+static uint64_t skipped_runs(const struct tracer_bpf *object)
+{
+    uint64_t skipped = 0;
+    struct bpf_program *program;
+    bpf_object__for_each_program(program, object->obj)
+    {
+        struct bpf_prog_info info = {0};
+        uint32_t size = sizeof info;
+        if (bpf_program__autoload(program) &&
+            !bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
+            skipped += info.recursion_misses;
+    }
+    return skipped;
+}
+
+static void collect(struct syscall_tracer *tracer)
+{
+    if (!tracer->setup.sink->tally)
+        return;
+    warn_of_failure(tracer, walk_tasks(tracer, WALK_DESCRIBE));
+    switch_counts(tracer);
+    if (tracer->setup.sink->lost)
+        *tracer->setup.sink->lost = tracer->object->bss->losses.counts +
+                                    tracer->results.unattributed + skipped_runs(tracer->object);
+}
+
+static void warn_of_losses(struct syscall_tracer *tracer)
+{
+    struct warnings *warnings = tracer->setup.warnings;
+    struct tracer_losses losses = tracer->object->bss->losses;
+    uint64_t counts = losses.counts + tracer->results.unattributed;
+    uint64_t skipped = skipped_runs(tracer->object);
+    if (losses.threads)
+        warnings_add(warnings, "map-full",
+                     "%llu threads were not traced, because the kernel's map of %d was full; "
+                     "narrow the target, or use --no-bpf-summary",
+                     losses.threads, TRACER_MOST_THREADS);
+    if (counts)
+        warnings_add(
+            warnings, "map-full",
+            "up to %" PRIu64 " calls were not counted, because the kernel's map filled "
+            "faster than it was read; narrow the trace with -e, or leave out --percentiles",
+            counts);
+    if (losses.lines)
+        warnings_add(warnings, "lost",
+                     "%llu lines were lost, because the buffer was full%s; raise -m, or narrow the "
+                     "trace with -e",
+                     losses.lines, tracer->setup.sink->tally ? " (the tables count them)" : "");
+    if (skipped)
+        warnings_add(warnings, "lost",
+                     "the kernel skipped %" PRIu64 " events while it was busy "
+                     "with another",
+                     skipped);
+}
+
+static void finish(struct syscall_tracer *tracer)
+{
+    __atomic_store_n(&tracer->object->bss->stopped, 1, __ATOMIC_SEQ_CST);
+    /* After a workload that left nothing behind, both waits can be saved. */
+    if (tracer->object->bss->live_threads) {
+        wait_for_programs(tracer);
+        while (!take_records(tracer))
+            continue;
+        warn_of_failure(tracer, walk_tasks(tracer, WALK_FINISH));
+    }
+    while (!take_records(tracer))
+        continue;
+    if (tracer->setup.sink->tally)
+        take_counts(tracer, tracer->object->bss->epoch);
+    warn_of_losses(tracer);
+}
+
+const struct syscall_tracer_kind bpf_tracer_kind = {
+    .open = open_tracer,
+    .start = start,
+    .run = run,
+    .collect = collect,
+    .finish = finish,
+    .destroy = destroy,
+};

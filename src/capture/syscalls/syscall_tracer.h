@@ -1,0 +1,50 @@
+/* The two ways of tracing system calls that do not go through perf events: BPF and ptrace. A
+ * tracer is used from the thread that opened it, and calls its sink from there. */
+#pragma once
+
+#include "base/warnings.h"
+#include "capture/target/stop.h"
+#include "syscall/event.h"
+#include "syscall/selection.h"
+
+struct syscall_tracer_options {
+    const struct syscall_selection *selection;
+    bool percentiles, cgroups;
+    bool usage;            /* CPU time and page faults */
+    uint64_t buffer_bytes; /* for lines on their way out of the kernel; 0 for the default */
+    const int_list *ignored_pids;
+};
+
+/* All of it is borrowed until `destroy`. */
+struct syscall_tracer_setup {
+    const struct syscall_tracer_options *options;
+    const struct syscall_sink *sink;
+    const struct target *target;
+    struct workload *workload; /* held, or with a pid of 0 */
+    struct stop *stop;
+    struct warnings *warnings;
+};
+
+struct syscall_tracer;
+
+struct syscall_tracer_kind {
+    /* Fills in what the workload must do before its exec; NULL if nothing. The caller frees the
+     * context. */
+    void (*prepare)(const struct syscall_tracer_options *options,
+                    const struct target_options *target, struct workload_options *workload);
+    /* Attaches. If it fails, another kind may be tried with a new workload. */
+    struct error *(*open)(const struct syscall_tracer_setup *setup, struct syscall_tracer **tracer);
+    /* Releases the workload. */
+    struct error *(*start)(struct syscall_tracer *tracer);
+    /* Traces for about `timeout_ns` at most, and says whether the trace should end. */
+    bool (*run)(struct syscall_tracer *tracer, uint64_t timeout_ns);
+    /* Brings the sink's tallies and usage up to now. */
+    void (*collect)(struct syscall_tracer *tracer);
+    /* Hands on the rest, with the calls that are still unfinished, and warns of any loss. */
+    void (*finish)(struct syscall_tracer *tracer);
+    /* How many threads have to exit before `destroy` can return; NULL if never any. */
+    size_t (*dependents)(struct syscall_tracer *tracer);
+    void (*destroy)(struct syscall_tracer *tracer);
+};
+
+extern const struct syscall_tracer_kind bpf_tracer_kind, ptrace_tracer_kind;

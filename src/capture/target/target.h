@@ -1,0 +1,46 @@
+/* What to observe: a workload, running processes or threads, a user, cgroups, or CPUs. */
+#pragma once
+
+#include "base/vector.h"
+#include "capture/target/workload.h"
+
+struct target_options {
+    bool all_cpus;       /* -a */
+    int_list cpus;       /* -C */
+    int_list pids, tids; /* -p, -t */
+    const char *user;    /* -u */
+    const char *cgroups; /* -G: one name for all events, or one for each, with commas */
+    bool no_inherit;     /* -i */
+};
+
+struct target_thread {
+    pid_t pid, tid;
+};
+
+typedef VECTOR(struct target_thread) target_thread_list;
+
+struct target {
+    const struct target_options *options; /* borrowed */
+    bool system_wide;                     /* every task on `cpus`; `threads` is then empty */
+    bool is_workload;                     /* the one thread is held before its exec */
+    int_list cpus;                        /* online ones */
+    target_thread_list threads;           /* by ascending tid */
+    uid_t uid;                            /* of -u */
+};
+
+/* With no options and no workload (NULL, or pid 0) the target is the whole system, as in perf.
+ * With both, the workload only sets how long to observe. -p, -t and -u win over -a, and
+ * -C narrows them to some CPUs. */
+MUST_CHECK struct error *target_resolve(struct target *target, const struct target_options *options,
+                                        const struct workload *workload);
+/* Adds the CPUs that are online at this moment, and that -C selects. */
+void target_list_cpus(const struct target *target, int_list *cpus);
+/* Adds the threads that -p, -t and -u select at this moment, by ascending tid. */
+void target_list_threads(const struct target *target, target_thread_list *threads);
+/* Orders a list by tid and drops repeats. */
+void target_threads_sort(target_thread_list *threads);
+/* Whether everything that -p or -t named has exited. False for other targets. */
+bool target_has_ended(const struct target *target);
+/* A descriptor of the folder of a cgroup, in the hierarchy that perf events use. */
+MUST_CHECK struct error *target_open_cgroup(const char *name, int *fd);
+void target_deinit(struct target *target);

@@ -1,0 +1,253 @@
+#include "text/diff.h"
+#include "analysis/load/profile_loader.h"
+#include "analysis/profile/caveats.h"
+#include "cli/options/input.h"
+#include "cli/options/view_options.h"
+#include "cli/process/pager.h"
+#include "tui/diff_screen.h"
+
+#define MOST_EXCESSES_NAMED 10
+
+struct settings {
+    struct input_options input;
+    struct filter filter;
+    struct diff_options diff;
+    struct diff_style style;
+    const char *sort;
+    double fail_above; /* negative if there is no limit */
+    enum view_choice view;
+    bool spans, no_inline, json, period;
+};
+
+#define AT(field) offsetof(struct settings, field)
+
+static const struct option options[] = {
+    {OPTION_STRING, 's', "sort", "KEYS", AT(sort),
+     "Match by these keys of 'stint report'. The default is dso,sym, or name with --spans."},
+    {OPTION_STRING, 'e', "event", "NAME", AT(diff.event),
+     "Only this event. The default is each that both recordings have."},
+    {OPTION_FLAG, 0, "children", NULL, AT(diff.query.children),
+     "Count a sample for each of its callers too."},
+    {OPTION_FLAG, 0, "no-inline", NULL, AT(no_inline), "Leave inlined functions out of callers."},
+    {OPTION_FLAG, 0, "spans", NULL, AT(spans), "Compare the durations of spans, not samples."},
+    {OPTION_DECIMAL, 0, "fail-above", "PERCENT", AT(fail_above),
+     "Exit with status 1 if the total or a row grew by more than this much of its old weight, and "
+     "beyond sampling noise."},
+    {OPTION_DECIMAL, 0, "percent-limit", "PERCENT", AT(diff.least_percent),
+     "Neither show nor judge rows that are below this share in both recordings."},
+    {OPTION_FLAG, 'b', "baseline-only", NULL, AT(diff.old_only), "Leave out rows that are new."},
+    {OPTION_ENUM, 'c', "compute", "ORDER", AT(diff.order),
+     "Order rows by the size of their change (delta-abs, the default), by growth (delta) or by "
+     "ratio.",
+     .choices = (const char *const[]){"delta-abs", "delta", "ratio", NULL}},
+    {OPTION_FLAG, 'p', "period", NULL, AT(period), "Show periods, as stint always does."},
+    {OPTION_FLAG, 'q', "quiet", NULL, AT(style.quiet), "Leave out the comment lines."},
+    {OPTION_FLAG, 0, "json", NULL, AT(json), "Print JSON."},
+    {OPTION_FLAG, 'f', "force", NULL, AT(input.force),
+     "Use recordings and JIT maps that belong to other users."},
+    {0},
+};
+
+/* perf diff gives its filters other letters than perf report does. */
+static const struct option filter_rows[] = {
+    {OPTION_WORDS, 'C', "comms", "NAMES", AT(filter.comms), "Only these commands.",
+     filter_parse_names},
+    {OPTION_WORDS, 'd', "dsos", "NAMES", AT(filter.objects), "Only samples in these objects.",
+     filter_parse_names},
+    {OPTION_WORDS, 'S', "symbols", "NAMES", AT(filter.symbols), "Only samples in these functions.",
+     filter_parse_names},
+    {OPTION_RANGES, 0, "pid", "PID", AT(filter.pids), "Only these processes."},
+    {OPTION_RANGES, 0, "tid", "TID", AT(filter.tids), "Only these threads."},
+    {OPTION_RANGES, 0, "cpu", "LIST", AT(filter.cpus), "Only these CPUs, as in 0,2-3."},
+    {OPTION_STRING, 0, "time", "RANGE", AT(filter.time),
+     "Only this time, as in 'stint report'. OLD:NEW gives each recording a range of its own."},
+    {0},
+};
+
+struct side {
+    struct reading reading;
+    struct filter filter;
+    char *time;
+};
+
+struct job {
+    struct settings *settings;
+    struct side old, new;
+    struct diff diff;
+};
+
+static void job_deinit(struct job *job)
+{
+    diff_deinit(&job->diff);
+    reading_deinit(&job->old.reading);
+    reading_deinit(&job->new.reading);
+    free(job->old.time);
+    free(job->new.time);
+}
+
+static void prepare_side(struct side *side, const struct settings *settings,
+                         struct catalog *catalog, bool is_old)
+{
+    const char *time = settings->filter.time, *colon = time ? strchr(time, ':') : NULL;
+    side->filter = settings->filter;
+    if (colon) {
+        side->time = is_old ? xstrndup(time, (size_t)(colon - time)) : xstrdup(colon + 1);
+        side->filter.time = *side->time ? side->time : NULL;
+    }
+    reading_init(&side->reading, catalog, &side->filter, settings->spans);
+    side->reading.profile.without_chains =
+        !settings->diff.query.children && settings->view == VIEW_TEXT;
+}
+
+/* The first recording says which tracepoint fields there are. Both profiles need the dimensions. */
+static struct error *plan(struct job *job, const struct event_table *events)
+{
+    struct settings *settings = job->settings;
+    struct sort_keys *keys = &settings->diff.query.keys;
+    const char *text = settings->sort ? settings->sort : settings->spans ? "name" : "dso,sym";
+    TRY(sort_keys_parse(keys, text, &job->old.reading.profile, events));
+    TRY(sort_keys_parse(keys, text, &job->new.reading.profile, events));
+    bool inlines = !job->new.reading.profile.without_chains && !settings->no_inline;
+    settings->diff.detail = sort_keys_detail(keys) | (inlines ? FRAMES_INLINED : 0);
+    settings->diff.query.filter = &settings->filter;
+    return NULL;
+}
+
+static struct error *add_old(void *context, struct recording *recording)
+{
+    struct job *job = context;
+    if (!job->settings->diff.query.keys.count)
+        TRY(plan(job, &recording->info.events));
+    return reading_add(&job->old.reading, recording);
+}
+
+static struct error *use_paths(struct inputs *inputs, const char *path)
+{
+    string_list_deinit(&inputs->paths);
+    return perf_file_expand(path, &inputs->paths);
+}
+
+static void note_excess(struct output *list, size_t *count, const struct diff_table *table,
+                        const struct diff_row *row, double percent)
+{
+    if (!diff_row_exceeds(row, percent) || ++*count > MOST_EXCESSES_NAMED)
+        return;
+    output_string(list, "\n  ");
+    diff_print_labels(list, table, row);
+    output_string(list, ": ");
+    diff_print_cell(list, table, row, DIFF_RATIO);
+    output_string(list, ", ");
+    diff_print_cell(list, table, row, DIFF_CHANGE);
+    output_printf(list, " of %s", table->new.event.name);
+}
+
+static struct error *check_limit(const struct diff *diff, double percent)
+{
+    AUTO_OUTPUT struct output list = OUTPUT_MEMORY;
+    size_t count = 0;
+    vector_for_each (table, &diff->tables) {
+        note_excess(&list, &count, *table, &(*table)->total, percent);
+        vector_for_each (row, &(*table)->rows)
+            note_excess(&list, &count, *table, row, percent);
+    }
+    if (count > MOST_EXCESSES_NAMED)
+        output_printf(&list, "\n  and %zu more", count - MOST_EXCESSES_NAMED);
+    return count ? error_create("these grew by more than %g%%:%s", percent, output_as_string(&list))
+                 : NULL;
+}
+
+static struct error *browse(struct job *job, struct invocation *invocation)
+{
+    CLEANUP(view_options_release) struct browser_options view = view_options(invocation, NULL);
+    return diff_browse(&view, &(struct diff_view){&job->diff, &job->old.reading.profile,
+                                                  &job->new.reading.profile, &job->settings->diff});
+}
+
+static struct error *show(struct job *job, struct invocation *invocation)
+{
+    struct settings *settings = job->settings;
+    AUTO_OUTPUT struct output output = OUTPUT_STDOUT;
+    settings->style.colour = colour_wanted(invocation);
+    pager_start(invocation);
+    if (settings->json) {
+        struct json json = json_begin_document(&output);
+        diff_json(&json, &job->diff, settings->fail_above);
+        json_end_document(&json, invocation->warnings);
+    } else {
+        diff_print(&output, &job->diff, &settings->style);
+    }
+    return output_flush(&output);
+}
+
+static struct error *run(void *untyped, struct invocation *invocation)
+{
+    struct settings *settings = untyped;
+    int count = invocation->argc;
+    if (count > 2)
+        return error_usage("diff compares two recordings, and %d are named; put the runs of each "
+                           "side in a folder",
+                           count);
+    TRY(view_choose(&settings->view, false, settings->json ? "--json" : NULL, invocation));
+    CLEANUP(inputs_deinit) struct inputs inputs = {0};
+    TRY(inputs_open(&inputs, &settings->input, invocation));
+    CLEANUP(job_deinit) struct job job = {settings};
+    prepare_side(&job.old, settings, inputs.catalog, true);
+    prepare_side(&job.new, settings, inputs.catalog, false);
+    TRY(use_paths(&inputs, count == 2 ? invocation->argv[0] : "perf.data.old"));
+    size_t old_count = inputs.paths.count;
+    TRY(inputs_for_each(&inputs, add_old, &job));
+    TRY(use_paths(&inputs, count ? invocation->argv[count - 1] : "perf.data"));
+    TRY(inputs_for_each(&inputs, reading_add, &job.new.reading));
+    if (old_count != inputs.paths.count)
+        warnings_add(invocation->warnings, "uneven",
+                     "this compares the sum of %zu recordings with the sum of %zu; give each side "
+                     "as many, or go by the shares",
+                     old_count, inputs.paths.count);
+
+    TRY(diff_build(&job.diff, &job.old.reading.profile, &job.new.reading.profile, &settings->diff));
+    bool names_matter = sort_keys_have(&settings->diff.query.keys, "sym");
+    profile_warn_of_caveats(&job.old.reading.profile, names_matter);
+    profile_warn_of_caveats(&job.new.reading.profile, names_matter);
+    spans_warn_of_unmatched(&job.old.reading.spans);
+    spans_warn_of_unmatched(&job.new.reading.spans);
+    TRY((settings->view == VIEW_TERMINAL ? browse : show)(&job, invocation));
+    return settings->fail_above >= 0 ? check_limit(&job.diff, settings->fail_above) : NULL;
+}
+
+const struct command diff_command = {
+    .name = "diff",
+    .summary = "Compare two recordings",
+    .usage = "[OPTIONS] [[OLD] NEW]",
+    .description =
+        "Shows how much each function's time changed, absolutely and as a share, and marks what is "
+        "within sampling noise. Functions are matched across rebuilt and renamed binaries. OLD is "
+        "perf.data.old and NEW is perf.data unless they are named, and each may be a folder of "
+        "recordings.",
+    .examples =
+        (const struct example[]){
+            {"stint diff", "Compare the last two recordings."},
+            {"stint diff --children before.data after.data", "Count what functions call, too."},
+            {"stint diff --fail-above 10 --percent-limit 1 main.data branch.data",
+             "Fail a CI job if anything above 1% became 10% slower."},
+            {0}},
+    .groups = (const struct option_group[]){{"Comparison", options, 0},
+                                            {"View", view_option_rows, AT(view)},
+                                            {"Filters", filter_rows, 0},
+                                            {"Symbols", symbol_option_rows, AT(input)},
+                                            {0}},
+    .refused =
+        (const struct refused_option[]){{'D', "dump-raw-trace", "use 'stint script'"},
+                                        {'F', "formula", "the columns hold both weights"},
+                                        {'m', "modules", "module symbols are always loaded"},
+                                        {'o', "order", "use --compute"},
+                                        {'t', "field-separator", "use --json"},
+                                        {'v', "verbose"},
+                                        {0, "cycles-hist"},
+                                        {0, "percentage", "shares are always of all samples"},
+                                        {0, "stream", "use 'stint export svg --base'"},
+                                        {0}},
+    .operands = OPERANDS_MIXED,
+    .settings_size = sizeof(struct settings),
+    .defaults = &(const struct settings){.fail_above = -1},
+    .run = run,
+};

@@ -1,0 +1,335 @@
+#include "analysis/profile/caveats.h"
+#include "base/parse.h"
+#include "cli/commands/live_run.h"
+#include "cli/commands/live_view.h"
+#include "cli/commands/record_run.h"
+#include "cli/options/input.h"
+#include "cli/options/report_options.h"
+#include "cli/options/view_options.h"
+#include "cli/process/pager.h"
+#include "text/span_table.h"
+
+struct settings {
+    struct span_choice choice;
+    struct input_options input;
+    struct capture_options capture;
+    struct filter filter;
+    struct report_options report;
+    const char *output, *save;
+    enum span_order order;
+    uint64_t least_duration, slowest;
+    bool json, histogram;
+    enum view_choice view;
+};
+
+struct job {
+    struct settings *settings;
+    struct invocation *invocation;
+    struct destination destination;
+    struct profile profile;
+    struct spans spans;
+    struct query query;
+};
+
+#define AT(field) offsetof(struct settings, field)
+
+static struct error *parse_least(void *field, const char *value)
+{
+    return parse_duration(value, NS_PER_MS, field)
+               ? NULL
+               : error_usage("'%s' is not a time in milliseconds, or such as 50us", value);
+}
+
+static const struct option choice_options[] = {
+    {OPTION_FLAG, 0, "locks", NULL, AT(choice.presets[PRESET_LOCKS]), "Waits on futexes, by lock."},
+    {OPTION_LIST, 0, "func", "[PATH:]SYMBOL", AT(choice.functions),
+     "Entry to return of a user or kernel function."},
+    {OPTION_FLAG, 0, "syscalls", NULL, AT(choice.presets[PRESET_SYSCALLS]), "System calls."},
+    {OPTION_FLAG, 0, "runq", NULL, AT(choice.presets[PRESET_RUNQ]),
+     "Wake-up to running, by thread."},
+    {OPTION_FLAG, 0, "block", NULL, AT(choice.presets[PRESET_BLOCK]),
+     "Disk requests, from issue to completion."},
+    {OPTION_FLAG, 0, "irq", NULL, AT(choice.presets[PRESET_IRQ]), "Interrupt handlers."},
+    {OPTION_STRING, 0, "begin", "EVENT", AT(choice.begin),
+     "The event that begins a span of your own."},
+    {OPTION_STRING, 0, "end", "EVENT", AT(choice.end), "The event that ends it."},
+    {OPTION_LIST, 0, "via", "EVENT", AT(choice.stages),
+     "An event on the way, which parts the span into stages."},
+    {OPTION_STRING, 0, "key", "FIELD[=FIELD],...", AT(choice.key),
+     "What ties an end to its begin: fields, tid, tgid or cpu. A=B names the begin's field and the "
+     "end's. The default is the thread."},
+    {0},
+};
+
+static const struct option output_options[] = {
+    {OPTION_STRING, 0, "by", "KEYS", AT(report.sort),
+     "Group by report's sort keys, stack, or the begin's fields. The default is name."},
+    {OPTION_ENUM, 's', "sort", "FIGURE", AT(order),
+     "Order by total, count, avg, min, max, p50, p90, p99, errors or name.",
+     .choices = span_order_names},
+    {OPTION_CALLBACK, 0, "duration", "MS", AT(least_duration), "Only spans at least this long.",
+     parse_least},
+    {OPTION_FLAG, 0, "histogram", NULL, AT(histogram),
+     "Show how each group's durations are spread."},
+    {OPTION_UNSIGNED, 0, "slowest", "N", AT(slowest),
+     "List the N longest spans, with their times and stacks."},
+    {OPTION_DECIMAL, 0, "percent-limit", "PERCENT", AT(report.style.least_percent),
+     "Leave out groups below this share."},
+    {OPTION_FLAG, 'n', "show-nr-samples", NULL, AT(report.style.show_samples),
+     "Show counts in call chains."},
+    {OPTION_FLAG, 'q', "quiet", NULL, AT(report.style.quiet), "Leave out the comment lines."},
+    {OPTION_STRING, 'o', "output", "FILE", AT(output), "Write the result to this file."},
+    {OPTION_FLAG, 0, "json", NULL, AT(json), "Print JSON."},
+    {0},
+};
+
+static const struct option capture_options[] = {
+    {OPTION_STRING, 0, "save", "FILE", AT(save), "Keep the recording."},
+    {OPTION_CALLBACK, 0, "stacks", "MODE", AT(capture.sampling.call_graph),
+     "How to take the begins' stacks, as record's --call-graph: auto (the default), fp, dwarf or "
+     "no.",
+     option_parse_call_graph},
+    {OPTION_CALLBACK, 'm', "mmap-pages", "SIZE", AT(capture.sampling.ring_bytes),
+     "Each CPU's buffer.", option_parse_ring_size},
+    {0},
+};
+
+/* -C and --pid choose what to capture, and with -i what to keep. */
+static const struct option own_filter_options[] = {
+    {OPTION_WORDS, 0, "comms", "NAMES", AT(filter.comms), "Only spans that these commands began."},
+    {OPTION_WORDS, 0, "dsos", "NAMES", AT(filter.objects),
+     "Only spans that began in these objects."},
+    {OPTION_WORDS, 0, "symbols", "NAMES", AT(filter.symbols),
+     "Only spans that began in these functions."},
+    {OPTION_STRING, 0, "time", "RANGE", AT(filter.time),
+     "Only spans that began in this time, as in report."},
+    {0},
+};
+
+static void job_init(struct job *job, struct catalog *catalog)
+{
+    const struct settings *settings = job->settings;
+    profile_init(&job->profile, catalog);
+    spans_init(&job->spans, &job->profile, &settings->choice, &settings->filter);
+    job->spans.least_duration = settings->least_duration;
+    job->spans.slowest_wanted = settings->slowest;
+}
+
+static void job_deinit(struct job *job)
+{
+    spans_deinit(&job->spans);
+    profile_deinit(&job->profile);
+    destination_deinit(&job->destination);
+}
+
+static struct error *begin_recording(struct job *job, struct recording *recording)
+{
+    const struct report_options *report = &job->settings->report;
+    TRY(spans_begin_recording(&job->spans, recording));
+    if (job->query.keys.count)
+        return NULL;
+    job->query.max_stack = report->max_stack;
+    const char *keys = report->sort                ? report->sort
+                       : job->spans.plan.has_locks ? "name," FIELD_LOCK_KIND
+                                                   : "name";
+    return sort_keys_parse(&job->query.keys, keys, &job->profile, &recording->info.events);
+}
+
+static struct error *add_recording(void *context, struct recording *recording)
+{
+    struct job *job = context;
+    TRY(begin_recording(job, recording));
+    return spans_read_recording(&job->spans);
+}
+
+static struct error *print_result(struct job *job)
+{
+    struct settings *settings = job->settings;
+    struct output *output = &job->destination.output;
+    struct span_style style = {settings->report.style, settings->histogram};
+    unsigned detail =
+        report_options_detail(&settings->report, &job->query) |
+        (choice_or(settings->report.inlines, true) && (settings->json || settings->slowest)
+             ? FRAMES_INLINED
+             : 0);
+    if (!job->profile.events.items[job->spans.event].has_stacks &&
+        !sort_keys_need_names(&job->query.keys))
+        detail = FRAMES_NAMELESS;
+    CLEANUP(span_report_deinit) struct span_report report;
+    span_report_init(&report, &job->spans, &job->query, detail, settings->order);
+    profile_warn_of_caveats(&job->profile, false);
+    if (!settings->output)
+        pager_start(job->invocation);
+    if (settings->json) {
+        struct json json = json_begin_document(output);
+        span_report_json(&json, &report, &style);
+        json_end_document(&json, job->invocation->warnings);
+    } else {
+        span_report_print(output, &report, &style);
+    }
+    return destination_finish(&job->destination);
+}
+
+static struct profile_view view_of(const struct job *job)
+{
+    return (struct profile_view){.query = job->query,
+                                 .style = &job->settings->report.style,
+                                 .unmatched_begins = job->spans.unmatched_begins,
+                                 .unmatched_ends = job->spans.unmatched_ends,
+                                 .order = job->settings->order};
+}
+
+static struct error *browse(struct job *job, const struct inputs *inputs)
+{
+    CLEANUP(frame_table_deinit) struct frame_table frames;
+    frame_table_init(&frames, inputs->catalog,
+                     report_options_detail(&job->settings->report, &job->query));
+    profile_warn_of_caveats(&job->profile, false);
+    CLEANUP(view_options_release)
+    struct browser_options options = view_options(job->invocation, &inputs->paths);
+    struct profile_view view = view_of(job);
+    view.profile = &job->profile;
+    view.frames = &frames;
+    return profile_browse(&options, &view);
+}
+
+static struct error *plan_live(void *context, struct recording *recording,
+                               struct live_profile *live)
+{
+    struct job *job = context;
+    job_init(job, recording->catalog);
+    TRY(begin_recording(job, recording));
+    *live = (struct live_profile){&job->profile, &job->spans, view_of(job),
+                                  report_options_detail(&job->settings->report, &job->query),
+                                  NS_PER_SECOND};
+    return NULL;
+}
+
+static struct error *read_files(struct job *job)
+{
+    CLEANUP(inputs_deinit) struct inputs inputs = {0};
+    TRY(inputs_open(&inputs, &job->settings->input, job->invocation));
+    job_init(job, inputs.catalog);
+    TRY(inputs_for_each(&inputs, add_recording, job));
+    return job->settings->view == VIEW_TERMINAL ? browse(job, &inputs) : print_result(job);
+}
+
+static struct error *read_live(struct job *job)
+{
+    struct settings *settings = job->settings;
+    CLEANUP(live_run_deinit) struct live_run live = {0};
+    struct error *error =
+        live_run_start(&live, &settings->capture, settings->json && !settings->output,
+                       &settings->input.images, job->invocation);
+    if (!live.started)
+        return error;
+    if (!error) {
+        job_init(job, live.session.catalog);
+        error = add_recording(job, live.session.recording);
+    }
+    error = error_first(error, live_run_finish(&live, job->invocation));
+    return error ? error : print_result(job);
+}
+
+static struct error *capture(struct job *job)
+{
+    struct settings *settings = job->settings;
+    struct capture_options *options = &settings->capture;
+    pid_t pid = options->target.pids.count   ? options->target.pids.items[0]
+                : options->target.tids.count ? options->target.tids.items[0]
+                                             : 0;
+    TRY(span_choice_events(&settings->choice, pid ? NULL : job->invocation->argv[0], pid,
+                           &options->events.specs, &options->sampling.switch_events));
+    if ((settings->choice.presets[PRESET_BLOCK] || settings->choice.presets[PRESET_IRQ]) &&
+        !options->target.all_cpus && !options->target.cpus.count)
+        warnings_add(job->invocation->warnings, "target",
+                     "disk completions and interrupts happen in whatever task is running, so most "
+                     "are missing; add -a");
+    settings->choice.on_this_machine = options->sampling.sample_cpu = true;
+    if (options->sampling.call_graph.mode == CALL_GRAPH_UNSET)
+        options->sampling.call_graph.mode = CALL_GRAPH_AUTO;
+    if (!settings->save && settings->view == VIEW_TERMINAL)
+        return live_view_run(
+            &(struct live_view){options, &settings->input.images, true, false, plan_live, job},
+            job->invocation);
+    if (!settings->save)
+        return read_live(job);
+    bool started;
+    struct save_options save = {{settings->save},
+                                .quiet = settings->report.style.quiet,
+                                .workload_to_stderr = settings->json && !settings->output};
+    TRY(capture_to_file(options, &save, job->invocation, &started));
+    string_list_add(&settings->input.paths, settings->save);
+    return started ? read_files(job) : NULL;
+}
+
+static struct error *run(void *untyped, struct invocation *invocation)
+{
+    struct settings *settings = untyped;
+    const struct target_options *target = &settings->capture.target;
+    bool only_live = invocation->argc || target->all_cpus || target->user || target->cgroups;
+    bool narrows = target->pids.count || target->tids.count || target->cpus.count;
+    bool captures = !settings->input.paths.count && (only_live || narrows);
+    if (!captures && (only_live || settings->save || settings->capture.sampling.ring_bytes ||
+                      settings->capture.sampling.call_graph.mode))
+        return error_usage("this mixes reading a recording with capturing one; give -i, or else a "
+                           "command, -p or -a");
+    if (settings->save && !strcmp(settings->save, "-"))
+        return error_usage("--save needs a file");
+    const char *text_flag = settings->json        ? "--json"
+                            : settings->output    ? "-o"
+                            : settings->histogram ? "--histogram"
+                            : settings->slowest   ? "--slowest"
+                                                  : NULL;
+    TRY(view_choose(&settings->view, false, text_flag, invocation));
+    TRY(report_options_settle(&settings->report, false, invocation));
+    CLEANUP(job_deinit) struct job job = {settings, invocation};
+    TRY(destination_open(&job.destination, settings->output, STDOUT_FILENO, 0666));
+    if (captures)
+        return capture(&job);
+    settings->filter.pids = target->pids;
+    settings->filter.tids = target->tids;
+    settings->filter.cpus = target->cpus;
+    return read_files(&job);
+}
+
+static void release(void *untyped)
+{
+    struct settings *settings = untyped;
+    event_options_release(&settings->capture.events);
+}
+
+const struct command spans_command = {
+    .name = "spans",
+    .summary = "Pair events into durations, with the call stacks where they began",
+    .usage = "[SPANS] [OPTIONS] [-i FILE]\nSPANS [OPTIONS] [--] COMMAND [ARGUMENTS]\nSPANS "
+             "[OPTIONS] -p PID | -a",
+    .description = "Pairs a begin event with its end, and adds up the time between them: by lock, "
+                   "function, system call or any pair of your own. It reads a recording, or "
+                   "captures by itself. With a recording and no pair, it finds the known pairs; "
+                   "-p, -t and -C then narrow what is read.",
+    .examples = (const struct example[]){{"stint spans --locks -- ./server",
+                                          "Which lock is waited for longest, and from where."},
+                                         {"stint spans --func parse_request --histogram -p 1234",
+                                          "How long a function takes, until Ctrl-C."},
+                                         {"stint spans --begin sched:sched_waking --end "
+                                          "sched:sched_switch --key pid=next_pid -a",
+                                          "A pair of your own, across threads."},
+                                         {"stint spans -i perf.data --by comm,name --slowest 5",
+                                          "Regroup a recording, and list its worst cases."},
+                                         {0}},
+    .groups = (const struct option_group[]){{"Spans", choice_options, 0},
+                                            {"Input", input_option_rows, AT(input)},
+                                            {"Capture", target_option_rows, AT(capture.target)},
+                                            {"Capture", capture_options, 0},
+                                            {"View", view_option_rows, AT(view)},
+                                            {"Output", output_options, 0},
+                                            {"Call chains", graph_option_rows, AT(report)},
+                                            {"Filters", own_filter_options, 0},
+                                            {"Symbols", symbol_option_rows, AT(input)},
+                                            {0}},
+    .operands = OPERANDS_WORKLOAD,
+    .settings_size = sizeof(struct settings),
+    .run = run,
+    .release = release,
+};

@@ -1,0 +1,211 @@
+#include <signal.h>
+
+#include "base/destination.h"
+#include "base/file.h"
+#include "base/parse.h"
+#include "cli/commands/trace_capture.h"
+#include "cli/process/diagnostic.h"
+#include "host/threads.h"
+#include "tui/syscall_browser.h"
+
+/* The view comes first, because its own functions get this as their context. */
+struct job {
+    struct syscall_view view;
+    struct syscall_observer plain;
+    struct syscall_collector collector;
+};
+
+static struct error *check(const struct trace_settings *settings,
+                           const struct invocation *invocation)
+{
+    const struct target_options *target = &settings->target;
+    const char *needs_rings = trace_flag_needing_rings(settings);
+    if (settings->input.paths.count && (invocation->argc || target->user || target->cgroups))
+        return error_usage("-i reads a recording; leave out the command, -u and -G");
+    if (settings->input.paths.count && (settings->capture || settings->bpf == CHOICE_YES))
+        return error_usage("-i reads a recording; leave out --capture and --bpf-summary");
+    if (settings->bpf == CHOICE_YES ? settings->capture > CAPTURE_BPF
+                                    : settings->bpf && settings->capture == CAPTURE_BPF)
+        return error_usage("--capture and --bpf-summary disagree; give one of them");
+    if (needs_rings && (settings->bpf == CHOICE_YES || settings->capture == CAPTURE_BPF ||
+                        settings->capture == CAPTURE_PTRACE))
+        return error_usage("%s needs the perf ring buffers; use --capture=rings", needs_rings);
+    if (!settings->view.lines && (settings->events.others.count || trace_wants_stacks(settings) ||
+                                  settings->view.most_lines))
+        return error_usage("tracepoints, --call-graph and --max-events are about lines, and -s "
+                           "prints none; use -S");
+    if (settings->events.syscalls == CHOICE_NO && !needs_rings)
+        return error_usage("--no-syscalls leaves nothing to trace; add -F or a tracepoint");
+    return NULL;
+}
+
+/* Works out what the flags imply. */
+static void complete(struct trace_settings *settings)
+{
+    struct syscall_view_options *view = &settings->view;
+    struct trace_events *events = &settings->events;
+    bool implied = settings->asks_for_summary || settings->display == VIEW_TERMINAL ||
+                   view->table.errnos || view->table.percentiles || view->table.most_rows ||
+                   settings->collector.interval_ns;
+    settings->collector.summary = settings->summary_only || settings->with_summary || implied;
+    settings->collector.percentiles = view->table.percentiles;
+    view->lines = !settings->summary_only && (settings->with_summary || !implied);
+    /* Lines have no place for the time on a CPU, so --sched brings the tables with it. */
+    settings->collector.summary |= events->sched;
+    events->sched |= settings->collector.summary && view->query.groups == GROUPS_BY_RUNTIME;
+    view->table.runtime = events->sched;
+    view->table.major_faults = events->faults & FAULTS_MAJOR;
+    view->table.minor_faults = events->faults & FAULTS_MINOR;
+    if (!events->syscalls &&
+        (settings->collector.summary || syscall_selection_is_narrow(&events->selection) ||
+         !(events->faults || events->others.count)))
+        events->syscalls = CHOICE_YES;
+}
+
+/* Each line on a terminal makes the programs that carry it call the kernel, which makes a line. */
+static void ignore_terminal_carriers(int_list *ignored)
+{
+    static const char *const carriers[] = {"sshd",      "gnome-terminal", "konsole",
+                                           "xterm",     "tmux",           "screen",
+                                           "alacritty", "mosh-server",    "kitty"};
+    for (pid_t pid = getppid(); pid > 1;) {
+        AUTO_FREE char *name = thread_name(pid);
+        for (size_t i = 0; name && i < ARRAY_SIZE(carriers); i++) {
+            if (after_prefix(name, carriers[i]))
+                vector_push(ignored, pid);
+        }
+        pid = (pid_t)thread_status_number(pid, "PPid", 0);
+    }
+}
+
+static void begin(void *context, const struct syscall_collector *collector,
+                  const char *slow_because)
+{
+    const struct job *job = context;
+    if (collector->capture == CAPTURE_PTRACE)
+        diagnostic_print("tracing with ptrace, the slow way, and times include the tracer; %s",
+                         slow_because ? slow_because : "the fast way is BPF, as root");
+    job->plain.begin(context, collector, slow_because);
+}
+
+static void linger(UNUSED void *context, size_t threads)
+{
+    diagnostic_print(
+        "waiting for %zu thread%s that the command left behind, because the calls in -e "
+        "would fail in them without a tracer; Ctrl-C kills them",
+        threads, plural(threads));
+}
+
+static void print_tool_stats(const struct job *job)
+{
+    const struct syscall_view *view = &job->view;
+    AUTO_OUTPUT struct output diagnostics = OUTPUT_STDERR;
+    output_printf(view->options.json ? &diagnostics : view->output,
+                  "Stats:\n     capture : %s\n       lines : %" PRIu64 "\n     strings : %" PRIu64
+                  "\n    fd paths : %" PRIu64 "\n",
+                  syscall_capture_name(job->collector.capture), view->lines, view->strings,
+                  view->descriptors);
+    error_discard(output_flush(&diagnostics));
+}
+
+/* A workload that cannot start has a status of its own, which an error would replace. */
+static struct error *unless_unstarted(struct error *error, const struct invocation *invocation)
+{
+    if (!error || (invocation->status != 126 && invocation->status != 127))
+        return error;
+    diagnostic_print("%s", error->message);
+    error_destroy(error);
+    return NULL;
+}
+
+static const char *text_flag(const struct trace_settings *settings)
+{
+    return settings->view.lines                                             ? "lines, as of -S"
+           : settings->view.json                                            ? "--json"
+           : settings->output                                               ? "-o"
+           : settings->tool_stats                                           ? "--tool_stats"
+           : settings->input.paths.count && settings->collector.interval_ns ? "-I on a recording"
+                                                                            : NULL;
+}
+
+static struct error *browse(const struct trace_settings *settings, struct invocation *invocation)
+{
+    const string_list *paths = &settings->input.paths;
+    CLEANUP(view_options_release) struct browser_options options = view_options(invocation, paths);
+    struct syscall_browser browser = {.lingering = linger};
+    syscall_screen_init(&browser.screen, settings->view.query, settings->view.table);
+    TRY(syscall_browser_open(&browser, &options, settings->collector, !paths->count));
+    struct error *error = trace_capture(settings, invocation, &browser.collector, false);
+    error = error_first(error, syscall_browser_finish(&browser, !error, invocation->status));
+    return unless_unstarted(error, invocation);
+}
+
+static struct error *run(void *context, struct invocation *invocation)
+{
+    struct trace_settings *settings = context;
+    complete(settings);
+    TRY(check(settings, invocation));
+    TRY(view_choose(&settings->display, false, text_flag(settings), invocation));
+    CLEANUP(destination_deinit) struct destination destination = {0};
+    TRY(destination_open(&destination, settings->output,
+                         settings->view.json ? STDOUT_FILENO : STDERR_FILENO, 0666));
+    settings->view.table.closing_total = isatty(destination.output.fd);
+    if (settings->view.lines && settings->view.table.closing_total && !settings->input.paths.count)
+        ignore_terminal_carriers(&settings->ignored_pids);
+    if (!settings->input.paths.count) {
+        vector_push(&settings->ignored_pids, getpid());
+        int_list_sort_unique(&settings->ignored_pids);
+        /* A reader that goes away must end the trace in good order, with the workload. */
+        signal(SIGPIPE, SIG_IGN);
+    }
+
+    if (settings->display == VIEW_TERMINAL)
+        return browse(settings, invocation);
+
+    struct job job = {.view = {settings->view, &destination.output, invocation->warnings}};
+    struct syscall_observer observer = job.plain = syscall_view_observer(&job.view);
+    observer.begin = begin;
+    observer.linger = linger;
+    syscall_collector_init(&job.collector, &settings->collector, &observer);
+    struct error *error =
+        trace_capture(settings, invocation, &job.collector,
+                      settings->view.json && destination.output.fd == STDOUT_FILENO);
+    if (!error && settings->tool_stats)
+        print_tool_stats(&job);
+    syscall_collector_deinit(&job.collector);
+    return error ? unless_unstarted(error, invocation) : destination_finish(&destination);
+}
+
+static void release(void *settings)
+{
+    trace_events_release(&((struct trace_settings *)settings)->events);
+}
+
+const struct command trace_command = {
+    .name = "trace",
+    .summary = "Count or list the system calls of a program",
+    .usage =
+        "[OPTIONS] [--] COMMAND [ARGUMENTS]\n[OPTIONS] -p PID | -t TID | -u USER | -G NAME | -a\n"
+        "[OPTIONS] -i FILE",
+    .description =
+        "Prints a line for each system call or, with -s, a table of counts and times for each "
+        "thread. As root it counts in the kernel with BPF, exactly and at any rate. An ordinary "
+        "user gets the same counts through ptrace, more slowly. The result goes to standard error.",
+    .examples =
+        (const struct example[]){
+            {"stint trace -s -- ./program", "Count a program's calls, thread by thread."},
+            {"stint trace -s --summary-mode=total --sort calls -p 1234",
+             "One table for a running process, until Ctrl-C."},
+            {"stint trace -e 'open*' --failure -- ./program",
+             "Show the files that it cannot open."},
+            {"stint trace -a --duration 100", "Show each call on the machine that takes 100 ms."},
+            {"stint trace -i perf.data -s --percentiles", "Sum up what 'trace record' saved."},
+            {0},
+        },
+    .groups = trace_option_groups,
+    .refused = trace_refused_options,
+    .operands = OPERANDS_WORKLOAD,
+    .settings_size = sizeof(struct trace_settings),
+    .run = run,
+    .release = release,
+};

@@ -1,0 +1,41 @@
+/* What every command that reads recordings shares: its options, and opening what they name. */
+#pragma once
+
+#include "cli/options/command.h"
+#include "pipeline/scan/recording.h"
+#include "pipeline/workers/filter.h"
+
+struct input_options {
+    string_list paths;
+    bool force;
+    struct image_options images;
+};
+
+/* -i and -f; and where symbols come from. Both are over a struct input_options. */
+extern const struct option input_option_rows[];
+extern const struct option symbol_option_rows[];
+/* Over a struct filter. */
+extern const struct option filter_option_rows[];
+/* The `parse` of its rows that take names. */
+MUST_CHECK struct error *filter_parse_names(void *field, const char *value);
+
+struct inputs {
+    struct catalog *catalog;
+    string_list paths; /* at least one, with folders of recordings expanded */
+    bool force;
+    struct meter *meter;
+};
+
+/* Without -i the input is perf.data, or standard input if that is a pipe. A long read shows its
+ * progress when stderr is a terminal. */
+MUST_CHECK struct error *inputs_open(struct inputs *inputs, const struct input_options *options,
+                                     struct invocation *invocation);
+/* Opens each recording in turn, and closes it after `use`. What it put in the catalog stays. */
+MUST_CHECK struct error *
+inputs_for_each(struct inputs *inputs,
+                struct error *(*use)(void *context, struct recording *recording), void *context);
+/* For a command that takes one recording only. */
+MUST_CHECK struct error *inputs_open_single(struct inputs *inputs, struct recording **recording);
+/* For a command that writes its result while it reads. */
+void inputs_hide_progress(struct inputs *inputs);
+void inputs_deinit(struct inputs *inputs);

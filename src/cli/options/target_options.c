@@ -1,0 +1,40 @@
+#include "cli/options/target_options.h"
+
+#define TARGET(field) offsetof(struct target_options, field)
+
+const struct option target_option_rows[] = {
+    {OPTION_FLAG, 'a', "all-cpus", NULL, TARGET(all_cpus), "observe every task on every CPU"},
+    {OPTION_RANGES, 'C', "cpu", "CPUS", TARGET(cpus), "observe these CPUs, such as 0-3,8"},
+    {OPTION_RANGES, 'p', "pid", "PID", TARGET(pids), "observe these running processes"},
+    {OPTION_RANGES, 't', "tid", "TID", TARGET(tids), "observe these running threads"},
+    {OPTION_STRING, 'u', "uid", "USER", TARGET(user), "observe the running processes of this user"},
+    {OPTION_STRING, 'G', "cgroup", "NAME", TARGET(cgroups),
+     "observe this cgroup; with commas, one for each event"},
+    {0},
+};
+
+static struct error *parse_event(void *field, const char *value)
+{
+    struct event_options *events = field;
+    events->latest = events->specs.count;
+    return event_specs_parse(value, &events->specs);
+}
+
+static struct error *parse_filter(void *field, const char *value)
+{
+    struct event_options *events = field;
+    return event_specs_set_filter(&events->specs, events->latest, value);
+}
+
+const struct option event_option_rows[] = {
+    {OPTION_CALLBACK, 'e', "event", "EVENT", 0, "events, with commas; 'stint list' names them",
+     .parse = parse_event},
+    {OPTION_CALLBACK, 0, "filter", "FILTER", 0,
+     "keep what matches, for the tracepoints of the -e before it", .parse = parse_filter},
+    {0},
+};
+
+void event_options_release(struct event_options *events)
+{
+    event_specs_deinit(&events->specs);
+}

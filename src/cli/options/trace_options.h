@@ -1,0 +1,55 @@
+/* The settings of trace, and the -e that it shares with trace record. */
+#pragma once
+
+#include "cli/options/input.h"
+#include "cli/options/target_options.h"
+#include "cli/options/view_options.h"
+#include "syscall/selection.h"
+#include "text/syscall_view.h"
+
+enum fault_kinds {
+    FAULTS_MAJOR = 1,
+    FAULTS_MINOR = 2,
+};
+
+struct other_event {
+    char *text;
+    const char *filter; /* or NULL */
+};
+
+/* What to trace. */
+struct trace_events {
+    struct syscall_selection selection;
+    VECTOR(struct other_event) others; /* tracepoints and other perf events */
+    size_t latest;                     /* the first of `others` that the last -e gave */
+    enum choice syscalls;
+    unsigned faults;
+    bool sched;
+};
+
+extern const struct option trace_event_rows[];
+void trace_events_release(struct trace_events *events);
+
+struct trace_settings {
+    struct target_options target;
+    struct trace_events events;
+    struct input_options input;
+    const char *output;
+    int_list ignored_pids;
+    struct syscall_collector_options collector;
+    struct syscall_view_options view;
+    enum view_choice display;
+    bool summary_only, with_summary, asks_for_summary;
+    bool tool_stats, kernel_stacks;
+    enum choice bpf;
+    enum syscall_capture capture;
+    uint64_t buffer_bytes, max_stack, min_stack;
+    struct call_graph_spec call_graph;
+};
+
+bool trace_wants_stacks(const struct trace_settings *settings);
+/* The flag whose lines only perf events can give, or NULL. */
+const char *trace_flag_needing_rings(const struct trace_settings *settings);
+
+extern const struct option_group trace_option_groups[];
+extern const struct refused_option trace_refused_options[];

@@ -1,0 +1,86 @@
+#include "host/threads.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "base/parse.h"
+
+static bool list_numbers(const char *path, int_list *numbers)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return false;
+    for (struct dirent *entry; (entry = readdir(folder));) {
+        uint64_t number;
+        if (parse_unsigned(entry->d_name, &number) && number <= INT_MAX)
+            vector_push(numbers, (int)number);
+    }
+    closedir(folder);
+    int_list_sort_unique(numbers);
+    return true;
+}
+
+void threads_list_processes(int_list *pids)
+{
+    list_numbers("/proc", pids);
+}
+
+bool threads_list(pid_t pid, int_list *tids)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/task", pid);
+    return list_numbers(path, tids);
+}
+
+bool thread_read_stat(pid_t tid, bool whole_process, struct thread_stat *stat)
+{
+    AUTO_FREE char *text = whole_process ? file_read_text("/proc/%d/stat", tid)
+                                         : file_read_text("/proc/%d/task/%d/stat", tid, tid);
+    /* The name comes first, and may hold anything. */
+    const char *fields = text ? strrchr(text, ')') : NULL;
+    uint64_t user, system, start;
+    if (!fields ||
+        sscanf(fields,
+               ") %c %*s %*s %*s %*s %*s %*s %" SCNu64 " %*s %" SCNu64 " %*s %" SCNu64 " %" SCNu64
+               " %*s %*s %*s %*s %*s %*s %" SCNu64,
+               &stat->state, &stat->minor_faults, &stat->major_faults, &user, &system, &start) != 6)
+        return false;
+    uint64_t tick = NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+    stat->user_ns = user * tick;
+    stat->system_ns = system * tick;
+    stat->start_ns = start * tick;
+    return true;
+}
+
+int64_t thread_status_number(pid_t tid, const char *label, int64_t fallback)
+{
+    AUTO_FREE char *status = file_read_text("/proc/%d/status", tid);
+    AUTO_FREE char *start = xasprintf("\n%s:", label);
+    const char *line = status ? strstr(status, start) : NULL;
+    if (!line)
+        return fallback;
+    const char *last = strchrnul(line + 1, '\n');
+    while (last[-1] >= '0' && last[-1] <= '9')
+        last--;
+    return strtoll(last, NULL, 10);
+}
+
+pid_t thread_process(pid_t tid)
+{
+    return (pid_t)thread_status_number(tid, "Tgid", 0);
+}
+
+bool thread_has_ended(pid_t tid, bool whole_process)
+{
+    struct thread_stat stat;
+    if (thread_read_stat(tid, false, &stat) && stat.state != 'Z' && stat.state != 'X')
+        return false;
+    /* A main thread that has exited stays a zombie while the others run. */
+    return !whole_process || thread_status_number(tid, "Threads", 0) <= 1;
+}
+
+char *thread_name(pid_t tid)
+{
+    return file_read_text("/proc/%d/comm", tid);
+}

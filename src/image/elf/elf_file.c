@@ -1,0 +1,276 @@
+#include "image/elf/elf_file.h"
+
+#include <endian.h>
+
+#include "base/file.h"
+#include "base/parse.h"
+
+#define MOST_SEGMENTS 1024
+#define MOST_NOTE_BYTES 65536
+
+struct header_table {
+    uint64_t offset, count, entry_size;
+};
+
+static struct cursor table_entry(const struct elf_file *file, struct header_table table,
+                                 uint64_t index)
+{
+    struct cursor cursor = elf_cursor(file, file->contents.bytes);
+    cursor_take(&cursor, table.offset);
+    cursor_take_array(&cursor, index, table.entry_size);
+    return cursor_split(&cursor, table.entry_size);
+}
+
+static void read_segments(struct elf_file *file, struct header_table table)
+{
+    for (uint64_t i = 0; i < MIN(table.count, MOST_SEGMENTS); i++) {
+        struct cursor cursor = table_entry(file, table, i);
+        struct elf_segment segment = {.type = cursor_u32(&cursor)};
+        if (file->wide)
+            segment.flags = cursor_u32(&cursor);
+        segment.offset = elf_word(file, &cursor);
+        segment.address = elf_word(file, &cursor);
+        elf_word(file, &cursor);
+        segment.file_size = elf_word(file, &cursor);
+        segment.memory_size = elf_word(file, &cursor);
+        if (!file->wide)
+            segment.flags = cursor_u32(&cursor);
+        segment.alignment = elf_word(file, &cursor);
+        if (cursor.failed)
+            return;
+        vector_push(&file->segments, segment);
+    }
+}
+
+static struct bytes terminated_part(struct bytes strings)
+{
+    const uint8_t *last = strings.size ? memrchr(strings.data, 0, strings.size) : NULL;
+    return (struct bytes){strings.data, last ? (size_t)(last - strings.data) + 1 : 0};
+}
+
+static bool read_section(const struct elf_file *file, struct cursor cursor, struct bytes names,
+                         struct elf_section *section)
+{
+    uint32_t name = cursor_u32(&cursor);
+    *section = (struct elf_section){.name = name < names.size ? (char *)names.data + name : ""};
+    section->type = cursor_u32(&cursor);
+    section->flags = elf_word(file, &cursor);
+    section->address = elf_word(file, &cursor);
+    uint64_t offset = elf_word(file, &cursor);
+    section->size = elf_word(file, &cursor);
+    section->link = cursor_u32(&cursor);
+    cursor_u32(&cursor);
+    section->alignment = elf_word(file, &cursor);
+    section->entry_size = elf_word(file, &cursor);
+    if (section->type != SHT_NOBITS && section->type != SHT_NULL)
+        section->bytes = bytes_slice(file->contents.bytes, offset, section->size);
+    return !cursor.failed;
+}
+
+static void read_sections(struct elf_file *file, struct header_table table, uint32_t names_index)
+{
+    struct elf_section section;
+    struct bytes names = {0};
+    if (!table.offset || !read_section(file, table_entry(file, table, 0), names, &section))
+        return;
+    /* Numbers too large for the file header are kept in section 0. */
+    if (!table.count)
+        table.count = section.size;
+    if (names_index == SHN_XINDEX)
+        names_index = section.link;
+    if (read_section(file, table_entry(file, table, names_index), names, &section))
+        names = terminated_part(section.bytes);
+    for (uint64_t i = 0; i < MIN(table.count, SHN_LORESERVE); i++) {
+        if (!read_section(file, table_entry(file, table, i), names, &section))
+            return;
+        vector_push(&file->sections, section);
+    }
+}
+
+/* A kernel module has no addresses until it is loaded. The kernel puts the code that stays after
+ * initialisation first, in the order of the sections; the rest is of no use to us. */
+static void lay_out_module(struct elf_file *file)
+{
+    uint64_t next = 0;
+    vector_for_each (section, &file->sections) {
+        if (!(section->flags & SHF_EXECINSTR) || after_prefix(section->name, ".init") ||
+            after_prefix(section->name, ".exit")) {
+            section->flags &= ~(uint64_t)SHF_ALLOC;
+            next = section->flags & SHF_EXECINSTR && next ? UINT64_MAX : next;
+            continue;
+        }
+        /* Whether .exit.text takes room depends on the kernel, so what follows it is unknown. */
+        if (next == UINT64_MAX) {
+            section->flags &= ~(uint64_t)SHF_ALLOC;
+            continue;
+        }
+        section->address = align_up(next, MAX(section->alignment, 1));
+        next = section->address + section->size;
+    }
+}
+
+bool build_id_in_notes(struct bytes notes, bool swap, struct build_id *id)
+{
+    struct cursor cursor = cursor_make(notes.data, MIN(notes.size, MOST_NOTE_BYTES), swap);
+    while (cursor_left(&cursor)) {
+        uint32_t name_size = cursor_u32(&cursor);
+        uint32_t size = cursor_u32(&cursor);
+        uint32_t type = cursor_u32(&cursor);
+        const uint8_t *name = cursor_take(&cursor, align_up(name_size, 4));
+        const uint8_t *data = cursor_take(&cursor, size);
+        if (!name || !data)
+            return false;
+        if (type == NT_GNU_BUILD_ID && name_size == 4 && !memcmp(name, "GNU", 4) && size) {
+            *id = (struct build_id){.size = (uint8_t)MIN(size, BUILD_ID_MOST)};
+            memcpy(id->bytes, data, id->size);
+            return true;
+        }
+        cursor_take(&cursor, -size & 3);
+    }
+    return false;
+}
+
+static void find_build_id(struct elf_file *file)
+{
+    vector_for_each (section, &file->sections) {
+        if (section->type == SHT_NOTE &&
+            build_id_in_notes(section->bytes, file->swap, &file->build_id))
+            return;
+    }
+    vector_for_each (segment, &file->segments) {
+        struct bytes notes = bytes_slice(file->contents.bytes, segment->offset, segment->file_size);
+        if (segment->type == PT_NOTE && build_id_in_notes(notes, file->swap, &file->build_id))
+            return;
+    }
+}
+
+struct elf_file *elf_file_create(struct mapped_file contents)
+{
+    CLEANUP(elf_file_destroyp) struct elf_file *file = NEW(struct elf_file);
+    file->contents = contents;
+    const uint8_t *identity = contents.bytes.data;
+    if (contents.bytes.size < EI_NIDENT || memcmp(identity, ELFMAG, SELFMAG) != 0)
+        return NULL;
+    file->wide = identity[EI_CLASS] == ELFCLASS64;
+    file->swap = (identity[EI_DATA] == ELFDATA2MSB) != (BYTE_ORDER == BIG_ENDIAN);
+
+    struct cursor cursor = elf_cursor(file, contents.bytes);
+    struct header_table segments, sections;
+    cursor_take(&cursor, EI_NIDENT);
+    file->type = cursor_u16(&cursor);
+    file->machine = cursor_u16(&cursor);
+    cursor_u32(&cursor);
+    file->entry = elf_word(file, &cursor);
+    segments.offset = elf_word(file, &cursor);
+    sections.offset = elf_word(file, &cursor);
+    cursor_take(&cursor, sizeof(Elf32_Word) + sizeof(Elf32_Half));
+    segments.entry_size = cursor_u16(&cursor);
+    segments.count = cursor_u16(&cursor);
+    sections.entry_size = cursor_u16(&cursor);
+    sections.count = cursor_u16(&cursor);
+    uint32_t names_index = cursor_u16(&cursor);
+    if (cursor.failed)
+        return NULL;
+    read_segments(file, segments);
+    read_sections(file, sections, names_index);
+    if (file->type == ET_REL)
+        lay_out_module(file);
+    find_build_id(file);
+    return TAKE(file);
+}
+
+struct elf_file *elf_file_open_fd(int fd)
+{
+    /* Looking first keeps a file of /proc that a recording names from being read whole. */
+    char magic[SELFMAG];
+    struct mapped_file contents;
+    if (pread_fully(fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
+        return NULL;
+    return mapped_file_open_fd(&contents, fd) ? elf_file_create(contents) : NULL;
+}
+
+struct elf_file *elf_file_open(const char *path)
+{
+    AUTO_CLOSE int fd = file_open_regular(path);
+    return fd < 0 ? NULL : elf_file_open_fd(fd);
+}
+
+void elf_file_destroy(struct elf_file *file)
+{
+    if (!file)
+        return;
+    mapped_file_deinit(&file->contents);
+    vector_deinit(&file->sections);
+    vector_deinit(&file->segments);
+    free(file);
+}
+
+const struct elf_section *elf_section_named(const struct elf_file *file, const char *name)
+{
+    for (size_t i = 0; file && i < file->sections.count; i++) {
+        const struct elf_section *section = &file->sections.items[i];
+        if (section->bytes.size && !strcmp(section->name, name))
+            return section;
+    }
+    return NULL;
+}
+
+const struct elf_section *elf_section_of_type(const struct elf_file *file, uint32_t type)
+{
+    for (size_t i = 0; file && i < file->sections.count; i++) {
+        const struct elf_section *section = &file->sections.items[i];
+        if (section->bytes.size && section->type == type)
+            return section;
+    }
+    return NULL;
+}
+
+bool elf_has_dwarf(const struct elf_file *file)
+{
+    return elf_section_named(file, ".debug_info") || elf_section_named(file, ".zdebug_info");
+}
+
+struct bytes elf_linked_strings(const struct elf_file *file, const struct elf_section *section)
+{
+    if (section->link >= file->sections.count)
+        return (struct bytes){0};
+    return terminated_part(file->sections.items[section->link].bytes);
+}
+
+const struct elf_segment *elf_segment_at_offset(const struct elf_file *file, uint64_t offset)
+{
+    vector_for_each (segment, &file->segments) {
+        if (segment->type == PT_LOAD && offset - segment->offset < segment->file_size)
+            return segment;
+    }
+    return NULL;
+}
+
+struct bytes elf_bytes_at_address(const struct elf_file *file, uint64_t address)
+{
+    vector_for_each (segment, &file->segments) {
+        uint64_t inside = address - segment->address;
+        if (segment->type == PT_LOAD && inside < segment->file_size)
+            return bytes_slice(file->contents.bytes, segment->offset + inside,
+                               segment->file_size - inside);
+    }
+    return (struct bytes){0};
+}
+
+/* Linkers put a segment at the first free offset that agrees with its address within a page. */
+void elf_restore_segment_offsets(struct elf_file *file)
+{
+    uint64_t next = 0;
+    vector_for_each (segment, &file->segments) {
+        if (segment->type != PT_LOAD)
+            continue;
+        segment->offset = next + (segment->address - next) % MAX(segment->alignment, 1);
+        segment->file_size = segment->memory_size;
+        next = segment->offset + segment->file_size;
+        /* How much of a writable segment was in the file is lost, and so is what follows it. */
+        if (segment->flags & PF_W) {
+            file->segments.count = (size_t)(segment - file->segments.items) + 1;
+            return;
+        }
+    }
+}

@@ -1,0 +1,81 @@
+#include "image/elf/elf_symbols.h"
+
+static size_t symbol_size(const struct elf_file *file)
+{
+    return file->wide ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
+}
+
+static ALWAYS_INLINE struct elf_symbol decode_symbol(const struct elf_file *file, const uint8_t *at)
+{
+    bool swap = file->swap;
+    if (file->wide)
+        return (struct elf_symbol){
+            load_u32(at, swap),     at[4], at[5], load_u16(at + 6, swap), load_u64(at + 8, swap),
+            load_u64(at + 16, swap)};
+    return (struct elf_symbol){
+        load_u32(at, swap),    at[12], at[13], load_u16(at + 14, swap), load_u32(at + 4, swap),
+        load_u32(at + 8, swap)};
+}
+
+bool elf_symbol_at(const struct elf_file *file, const struct elf_section *table, uint64_t index,
+                   struct elf_symbol *symbol)
+{
+    if (index >= table->bytes.size / symbol_size(file))
+        return false;
+    *symbol = decode_symbol(file, table->bytes.data + index * symbol_size(file));
+    return true;
+}
+
+static bool is_wanted_label(const struct elf_symbol *symbol, const struct elf_section *section,
+                            const char *name)
+{
+    int visibility = ELF64_ST_VISIBILITY(symbol->visibility);
+    /* Arm and RISC-V mark the borders of code and data with $x, $d and the like. */
+    return visibility != STV_HIDDEN && visibility != STV_INTERNAL && name[0] != '$' &&
+           (strstr(section->name, "text") || strstr(section->name, "data"));
+}
+
+static unsigned binding_flags(const struct elf_symbol *symbol)
+{
+    int binding = ELF64_ST_BIND(symbol->information);
+    return binding == STB_GLOBAL ? SYMBOL_GLOBAL : binding == STB_WEAK ? SYMBOL_WEAK : 0;
+}
+
+static void add_symbol(const struct elf_file *file, struct elf_symbol symbol, const char *name,
+                       struct symbol_table *table)
+{
+    const struct elf_section *section = &file->sections.items[symbol.section];
+    int type = ELF64_ST_TYPE(symbol.information);
+    bool wanted = type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_OBJECT ||
+                  (type == STT_NOTYPE && is_wanted_label(&symbol, section, name));
+    if (!wanted || !(section->flags & SHF_ALLOC))
+        return;
+    if (file->type == ET_REL)
+        symbol.value += section->address;
+    if (file->machine == EM_ARM && type == STT_FUNC)
+        symbol.value &= ~UINT64_C(1); /* the mark of Thumb code */
+    unsigned flags = binding_flags(&symbol);
+    if (!symbol.size) {
+        uint64_t inside = symbol.value - section->address;
+        symbol.size = inside < section->size ? section->size - inside : 0;
+        flags |= SYMBOL_UNSIZED;
+    }
+    if (symbol.size)
+        symbol_table_add(table, symbol.value, symbol.size, name, flags);
+}
+
+void elf_add_symbols(const struct elf_file *file, uint32_t type, struct symbol_table *table)
+{
+    const struct elf_section *section = elf_section_of_type(file, type);
+    if (!section)
+        return;
+    struct bytes names = elf_linked_strings(file, section);
+    size_t step = symbol_size(file), count = MIN(section->bytes.size / step, MOST_SYMBOLS);
+    vector_reserve(&table->entries, table->entries.count + count);
+    for (size_t i = 0; i < count; i++) {
+        struct elf_symbol symbol = decode_symbol(file, section->bytes.data + i * step);
+        if (symbol.name && symbol.name < names.size && symbol.section != SHN_UNDEF &&
+            symbol.section < file->sections.count)
+            add_symbol(file, symbol, (const char *)names.data + symbol.name, table);
+    }
+}

@@ -1,0 +1,243 @@
+/* An entry is the folder PATH/ID, which holds "elf", "vdso" or "kallsyms", and a link to it from
+ * .build-id/xx/REST. A module's entry holds its own lines of kallsyms, which perf does not use. */
+#include "image/store/cache.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/fs.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+
+#include "base/destination.h"
+#include "base/file.h"
+#include "image/kernel/kallsyms.h"
+#include "image/kernel/running.h"
+
+#define MOST_COPY_STEP ((size_t)1 << 30)
+
+/* What to store: the file open at `fd`, or if that is negative, `bytes`. */
+struct contents {
+    int fd;
+    struct bytes bytes;
+};
+
+char *cache_folder_path(const char *folder)
+{
+    if (!folder || !*folder)
+        folder = getenv("PERF_BUILDID_DIR");
+    if (folder && *folder)
+        return xstrdup(folder);
+    const char *home = getenv("HOME");
+    return home && *home ? xasprintf("%s/.debug", home) : NULL;
+}
+
+char *cache_entry_name(const char *path, const struct build_id *id)
+{
+    char text[BUILD_ID_TEXT_SIZE];
+    build_id_format(id, text);
+    /* A path from a recording must not lead out of the cache. */
+    CLEANUP(string_list_deinit) string_list parts = {0};
+    string_list_split(&parts, path, "/");
+    vector_for_each (part, &parts) {
+        if (!strcmp(*part, "..") || !strcmp(*part, ".") || !strcmp(*part, ".build-id"))
+            (*part)[0] = '_';
+    }
+    string_list_add(&parts, text);
+    return string_list_join(&parts, "/");
+}
+
+static char *path_by_id(const char *folder, const struct build_id *id, const char *leaf)
+{
+    char text[BUILD_ID_TEXT_SIZE] = "";
+    build_id_format(id, text);
+    return xasprintf("%s/.build-id/%.2s/%s%s%s", folder, text, text + 2, *leaf ? "/" : "", leaf);
+}
+
+bool cache_open_entry(const char *folder, const struct build_id *id, const char *leaf,
+                      struct mapped_file *contents)
+{
+    if (!folder)
+        return false;
+    AUTO_FREE char *path = path_by_id(folder, id, leaf);
+    if (mapped_file_open(contents, path))
+        return true;
+    /* Before Linux 4.8, perf's link led to the file itself. */
+    AUTO_FREE char *link = path_by_id(folder, id, "");
+    return errno == ENOTDIR && mapped_file_open(contents, link);
+}
+
+static bool has_entry(const char *folder, const struct build_id *id, const char *leaf)
+{
+    AUTO_FREE char *path = path_by_id(folder, id, leaf);
+    struct stat status;
+    return !stat(path, &status) && status.st_size;
+}
+
+/* Opens the folder `path` below `base`, making what is missing and following no link. */
+static int open_below(int base, const char *path)
+{
+    AUTO_FREE char *parts = xstrdup(path);
+    AUTO_CLOSE int fd = fcntl(base, F_DUPFD_CLOEXEC, 0);
+    for (char *rest = NULL, *part = strtok_r(parts, "/", &rest); part && fd >= 0;
+         part = strtok_r(NULL, "/", &rest)) {
+        AUTO_CLOSE int parent = take_fd(&fd);
+        int made = mkdirat(parent, part, 0700) ? errno : 0;
+        fd = openat(parent, part, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        if (fd < 0 && errno == ENOENT && made)
+            errno = made;
+    }
+    return take_fd(&fd);
+}
+
+static struct error *open_cache(const char *folder, int *fd)
+{
+    AUTO_FREE char *resolved = NULL;
+    TRY(path_resolve_trusted(folder, &resolved));
+    AUTO_CLOSE int base = open(resolved[0] == '/' ? "/" : ".", O_PATH | O_CLOEXEC);
+    *fd = open_below(base, resolved);
+    return *fd < 0 ? error_system(errno, "cannot create the build-id cache %s", folder) : NULL;
+}
+
+static int copy_contents(int to, struct contents contents)
+{
+    if (contents.fd < 0)
+        return write_fully(to, contents.bytes.data, contents.bytes.size);
+    if (!ioctl(to, FICLONE, contents.fd))
+        return 0;
+    for (off_t position = 0;;) {
+        ssize_t count = sendfile(to, contents.fd, &position, MOST_COPY_STEP);
+        if (count <= 0 && (!count || errno != EINTR))
+            return count ? errno : 0;
+    }
+}
+
+/* 0 or an errno; ESTALE if the copy turns out not to have the id `expected`. */
+static int write_file(int folder, const char *leaf, struct contents contents,
+                      const struct build_id *expected)
+{
+    AUTO_FREE char *temporary = xasprintf(".%s.%d.part", leaf, gettid());
+    unlinkat(folder, temporary, 0);
+    AUTO_CLOSE int fd = openat(folder, temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return errno;
+    int number = copy_contents(fd, contents);
+    struct build_id copied;
+    if (!number && expected &&
+        !(build_id_of_file(fd, &copied) && build_id_equal(&copied, expected)))
+        number = ESTALE;
+    if (!number && (close(take_fd(&fd)) || renameat(folder, temporary, folder, leaf)))
+        number = errno;
+    if (number)
+        unlinkat(folder, temporary, 0);
+    return number;
+}
+
+static int link_entry(int cache, const char *entry, const struct build_id *id)
+{
+    char text[BUILD_ID_TEXT_SIZE] = "";
+    build_id_format(id, text);
+    AUTO_FREE char *links = xasprintf(".build-id/%.2s", text);
+    AUTO_FREE char *target = xasprintf("../../%s", entry);
+    AUTO_FREE char *temporary = xasprintf(".%d.part", gettid());
+    AUTO_CLOSE int folder = open_below(cache, links);
+    if (folder < 0)
+        return errno;
+    unlinkat(folder, temporary, 0);
+    if (symlinkat(target, folder, temporary))
+        return errno;
+    int number = renameat(folder, temporary, folder, text + 2) ? errno : 0;
+    if (number)
+        unlinkat(folder, temporary, 0);
+    return number;
+}
+
+static struct error *store(const char *folder, const char *path, const struct build_id *id,
+                           const char *leaf, struct contents contents)
+{
+    AUTO_CLOSE int cache = -1;
+    TRY(open_cache(folder, &cache));
+    AUTO_FREE char *name = cache_entry_name(path, id);
+    AUTO_CLOSE int entry = open_below(cache, name);
+    int number = entry < 0 ? errno : write_file(entry, leaf, contents, contents.fd < 0 ? NULL : id);
+    if (!number)
+        number = link_entry(cache, name, id);
+    if (number == ESTALE)
+        return error_create("%s changed before it could be copied to the build-id cache", path);
+    if (number)
+        return error_advise(error_system(number, "cannot copy %s to %s", path, folder),
+                            "choose another cache with --buildid-dir, or none with -N");
+    return NULL;
+}
+
+struct error *cache_add_file(const char *folder, int fd, const char *path,
+                             const struct build_id *id)
+{
+    AUTO_FREE char *cache = cache_folder_path(folder);
+    if (!cache || id->size < 2 || has_entry(cache, id, "elf"))
+        return NULL;
+    return store(cache, path, id, "elf", (struct contents){fd});
+}
+
+struct error *cache_add_running_vdso(const char *folder)
+{
+    AUTO_FREE char *cache = cache_folder_path(folder);
+    CLEANUP(elf_file_destroyp) struct elf_file *vdso = running_vdso_open();
+    if (!cache || !vdso || !vdso->build_id.size || has_entry(cache, &vdso->build_id, "vdso"))
+        return NULL;
+    return store(cache, "[vdso]", &vdso->build_id, "vdso",
+                 (struct contents){-1, vdso->contents.bytes});
+}
+
+struct uncached_module {
+    struct running_module running;
+    struct build_id id;
+};
+typedef VECTOR(struct uncached_module) module_list;
+
+static void list_uncached_modules(const char *cache, module_list *modules)
+{
+    AUTO_VECTOR running_module_list loaded = {0};
+    running_modules_list(&loaded);
+    vector_for_each (module, &loaded) {
+        struct build_id id;
+        if (build_id_of_running_module(module->name, &id) && !has_entry(cache, &id, "kallsyms"))
+            vector_push(modules, (struct uncached_module){*module, id});
+    }
+}
+
+static struct error *store_modules(const char *cache, const module_list *modules,
+                                   struct mapped_file contents)
+{
+    CLEANUP(kallsyms_destroyp)
+    struct kallsyms *kallsyms = kallsyms_create((struct mapped_file){contents.bytes}, true);
+    vector_for_each (module, modules) {
+        const struct kallsyms_module *found = kallsyms_module(kallsyms, module->running.name);
+        /* An entry is made even for one without symbols, so that it is not tried at every run. */
+        struct bytes lines = found ? found->lines : (struct bytes){(const uint8_t *)"\n", 1};
+        TRY(store(cache, module->running.name, &module->id, "kallsyms",
+                  (struct contents){-1, lines}));
+    }
+    return NULL;
+}
+
+struct error *cache_add_running_kernel(const char *folder)
+{
+    AUTO_FREE char *cache = cache_folder_path(folder);
+    struct build_id id;
+    if (!cache || !build_id_of_running_kernel(&id))
+        return NULL;
+    bool has_kernel = has_entry(cache, &id, "kallsyms");
+    AUTO_VECTOR module_list modules = {0};
+    list_uncached_modules(cache, &modules);
+    if ((has_kernel && !modules.count) || !kallsyms_shows_addresses(RUNNING_KALLSYMS))
+        return NULL;
+    CLEANUP(mapped_file_deinit) struct mapped_file contents = {0};
+    if (!mapped_file_open(&contents, RUNNING_KALLSYMS))
+        return error_system(errno, "cannot read " RUNNING_KALLSYMS);
+    if (!has_kernel)
+        TRY(store(cache, KERNEL_NAME, &id, "kallsyms", (struct contents){-1, contents.bytes}));
+    return modules.count ? store_modules(cache, &modules, contents) : NULL;
+}

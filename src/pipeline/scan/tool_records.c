@@ -1,0 +1,114 @@
+#include "pipeline/scan/tool_records.h"
+
+#define LARGEST_PREAMBLE ((size_t)512 << 20)
+
+/* What a pipe said of itself before its first seal has no checksum, so this copy replaces it. */
+static struct error *end_preamble(struct recording *recording, struct cursor payload)
+{
+    AUTO_OUTPUT struct output preamble = recording->preamble;
+    recording->preamble = OUTPUT_MEMORY;
+    if (cursor_u64(&payload) != preamble.size || !recording->reader.sealed ||
+        recording->has_preamble || recording->is_described)
+        return NULL;
+    recording->has_preamble = true;
+    if (recording->reader.stream->sealed)
+        perf_file_check_prefix(&recording->file, cursor_u64(&payload),
+                               recording->catalog->warnings);
+    recording_info_deinit(&recording->info);
+    recording_info_init(&recording->info, false);
+    return recording_info_add_records(&recording->info, output_contents(&preamble));
+}
+
+static void add_jit_data(struct recording *recording, struct cursor payload)
+{
+    int32_t pid = (int32_t)cursor_u32(&payload);
+    uint32_t format = cursor_u32(&payload);
+    if (!payload.failed && format <= JIT_DUMP)
+        image_store_add_jit_data(recording->local_images, pid, format,
+                                 (struct bytes){payload.at, cursor_left(&payload)});
+}
+
+static struct error *take_extension(struct recording *recording, struct record record)
+{
+    struct extension extension = extension_of(record, recording->info.events.swap);
+    struct cursor payload = extension.payload;
+    if (recording->relay.take) {
+        recording->relay.take(recording->relay.context, record);
+        return NULL;
+    }
+    switch (extension.kind) {
+    case EXTENSION_PREAMBLE:
+        if (recording->preamble.size < LARGEST_PREAMBLE)
+            output_bytes(&recording->preamble, payload.at, cursor_left(&payload));
+        return NULL;
+    case EXTENSION_PREAMBLE_END:
+        return end_preamble(recording, payload);
+    case EXTENSION_JIT_DATA:
+        add_jit_data(recording, payload);
+        return NULL;
+    case EXTENSION_ENDING:
+        recording->ending.header_checksum = cursor_u64(&payload);
+        recording->ending.trailer_checksum = cursor_u64(&payload);
+        recording->ending.trailer_size = cursor_u64(&payload);
+        recording->has_ending = !payload.failed;
+        return NULL;
+    case EXTENSION_MARKED_EVENT:
+    case EXTENSION_MORE_IDS:
+    case EXTENSION_CPU_TIME:
+        return recording_info_add_record(&recording->info, record);
+    default:
+        warnings_add(recording->catalog->warnings, "newer",
+                     "%s has additions from a newer stint, which are left out; upgrade to use them",
+                     recording->file.name);
+        return NULL;
+    }
+}
+
+static void add_deferred_chain(struct recording *recording, struct record record)
+{
+    struct side_record side;
+    side_record_decode(&side, &recording->info.events, record);
+    struct counter_key key = {side.deferred.cookie, (uint32_t)side.tid};
+    struct words chain = side.deferred.chain;
+    chain.data = arena_copy(&recording->info.arena, chain.data, chain.count * 8);
+    table_get(&recording->deferred, &key)->chain = chain;
+}
+
+static struct error *take_note(struct recording *recording, const struct held_record *note)
+{
+    bool swap = recording->info.events.swap;
+    struct record record = record_at(note->data, swap);
+    switch (record.type) {
+    case EXTENSION_RECORD:
+        return take_extension(recording, record);
+    case RECORD_CALLCHAIN_DEFERRED:
+        add_deferred_chain(recording, record);
+        return NULL;
+    case RECORD_TRACING_DATA:
+        return recording_info_add_feature(
+            &recording->info, FEATURE_TRACING_DATA,
+            cursor_make(record.data + record.size, note->moment, swap));
+    case RECORD_ATTR:
+        /* The events of a file were fixed before it was scanned. */
+        if (!recording->file.is_pipe_format || recording->has_preamble)
+            return error_create("an ATTR record stands where none can");
+        return recording_info_add_record(&recording->info, record);
+    default:
+        return recording_info_add_record(&recording->info, record);
+    }
+}
+
+struct error *notes_take_in(struct recording *recording)
+{
+    vector_for_each (note, &recording->scan.notes) {
+        CLEANUP(error_destroyp) struct error *error = take_note(recording, note);
+        if (error)
+            warnings_add_damage(recording->catalog->warnings, "damaged", "%s: %s",
+                                recording->file.name, error->message);
+        free(note->data);
+    }
+    recording->scan.notes.count = 0;
+    if (recording->info.events.list.count == MOST_EVENTS)
+        return error_create("it has more events than the limit of %d", MOST_EVENTS - 1);
+    return NULL;
+}

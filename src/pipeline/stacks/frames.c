@@ -1,0 +1,74 @@
+#include "pipeline/stacks/frames.h"
+
+struct frame location_function(const struct location *location)
+{
+    static const char *const markers[] = {
+        [MARKER_TRUNCATED] = "[truncated]",
+        [MARKER_OFF_CPU] = "[off-cpu]",
+        [MARKER_RUNNABLE] = "[runnable]",
+        [MARKER_OVERFLOW] = "[too many stacks]",
+    };
+    if (!location->image)
+        return (struct frame){markers[location->marker], location->offset};
+    const struct image_key *key = image_key_of(location->image);
+    if (key->kind == IMAGE_OTHER && key->anchor_address)
+        return (struct frame){key->name, key->anchor_address};
+    struct symbol symbol;
+    if (!image_find_symbol(location->image, location->offset, &symbol))
+        return (struct frame){0};
+    return (struct frame){symbol.name, symbol.start, .made_up = symbol.made_up};
+}
+
+size_t location_frames(const struct location *location, unsigned detail,
+                       struct frame frames[MOST_INLINED_FRAMES])
+{
+    if (detail & FRAMES_NAMELESS) {
+        frames[0] = (struct frame){"[unknown]"};
+        return 1;
+    }
+    struct frame function = location_function(location);
+    struct source_frame sources[MOST_INLINED_FRAMES];
+    size_t count = detail && location->image
+                       ? image_source_frames(location->image, location->offset,
+                                             detail & FRAMES_LINES, sources, ARRAY_SIZE(sources))
+                       : 0;
+    frames[0] = function;
+    if (!(detail & FRAMES_INLINED))
+        count = MIN(count, 1);
+    for (size_t i = 0; i < count; i++) {
+        bool inlined = i + 1 < count;
+        frames[i] = inlined ? (struct frame){sources[i].function, function.start, .inlined = true}
+                            : function;
+        frames[i].file = sources[i].file;
+        frames[i].line = sources[i].line;
+    }
+    return MAX(count, 1);
+}
+
+const char *location_object_name(const struct location *location)
+{
+    if (location->marker)
+        return location_function(location).function;
+    return location->image ? image_key_of(location->image)->name : "[unknown]";
+}
+
+const char *location_object_path(const struct location *location)
+{
+    return location->image ? image_key_of(location->image)->path : "[unknown]";
+}
+
+char location_level(const struct location *location)
+{
+    switch (location->mode) {
+    case PERF_RECORD_MISC_KERNEL:
+        return 'k';
+    case PERF_RECORD_MISC_USER:
+        return '.';
+    case PERF_RECORD_MISC_GUEST_KERNEL:
+        return 'g';
+    case PERF_RECORD_MISC_GUEST_USER:
+        return 'u';
+    default:
+        return 'H';
+    }
+}

@@ -1,0 +1,219 @@
+/* Puts a sample's call chain together from whatever it carries: the kernel's chain, a deferred
+ * part, a copy of the user stack, or the CPU's branch records. */
+#include <sys/uio.h>
+
+#include "machine/mappings.h"
+#include "pipeline/workers/resolver.h"
+#include "syscall/syscall.h"
+#include "unwind/unwind.h"
+
+#define USUAL_KERNEL_LIMIT 127
+#define MOST_CONTEXTS 4
+#define SMALLEST_PAGE 4096
+#define MOST_PAGES_COPIED 16
+
+struct code_search {
+    struct stack_resolver *resolver;
+    const struct address_space *space;
+    uint64_t moment;
+    /* Neighbouring frames are mostly in one page or one mapping. */
+    const struct mapping *mapping;
+    struct unwind_module *module;
+};
+
+static bool is_context(uint64_t address)
+{
+    return address >= (uint64_t)PERF_CONTEXT_MAX;
+}
+
+static struct cached_code look_up_code(const struct code_search *search, struct place_key key,
+                                       uint64_t address)
+{
+    struct cached_code *code = table_get(&search->resolver->code, &key);
+    if (UNLIKELY(!interval_holds(code->valid, search->moment))) {
+        code->valid = INTERVAL_ALWAYS;
+        code->mapping =
+            search->space ? address_space_find(search->space, address, search->moment, &code->valid)
+                          : NULL;
+    }
+    return *code;
+}
+
+static struct unwind_code find_code(void *context, uint64_t address)
+{
+    struct code_search *search = context;
+    /* Mappings are whole pages. */
+    struct place_key key = {address / SMALLEST_PAGE, search->space ? search->space->id : 0};
+    struct cached_code *code =
+        &search->resolver->recent_code[key.address % ARRAY_SIZE(search->resolver->recent_code)];
+    if (UNLIKELY(code->key.address != key.address || code->key.where != key.where ||
+                 !interval_holds(code->valid, search->moment)))
+        *code = look_up_code(search, key, address);
+    const struct mapping *mapping = code->mapping;
+    if (!mapping || !mapping->executable)
+        return (struct unwind_code){UNWIND_CODE_NONE};
+    if (!mapping->unwind)
+        return (struct unwind_code){UNWIND_CODE_JIT};
+    if (mapping != search->mapping) {
+        search->mapping = mapping;
+        search->module = mapping_unwind_module(mapping);
+    }
+    return (struct unwind_code){UNWIND_CODE_MODULE, search->module, address - mapping->bias};
+}
+
+static enum arch arch_of(const struct recording_info *info, const struct sample *sample)
+{
+    enum arch arch = info->arch_name ? info->arch : ARCH_NATIVE;
+    bool is_compat = sample->user_abi == PERF_SAMPLE_REGS_ABI_32 && syscall_compat_arch(arch);
+    return is_compat ? syscall_compat_arch(arch) : arch;
+}
+
+/* Reading a page that was never written maps the shared page of zeroes there. That costs the thread
+ * no memory, and the kernel's later copies go past it. */
+static void bring_in_stack(pid_t tid, uint64_t from)
+{
+    char bytes[MOST_PAGES_COPIED];
+    struct iovec pages[MOST_PAGES_COPIED];
+    for (size_t i = 0; i < MOST_PAGES_COPIED; i++)
+        pages[i] = (struct iovec){(void *)(uintptr_t)(from + i * SMALLEST_PAGE), 1};
+    process_vm_readv(tid, &(struct iovec){bytes, sizeof bytes}, 1, pages, MOST_PAGES_COPIED, 0);
+}
+
+static enum stack_fault explain_short_copy(const struct worker *worker, const struct sample *sample,
+                                           const struct unwind_request *request)
+{
+    uint64_t end = unwind_stack_pointer(request) + request->stack.size;
+    if (request->stack.size >= sample->layout->attr.sample_stack_user || end % SMALLEST_PAGE)
+        return STACK_SHORT_COPY;
+    if (worker->recording->is_live)
+        bring_in_stack(sample->tid, end);
+    return STACK_ABSENT_PAGE;
+}
+
+static enum stack_fault append_unwound(struct worker *worker, const struct sample *sample)
+{
+    static const enum stack_fault faults[] = {
+        [UNWIND_COMPLETE] = STACK_WHOLE,
+        [UNWIND_SHORT_STACK] = STACK_SHORT_COPY,
+        [UNWIND_MISSING_RULES] = STACK_MISSING_RULES,
+        [UNWIND_BAD_FRAME] = STACK_BAD_FRAME,
+        [UNWIND_TOO_DEEP] = STACK_TOO_DEEP,
+    };
+    struct stack_resolver *resolver = worker->resolver;
+    if (!resolver->unwinder)
+        resolver->unwinder = unwinder_create();
+    if (UNLIKELY(resolver->code.count > MOST_CACHED))
+        table_clear(&resolver->code);
+    uint64_t registers[64];
+    for (size_t i = 0; i < sample->user_registers.count; i++)
+        registers[i] = words_at(sample->user_registers, i, sample->layout->swap);
+    struct code_search search = {resolver, worker_task(worker, sample)->space, sample->moment};
+    struct unwind_request request = {
+        .arch = arch_of(&worker->recording->info, sample),
+        .register_mask = sample->layout->attr.sample_regs_user,
+        .registers = registers,
+        .stack = sample->user_stack,
+        .find_code = find_code,
+        .context = &search,
+    };
+    vector_push(&resolver->addresses, (uint64_t)PERF_CONTEXT_USER);
+    vector_reserve(&resolver->addresses, resolver->addresses.count + MOST_UNWOUND_FRAMES);
+    size_t count = 0;
+    enum unwind_outcome outcome = unwinder_walk(
+        resolver->unwinder, &request, resolver->addresses.items + resolver->addresses.count,
+        MOST_UNWOUND_FRAMES, &count);
+    resolver->addresses.count += count;
+    return outcome == UNWIND_SHORT_STACK ? explain_short_copy(worker, sample, &request)
+                                         : faults[outcome];
+}
+
+static void append_words(struct stack_resolver *resolver, struct words words, bool swap)
+{
+    vector_reserve(&resolver->addresses, resolver->addresses.count + words.count);
+    for (size_t i = 0; i < words.count; i++)
+        resolver->addresses.items[resolver->addresses.count++] = words_at(words, i, swap);
+}
+
+/* How many of the chain's words precede its user part. */
+static size_t count_before_user(struct words chain, bool swap)
+{
+    size_t count = 0;
+    for (; count < chain.count; count++) {
+        uint64_t word = words_at(chain, count, swap);
+        if (word == (uint64_t)PERF_CONTEXT_USER || word == CONTEXT_USER_DEFERRED)
+            break;
+    }
+    return count;
+}
+
+/* Each record is a call that has not returned, the latest first. */
+static void append_branches(struct stack_resolver *resolver, const struct sample *sample,
+                            size_t kernel_words)
+{
+    bool swap = sample->layout->swap;
+    vector_push(&resolver->addresses, (uint64_t)PERF_CONTEXT_USER);
+    vector_push(&resolver->addresses, kernel_words + 1 < sample->chain.count
+                                          ? words_at(sample->chain, kernel_words + 1, swap)
+                                          : words_at(sample->branches, 1, swap));
+    for (size_t i = 0; i < sample->branches.count; i += 3)
+        vector_push(&resolver->addresses, words_at(sample->branches, i, swap) + 1);
+}
+
+static enum stack_fault append_deferred(struct worker *worker, const struct sample *sample)
+{
+    bool swap = sample->layout->swap;
+    struct counter_key key = {words_at(sample->chain, sample->chain.count - 1, swap),
+                              (uint32_t)sample->tid};
+    const struct deferred_chain *deferred = table_find(&worker->recording->deferred, &key);
+    if (!deferred)
+        return STACK_BAD_FRAME;
+    vector_push(&worker->resolver->addresses, (uint64_t)PERF_CONTEXT_USER);
+    append_words(worker->resolver, deferred->chain, swap);
+    return STACK_WHOLE;
+}
+
+static enum stack_fault recorded_fault(const struct sample *sample)
+{
+    const struct event_desc *event = sample->layout;
+    unsigned mark = event->marked ? (sample->record.misc & MARK_FAULT_MASK) >> MARK_FAULT_SHIFT : 0;
+    if (event->marked)
+        return mark < STACK_FAULT_COUNT ? mark : STACK_BAD_FRAME;
+    size_t limit = event->attr.sample_max_stack ? event->attr.sample_max_stack : USUAL_KERNEL_LIMIT;
+    if (LIKELY(sample->chain.count < limit) || sample->chain.count > limit + MOST_CONTEXTS)
+        return STACK_WHOLE;
+    size_t frames = 0;
+    for (size_t i = 0; i < sample->chain.count; i++)
+        frames += !is_context(words_at(sample->chain, i, event->swap));
+    return frames == limit ? STACK_KERNEL_LIMIT : STACK_WHOLE;
+}
+
+struct chain worker_chain(struct worker *worker, const struct sample *sample)
+{
+    const struct event_desc *event = sample->layout;
+    struct chain chain = {sample->chain, recorded_fault(sample)};
+    bool has_dump = sample_has(sample, PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER) &&
+                    sample->user_registers.count && chain.fault != STACK_FELL_BEHIND;
+    bool has_calls = sample_has(sample, PERF_SAMPLE_BRANCH_STACK) && sample->branches.count &&
+                     event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
+    bool is_deferred = sample->chain.count >= 2 && words_at(sample->chain, sample->chain.count - 2,
+                                                            event->swap) == CONTEXT_USER_DEFERRED;
+    if (LIKELY(!has_dump && !has_calls && !is_deferred && !event->swap))
+        return chain;
+
+    struct stack_resolver *resolver = worker->resolver;
+    struct words kept = sample->chain;
+    if (has_dump || has_calls || is_deferred)
+        kept.count = count_before_user(kept, event->swap);
+    resolver->addresses.count = 0;
+    append_words(resolver, kept, event->swap);
+    if (has_dump)
+        chain.fault = append_unwound(worker, sample);
+    else if (has_calls)
+        append_branches(resolver, sample, kept.count);
+    else if (is_deferred)
+        chain.fault = append_deferred(worker, sample);
+    chain.unwound = has_dump || has_calls;
+    chain.words =
+        (struct words){(const uint8_t *)resolver->addresses.items, resolver->addresses.count};
+    return chain;
+}

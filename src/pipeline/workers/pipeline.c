@@ -1,0 +1,223 @@
+#include "pipeline/workers/pipeline.h"
+
+#include <unistd.h>
+
+#include "base/parallel.h"
+#include "pipeline/workers/batch.h"
+#include "pipeline/workers/deliver.h"
+
+/* A turn usually comes within microseconds, and waking a sleeping thread takes far longer. */
+#define SPINS_BEFORE_SLEEP 20000
+#define LOADER_POLL_MICROSECONDS 500
+
+struct seat {
+    struct worker worker;
+    struct batch batch;
+};
+
+struct pipeline {
+    struct recording *recording;
+    struct consumer consumer;
+    struct batcher batcher;
+    interval_list time_ranges;
+    struct seat *seats[MOST_THREADS];
+    uint64_t rejected; /* by workers that are gone */
+
+    pthread_mutex_t batcher_lock, turn_lock;
+    pthread_cond_t turn_changed;
+    atomic_uint_fast64_t committed;
+    atomic_bool stopped;
+    struct error *error; /* under turn_lock */
+};
+
+static struct seat *seat_for(struct pipeline *pipeline, unsigned thread)
+{
+    if (!pipeline->seats[thread]) {
+        struct seat *seat = pipeline->seats[thread] = NEW(struct seat);
+        const struct consumer *consumer = &pipeline->consumer;
+        worker_init(&seat->worker, pipeline->recording,
+                    filter_is_empty(consumer->filter) ? NULL : consumer->filter,
+                    &pipeline->time_ranges);
+        seat->worker.pipeline = pipeline;
+        seat->worker.context = consumer->context;
+        seat->worker.state = xcalloc(1, consumer->state_size);
+    }
+    return pipeline->seats[thread];
+}
+
+static bool take_batch(struct pipeline *pipeline, struct batch *batch, unsigned thread)
+{
+    pthread_mutex_lock(&pipeline->batcher_lock);
+    bool taken = !pipeline->stopped && batcher_next(&pipeline->batcher, batch);
+    uint64_t done = pipeline->batcher.bytes_done, total = pipeline->batcher.bytes_total;
+    pthread_mutex_unlock(&pipeline->batcher_lock);
+    const struct recording *recording = pipeline->recording;
+    const struct progress *progress = &recording->catalog->progress;
+    if (progress->report && !thread && !recording->is_live)
+        progress->report(progress->context, recording->file.name, done,
+                         recording->finished ? total : 0);
+    return taken;
+}
+
+static void finish_batch(struct pipeline *pipeline, struct seat *seat, struct error *error)
+{
+    const struct consumer *consumer = &pipeline->consumer;
+    uint64_t number = seat->batch.number;
+    for (int spins = 0;
+         consumer->ordered && pipeline->committed != number && spins < SPINS_BEFORE_SLEEP; spins++)
+        continue;
+    pthread_mutex_lock(&pipeline->turn_lock);
+    while (consumer->ordered && pipeline->committed != number)
+        pthread_cond_wait(&pipeline->turn_changed, &pipeline->turn_lock);
+    if (!error && !pipeline->stopped && consumer->commit)
+        error = consumer->commit(&seat->worker);
+    if (error) {
+        pipeline->error = error_first(pipeline->error, error);
+        pipeline->stopped = true;
+    }
+    pthread_mutex_unlock(&pipeline->turn_lock);
+    seat->worker.output.size = 0;
+    if (!consumer->ordered)
+        return;
+    pthread_mutex_lock(&pipeline->turn_lock);
+    pipeline->committed++;
+    pthread_mutex_unlock(&pipeline->turn_lock);
+    pthread_cond_broadcast(&pipeline->turn_changed);
+}
+
+static bool has_batches(struct pipeline *pipeline)
+{
+    pthread_mutex_lock(&pipeline->batcher_lock);
+    bool has = !pipeline->stopped && !batcher_is_empty(&pipeline->batcher);
+    pthread_mutex_unlock(&pipeline->batcher_lock);
+    return has;
+}
+
+/* Loading the kernel's symbols cannot be split, so it would end last if it had to share a CPU. */
+static void give_way_to_loader(struct pipeline *pipeline)
+{
+    while (pipeline->recording->catalog->loader_is_busy && has_batches(pipeline))
+        usleep(LOADER_POLL_MICROSECONDS);
+}
+
+static void work(void *context, UNUSED size_t index, unsigned thread)
+{
+    struct pipeline *pipeline = context;
+    struct seat *seat = seat_for(pipeline, thread);
+    worker_start_window(&seat->worker);
+    while (take_batch(pipeline, &seat->batch, thread)) {
+        struct error *error = batch_load(&seat->batch, pipeline->recording);
+        if (!error)
+            deliver_batch(&seat->batch, &seat->worker, &pipeline->consumer);
+        finish_batch(pipeline, seat, error);
+        if (thread && thread + 1 == parallel_thread_count())
+            give_way_to_loader(pipeline);
+    }
+}
+
+struct pipeline *pipeline_create(struct recording *recording, const struct consumer *consumer)
+{
+    struct pipeline *pipeline = NEW(struct pipeline);
+    pipeline->recording = recording;
+    pipeline->consumer = *consumer;
+    pipeline->batcher = (struct batcher){.recording = recording, .ordered = consumer->ordered};
+    pthread_cond_init(&pipeline->turn_changed, NULL);
+    return pipeline;
+}
+
+static struct error *prepare_filter(struct pipeline *pipeline)
+{
+    const struct recording *recording = pipeline->recording;
+    const struct filter *filter = pipeline->consumer.filter;
+    if (!filter)
+        return NULL;
+    vector_for_each (event, &recording->info.events.list) {
+        bool lacks_cpu = filter->cpus.count && !(*event)->sample.cpu;
+        if (!event_is_dummy(*event) && (lacks_cpu || (filter->time && !(*event)->sample.time)))
+            return error_create("%s has no %s in the samples of %s", recording->file.name,
+                                lacks_cpu ? "CPU" : "time", (*event)->name);
+    }
+    if (!filter->time || pipeline->time_ranges.count)
+        return NULL;
+    const struct tally *tally = &recording->scan.tally;
+    const struct recording_info *info = &recording->info;
+    struct interval whole = {info->first_time, info->last_time + (info->last_time != 0)};
+    if (recording->finished)
+        whole = (struct interval){tally->first_time, tally->last_time + 1};
+    return time_ranges_parse(filter->time, whole, &pipeline->time_ranges);
+}
+
+static void warn_of_rejects(const struct pipeline *pipeline)
+{
+    uint64_t rejected = pipeline->rejected;
+    for (size_t i = 0; i < MOST_THREADS; i++)
+        rejected += pipeline->seats[i] ? pipeline->seats[i]->worker.rejected : 0;
+    if (rejected)
+        warnings_add_damage(pipeline->recording->catalog->warnings, "damaged",
+                            "%s: %" PRIu64 " %s left out", pipeline->recording->file.name, rejected,
+                            rejected == 1
+                                ? "sample is malformed or has an impossible value, and is"
+                                : "samples are malformed or have impossible values, and are");
+}
+
+struct error *pipeline_step(struct pipeline *pipeline)
+{
+    TRY(recording_advance(pipeline->recording));
+    TRY(prepare_filter(pipeline));
+    uint64_t before = pipeline->batcher.bytes_total;
+    batcher_start_window(&pipeline->batcher);
+    /* A thread is not worth starting for less than a quarter of a megabyte. */
+    size_t worthwhile = 1 + (pipeline->batcher.bytes_total - before) / (256 << 10);
+    parallel_for(MIN(worthwhile, parallel_thread_count()), work, pipeline);
+    for (size_t i = 0; pipeline->consumer.window_done && i < MOST_THREADS; i++) {
+        if (pipeline->seats[i])
+            pipeline->consumer.window_done(&pipeline->seats[i]->worker);
+    }
+    if (pipeline->error || !pipeline_is_done(pipeline))
+        return TAKE(pipeline->error);
+    warn_of_rejects(pipeline);
+    return perf_file_check_size(&pipeline->recording->file);
+}
+
+bool pipeline_is_done(const struct pipeline *pipeline)
+{
+    return pipeline->stopped || pipeline->recording->finished;
+}
+
+void worker_stop_pipeline(struct worker *worker)
+{
+    worker->pipeline->stopped = true;
+}
+
+void pipeline_drop_workers(struct pipeline *pipeline)
+{
+    for (size_t i = 0; i < MOST_THREADS; i++) {
+        struct seat *seat = pipeline->seats[i];
+        if (!seat)
+            continue;
+        if (pipeline->consumer.release)
+            pipeline->consumer.release(&seat->worker);
+        pipeline->rejected += seat->worker.rejected;
+        free(seat->worker.state);
+        worker_deinit(&seat->worker);
+        batch_deinit(&seat->batch);
+        free(TAKE(pipeline->seats[i]));
+    }
+}
+
+void pipeline_destroy(struct pipeline *pipeline)
+{
+    pipeline_drop_workers(pipeline);
+    batcher_deinit(&pipeline->batcher);
+    vector_deinit(&pipeline->time_ranges);
+    pthread_cond_destroy(&pipeline->turn_changed);
+    free(pipeline);
+}
+
+struct error *pipeline_run(struct recording *recording, const struct consumer *consumer)
+{
+    CLEANUP(pipeline_destroyp) struct pipeline *pipeline = pipeline_create(recording, consumer);
+    while (!pipeline_is_done(pipeline))
+        TRY(pipeline_step(pipeline));
+    return NULL;
+}

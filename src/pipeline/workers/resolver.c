@@ -1,0 +1,239 @@
+#include "pipeline/workers/resolver.h"
+
+#include "unwind/unwind.h"
+
+#define LOWEST_X86_64_KERNEL_CODE UINT64_C(0xffffffff80000000)
+
+/* How an address of a chain relates to the instruction that it stands for. */
+enum address_role {
+    ADDRESS_EXACT,
+    ADDRESS_RETURN,
+    ADDRESS_UNWOUND_RETURN,
+};
+
+struct inquiry {
+    struct worker *worker;
+    const struct sample *sample;
+    const struct address_space *space;
+    struct interval valid; /* of all the answers so far */
+};
+
+void stack_resolver_forget(struct stack_resolver *resolver)
+{
+    table_clear(&resolver->places);
+    table_clear(&resolver->stacks);
+    table_clear(&resolver->code);
+    memset(resolver->recent_code, 0, sizeof resolver->recent_code);
+}
+
+void stack_resolver_destroy(struct stack_resolver *resolver)
+{
+    table_deinit(&resolver->places);
+    table_deinit(&resolver->stacks);
+    table_deinit(&resolver->code);
+    vector_deinit(&resolver->addresses);
+    vector_deinit(&resolver->locations);
+    if (resolver->unwinder)
+        unwinder_destroy(resolver->unwinder);
+    free(resolver);
+}
+
+static void look_up_place(const struct inquiry *inquiry, const struct address_space *space,
+                          unsigned mode, enum address_role role, struct cached_place *place)
+{
+    const struct sample *sample = inquiry->sample;
+    uint64_t address = place->key.address - (role != ADDRESS_EXACT);
+    place->valid = INTERVAL_ALWAYS;
+    const struct mapping *mapping =
+        space ? address_space_find(space, address, sample->moment, &place->valid) : NULL;
+    struct location location = {.offset = place->key.address, .mode = (uint16_t)mode};
+    if (mapping) {
+        location.image = mapping->image;
+        location.offset = address - mapping->bias;
+        location.stepped_back = role == ADDRESS_RETURN;
+    }
+    struct catalog *catalog = inquiry->worker->catalog;
+    if (mapping && catalog->loads_kernel_early && !catalog->kernel_seen &&
+        image_key_of(mapping->image)->kind == IMAGE_KERNEL)
+        catalog_note_kernel(catalog, mapping->image);
+    if (mapping && mapping->is_jit) {
+        struct interval times = INTERVAL_ALWAYS;
+        location.offset = image_jit_offset(mapping->image, address, sample->time, &times);
+        if (sample->moment == sample->time)
+            interval_narrow(&place->valid, times);
+    }
+    place->location = catalog_add_location(catalog, &location);
+}
+
+static ALWAYS_INLINE struct location_id locate(struct inquiry *inquiry, unsigned mode,
+                                               uint64_t address, enum address_role role)
+{
+    struct worker *worker = inquiry->worker;
+    const struct address_space *space = mode == PERF_RECORD_MISC_USER ? inquiry->space : NULL;
+    struct place_key key = {address, (space ? space->id : 0) << 8 | mode << 2 | role};
+    struct cached_place *place = table_get(&worker->resolver->places, &key);
+    if (UNLIKELY(!interval_holds(place->valid, inquiry->sample->moment)))
+        look_up_place(inquiry,
+                      mode == PERF_RECORD_MISC_KERNEL ? machine_kernel(worker->recording->machine)
+                                                      : space,
+                      mode, role, place);
+    interval_narrow(&inquiry->valid, place->valid);
+    return place->location;
+}
+
+static struct inquiry begin_inquiry(struct worker *worker, const struct sample *sample)
+{
+    if (UNLIKELY(worker->resolver->places.count > MOST_CACHED))
+        table_clear(&worker->resolver->places);
+    return (struct inquiry){worker, sample, worker_task(worker, sample)->space, INTERVAL_ALWAYS};
+}
+
+static unsigned mode_of(const struct sample *sample)
+{
+    return sample->record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
+}
+
+static enum marker state_marker(const struct sample *sample)
+{
+    static const enum marker markers[] = {MARKER_NONE, MARKER_OFF_CPU, MARKER_RUNNABLE,
+                                          MARKER_NONE};
+    return markers[sample->layout->marked
+                       ? (sample->record.misc & MARK_STATE_MASK) >> MARK_STATE_SHIFT
+                       : 0];
+}
+
+struct location_id worker_locate(struct worker *worker, const struct sample *sample, unsigned mode,
+                                 uint64_t address)
+{
+    struct inquiry inquiry = begin_inquiry(worker, sample);
+    return locate(&inquiry, mode, address, ADDRESS_EXACT);
+}
+
+struct location_id worker_location(struct worker *worker, const struct sample *sample)
+{
+    if (UNLIKELY(state_marker(sample)))
+        return catalog_add_marker(worker->catalog, state_marker(sample), 0);
+    return worker_locate(worker, sample, mode_of(sample), sample->ip);
+}
+
+static unsigned mode_after(uint64_t context, unsigned mode)
+{
+    switch (context) {
+    case PERF_CONTEXT_KERNEL:
+        return PERF_RECORD_MISC_KERNEL;
+    case PERF_CONTEXT_USER:
+    case CONTEXT_USER_DEFERRED:
+        return PERF_RECORD_MISC_USER;
+    case PERF_CONTEXT_HV:
+        return PERF_RECORD_MISC_HYPERVISOR;
+    case PERF_CONTEXT_GUEST_KERNEL:
+        return PERF_RECORD_MISC_GUEST_KERNEL;
+    case PERF_CONTEXT_GUEST_USER:
+        return PERF_RECORD_MISC_GUEST_USER;
+    default:
+        return mode;
+    }
+}
+
+/* On x86-64 the kernel notes only callers in its own code, which lies in the top 2 GB. */
+static bool has_stray_kernel_caller(const struct recording *recording, const struct sample *sample)
+{
+    if (recording->info.arch != ARCH_X86_64 || !recording_info_is_perfs(&recording->info))
+        return false;
+    for (size_t i = 2; i < sample->chain.count; i++) {
+        uint64_t address = words_at(sample->chain, i, sample->layout->swap);
+        if (address < LOWEST_X86_64_KERNEL_CODE || address >= (uint64_t)PERF_CONTEXT_MAX)
+            return !mode_after(address, PERF_RECORD_MISC_CPUMODE_UNKNOWN);
+    }
+    return false;
+}
+
+/* A timer's chain starts with a context and then the sample's own address. Without checksums, these
+ * are the only signs of damage to a chain. */
+static void check_chain(const struct worker *worker, const struct sample *sample)
+{
+    const struct recording *recording = worker->recording;
+    if (!event_is_timer(sample->layout) || !sample_has(sample, PERF_SAMPLE_IP) ||
+        sample->layout->marked || sample->chain.count < 2)
+        return;
+    uint64_t context = words_at(sample->chain, 0, sample->layout->swap);
+    uint64_t first = words_at(sample->chain, 1, sample->layout->swap);
+    unsigned mode = mode_after(context, PERF_RECORD_MISC_CPUMODE_UNKNOWN);
+    if (!mode || (!mode_of(sample) && recording_info_is_perfs(&recording->info)) ||
+        (mode == mode_of(sample) && context != CONTEXT_USER_DEFERRED && first != sample->ip))
+        warnings_add_damage(worker->catalog->warnings, "damaged",
+                            "%s: some call chains do not start where their samples were taken, so "
+                            "they are damaged and may be shown in the wrong place",
+                            recording->file.name);
+    else if (mode == PERF_RECORD_MISC_KERNEL && has_stray_kernel_caller(recording, sample))
+        warnings_add_damage(worker->catalog->warnings, "damaged",
+                            "%s: some call chains have callers where the kernel has no code, so "
+                            "they are damaged and may be shown in the wrong place",
+                            recording->file.name);
+}
+
+static struct stack_id build_stack(struct inquiry *inquiry, struct chain chain)
+{
+    const struct sample *sample = inquiry->sample;
+    struct catalog *catalog = inquiry->worker->catalog;
+    struct stack_resolver *resolver = inquiry->worker->resolver;
+    check_chain(inquiry->worker, sample);
+    vector_reserve(&resolver->locations, chain.words.count + 3);
+    struct location_id *locations = resolver->locations.items;
+    size_t count = 0;
+    if (state_marker(sample)) {
+        locations[0] = locations[1] = catalog_add_marker(catalog, state_marker(sample), 0);
+        count = 2;
+    } else {
+        locations[count++] = locate(inquiry, mode_of(sample), sample->ip, ADDRESS_EXACT);
+    }
+    unsigned mode = mode_of(sample);
+    enum address_role role = ADDRESS_EXACT;
+    for (size_t i = 0; i < chain.words.count; i++) {
+        uint64_t address = words_at(chain.words, i, false);
+        if (UNLIKELY(address >= (uint64_t)PERF_CONTEXT_MAX)) {
+            mode = mode_after(address, mode);
+            role = ADDRESS_EXACT;
+            continue;
+        }
+        locations[count++] = locate(inquiry, mode, address, role);
+        role = chain.unwound && mode == PERF_RECORD_MISC_USER ? ADDRESS_UNWOUND_RETURN
+                                                              : ADDRESS_RETURN;
+    }
+    if (chain.fault && count == 1)
+        locations[count++] = locations[0];
+    if (chain.fault)
+        locations[count++] = catalog_add_marker(catalog, MARKER_TRUNCATED, chain.fault);
+    return catalog_add_stack(catalog, locations, count);
+}
+
+static ALWAYS_INLINE struct stack_id find_stack(struct worker *worker, const struct sample *sample,
+                                                struct chain chain)
+{
+    struct inquiry inquiry = begin_inquiry(worker, sample);
+    uint64_t flags = sample->record.misc | (uint64_t)chain.fault << 16 |
+                     (uint64_t)chain.unwound << 20 | (uint64_t)sample->layout->marked << 21;
+    struct stack_key key = {.where = (inquiry.space ? inquiry.space->id : 0) << 22 | flags};
+    if (chain.words.count)
+        key.digest = digest_bytes(chain.words.data, chain.words.count * 8);
+    key.digest.low ^= sample->ip;
+
+    if (UNLIKELY(worker->resolver->stacks.count > MOST_CACHED))
+        table_clear(&worker->resolver->stacks);
+    struct cached_stack *cached = table_get(&worker->resolver->stacks, &key);
+    if (UNLIKELY(!interval_holds(cached->valid, sample->moment))) {
+        cached->stack = build_stack(&inquiry, chain);
+        cached->valid = inquiry.valid;
+    }
+    return cached->stack;
+}
+
+struct stack_id worker_stack(struct worker *worker, const struct sample *sample)
+{
+    return find_stack(worker, sample, worker_chain(worker, sample));
+}
+
+struct stack_id worker_own_stack(struct worker *worker, const struct sample *sample)
+{
+    return find_stack(worker, sample, (struct chain){0});
+}

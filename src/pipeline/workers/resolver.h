@@ -1,0 +1,51 @@
+/* A worker's caches for addresses and stacks. resolver.c and chain.c implement worker.h with it. */
+#pragma once
+
+#include "pipeline/workers/worker.h"
+
+/* Deeper stacks get the root [truncated]. A record of 64 KB holds about twice as many frames. */
+#define MOST_UNWOUND_FRAMES 4096
+
+struct place_key {
+    uint64_t address;
+    uint64_t where; /* the address space, the mode, and whether it is a return address */
+};
+
+struct cached_place {
+    struct place_key key;
+    struct interval valid;
+    struct location_id location;
+};
+
+struct cached_code {
+    struct place_key key;
+    struct interval valid;
+    const struct mapping *mapping;
+};
+
+struct stack_key {
+    struct digest digest; /* of the chain, mixed with the sample's own address */
+    uint64_t where;       /* the address space, the event and the sample's flags */
+};
+
+struct cached_stack {
+    struct stack_key key;
+    struct interval valid;
+    struct stack_id stack;
+};
+
+struct stack_resolver {
+    TABLE(struct cached_place) places;
+    TABLE(struct cached_stack) stacks;
+    TABLE(struct cached_code) code;
+    struct cached_code recent_code[256]; /* in front of `code`, by the low bits of the page */
+    VECTOR(uint64_t) addresses;
+    VECTOR(struct location_id) locations;
+    struct unwinder *unwinder;
+};
+
+/* Each cache starts again past this many entries, so that memory stays bounded. */
+#define MOST_CACHED ((size_t)1 << 19)
+
+void stack_resolver_forget(struct stack_resolver *resolver);
+void stack_resolver_destroy(struct stack_resolver *resolver);

@@ -1,0 +1,321 @@
+#include "session/counting.h"
+
+#include <errno.h>
+
+#include "base/file.h"
+#include "base/parallel.h"
+#include "base/table.h"
+#include "capture/events/event_open.h"
+#include "capture/events/event_set.h"
+#include "capture/target/cpu_watch.h"
+#include "capture/target/stop.h"
+#include "host/threads.h"
+#include "spec/pmu.h"
+
+/* Rare, because each wake-up shows in the counts of the whole machine. */
+#define CPU_WATCH_INTERVAL NS_PER_SECOND
+
+struct error *counting_add_defaults(event_spec_list *specs, bool system_wide)
+{
+    TRY(event_specs_parse(system_wide ? "cpu-clock" : "task-clock", specs));
+    TRY(event_specs_parse("context-switches,cpu-migrations,page-faults,cycles", specs));
+    CLEANUP(pmus_deinit) struct pmus pmus;
+    pmus_load(&pmus);
+    static const char *const stalls[] = {"stalled-cycles-frontend", "stalled-cycles-backend"};
+    for (size_t i = 0; i < ARRAY_SIZE(stalls); i++) {
+        bool offered = false;
+        vector_for_each (pmu, &pmus.list) {
+            CLEANUP(pmu_alias_deinit) struct pmu_alias alias = {0};
+            offered |= pmu->core && pmu_find_alias(pmu, stalls[i], &alias);
+        }
+        if (offered)
+            TRY(event_specs_parse(stalls[i], specs));
+    }
+    return event_specs_parse("instructions,branches,branch-misses", specs);
+}
+
+struct error *counting_add_details(event_spec_list *specs, int level)
+{
+    static const struct {
+        int level;
+        const char *events;
+    } details[] = {
+        {1, "L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses"},
+        {2, "L1-icache-loads,L1-icache-load-misses"},
+        {2, "dTLB-loads,dTLB-load-misses,iTLB-loads,iTLB-load-misses"},
+        {3, "L1-dcache-prefetches,L1-dcache-prefetch-misses"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(details) && details[i].level <= level; i++)
+        TRY(event_specs_parse(details[i].events, specs));
+    return NULL;
+}
+
+struct counting {
+    event_spec_list *specs;
+    const struct counting_options *options;
+    struct warnings *warnings;
+    struct stop stop;
+    struct counts counts;
+    int status;
+    bool could_not_start;
+};
+
+struct run {
+    struct workload workload;
+    struct target target;
+    struct event_set set;
+    struct cpu_watch cpus;
+    struct counter_reading *previous; /* for each descriptor */
+    uint64_t start, last_read;
+    struct cpu_time earlier_children;
+};
+
+static void run_deinit(struct run *run)
+{
+    free(run->previous);
+    event_set_deinit(&run->set);
+    cpu_watch_deinit(&run->cpus);
+    target_deinit(&run->target);
+    workload_deinit(&run->workload);
+}
+
+static void add_places(struct counts *counts, const struct target *target)
+{
+    counts->per_task = !target->system_wide;
+    if (counts->aggregation == AGGREGATE_BY_CPU) {
+        vector_for_each (cpu, &target->cpus)
+            counts_add_place(counts, *cpu, NULL);
+    } else if (counts->aggregation == AGGREGATE_BY_THREAD) {
+        vector_for_each (thread, &target->threads) {
+            AUTO_FREE char *name = thread_name(thread->tid);
+            counts_add_place(counts, thread->tid, name ? name : "");
+        }
+    } else {
+        counts_add_place(counts, -1, NULL);
+    }
+}
+
+static struct error *open_run(struct counting *counting, struct run *run)
+{
+    const struct counting_options *options = counting->options;
+    if (options->argv)
+        TRY(workload_prepare(&run->workload, options->argv, &options->workload));
+    TRY(target_resolve(&run->target, options->target, &run->workload));
+    if (run->target.system_wide)
+        cpu_watch_init(&run->cpus, &run->target);
+    vector_for_each (spec, counting->specs) {
+        if (spec->uncore && options->aggregation == AGGREGATE_BY_THREAD)
+            return error_usage("%s belongs to no thread; leave out --per-thread", spec->name);
+        spec->attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+        spec->attr.disabled = true;
+        spec->attr.inherit = !options->target->no_inherit && !run->target.system_wide;
+        spec->attr.enable_on_exec = run->target.is_workload && !options->delay_ns;
+    }
+    TRY(event_set_open(&run->set, counting->specs, &run->target,
+                       &(struct event_set_options){.skip_unsupported = true}, counting->warnings));
+    run->previous = xcalloc(run->set.descriptors.count + 1, sizeof *run->previous);
+    if (!counting->counts.places.count)
+        add_places(&counting->counts, &run->target);
+    return NULL;
+}
+
+static struct error *start_run(struct counting *counting, struct run *run)
+{
+    uint64_t delay_ns = counting->options->delay_ns;
+    run->earlier_children = reaped_children_time();
+    run->start = monotonic_ns();
+    if (!delay_ns && !run->target.is_workload)
+        TRY(event_set_enable(&run->set));
+    struct error *error = workload_release(&run->workload);
+    if (error) {
+        counting->status = run->workload.status;
+        counting->could_not_start = true;
+        return error;
+    }
+    if (delay_ns) {
+        bool ended = stop_wait(&counting->stop, delay_ns);
+        run->start = monotonic_ns();
+        if (!ended)
+            TRY(event_set_enable(&run->set));
+    }
+    run->last_read = run->start;
+    return NULL;
+}
+
+/* The event under whose name this one is shown. */
+static size_t shown_as(const struct counting *counting, size_t event)
+{
+    const struct event_spec *specs = counting->specs->items;
+    if (!specs[event].uncore || counting->options->unmerged)
+        return event;
+    size_t first = 0;
+    while (specs[first].ordinal != specs[event].ordinal)
+        first++;
+    return first;
+}
+
+/* Gives what the descriptor has counted since `previous`, and brings that up to date. */
+static struct error *read_counter(struct counting *counting,
+                                  const struct event_descriptor *descriptor,
+                                  struct counter_reading *previous, struct counter_reading *news)
+{
+    const struct event_spec *spec = &counting->specs->items[descriptor->event];
+    struct counter_reading now;
+    ssize_t size = event_read(descriptor->fd, spec, &now, sizeof now, counting->warnings);
+    if (size < 0)
+        return error_system(errno, "cannot read a counter");
+    if (size != sizeof now)
+        return NULL;
+    *news = (struct counter_reading){now.value - (spec->is_level ? 0 : previous->value),
+                                     now.enabled_ns - previous->enabled_ns,
+                                     now.running_ns - previous->running_ns};
+    *previous = now;
+    return NULL;
+}
+
+/* Whether another CPU has given this counter's reading already. */
+static bool repeats_package(u64_table *packages, const struct event_spec *spec,
+                            const struct event_descriptor *descriptor)
+{
+    if (!spec->per_package || descriptor->thread >= 0)
+        return false;
+    uint64_t key = (uint64_t)descriptor->event << 32 | cpu_package(descriptor->cpu);
+    return u64_table_get(packages, key)->value++;
+}
+
+static struct error *read_counters(struct counting *counting, struct run *run)
+{
+    struct counts *counts = &counting->counts;
+    struct counter_reading *previous = run->previous;
+    AUTO_TABLE u64_table packages = {0};
+    vector_for_each (descriptor, &run->set.descriptors) {
+        struct counter_reading news = {0};
+        TRY(read_counter(counting, descriptor, previous++, &news));
+        if (news.running_ns &&
+            repeats_package(&packages, &counting->specs->items[descriptor->event], descriptor))
+            continue;
+        int id = counts->aggregation == AGGREGATE_BY_CPU      ? descriptor->cpu
+                 : counts->aggregation == AGGREGATE_BY_THREAD ? descriptor->thread
+                                                              : -1;
+        size_t place = counts_find_place(counts, id);
+        if (place < counts->places.count)
+            counts_add_reading(counts, place, shown_as(counting, descriptor->event), news);
+    }
+    return NULL;
+}
+
+/* Adds the times, and the events that no descriptor stands for. */
+static void add_own_figures(struct counting *counting, const struct run *run, uint64_t elapsed_ns)
+{
+    struct counts *counts = &counting->counts;
+    struct counter_reading tools[TOOL_SYSTEM_TIME + 1] = {
+        [TOOL_DURATION] = {elapsed_ns, elapsed_ns, elapsed_ns}};
+    series_add(&counts->elapsed_ns, (double)elapsed_ns);
+    if (run->target.is_workload && run->workload.reaped && !counting->options->interval_ns) {
+        struct cpu_time times = reaped_children_time();
+        times.user -= run->earlier_children.user;
+        times.system -= run->earlier_children.system;
+        tools[TOOL_USER_TIME] = (struct counter_reading){times.user, elapsed_ns, elapsed_ns};
+        tools[TOOL_SYSTEM_TIME] = (struct counter_reading){times.system, elapsed_ns, elapsed_ns};
+        series_add(&counts->user_ns, (double)times.user);
+        series_add(&counts->system_ns, (double)times.system);
+    }
+    for (size_t event = 0; event < counting->specs->count; event++) {
+        const struct event_spec *spec = &counting->specs->items[event];
+        size_t places = spec->unsupported ? counts->places.count : spec->tool != TOOL_NONE;
+        for (size_t place = 0; place < places; place++)
+            counts_add_reading(counts, place, shown_as(counting, event), tools[spec->tool]);
+    }
+}
+
+/* Takes what was counted since the last time, and reports it if it is an interval. */
+static struct error *collect(struct counting *counting, struct run *run, uint64_t now)
+{
+    TRY(read_counters(counting, run));
+    add_own_figures(counting, run, now - run->last_read);
+    counts_end_run(&counting->counts);
+    run->last_read = now;
+    if (!counting->options->interval_ns)
+        return NULL;
+    counting->counts.interval_end_ns = now - run->start;
+    TRY(counting->options->report(counting->options->context, &counting->counts));
+    counts_clear(&counting->counts);
+    return NULL;
+}
+
+/* Collects every interval but the last. */
+static struct error *wait_for_end(struct counting *counting, struct run *run)
+{
+    const struct counting_options *options = counting->options;
+    uint64_t end = options->timeout_ns ? options->timeout_ns : UINT64_MAX;
+    for (uint64_t intervals = 1;; intervals++) {
+        uint64_t passed = monotonic_ns() - run->start, step = options->interval_ns;
+        /* Intervals keep to a grid, so that lateness does not add up. */
+        uint64_t next = step ? MIN((passed / step + 1) * step, end) : end;
+        for (; passed < next; passed = monotonic_ns() - run->start) {
+            uint64_t longest = run->cpus.target ? CPU_WATCH_INTERVAL : UINT64_MAX;
+            if (stop_wait(&counting->stop, MIN(next - passed, longest)))
+                return NULL;
+            cpu_watch_look(&run->cpus, counting->warnings);
+        }
+        if (passed >= end || intervals == options->interval_count)
+            return NULL;
+        TRY(collect(counting, run, monotonic_ns()));
+    }
+}
+
+static struct error *count_once(struct counting *counting)
+{
+    CLEANUP(run_deinit) struct run run = {0};
+    TRY(open_run(counting, &run));
+    stop_watch(&counting->stop, &run.workload, &run.target);
+    TRY(start_run(counting, &run));
+    struct error *error = wait_for_end(counting, &run);
+    event_set_disable(&run.set);
+    uint64_t end = monotonic_ns();
+    cpu_watch_finish(&run.cpus, counting->warnings);
+    counting->status = stop_finish_workload(&counting->stop);
+    TRY(error);
+    /* A run that was cut short would spoil the mean of the whole ones. */
+    if (counting->stop.signal && counting->counts.elapsed_ns.count)
+        return NULL;
+    return collect(counting, &run, end);
+}
+
+static void warn_of_idle_counters(const struct counting *counting)
+{
+    const struct counts *counts = &counting->counts;
+    for (size_t i = 0; i < counts->cells.count; i++) {
+        const struct count *count = &counts->cells.items[i];
+        const struct event_spec *spec = &counting->specs->items[i % counting->specs->count];
+        if (count->enabled_ns.mean > 0 && !count->value.count && !spec->cpus.count)
+            warnings_add(counting->warnings, "not_counted",
+                         "some events never got a counter; use fewer events or smaller groups, or "
+                         "free one with 'sudo sysctl kernel.nmi_watchdog=0'");
+    }
+}
+
+static struct error *count_all(struct counting *counting)
+{
+    const struct counting_options *options = counting->options;
+    for (uint64_t run = 0; (!options->runs || run < options->runs) && !counting->stop.signal; run++)
+        TRY(count_once(counting));
+    if (options->interval_ns)
+        return NULL;
+    warn_of_idle_counters(counting);
+    return options->report(options->context, &counting->counts);
+}
+
+struct error *counting_run(event_spec_list *specs, const struct counting_options *options,
+                           struct warnings *warnings, int *status)
+{
+    struct counting counting = {
+        specs, options, warnings,
+        .counts = {specs, options->aggregation, .unscaled = options->unscaled}};
+    TRY(stop_init(&counting.stop, NULL, NULL));
+    struct error *error = count_all(&counting);
+    *status = !error || counting.could_not_start ? counting.status : 0;
+    stop_deinit(&counting.stop);
+    counts_deinit(&counting.counts);
+    return error;
+}

@@ -1,0 +1,34 @@
+/* Reads everything that the page shows in one ordered pass, so that a pipe will do: samples, spans
+ * and the states of threads. */
+#pragma once
+
+#include "analysis/sched/thread_states.h"
+#include "analysis/spans/spans.h"
+#include "web/grid.h"
+
+/* The activity of a thread whose time on a CPU is only known from its samples. */
+#define ACTIVITY_SAMPLED ACTIVITY_UNKNOWN
+
+struct gathering {
+    struct recording *recording;
+    const struct filter *filter;
+    struct grid grid;       /* with the catalog's ids of threads and stacks */
+    struct profile samples; /* its events have the recording's indexes */
+    struct profile span_profile;
+    struct spans spans;
+    bool has_spans;
+    bool states_have_gaps;
+
+    struct span_choice span_choice;
+    struct consumer of_samples, of_spans;
+    struct thread_states states;
+    bool has_states;
+    const struct event_desc *clock;
+    interval_list time_ranges;
+};
+
+/* `gathering` is zeroed, and needs gathering_deinit even after a failure. `filter` may be NULL. The
+ * spans are lock waits if `locks` is set, and otherwise all known pairs. */
+MUST_CHECK struct error *gathering_read(struct gathering *gathering, struct recording *recording,
+                                        const struct filter *filter, bool locks);
+void gathering_deinit(struct gathering *gathering);
