@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "cli/options/config_keys.h"
 #include "cli/options/global_options.h"
 #include "cli/options/help.h"
 #include "cli/process/diagnostic.h"
@@ -86,7 +87,7 @@ static struct error *dispatch(struct invocation *invocation, struct configuratio
     bool wants_help = false;
     TRY(options_parse(&global_options_command, NULL, &global, &invocation->argc, invocation->argv,
                       &wants_help));
-    configuration_load(configuration, invocation->warnings);
+    configuration_load(configuration, config_key_accept, invocation->warnings);
     export_buildid_dir(global.buildid_dir, configuration);
     invocation->paginate = global.paginate;
     if (global.list_commands)

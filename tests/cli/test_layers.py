@@ -12,21 +12,25 @@ SOURCE = ROOT / "src"
 # From the bottom up.
 LAYERS = [
     "base",
-    "event image machine syscall tracepoint unwind",
+    "event host image machine syscall tracepoint unwind",
     "capture perfdata probe spec",
-    "analysis pipeline",
+    "pipeline",
+    "analysis",
     "export text tui web",
+    "session",
     "cli",
 ]
+MOST_FILES = 48
 HEIGHT = {folder: height for height, layer in enumerate(LAYERS) for folder in layer.split()}
 
 
 def includes():
-    """(file, included file) for the project's own files, both relative to src/."""
+    """(file, included file) for the project's own files, both relative to src/. A .def
+    file is a list of names, and depends on nothing."""
     for path in sorted(SOURCE.glob("*/**/*.[ch]")):
         for name in re.findall(r'^\s*#\s*include\s+["<](.+?)[">]', path.read_text(), re.MULTILINE):
             for target in (path.parent / name, SOURCE / name):
-                if target.is_file():
+                if target.is_file() and target.suffix != ".def":
                     yield path.relative_to(SOURCE), target.resolve().relative_to(SOURCE)
                     break
 
@@ -60,6 +64,15 @@ def test_includes_point_down():
 
 def test_folders_form_no_circle():
     assert_no_circle(lambda path: path.parts[0])
+
+
+def test_subfolders_form_no_circle():
+    assert_no_circle(lambda path: path.parent)
+
+
+def test_no_folder_is_crowded():
+    sizes = collections.Counter(path.parent for path in SOURCE.glob("**/*.[ch]"))
+    assert {folder: size for folder, size in sizes.items() if size > MOST_FILES} == {}
 
 
 def test_headers_form_no_circle():

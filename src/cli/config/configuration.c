@@ -5,7 +5,6 @@
 
 #include "base/file.h"
 #include "base/parse.h"
-#include "cli/options/config_keys.h"
 
 #define MOST_FILE_BYTES (1 << 20)
 #define MOST_PROBLEMS 20
@@ -47,16 +46,14 @@ struct error *configuration_read_file(const char *path, struct config_text *file
     return NULL;
 }
 
-static const char *settled_value(struct arena *arena, const struct config_line *line)
+static const char *expand_home(struct arena *arena, const char *value)
 {
-    const struct option *row = config_key_find(line->key);
-    const char *home = environment("HOME"), *in_home = after_prefix(line->value, "~/");
-    if (home && in_home)
-        return arena_printf(arena, "%s/%s", home, in_home);
-    return arena_string(arena, row ? config_value_spelling(row, line->value) : line->value);
+    const char *home = environment("HOME"), *in_home = after_prefix(value, "~/");
+    return home && in_home ? arena_printf(arena, "%s/%s", home, in_home)
+                           : arena_string(arena, value);
 }
 
-static void load_file(struct configuration *configuration, const char *path,
+static void load_file(struct configuration *configuration, const char *path, config_check *check,
                       struct warnings *warnings)
 {
     CLEANUP(config_text_deinit) struct config_text file = {0};
@@ -67,13 +64,14 @@ static void load_file(struct configuration *configuration, const char *path,
     const char *kept_path = file.lines.count ? arena_string(arena, path) : NULL;
     size_t problems = 0;
     vector_for_each (line, &file.lines) {
+        const char *value = line->value;
         CLEANUP(error_destroyp)
-        struct error *error = line->problem ? error_create("%s", line->problem)
-                                            : config_key_check(line->key, line->value);
+        struct error *error =
+            line->problem ? error_create("%s", line->problem) : check(line->key, &value);
         if (!error)
             vector_push(&configuration->entries,
                         (struct config_entry){arena_string(arena, line->key),
-                                              settled_value(arena, line), kept_path, line->number});
+                                              expand_home(arena, value), kept_path, line->number});
         else if (++problems <= MOST_PROBLEMS)
             warnings_add(warnings, "config", "%s:%u is ignored: %s", path, line->number,
                          error->message);
@@ -83,16 +81,17 @@ static void load_file(struct configuration *configuration, const char *path,
                      problems - MOST_PROBLEMS);
 }
 
-void configuration_load(struct configuration *configuration, struct warnings *warnings)
+void configuration_load(struct configuration *configuration, config_check *check,
+                        struct warnings *warnings)
 {
     const char *home = environment("HOME");
     if (home && !environment("PERF_CONFIG")) {
         AUTO_FREE char *perfs = xasprintf("%s/.perfconfig", home);
-        load_file(configuration, perfs, warnings);
+        load_file(configuration, perfs, check, warnings);
     }
     AUTO_FREE char *own = configuration_own_path();
     if (own)
-        load_file(configuration, own, warnings);
+        load_file(configuration, own, check, warnings);
 }
 
 void configuration_deinit(struct configuration *configuration)

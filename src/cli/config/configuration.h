@@ -3,6 +3,7 @@
  * Strings last until the command has returned. Safe across threads once loaded. */
 #pragma once
 
+#include "base/error.h"
 #include "base/warnings.h"
 #include "cli/config/config_syntax.h"
 
@@ -17,8 +18,12 @@ struct configuration {
     struct arena arena;
 };
 
+/* Refuses a wrong key or value, and may respell the value. */
+typedef struct error *config_check(const char *key, const char **value);
+
 /* A file or a line that cannot be used becomes a warning. */
-void configuration_load(struct configuration *configuration, struct warnings *warnings);
+void configuration_load(struct configuration *configuration, config_check *check,
+                        struct warnings *warnings);
 void configuration_deinit(struct configuration *configuration);
 
 /* NULL if the key is not set. */

@@ -158,3 +158,11 @@ struct error *config_key_check(const char *key, const char *value)
     struct error *error = value ? try_in_command(row, config_value_spelling(row, value)) : NULL;
     return error ? error_wrap(error, "%s", key) : NULL;
 }
+
+struct error *config_key_accept(const char *key, const char **value)
+{
+    TRY(config_key_check(key, *value));
+    const struct option *row = config_key_find(key);
+    *value = row ? config_value_spelling(row, *value) : *value;
+    return NULL;
+}

@@ -3,6 +3,7 @@
  * a long name that is not ambiguous. */
 #pragma once
 
+#include "base/choice.h"
 #include "base/error.h"
 #include "base/vector.h"
 
@@ -20,17 +21,6 @@ enum option_kind {
     OPTION_ENUM,     /* an enum: the index of the value in `choices` */
     OPTION_CALLBACK, /* `parse` gets the field; `value` is NULL if the row has no `argument` */
 };
-
-enum choice {
-    CHOICE_DEFAULT,
-    CHOICE_YES,
-    CHOICE_NO,
-};
-
-static inline bool choice_or(enum choice choice, bool fallback)
-{
-    return choice == CHOICE_DEFAULT ? fallback : choice == CHOICE_YES;
-}
 
 struct option {
     enum option_kind kind;

@@ -63,7 +63,7 @@ static int spawn(const char *command, int input, pid_t *pid)
 
 static bool pager_wanted(const struct invocation *invocation)
 {
-    const char *name = invocation->command->name;
+    const char *name = invocation->configuration->command;
     AUTO_FREE char *key = xasprintf("pager.%.*s", (int)strcspn(name, " "), name);
     return choice_or(invocation->paginate,
                      configuration_boolean(invocation->configuration, key, true));

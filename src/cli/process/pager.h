@@ -1,7 +1,7 @@
 /* The pager and colour, which apply when standard output is a terminal. */
 #pragma once
 
-#include "cli/options/command.h"
+#include "cli/process/invocation.h"
 
 /* From here on, standard output goes to the pager, if there is a terminal and the user wants one.
  * Call it just before the result is written: after the input has been opened and any workload has
