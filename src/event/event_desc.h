@@ -27,8 +27,8 @@ struct event_desc {
     const struct trace_format *format; /* of a tracepoint, if the recording has it */
     uint32_t leader;                   /* the index of its group's leader, or its own */
     bool swap;
-    /* stint made the call chains while recording, so its samples carry marks (sample.h). */
-    bool marked;
+    /* stint made the call chains while recording, so its samples carry flags (sample.h). */
+    bool flagged;
     /* perf's BPF program made its samples, so they need sample_unwrap_off_cpu. */
     bool is_bpf_off_cpu;
     struct field_plan sample, trailer;
@@ -104,7 +104,7 @@ static inline bool event_has_stacks(const struct event_desc *event)
 /* Whether the kernel made its user call chains. */
 static inline bool event_uses_frame_pointers(const struct event_desc *event)
 {
-    return event_has_stacks(event) && !event->marked &&
+    return event_has_stacks(event) && !event->flagged &&
            !(event->attr.sample_type & (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_BRANCH_STACK));
 }
 

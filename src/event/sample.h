@@ -31,11 +31,11 @@ enum thread_state {
     STATE_RUNNABLE,
 };
 
-/* A sample of an event that is `marked` holds both in bits of `misc` that the kernel leaves 0. */
-#define MARK_FAULT_SHIFT 6
-#define MARK_FAULT_MASK (7u << MARK_FAULT_SHIFT)
-#define MARK_STATE_SHIFT 9
-#define MARK_STATE_MASK (3u << MARK_STATE_SHIFT)
+/* A sample of an event that is `flagged` holds both in bits of `misc` that the kernel leaves 0. */
+#define MISC_FAULT_SHIFT 6
+#define MISC_FAULT_MASK (7u << MISC_FAULT_SHIFT)
+#define MISC_STATE_SHIFT 9
+#define MISC_STATE_MASK (3u << MISC_STATE_SHIFT)
 
 struct sample {
     const struct event_desc *event;

@@ -27,7 +27,7 @@ struct timeline {
     const struct export_job *job;
     struct tracks tracks;
     struct thread_states states;
-    struct reading reading;
+    struct profile_loader loader;
     struct consumer spans; /* zeroed if there are none */
     bool has_states;
     const struct event_desc *charted;
@@ -110,7 +110,7 @@ static void take_sample(struct worker *worker, const struct sample *sample)
     bool is_drawn = state_change_from_sample(&timeline->states, worker, sample, &change);
     if (is_drawn)
         vector_push(&sorter->changes, change);
-    const struct span_plan *plan = &timeline->reading.spans.plan;
+    const struct span_plan *plan = &timeline->loader.spans.plan;
     is_drawn |= timeline->spans.context && sample->event->index < plan->by_event.count &&
                 plan->by_event.items[sample->event->index].count;
     if ((options->event ? !event_name_matches(sample->event->name, options->event) : is_drawn) ||
@@ -228,7 +228,7 @@ static struct error *plan_tracks(struct timeline *timeline, struct recording *re
             timeline->charted = *event;
     }
     bind_states(timeline, events);
-    struct spans *spans = &timeline->reading.spans;
+    struct spans *spans = &timeline->loader.spans;
     spans->each = tracks_add_span;
     spans->context = &timeline->tracks;
     CLEANUP(error_destroyp) struct error *no_spans = spans_begin_recording(spans, recording);
@@ -255,8 +255,8 @@ static struct error *write_timeline(void *context, struct recording *recording)
                                                    .release = release}));
     thread_states_finish(&timeline->states, recording->scan.tally.last_time);
     if (timeline->spans.context)
-        spans_end_recording(&timeline->reading.spans);
-    spans_warn_of_unmatched(&timeline->reading.spans);
+        spans_end_recording(&timeline->loader.spans);
+    spans_warn_of_unmatched(&timeline->loader.spans);
     if (!timeline->tracks.slices)
         export_warn_of_emptiness(job);
     tracks_end(&timeline->tracks);
@@ -272,7 +272,7 @@ static void timeline_deinit(struct timeline *timeline)
 {
     tracks_deinit(&timeline->tracks);
     thread_states_deinit(&timeline->states);
-    reading_deinit(&timeline->reading);
+    profile_loader_deinit(&timeline->loader);
     vector_deinit(&timeline->time_ranges);
 }
 
@@ -285,7 +285,7 @@ static struct error *write_chrome(const struct export_job *job)
                                           job->options->no_inline, job->options->max_stack}},
         .states = {take_stretch, &timeline},
     };
-    reading_init(&timeline.reading, job->catalog, job->filter, true);
+    profile_loader_init(&timeline.loader, job->catalog, job->filter, true);
     return export_for_each_recording(job, write_timeline, &timeline);
 }
 

@@ -54,7 +54,7 @@ static void name_frames(struct builder *builder)
     }
 }
 
-static void add_lines(struct builder *builder, const struct table *table,
+static void add_lines(struct builder *builder, const struct profile_table *table,
                       const struct renamings *renamings, bool is_base)
 {
     struct flame *flame = builder->flame;
@@ -87,8 +87,8 @@ static struct error *add_profile(struct builder *builder, struct profile *profil
     const struct export_job *job = builder->job;
     struct query query = {.filter = job->filter, .max_stack = job->options->max_stack};
     TRY(sort_keys_parse(&query.keys, job->options->spans ? "comm,name" : "comm", profile, NULL));
-    CLEANUP(table_release) struct table table;
-    table_build(&table, profile, (uint32_t)event, &builder->frames, &query);
+    CLEANUP(profile_table_deinit) struct profile_table table;
+    profile_table_build(&table, profile, (uint32_t)event, &builder->frames, &query);
     add_lines(builder, &table, renamings, is_base);
     return NULL;
 }
@@ -180,22 +180,22 @@ static void builder_deinit(struct builder *builder)
 
 struct error *flame_build(struct flame *flame, const struct export_job *job, bool with_kinds)
 {
-    CLEANUP(reading_deinit) struct reading reading, base;
-    reading_init(&reading, job->catalog, job->filter, job->options->spans);
-    reading_init(&base, job->catalog, job->filter, job->options->spans);
+    CLEANUP(profile_loader_deinit) struct profile_loader loader, base;
+    profile_loader_init(&loader, job->catalog, job->filter, job->options->spans);
+    profile_loader_init(&base, job->catalog, job->filter, job->options->spans);
     struct export_job base_job = *job;
     base_job.paths = &job->options->base;
-    TRY(export_for_each_recording(&base_job, reading_add, &base));
-    TRY(export_for_each_recording(job, reading_add, &reading));
-    spans_warn_of_unmatched(&reading.spans);
+    TRY(export_for_each_recording(&base_job, profile_loader_add, &base));
+    TRY(export_for_each_recording(job, profile_loader_add, &loader));
+    spans_warn_of_unmatched(&loader.spans);
 
     int event;
-    TRY(profile_pick_event(&reading.profile, job->options->event, &event));
+    TRY(profile_pick_event(&loader.profile, job->options->event, &event));
     CLEANUP(builder_deinit)
     struct builder builder = {flame, job, with_kinds, .scratch = OUTPUT_MEMORY};
     if (event >= 0) {
-        flame->event = reading.profile.events.items[event];
-        TRY(add_profiles(&builder, &reading.profile, event, &base.profile));
+        flame->event = loader.profile.events.items[event];
+        TRY(add_profiles(&builder, &loader.profile, event, &base.profile));
     }
     if (!flame->samples)
         export_warn_of_emptiness(job);

@@ -37,7 +37,7 @@ struct item {
 
 struct exporter {
     const struct export_job *job;
-    struct reading reading;
+    struct profile_loader loader;
     struct pprof pprof;
     int_list events;
     VECTOR(struct item) items;
@@ -47,7 +47,7 @@ struct exporter {
 
 static void exporter_deinit(struct exporter *exporter)
 {
-    reading_deinit(&exporter->reading);
+    profile_loader_deinit(&exporter->loader);
     pprof_deinit(&exporter->pprof);
     vector_deinit(&exporter->events);
     vector_deinit(&exporter->items);
@@ -57,7 +57,7 @@ static void exporter_deinit(struct exporter *exporter)
 static void choose_items(struct exporter *exporter)
 {
     const struct export_job *job = exporter->job;
-    const struct profile *profile = &exporter->reading.profile;
+    const struct profile *profile = &exporter->loader.profile;
     AUTO_FREE uint32_t *columns = xcalloc(profile->events.count, sizeof *columns); /* plus 1 */
     for (uint32_t i = 0; i < exporter->events.count; i++)
         columns[exporter->events.items[i]] = i + 1;
@@ -218,7 +218,7 @@ static void write_types(struct exporter *exporter)
         write_type(pprof, PROFILE_SAMPLE_TYPE, "samples", "count");
     for (size_t i = 0; i < exporter->events.count; i++) {
         const struct profile_event *event =
-            &exporter->reading.profile.events.items[exporter->events.items[i]];
+            &exporter->loader.profile.events.items[exporter->events.items[i]];
         const char *type = type_name(exporter, event);
         const char *unit = event->weighs_time ? "nanoseconds" : "count";
         AUTO_FREE char *counted = exporter->events.count > 1
@@ -239,9 +239,9 @@ static void write_remarks(struct exporter *exporter)
     warnings_sort(warnings);
     vector_for_each (warning, &warnings->list)
         protobuf_number(&pprof->profile, PROFILE_COMMENT, pprof_string(pprof, warning->message));
-    protobuf_number(&pprof->profile, PROFILE_TIME, exporter->reading.wall_start);
+    protobuf_number(&pprof->profile, PROFILE_TIME, exporter->loader.wall_start);
     if (!exporter->job->filter->time)
-        protobuf_number(&pprof->profile, PROFILE_DURATION, exporter->reading.duration);
+        protobuf_number(&pprof->profile, PROFILE_DURATION, exporter->loader.duration);
 }
 
 static void write_gzip(struct output *output, const struct output *plain)
@@ -259,10 +259,10 @@ static void write_gzip(struct output *output, const struct output *plain)
 static struct error *write_pprof(const struct export_job *job)
 {
     CLEANUP(exporter_deinit) struct exporter exporter = {job};
-    reading_init(&exporter.reading, job->catalog, job->filter, job->options->spans);
+    profile_loader_init(&exporter.loader, job->catalog, job->filter, job->options->spans);
     pprof_init(&exporter.pprof);
-    TRY(export_for_each_recording(job, reading_add, &exporter.reading));
-    TRY(profile_list_events(&exporter.reading.profile, job->options->event, &exporter.events));
+    TRY(export_for_each_recording(job, profile_loader_add, &exporter.loader));
+    TRY(profile_list_events(&exporter.loader.profile, job->options->event, &exporter.events));
     if (exporter.events.count > MOST_EVENTS_IN_PROFILE)
         return error_create("%zu events have samples, and a profile holds at most %d; choose one "
                             "with --event",
@@ -271,8 +271,8 @@ static struct error *write_pprof(const struct export_job *job)
     frame_table_init(&frames, job->catalog,
                      FRAMES_LINES | (job->options->no_inline ? 0 : FRAMES_INLINED));
     choose_items(&exporter);
-    profile_warn_of_caveats(&exporter.reading.profile, true);
-    spans_warn_of_unmatched(&exporter.reading.spans);
+    profile_warn_of_caveats(&exporter.loader.profile, true);
+    spans_warn_of_unmatched(&exporter.loader.spans);
     if (!exporter.items.count)
         export_warn_of_emptiness(job);
     write_types(&exporter);

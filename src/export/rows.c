@@ -64,7 +64,7 @@ struct rows {
     bool is_csv, has_event, has_rows;
     uint64_t time_shift;
     struct error *unknown_event;
-    struct reading reading;        /* of spans */
+    struct profile_loader loader;  /* of spans */
     struct row_writer span_writer; /* spans come one at a time */
 };
 
@@ -216,7 +216,7 @@ static void write_span(void *context, const struct span *span)
 {
     struct rows *rows = context;
     struct row_writer *writer = &rows->span_writer;
-    const struct profile *profile = &rows->reading.profile;
+    const struct profile *profile = &rows->loader.profile;
     output_unsigned(begin_cell(writer, COLUMN_TIME), span->start + rows->time_shift, 0);
     output_unsigned(begin_cell(writer, COLUMN_DURATION), span->duration, 0);
     put_text(writer, COLUMN_NAME, catalog_name(profile->catalog, span->key.name));
@@ -257,7 +257,7 @@ static struct error *write_recording(void *context, struct recording *recording)
                             recording->file.name);
     rows->time_shift = job->options->tod ? info->wall_reference - info->clock_reference : 0;
     if (job->options->spans)
-        return reading_add(&rows->reading, recording);
+        return profile_loader_add(&rows->loader, recording);
     struct error *unknown = event_name_check(&info->events, job->options->event);
     rows->has_event |= !unknown;
     rows->unknown_event = error_first(rows->unknown_event, unknown);
@@ -275,7 +275,7 @@ static struct error *write_recording(void *context, struct recording *recording)
 static void rows_deinit(struct rows *rows)
 {
     writer_deinit(&rows->span_writer);
-    reading_deinit(&rows->reading);
+    profile_loader_deinit(&rows->loader);
     error_destroy(rows->unknown_event);
 }
 
@@ -283,9 +283,9 @@ static struct error *write_rows(const struct export_job *job, bool is_csv)
 {
     bool of_spans = job->options->spans;
     CLEANUP(rows_deinit) struct rows rows = {job, is_csv, .has_event = of_spans};
-    reading_init(&rows.reading, job->catalog, job->filter, of_spans);
-    rows.reading.spans.each = write_span;
-    rows.reading.spans.context = &rows;
+    profile_loader_init(&rows.loader, job->catalog, job->filter, of_spans);
+    rows.loader.spans.each = write_span;
+    rows.loader.spans.context = &rows;
     writer_init(&rows.span_writer, &rows, job->output);
     for (enum column column = 0; is_csv && column < COLUMN_COUNT; column++) {
         if (columns[column].rows & (of_spans ? OF_SPANS : OF_SAMPLES))
@@ -295,7 +295,7 @@ static struct error *write_rows(const struct export_job *job, bool is_csv)
     TRY(export_for_each_recording(job, write_recording, &rows));
     if (!rows.has_event)
         return TAKE(rows.unknown_event);
-    spans_warn_of_unmatched(&rows.reading.spans);
+    spans_warn_of_unmatched(&rows.loader.spans);
     if (!rows.has_rows)
         export_warn_of_emptiness(job);
     return NULL;

@@ -72,12 +72,12 @@ struct extension_header {
 };
 
 enum extension_kind {
-    EXTENSION_SEAL = 1,     /* struct seal */
-    EXTENSION_PREAMBLE,     /* a piece of the description of the recording, as pipe records */
-    EXTENSION_PREAMBLE_END, /* struct preamble_end */
-    EXTENSION_MARKED_EVENT, /* u64: the index of an event whose samples carry marks */
-    EXTENSION_JIT_DATA,     /* u32 pid, u32 format, then a piece of a perf map or a jitdump */
-    EXTENSION_ENDING,       /* struct ending */
+    EXTENSION_SEAL = 1,      /* struct seal */
+    EXTENSION_PREAMBLE,      /* a piece of the description of the recording, as pipe records */
+    EXTENSION_PREAMBLE_END,  /* struct preamble_end */
+    EXTENSION_FLAGGED_EVENT, /* u64: the index of an event whose samples carry flags */
+    EXTENSION_JIT_DATA,      /* u32 pid, u32 format, then a piece of a perf map or a jitdump */
+    EXTENSION_ENDING,        /* struct ending */
     EXTENSION_MORE_IDS, /* u64: the index of an event, then ids that its ATTR record had no room for
                          */
     EXTENSION_CPU_TIME, /* u64 user, u64 system: the target's, where the kernel was not sampled */

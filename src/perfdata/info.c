@@ -212,8 +212,8 @@ static void add_extension(struct recording_info *info, struct extension extensio
     uint64_t first = cursor_u64(&extension.payload);
     struct event_desc *event =
         first < info->events.list.count ? info->events.list.items[first] : NULL;
-    if (extension.kind == EXTENSION_MARKED_EVENT && event)
-        event->marked = true;
+    if (extension.kind == EXTENSION_FLAGGED_EVENT && event)
+        event->flagged = true;
     while (extension.kind == EXTENSION_MORE_IDS && event && cursor_left(&extension.payload) >= 8)
         event_table_add_id(&info->events, event, cursor_u64(&extension.payload));
     if (extension.kind == EXTENSION_CPU_TIME) {

@@ -35,7 +35,7 @@ static void add_sample(const struct off_cpu *state, const struct absence *thread
     };
     uint16_t misc = thread->misc ? thread->misc : PERF_RECORD_MISC_USER;
     size_t start =
-        record_begin(samples, PERF_RECORD_SAMPLE, (uint16_t)(misc | kind << MARK_STATE_SHIFT));
+        record_begin(samples, PERF_RECORD_SAMPLE, (uint16_t)(misc | kind << MISC_STATE_SHIFT));
     for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
         if (state->attr.sample_type & words[i].field)
             output_u64(samples, words[i].value);

@@ -8,7 +8,7 @@
 
 #define QUICK_COMPRESSION 3
 
-struct saving {
+struct save_job {
     struct recorder *recorder;
     struct saver *saver;
     /* The captured events, laid out as they are once rewritten. */
@@ -20,16 +20,16 @@ struct saving {
 
 static void add_directly(void *context, struct output *records)
 {
-    const struct saving *saving = context;
-    saver_add(saving->saver, output_contents(records));
+    const struct save_job *job = context;
+    saver_add(job->saver, output_contents(records));
 }
 
 static struct error *end_round(void *context, bool *enough)
 {
-    struct saving *saving = context;
+    struct save_job *job = context;
     struct error *error =
-        saver_end_round(saving->saver, atomic_exchange(&saving->recorder->switch_wanted, false));
-    *enough = saving->saver->full;
+        saver_end_round(job->saver, atomic_exchange(&job->recorder->switch_wanted, false));
+    *enough = job->saver->full;
     return error;
 }
 
@@ -46,7 +46,7 @@ static void limit_depth(struct chain *chain, size_t most)
 
 static void rewrite_sample(struct worker *worker, const struct sample *sample)
 {
-    const struct recorder *recorder = ((const struct saving *)worker->context)->recorder;
+    const struct recorder *recorder = ((const struct save_job *)worker->context)->recorder;
     const event_spec_list *specs = recorder->options.specs;
     struct output *output = &worker->output;
     struct record record = sample->record;
@@ -64,7 +64,7 @@ static void rewrite_sample(struct worker *worker, const struct sample *sample)
                                                                     : record.data + record.size;
     size_t start = record_begin(
         output, record.type,
-        (uint16_t)((record.misc & ~MARK_FAULT_MASK) | chain.fault << MARK_FAULT_SHIFT));
+        (uint16_t)((record.misc & ~MISC_FAULT_MASK) | chain.fault << MISC_FAULT_SHIFT));
     output_bytes(output, before, (size_t)(sample->chain.data - 8 - before));
     output_u64(output, chain.words.count);
     output_bytes(output, chain.words.data, 8 * chain.words.count);
@@ -83,130 +83,128 @@ static void copy_side_record(struct worker *worker, const struct side_record *si
 
 static void copy_extension(void *context, struct record record)
 {
-    const struct saving *saving = context;
-    saver_add(saving->saver, (struct bytes){record.data, record.size});
+    const struct save_job *job = context;
+    saver_add(job->saver, (struct bytes){record.data, record.size});
 }
 
 /* Whether the sample itself belongs in the file. */
-static bool follow_sample(struct saving *saving, struct record record)
+static bool follow_sample(struct save_job *job, struct record record)
 {
-    const struct sampling_plan *plan = &saving->recorder->plan;
-    const struct event_desc *event = event_table_identify(&saving->rewritten, record);
+    const struct sampling_plan *plan = &job->recorder->plan;
+    const struct event_desc *event = event_table_identify(&job->rewritten, record);
     struct sample sample;
     if (!event || !sample_decode(&sample, event, record))
         return false;
     if (event->index == plan->switch_event)
-        off_cpu_note_switch(&saving->off_cpu, &sample);
+        off_cpu_note_switch(&job->off_cpu, &sample);
     else if (event->index != plan->wakeup_event)
-        off_cpu_note_running(&saving->off_cpu, sample.tid);
-    else if (saving->woken_tid)
-        off_cpu_note_wakeup(&saving->off_cpu,
-                            (int32_t)trace_field_integer(saving->woken_tid, sample.raw, 0),
+        off_cpu_note_running(&job->off_cpu, sample.tid);
+    else if (job->woken_tid)
+        off_cpu_note_wakeup(&job->off_cpu,
+                            (int32_t)trace_field_integer(job->woken_tid, sample.raw, 0),
                             sample.time);
     return event->index != plan->switch_event && event->index != plan->wakeup_event;
 }
 
 /* A LOST record may name an event that is not in the file. */
-static void add_loss(struct saving *saving, const struct side_record *side)
+static void add_loss(struct save_job *job, const struct side_record *side)
 {
-    const struct event_desc *first = saving->rewritten.list.items[0];
-    size_t start = record_begin(&saving->made, PERF_RECORD_LOST, 0);
-    output_u64(&saving->made, first->ids.items[0]);
-    output_u64(&saving->made, side->lost.count);
-    encode_trailer(&saving->made, &first->attr, first->ids.items[0]);
-    memcpy(saving->made.data + saving->made.size - first->trailer.time, &side->time,
-           sizeof side->time);
-    record_end(&saving->made, start);
+    const struct event_desc *first = job->rewritten.list.items[0];
+    size_t start = record_begin(&job->made, PERF_RECORD_LOST, 0);
+    output_u64(&job->made, first->ids.items[0]);
+    output_u64(&job->made, side->lost.count);
+    encode_trailer(&job->made, &first->attr, first->ids.items[0]);
+    memcpy(job->made.data + job->made.size - first->trailer.time, &side->time, sizeof side->time);
+    record_end(&job->made, start);
 }
 
-static bool follow_side_record(struct saving *saving, struct record record)
+static bool follow_side_record(struct save_job *job, struct record record)
 {
     struct side_record side;
-    if (!side_record_decode(&side, &saving->rewritten, record) || !side.event)
+    if (!side_record_decode(&side, &job->rewritten, record) || !side.event)
         return false;
-    off_cpu_note_record(&saving->off_cpu, &side, &saving->made);
+    off_cpu_note_record(&job->off_cpu, &side, &job->made);
     if (record.type == PERF_RECORD_LOST) {
-        add_loss(saving, &side);
+        add_loss(job, &side);
         return false;
     }
     if (record.type == PERF_RECORD_SWITCH || record.type == PERF_RECORD_SWITCH_CPU_WIDE)
         return true;
-    return sampling_saves(&saving->recorder->plan, side.event->index);
+    return sampling_saves(&job->recorder->plan, side.event->index);
 }
 
 static struct error *commit(struct worker *worker)
 {
-    struct saving *saving = worker->context;
+    struct save_job *job = worker->context;
     struct bytes records = output_contents(&worker->output);
-    for (size_t at = 0; saving->rewritten.list.count && at < records.size;) {
+    for (size_t at = 0; job->rewritten.list.count && at < records.size;) {
         struct record record = record_at(records.data + at, false);
         at += record.size;
-        if (record.type == PERF_RECORD_SAMPLE ? follow_sample(saving, record)
-                                              : follow_side_record(saving, record))
-            output_bytes(&saving->made, record.data, record.size);
+        if (record.type == PERF_RECORD_SAMPLE ? follow_sample(job, record)
+                                              : follow_side_record(job, record))
+            output_bytes(&job->made, record.data, record.size);
     }
-    saver_add(saving->saver,
-              saving->rewritten.list.count ? output_contents(&saving->made) : records);
-    saving->made.size = 0;
+    saver_add(job->saver, job->rewritten.list.count ? output_contents(&job->made) : records);
+    job->made.size = 0;
     return NULL;
 }
 
-static void prepare_off_cpu(struct saving *saving, const struct event_table *captured)
+static void prepare_off_cpu(struct save_job *job, const struct event_table *captured)
 {
-    const struct recorder *recorder = saving->recorder;
+    const struct recorder *recorder = job->recorder;
     const struct sampling_plan *plan = &recorder->plan;
     vector_for_each (event, &captured->list) {
         bool rewritten = sampling_rewrites(plan, recorder->options.specs, (*event)->index);
         struct perf_event_attr attr =
             rewritten ? sampling_saved_attr(&(*event)->attr) : (*event)->attr;
-        struct event_desc *copy = event_table_add(&saving->rewritten, &attr);
+        struct event_desc *copy = event_table_add(&job->rewritten, &attr);
         vector_for_each (id, &(*event)->ids)
-            event_table_add_id(&saving->rewritten, copy, *id);
+            event_table_add_id(&job->rewritten, copy, *id);
         if ((*event)->index == plan->wakeup_event && (*event)->format)
-            saving->woken_tid = trace_format_field((*event)->format, "pid");
+            job->woken_tid = trace_format_field((*event)->format, "pid");
     }
-    const struct event_desc *owner = saving->rewritten.list.items[plan->off_cpu_event];
-    saving->off_cpu.attr = owner->attr;
-    saving->off_cpu.id = owner->ids.items[0];
+    const struct event_desc *owner = job->rewritten.list.items[plan->off_cpu_event];
+    job->off_cpu.attr = owner->attr;
+    job->off_cpu.id = owner->ids.items[0];
     if (recorder->target.options->pids.count && !recorder->options.sampling.delay_ms)
-        saving->off_cpu.attached = recorder->started;
+        job->off_cpu.attached = recorder->started;
 }
 
-static struct error *rewrite_capture(struct saving *saving)
+static struct error *rewrite_capture(struct save_job *job)
 {
-    struct recorder *recorder = saving->recorder;
+    struct recorder *recorder = job->recorder;
     /* What the file lacks is said when it is read. */
     CLEANUP(warnings_deinit) struct warnings unheard = {0};
     CLEANUP(session_deinit) struct session session = {0};
     TRY(session_open(&session, recorder, &(struct image_options){.offline = true}, &unheard));
-    session.recording->relay = (struct relay){copy_extension, saving};
+    session.recording->relay = (struct relay){copy_extension, job};
     if (recorder->plan.off_cpu_event != NO_EVENT)
-        prepare_off_cpu(saving, &session.recording->info.events);
+        prepare_off_cpu(job, &session.recording->info.events);
     CLEANUP(pipeline_destroyp)
     struct pipeline *pipeline =
         pipeline_create(session.recording, &(struct consumer){.ordered = true,
-                                                              .context = saving,
+                                                              .context = job,
                                                               .sample = rewrite_sample,
                                                               .side_record = copy_side_record,
                                                               .commit = commit});
     while (!pipeline_is_done(pipeline)) {
         bool enough;
         TRY(pipeline_step(pipeline));
-        TRY(end_round(saving, &enough));
+        TRY(end_round(job, &enough));
         if (enough)
             recorder->stop_wanted = true;
     }
     TRY(session_close(&session));
     /* Waits after a wake-up are short unless the CPUs are contended. */
-    if (saving->off_cpu.unseen_wakeups &&
-        saving->off_cpu.runnable_time > (recorder->ended - recorder->started) / 10)
+    if (job->off_cpu.unseen_wakeups &&
+        job->off_cpu.runnable_time > (recorder->ended - recorder->started) / 10)
         warnings_add(recorder->warnings, "wakeups",
                      "the CPUs were contended, and %" PRIu64
                      " wake-ups were not seen, so the wait for a CPU after each counts as "
                      "[off-cpu]; record with -a to tell them apart",
-                     saving->off_cpu.unseen_wakeups);
-    off_cpu_finish(&saving->off_cpu, recorder->ended, &saving->made);
-    saver_add(saving->saver, output_contents(&saving->made));
+                     job->off_cpu.unseen_wakeups);
+    off_cpu_finish(&job->off_cpu, recorder->ended, &job->made);
+    saver_add(job->saver, output_contents(&job->made));
     return NULL;
 }
 
@@ -217,14 +215,14 @@ struct error *capture_save(struct recorder *recorder, struct saver *saver)
     bool rewrites = recorder->plan.is_bursty && saver->options.compression > QUICK_COMPRESSION;
     for (size_t event = 0; event < specs->count; event++)
         rewrites |= sampling_rewrites(&recorder->plan, specs, event);
-    struct saving saving = {recorder, saver, .made = OUTPUT_MEMORY};
+    struct save_job job = {recorder, saver, .made = OUTPUT_MEMORY};
     struct error *error = saver_start(saver, output_contents(&recorder->saved_description));
     if (!error)
-        error = rewrites ? rewrite_capture(&saving)
-                         : recorder_run(recorder,
-                                        &(struct record_sink){&saving, add_directly, end_round});
-    event_table_deinit(&saving.rewritten);
-    off_cpu_deinit(&saving.off_cpu);
-    output_deinit(&saving.made);
+        error = rewrites
+                    ? rewrite_capture(&job)
+                    : recorder_run(recorder, &(struct record_sink){&job, add_directly, end_round});
+    event_table_deinit(&job.rewritten);
+    off_cpu_deinit(&job.off_cpu);
+    output_deinit(&job.made);
     return error ? error : saver_finish(saver);
 }

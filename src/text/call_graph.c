@@ -10,7 +10,7 @@
 
 struct printer {
     struct output *output;
-    const struct table *table;
+    const struct profile_table *table;
     const struct graph_style *style;
     struct tree tree;
     struct output indent; /* what starts each line at the present level */
@@ -201,8 +201,8 @@ static void print_chains(struct printer *printer, uint64_t least)
         output_char(printer->output, '\n');
 }
 
-void call_graph_print(struct output *output, const struct table *table, const struct entry *entry,
-                      const struct graph_style *style)
+void call_graph_print(struct output *output, const struct profile_table *table,
+                      const struct entry *entry, const struct graph_style *style)
 {
     if (style->layout == LAYOUT_NONE || !table->event.has_stacks)
         return;

@@ -40,5 +40,5 @@ const char *graph_style_legend(const struct graph_style *style);
 uint64_t graph_least_weight(const struct graph_style *style, uint64_t whole);
 
 /* `output` is in memory. */
-void call_graph_print(struct output *output, const struct table *table, const struct entry *entry,
-                      const struct graph_style *style);
+void call_graph_print(struct output *output, const struct profile_table *table,
+                      const struct entry *entry, const struct graph_style *style);

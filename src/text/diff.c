@@ -77,7 +77,7 @@ struct layout {
 
 static const char *label_text(struct layout *layout, const struct diff_row *row, size_t key)
 {
-    const struct table *table = &layout->table->new;
+    const struct profile_table *table = &layout->table->new;
     layout->scratch.size = 0;
     label_print(&table->query.keys.keys[key], row->labels[key], table->frames, &layout->scratch);
     return output_as_string(&layout->scratch);

@@ -24,7 +24,7 @@ struct column {
 };
 
 struct layout {
-    const struct table *table;
+    const struct profile_table *table;
     const struct report_style *style;
     struct column columns[MOST_COLUMNS];
     size_t count;
@@ -32,7 +32,7 @@ struct layout {
     struct output *pieces;
 };
 
-size_t report_entries_shown(const struct table *table, const struct report_style *style)
+size_t report_entries_shown(const struct profile_table *table, const struct report_style *style)
 {
     size_t count = 0;
     while (count < table->entries.count && (!style->most_entries || count < style->most_entries) &&
@@ -43,7 +43,7 @@ size_t report_entries_shown(const struct table *table, const struct report_style
 }
 
 /* The one value that the filter leaves to a key, if so. perf then names it above the table. */
-static const char *sole_value(const struct table *table, const struct sort_key *key)
+static const char *sole_value(const struct profile_table *table, const struct sort_key *key)
 {
     const struct filter *filter = table->query.filter;
     const string_list *list = !filter                           ? NULL
@@ -56,7 +56,7 @@ static const char *sole_value(const struct table *table, const struct sort_key *
     return list && list->count == 1 && !varies ? list->items[0] : NULL;
 }
 
-static bool is_elided(const struct table *table, size_t key)
+static bool is_elided(const struct profile_table *table, size_t key)
 {
     const struct sort_keys *keys = &table->query.keys;
     for (size_t i = 0; i < keys->count; i++) {
@@ -66,8 +66,8 @@ static bool is_elided(const struct table *table, size_t key)
     return false;
 }
 
-static const char *label_text(const struct table *table, const struct entry *entry, size_t key,
-                              struct output *scratch)
+static const char *label_text(const struct profile_table *table, const struct entry *entry,
+                              size_t key, struct output *scratch)
 {
     scratch->size = 0;
     label_print(&table->query.keys.keys[key], entry->labels[key], table->frames, scratch);
@@ -185,7 +185,7 @@ static void print_entry(void *context, size_t index, UNUSED unsigned thread)
     layout->pieces[index] = output;
 }
 
-static void print_summary(struct output *output, const struct table *table,
+static void print_summary(struct output *output, const struct profile_table *table,
                           const struct report_style *style)
 {
     for (size_t key = 0; key < table->query.keys.count; key++) {
@@ -232,7 +232,7 @@ static void print_headings(struct output *output, const struct layout *layout)
     output_string(output, separator ? "\n" : "\n#\n");
 }
 
-void report_print_table(struct output *output, const struct table *table,
+void report_print_table(struct output *output, const struct profile_table *table,
                         const struct report_style *style)
 {
     size_t shown = report_entries_shown(table, style);

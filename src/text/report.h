@@ -15,17 +15,18 @@ struct report_style {
     size_t most_entries;    /* 0 for all */
 };
 
-void report_print_table(struct output *output, const struct table *table,
+void report_print_table(struct output *output, const struct profile_table *table,
                         const struct report_style *style);
 
 /* One element of the "events" array. */
-void report_json_table(struct json *json, const struct table *table,
+void report_json_table(struct json *json, const struct profile_table *table,
                        const struct report_style *style);
 /* An entry's labels, as members of the open object. */
-void report_json_labels(struct json *json, const struct table *table, const struct entry *entry);
+void report_json_labels(struct json *json, const struct profile_table *table,
+                        const struct entry *entry);
 /* An array of a chain's function names. */
-void report_json_frames(struct json *json, const char *key, const struct table *table,
+void report_json_frames(struct json *json, const char *key, const struct profile_table *table,
                         const struct tree_chain *chain);
 
 /* How many of the table's entries the style shows. */
-size_t report_entries_shown(const struct table *table, const struct report_style *style);
+size_t report_entries_shown(const struct profile_table *table, const struct report_style *style);

@@ -1,6 +1,7 @@
 #include "text/report.h"
 
-void report_json_labels(struct json *json, const struct table *table, const struct entry *entry)
+void report_json_labels(struct json *json, const struct profile_table *table,
+                        const struct entry *entry)
 {
     const struct sort_keys *keys = &table->query.keys;
     for (size_t i = 0; i < keys->count; i++) {
@@ -30,7 +31,7 @@ void report_json_labels(struct json *json, const struct table *table, const stru
         json_end_object(json);
 }
 
-void report_json_frames(struct json *json, const char *key, const struct table *table,
+void report_json_frames(struct json *json, const char *key, const struct profile_table *table,
                         const struct tree_chain *chain)
 {
     json_begin_array(json, key);
@@ -46,8 +47,8 @@ static void put_amount(struct json *json, const char *count_key, const char *wei
     json_unsigned(json, weight_key, amount.weight);
 }
 
-static void put_chains(struct json *json, const struct table *table, const struct entry *entry,
-                       const struct graph_style *style)
+static void put_chains(struct json *json, const struct profile_table *table,
+                       const struct entry *entry, const struct graph_style *style)
 {
     CLEANUP(tree_deinit) struct tree tree;
     AUTO_VECTOR tree_chain_list chains = {0};
@@ -65,7 +66,7 @@ static void put_chains(struct json *json, const struct table *table, const struc
     put_amount(json, "hidden_samples", "hidden_period", rest);
 }
 
-void report_json_table(struct json *json, const struct table *table,
+void report_json_table(struct json *json, const struct profile_table *table,
                        const struct report_style *style)
 {
     bool with_chains = table->event.has_stacks && style->graph.layout != LAYOUT_NONE;

@@ -85,7 +85,7 @@ static void print_histogram(struct output *output, const struct statistics *dura
     output_char(output, '\n');
 }
 
-static char *label_of(const struct table *table, const struct entry *entry, size_t key)
+static char *label_of(const struct profile_table *table, const struct entry *entry, size_t key)
 {
     struct output text = OUTPUT_MEMORY;
     label_print(&table->query.keys.keys[key], entry->labels[key], table->frames, &text);
@@ -93,7 +93,7 @@ static char *label_of(const struct table *table, const struct entry *entry, size
 }
 
 /* The entry's labels, or the headings for NULL. */
-static void print_labels(struct output *output, const struct table *table,
+static void print_labels(struct output *output, const struct profile_table *table,
                          const struct entry *entry, const size_t *widths)
 {
     const struct sort_keys *keys = &table->query.keys;
@@ -106,7 +106,7 @@ static void print_labels(struct output *output, const struct table *table,
     output_char(output, '\n');
 }
 
-static void measure_labels(const struct table *table, size_t *widths)
+static void measure_labels(const struct profile_table *table, size_t *widths)
 {
     for (size_t key = 0; key < table->query.keys.count; key++) {
         widths[key] = escaped_width(table->query.keys.keys[key].heading);
@@ -120,7 +120,7 @@ static void measure_labels(const struct table *table, size_t *widths)
 static void print_heading(struct output *output, const struct span_report *report,
                           const struct span_style *style, const size_t *widths)
 {
-    const struct table *table = &report->whole;
+    const struct profile_table *table = &report->whole;
     const struct spans *spans = report->spans;
     output_printf(output, "# %" PRIu64 " span%s of ", table->shown.count,
                   plural(table->shown.count));
@@ -203,7 +203,7 @@ static void print_slowest(struct output *output, const struct span_report *repor
     }
 }
 
-static bool is_shown(const struct table *table, const struct entry *entry,
+static bool is_shown(const struct profile_table *table, const struct entry *entry,
                      const struct span_style *style)
 {
     return percent_of(entry->total.weight, table->whole.weight) >= style->report.least_percent;
@@ -212,7 +212,7 @@ static bool is_shown(const struct table *table, const struct entry *entry,
 void span_report_print(struct output *output, const struct span_report *report,
                        const struct span_style *style)
 {
-    const struct table *table = &report->whole;
+    const struct profile_table *table = &report->whole;
     size_t widths[MOST_SORT_KEYS] = {0};
     measure_labels(table, widths);
     if (!style->report.quiet)
@@ -256,7 +256,8 @@ static void put_histogram(struct json *json, const struct statistics *durations)
 }
 
 /* All of them, so that they add up to the row. */
-static void put_stacks(struct json *json, const struct table *table, const struct entry *entry)
+static void put_stacks(struct json *json, const struct profile_table *table,
+                       const struct entry *entry)
 {
     CLEANUP(tree_deinit) struct tree tree;
     AUTO_VECTOR tree_chain_list chains = {0};
@@ -275,7 +276,8 @@ static void put_stacks(struct json *json, const struct table *table, const struc
 }
 
 /* Every row has a name: without that key, its labels stand for one. */
-static void put_name(struct json *json, const struct table *table, const struct entry *entry)
+static void put_name(struct json *json, const struct profile_table *table,
+                     const struct entry *entry)
 {
     if (sort_keys_have(&table->query.keys, "name"))
         return;

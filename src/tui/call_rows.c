@@ -93,7 +93,7 @@ static void add_link(const struct row *parent, row_list *rows)
 }
 
 /* Where the entry's own function is all of the top level, the rows start below it. */
-static struct branch *skip_repeat(const struct table *table, const struct entry *entry,
+static struct branch *skip_repeat(const struct profile_table *table, const struct entry *entry,
                                   struct tree *tree)
 {
     struct branch *root = &tree->root;
@@ -149,7 +149,7 @@ void call_rows_clear(struct call_rows *calls)
 
 const struct named_frame *call_row_frame(const struct call_rows *calls, const struct row *row)
 {
-    const struct table *table = calls->table;
+    const struct profile_table *table = calls->table;
     const struct call_row *item = row->item;
     if (row->kind == ROW_BRANCH || row->kind == ROW_LINK)
         return frame_table_get(table->frames,

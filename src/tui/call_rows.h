@@ -25,7 +25,7 @@ struct call_row {
 
 /* Owns the trees of the rows that it has made. Set the first three. */
 struct call_rows {
-    const struct table *table;
+    const struct profile_table *table;
     struct graph_style style;
     bool shows_ended; /* as rows, because no column does */
     VECTOR(struct tree *) trees;

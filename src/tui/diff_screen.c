@@ -60,7 +60,7 @@ static void unload(struct outline *outline)
 
 static void add_differences(const struct diff_screen *self, row_list *rows)
 {
-    const struct table *table = &table_of(self)->new;
+    const struct profile_table *table = &table_of(self)->new;
     const struct sort_keys *keys = &table->query.keys;
     bool has_chains = table->event.has_stacks && !self->view.new->without_chains;
     vector_for_each (row, &table_of(self)->rows) {
@@ -139,7 +139,7 @@ static void side_cell(struct diff_screen *self, const struct row *row, int colum
 static void cell(struct outline *outline, const struct row *row, int column, struct cell *cell)
 {
     struct diff_screen *self = self_of(outline);
-    const struct table *table = &table_of(self)->new;
+    const struct profile_table *table = &table_of(self)->new;
     const struct diff_row *difference = row->item;
     if (row->kind != ROW_DIFFERENCE)
         side_cell(self, row, column, cell);
@@ -197,7 +197,7 @@ static void regroup(struct screen *screen, UNUSED int key)
 {
     struct diff_screen *self = self_of(screen);
     struct diff_options comparison = self->comparison;
-    const struct table *table = &table_of(self)->new;
+    const struct profile_table *table = &table_of(self)->new;
     struct profile_view view = {self->view.new, table->frames, self->view.comparison->query};
     if (choose_keys(screen->browser, &view, table->event.is_spans, &comparison.query.keys))
         compare_again(screen, comparison);

@@ -18,7 +18,7 @@ static struct profile_screen *flame_of(struct screen *screen)
 static void load(struct outline *outline)
 {
     struct profile_screen *self = (struct profile_screen *)outline;
-    const struct table *table = profile_model_chains(self->model);
+    const struct profile_table *table = profile_model_chains(self->model);
     self->calls = (struct call_rows){table, .style.tree.order =
                                                 outline->reversed ? TREE_CALLEE : TREE_CALLER};
     self->whole = !table ? 0 : (self->model->relative ? table->shown : table->whole).weight;

@@ -99,7 +99,7 @@ uint64_t frame_identity(const struct named_frame *frame)
            hash_u64((uint64_t)frame->line << 1 | frame->inlined);
 }
 
-uint64_t labels_identity(const struct table *table, const struct label *labels)
+uint64_t labels_identity(const struct profile_table *table, const struct label *labels)
 {
     uint64_t identity = 0;
     for (size_t i = 0; i < table->query.keys.count; i++) {

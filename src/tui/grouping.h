@@ -20,6 +20,6 @@ void add_key_columns(struct outline *outline, const struct sort_keys *keys,
 
 struct subject label_subject(const struct sort_key *key, struct label label);
 /* These tell things apart in a way that holds from one snapshot to the next. */
-uint64_t labels_identity(const struct table *table, const struct label *labels);
+uint64_t labels_identity(const struct profile_table *table, const struct label *labels);
 uint64_t frame_identity(const struct named_frame *frame);
 uint64_t text_identity(const char *text);

@@ -32,7 +32,7 @@ static void use_keys(struct screen *screen, const struct sort_keys *keys)
 
 static void regroup(struct screen *screen, UNUSED int key)
 {
-    const struct table *table = ((struct profile_screen *)screen)->calls.table;
+    const struct profile_table *table = ((struct profile_screen *)screen)->calls.table;
     struct sort_keys keys;
     if (choose_keys(screen->browser, &model_of(screen)->view, table && table->event.is_spans,
                     &keys))

@@ -51,7 +51,7 @@ static void forget_tables(struct profile_model *model)
 {
     for (struct cached_table *slot = model->cache; slot < model->cache + CACHED_TABLES; slot++) {
         if (slot->last_use)
-            table_release(&slot->table);
+            profile_table_deinit(&slot->table);
         slot->last_use = 0;
     }
 }
@@ -136,8 +136,8 @@ static uint64_t plan_tests(const struct profile_model *model, const struct sort_
     return signature;
 }
 
-static const struct table *find_table(struct profile_model *model, struct query query,
-                                      const struct sort_keys *exempt)
+static const struct profile_table *find_table(struct profile_model *model, struct query query,
+                                              const struct sort_keys *exempt)
 {
     const struct profile *profile = model->view.profile;
     if (model->event >= profile->events.count)
@@ -155,12 +155,12 @@ static const struct table *find_table(struct profile_model *model, struct query 
     }
     if (!slot->last_use || slot->signature != signature) {
         if (slot->last_use)
-            table_release(&slot->table);
+            profile_table_deinit(&slot->table);
         if (profile->rows.count > MANY_ROWS)
             browser_show_busy("Grouping");
         query.accepts = sieve.tests.count ? sift : NULL;
         query.context = &sieve;
-        table_build(&slot->table, profile, model->event, model->view.frames, &query);
+        profile_table_build(&slot->table, profile, model->event, model->view.frames, &query);
         slot->signature = signature;
     }
     slot->last_use = ++model->uses;
@@ -168,12 +168,12 @@ static const struct table *find_table(struct profile_model *model, struct query 
     return &slot->table;
 }
 
-const struct table *profile_model_table(struct profile_model *model)
+const struct profile_table *profile_model_table(struct profile_model *model)
 {
     return find_table(model, model->query, &model->query.keys);
 }
 
-const struct table *profile_model_chains(struct profile_model *model)
+const struct profile_table *profile_model_chains(struct profile_model *model)
 {
     struct query query = model->query;
     if (model->focus.conditions.count) {
@@ -196,7 +196,7 @@ void profile_model_find_spots(const struct profile_model *model, struct hot_spot
     vector_deinit(&sieve.tests);
 }
 
-bool profile_model_lists(const struct profile_model *model, const struct table *table,
+bool profile_model_lists(const struct profile_model *model, const struct profile_table *table,
                          const struct entry *entry)
 {
     const struct sort_keys *keys = &table->query.keys;
@@ -214,7 +214,7 @@ bool profile_model_lists(const struct profile_model *model, const struct table *
     return true;
 }
 
-void profile_model_describe(const struct profile_model *model, const struct table *table,
+void profile_model_describe(const struct profile_model *model, const struct profile_table *table,
                             struct output *subject, struct output *manner)
 {
     focus_describe(&model->focus, manner);

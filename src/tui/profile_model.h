@@ -11,7 +11,7 @@
 #define LEVEL_KERNEL "kernel"
 
 struct cached_table {
-    struct table table;
+    struct profile_table table;
     uint64_t signature, last_use; /* 0 while there is no table */
 };
 
@@ -36,11 +36,11 @@ void profile_model_deinit(struct profile_model *model);
 
 /* The table for the present choices, or NULL while there are no events. The focus's conditions on
  * the table's own keys are left to profile_model_lists, so that those need no new table. */
-const struct table *profile_model_table(struct profile_model *model);
-bool profile_model_lists(const struct profile_model *model, const struct table *table,
+const struct profile_table *profile_model_table(struct profile_model *model);
+bool profile_model_lists(const struct profile_model *model, const struct profile_table *table,
                          const struct entry *entry);
 /* A table whose paths are just the samples in focus. */
-const struct table *profile_model_chains(struct profile_model *model);
+const struct profile_table *profile_model_chains(struct profile_model *model);
 
 /* Of the threads that are in focus. */
 void profile_model_find_spots(const struct profile_model *model, struct hot_spots *spots);
@@ -49,5 +49,5 @@ void profile_model_find_spots(const struct profile_model *model, struct hot_spot
 bool profile_model_step_event(struct profile_model *model, int step);
 bool profile_model_has_chains(const struct profile_model *model);
 /* The event and its size, and the focus, for the title. */
-void profile_model_describe(const struct profile_model *model, const struct table *table,
+void profile_model_describe(const struct profile_model *model, const struct profile_table *table,
                             struct output *subject, struct output *manner);

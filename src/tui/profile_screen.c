@@ -21,12 +21,12 @@ static bool is_by_frame(const struct sort_keys *keys)
 }
 
 /* Without a key that differs from frame to frame, Children would only repeat Self. */
-static bool shows_children(const struct table *table)
+static bool shows_children(const struct profile_table *table)
 {
     return table->query.children && table->event.has_stacks && is_by_frame(&table->query.keys);
 }
 
-static void add_number_columns(struct profile_screen *self, const struct table *table)
+static void add_number_columns(struct profile_screen *self, const struct profile_table *table)
 {
     struct outline *outline = &self->screen.outline;
     bool spans = table->event.is_spans;
@@ -50,9 +50,9 @@ static void load(struct outline *outline)
 {
     struct profile_screen *self = (struct profile_screen *)outline;
     struct profile_model *model = self->model;
-    const struct table *table = profile_model_table(model);
+    const struct profile_table *table = profile_model_table(model);
     self->calls = (struct call_rows){table, model->graph};
-    add_number_columns(self, table ?: &(struct table){0});
+    add_number_columns(self, table ?: &(struct profile_table){0});
     add_key_columns(outline, &model->query.keys, &model->focus, FIRST_KEY);
     if (!table)
         return;
@@ -74,7 +74,7 @@ void profile_screen_unload(struct outline *outline)
 static void add_entries(const struct profile_screen *self, row_list *rows)
 {
     const struct profile_model *model = self->model;
-    const struct table *table = self->calls.table;
+    const struct profile_table *table = self->calls.table;
     bool expandable = profile_model_has_chains(model) && model->graph.layout != LAYOUT_NONE;
     size_t most = model->view.style->most_entries;
     vector_for_each (entry, &table->entries) {
@@ -100,7 +100,7 @@ void profile_screen_add_children(struct outline *outline, struct row *parent, ro
 static void entry_cell(const struct profile_screen *self, const struct entry *entry, int column,
                        struct cell *cell)
 {
-    const struct table *table = self->calls.table;
+    const struct profile_table *table = self->calls.table;
     if (column >= FIRST_KEY) {
         size_t key = (size_t)(column - FIRST_KEY);
         label_print(&table->query.keys.keys[key], entry->labels[key], table->frames, &cell->text);

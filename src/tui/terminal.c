@@ -156,7 +156,7 @@ static void take_custody(int display)
         output_bytes(&farewell, sequence, strcspn(sequence, "$")); /* without its padding */
     }
     del_curterm(cur_term);
-    custody_begin(display, output_as_string(&farewell));
+    terminal_guard_begin(display, output_as_string(&farewell));
 }
 
 struct error *terminal_open(bool colour)
@@ -198,7 +198,7 @@ void terminal_close(void)
         endwin();
         delscreen(TAKE(state.screen));
     }
-    custody_end();
+    terminal_guard_end();
     for (size_t i = 0; i < ARRAY_SIZE(noted_signals); i++)
         sigaction(noted_signals[i], &state.previous[i], NULL);
     fclose(TAKE(state.keyboard));
@@ -349,7 +349,7 @@ static int translate(int code)
 
 int terminal_read(int timeout_ms)
 {
-    custody_trim();
+    terminal_guard_trim();
     if (follow_signals())
         return PRESS_NONE;
     int code = getch();
@@ -365,5 +365,5 @@ int terminal_read(int timeout_ms)
 
 void terminal_withheld(struct output *text)
 {
-    custody_withheld(text);
+    terminal_guard_withheld(text);
 }

@@ -27,53 +27,53 @@ static struct {
     struct termios modes;
     char farewell[256];
     struct sigaction previous[ARRAY_SIZE(fatal_signals)];
-} custody;
+} guard;
 
 static off_t withheld_size(void)
 {
     struct stat status;
-    return fstat(custody.withheld, &status) ? 0 : status.st_size;
+    return fstat(guard.withheld, &status) ? 0 : status.st_size;
 }
 
 static void print_withheld(void)
 {
     static const char cut[] = "stint: only the end of the command's output was kept\n";
     /* What the workload left running must not fill memory that nobody reads. */
-    fcntl(custody.withheld, F_ADD_SEALS, F_SEAL_GROW);
+    fcntl(guard.withheld, F_ADD_SEALS, F_SEAL_GROW);
     off_t end = withheld_size(), at = MAX(end - MOST_WITHHELD, 0);
     if (at)
-        write_fully(custody.display, cut, sizeof cut - 1);
+        write_fully(guard.display, cut, sizeof cut - 1);
     char piece[1024];
-    for (ssize_t size; at < end && (size = pread(custody.withheld, piece, sizeof piece, at)) > 0;
+    for (ssize_t size; at < end && (size = pread(guard.withheld, piece, sizeof piece, at)) > 0;
          at += size)
-        write_fully(custody.display, piece, (size_t)size);
+        write_fully(guard.display, piece, (size_t)size);
 }
 
 static void give_back_descriptors(void)
 {
     for (int fd = 0; fd < STANDARD_DESCRIPTORS; fd++) {
-        if (custody.originals[fd] >= 0)
-            dup2(custody.originals[fd], fd);
-        closep(&custody.originals[fd]);
+        if (guard.originals[fd] >= 0)
+            dup2(guard.originals[fd], fd);
+        closep(&guard.originals[fd]);
     }
     print_withheld();
-    closep(&custody.withheld);
+    closep(&guard.withheld);
 }
 
 /* Async-signal-safe, which endwin is not. */
 static void rescue(void)
 {
-    if (custody.owner != getpid() || !atomic_exchange(&custody.held, false))
+    if (guard.owner != getpid() || !atomic_exchange(&guard.held, false))
         return;
     /* A view's thread may still be drawing. */
-    int drawing = custody.display, nowhere = open("/dev/null", O_RDWR | O_CLOEXEC);
-    custody.display = dup(drawing);
+    int drawing = guard.display, nowhere = open("/dev/null", O_RDWR | O_CLOEXEC);
+    guard.display = dup(drawing);
     dup2(nowhere, drawing);
     /* A stopped job has given the terminal back already, and it is now someone else's. */
-    pid_t foreground = tcgetpgrp(custody.display);
+    pid_t foreground = tcgetpgrp(guard.display);
     if (foreground < 0 || foreground == getpgrp()) {
-        write_fully(custody.display, custody.farewell, strlen(custody.farewell));
-        tcsetattr(custody.display, TCSANOW, &custody.modes);
+        write_fully(guard.display, guard.farewell, strlen(guard.farewell));
+        tcsetattr(guard.display, TCSANOW, &guard.modes);
     }
     give_back_descriptors();
 }
@@ -85,7 +85,7 @@ static void die(int number, siginfo_t *cause, UNUSED void *context)
     rescue();
     for (size_t i = 0; i < ARRAY_SIZE(fatal_signals); i++) {
         if (fatal_signals[i] == number)
-            sigaction(number, &custody.previous[i], NULL);
+            sigaction(number, &guard.previous[i], NULL);
     }
     raise(number);
 }
@@ -99,8 +99,8 @@ static void catch_fatal_signals(void)
     struct sigaction action = {.sa_sigaction = die, .sa_flags = SA_ONSTACK | SA_SIGINFO};
     sigfillset(&action.sa_mask);
     for (size_t i = 0; i < ARRAY_SIZE(fatal_signals); i++) {
-        sigaction(fatal_signals[i], NULL, &custody.previous[i]);
-        if (custody.previous[i].sa_handler != SIG_IGN)
+        sigaction(fatal_signals[i], NULL, &guard.previous[i]);
+        if (guard.previous[i].sa_handler != SIG_IGN)
             sigaction(fatal_signals[i], &action, NULL);
     }
 }
@@ -108,53 +108,53 @@ static void catch_fatal_signals(void)
 static void divert_descriptors(void)
 {
     AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    custody.withheld = memfd_create("output", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    fcntl(custody.withheld, F_SETFL, O_APPEND);
+    guard.withheld = memfd_create("output", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    fcntl(guard.withheld, F_SETFL, O_APPEND);
     for (int fd = 0; fd < STANDARD_DESCRIPTORS; fd++) {
-        int substitute = fd == STDIN_FILENO ? nothing : custody.withheld;
+        int substitute = fd == STDIN_FILENO ? nothing : guard.withheld;
         bool diverts = substitute >= 0 && isatty(fd);
-        custody.originals[fd] = diverts ? fcntl(fd, F_DUPFD_CLOEXEC, STANDARD_DESCRIPTORS) : -1;
-        if (custody.originals[fd] >= 0)
+        guard.originals[fd] = diverts ? fcntl(fd, F_DUPFD_CLOEXEC, STANDARD_DESCRIPTORS) : -1;
+        if (guard.originals[fd] >= 0)
             dup2(substitute, fd);
     }
 }
 
-void custody_begin(int display, const char *farewell)
+void terminal_guard_begin(int display, const char *farewell)
 {
-    if (!custody.owner)
+    if (!guard.owner)
         atexit(rescue);
-    custody.owner = getpid();
-    custody.display = display;
-    snprintf(custody.farewell, sizeof custody.farewell, "%s", farewell);
-    tcgetattr(display, &custody.modes);
+    guard.owner = getpid();
+    guard.display = display;
+    snprintf(guard.farewell, sizeof guard.farewell, "%s", farewell);
+    tcgetattr(display, &guard.modes);
     divert_descriptors();
-    custody.held = true;
+    guard.held = true;
     catch_fatal_signals();
 }
 
-void custody_end(void)
+void terminal_guard_end(void)
 {
-    if (atomic_exchange(&custody.held, false))
+    if (atomic_exchange(&guard.held, false))
         give_back_descriptors();
     /* A handler that was installed meanwhile stays. */
     for (size_t i = 0; i < ARRAY_SIZE(fatal_signals); i++) {
         struct sigaction present;
         if (!sigaction(fatal_signals[i], NULL, &present) && present.sa_sigaction == die)
-            sigaction(fatal_signals[i], &custody.previous[i], NULL);
+            sigaction(fatal_signals[i], &guard.previous[i], NULL);
     }
 }
 
-void custody_trim(void)
+void terminal_guard_trim(void)
 {
     off_t excess = withheld_size() - MOST_WITHHELD;
     if (excess > 0)
-        fallocate(custody.withheld, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, excess);
+        fallocate(guard.withheld, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, excess);
 }
 
-void custody_withheld(struct output *text)
+void terminal_guard_withheld(struct output *text)
 {
     off_t start = MAX(withheld_size() - MOST_WITHHELD, 0);
     ssize_t size =
-        pread_fully(custody.withheld, output_reserve(text, MOST_WITHHELD), MOST_WITHHELD, start);
+        pread_fully(guard.withheld, output_reserve(text, MOST_WITHHELD), MOST_WITHHELD, start);
     text->size += (size_t)MAX(size, 0);
 }

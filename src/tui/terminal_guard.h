@@ -7,11 +7,11 @@
 
 #include "base/output.h"
 
-/* `display` stays open until custody_end. `farewell` is what undoes the screen's modes. */
-void custody_begin(int display, const char *farewell);
+/* `display` stays open until terminal_guard_end. `farewell` is what undoes the screen's modes. */
+void terminal_guard_begin(int display, const char *farewell);
 /* After the screen has been left in good order. */
-void custody_end(void);
+void terminal_guard_end(void);
 
 /* Frees all but the end of the withheld output. */
-void custody_trim(void);
-void custody_withheld(struct output *text);
+void terminal_guard_trim(void);
+void terminal_guard_withheld(struct output *text);

@@ -14,7 +14,7 @@ struct origin {
 
 struct builder {
     struct numbering *numbering;
-    struct gathering *gathering;
+    struct page_data *data;
     const struct catalog *catalog;
     TABLE(struct origin) origins;
     u64_table threads, span_frames; /* to their numbers */
@@ -34,7 +34,7 @@ static uint64_t span_frame_key(struct name_id name, struct name_id category)
 
 static void find_what_is_used(struct builder *builder)
 {
-    vector_for_each (cell, &builder->gathering->grid.cells) {
+    vector_for_each (cell, &builder->data->grid.cells) {
         struct origin_key origin = origin_of(&cell->key);
         u64_table_get(&builder->threads, cell->key.thread);
         if (cell->key.kind != CELL_ACTIVITY)
@@ -56,13 +56,13 @@ static int compare_threads(const void *left, const void *right, void *catalog)
 static void number_threads(struct builder *builder)
 {
     struct numbering *numbering = builder->numbering;
-    struct gathering *gathering = builder->gathering;
+    struct page_data *data = builder->data;
     vector_for_each (used, &builder->threads)
         vector_push(&numbering->threads, (struct thread_id){(uint32_t)used->key});
-    vector_sort_with(&numbering->threads, compare_threads, gathering->recording->catalog);
+    vector_sort_with(&numbering->threads, compare_threads, data->recording->catalog);
     for (size_t i = 0; i < numbering->threads.count; i++) {
         u64_table_get(&builder->threads, numbering->threads.items[i].index)->value = i;
-        profile_note_thread(&gathering->samples, gathering->recording, numbering->threads.items[i]);
+        profile_note_thread(&data->samples, data->recording, numbering->threads.items[i]);
     }
 }
 
@@ -81,14 +81,14 @@ static int compare_span_frames(const void *left, const void *right)
 static void number_span_frames(struct builder *builder)
 {
     struct numbering *numbering = builder->numbering;
-    const struct gathering *gathering = builder->gathering;
+    const struct page_data *data = builder->data;
     AUTO_VECTOR VECTOR(struct keyed_span_frame) sorted = {0};
     vector_for_each (used, &builder->span_frames) {
         struct name_id name = {(uint32_t)(used->key >> 32)}, category = {(uint32_t)used->key};
-        struct span_frame frame = {
-            name.index ? catalog_name(builder->catalog, name)
-                       : gathering->span_profile.events.items[gathering->spans.event].name,
-            catalog_name(builder->catalog, category)};
+        struct span_frame frame = {name.index
+                                       ? catalog_name(builder->catalog, name)
+                                       : data->span_profile.events.items[data->spans.event].name,
+                                   catalog_name(builder->catalog, category)};
         vector_push(&sorted, (struct keyed_span_frame){frame, used->key});
     }
     vector_sort(&sorted, compare_span_frames);
@@ -168,16 +168,16 @@ static void renumber(void *context, struct cell_key *key)
     key->name = key->category = (struct name_id){0};
 }
 
-void numbering_init(struct numbering *numbering, struct gathering *gathering, unsigned detail)
+void numbering_init(struct numbering *numbering, struct page_data *data, unsigned detail)
 {
-    struct builder builder = {numbering, gathering, gathering->recording->catalog};
+    struct builder builder = {numbering, data, data->recording->catalog};
     *numbering = (struct numbering){0};
-    frame_table_init(&numbering->frames, gathering->recording->catalog, detail);
+    frame_table_init(&numbering->frames, data->recording->catalog, detail);
     find_what_is_used(&builder);
     number_threads(&builder);
     number_span_frames(&builder);
     number_paths(&builder);
-    grid_rekey(&gathering->grid, renumber, &builder);
+    grid_rekey(&data->grid, renumber, &builder);
     table_deinit(&builder.origins);
     table_deinit(&builder.threads);
     table_deinit(&builder.span_frames);

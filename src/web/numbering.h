@@ -1,4 +1,4 @@
-/* Gives a gathering's threads and stacks the page's own numbers. They follow from the contents, so
+/* Gives a data's threads and stacks the page's own numbers. They follow from the contents, so
  * the page has the same bytes however many threads read the recording. */
 #pragma once
 
@@ -30,5 +30,5 @@ struct numbering {
 
 /* `detail` is of enum frame_detail. Afterwards each cell's `thread` and `stack` index `threads` and
  * `paths`, and it has no name. */
-void numbering_init(struct numbering *numbering, struct gathering *gathering, unsigned detail);
+void numbering_init(struct numbering *numbering, struct page_data *data, unsigned detail);
 void numbering_deinit(struct numbering *numbering);

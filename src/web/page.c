@@ -40,14 +40,14 @@ static struct error *put_block(struct output *output, const char *id, const stru
     return NULL;
 }
 
-static void warn(const struct gathering *gathering)
+static void warn(const struct page_data *data)
 {
     bool names_matter = false;
-    vector_for_each (event, &gathering->samples.events)
+    vector_for_each (event, &data->samples.events)
         names_matter |= event->has_stacks || !(event->is_tracepoint || event->is_dummy);
-    profile_warn_of_caveats(&gathering->samples, names_matter);
-    if (!gathering->grid.cells.count)
-        warnings_add(gathering->recording->catalog->warnings, "empty",
+    profile_warn_of_caveats(&data->samples, names_matter);
+    if (!data->grid.cells.count)
+        warnings_add(data->recording->catalog->warnings, "empty",
                      "there are no samples to show; record for longer or at a higher -F, or widen "
                      "the filters");
 }
@@ -55,16 +55,16 @@ static void warn(const struct gathering *gathering)
 struct error *web_page_write(struct recording *recording, const struct web_page_options *options,
                              struct output *output)
 {
-    CLEANUP(gathering_deinit) struct gathering gathering = {0};
-    TRY(gathering_read(&gathering, recording, options->filter, options->locks));
+    CLEANUP(page_data_deinit) struct page_data data = {0};
+    TRY(page_data_read(&data, recording, options->filter, options->locks));
     CLEANUP(numbering_deinit) struct numbering numbering;
-    numbering_init(&numbering, &gathering, options->no_inline ? 0 : FRAMES_INLINED);
-    grid_fit(&gathering.grid, MOST_PAGE_CELLS);
-    warn(&gathering);
+    numbering_init(&numbering, &data, options->no_inline ? 0 : FRAMES_INLINED);
+    grid_fit(&data.grid, MOST_PAGE_CELLS);
+    warn(&data);
 
     AUTO_OUTPUT struct output description = OUTPUT_MEMORY;
     AUTO_OUTPUT struct output columns = OUTPUT_MEMORY;
-    payload_write(&gathering, &numbering, options->title, &description, &columns);
+    payload_write(&data, &numbering, options->title, &description, &columns);
     output_string(output, web_page_start);
     TRY(put_block(output, "description", &description));
     TRY(put_block(output, "columns", &columns));

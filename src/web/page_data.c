@@ -38,18 +38,18 @@ static void take_back(const struct loan *loan)
 
 #define CALL_INNER(inner, callback, worker, ...)                                                   \
     ({                                                                                             \
-        const struct consumer *inner_ = &((struct gathering *)(worker)->context)->inner;           \
+        const struct consumer *inner_ = &((struct page_data *)(worker)->context)->inner;           \
         CLEANUP(take_back)                                                                         \
         UNUSED struct loan loan_ =                                                                 \
             lend(worker, inner_, &((struct gatherer *)(worker)->state)->inner);                    \
         inner_->callback(worker, ##__VA_ARGS__);                                                   \
     })
 
-static uint64_t time_on_cpu(const struct gathering *gathering, const struct sample *sample)
+static uint64_t time_on_cpu(const struct page_data *data, const struct sample *sample)
 {
     const struct event_desc *event = sample->event;
-    bool waiting = event->marked && sample->record.misc & MARK_STATE_MASK;
-    if (event != gathering->clock || waiting || !sample->tid)
+    bool waiting = event->flagged && sample->record.misc & MISC_STATE_MASK;
+    if (event != data->clock || waiting || !sample->tid)
         return 0;
     return event_counts_time(event) ? sample->period : NS_PER_SECOND / event->attr.sample_freq;
 }
@@ -64,13 +64,12 @@ static void keep_change(struct worker *worker, const struct state_change *change
 
 static void gather_sample(struct worker *worker, const struct sample *sample)
 {
-    const struct gathering *gathering = worker->context;
+    const struct page_data *data = worker->context;
     struct gatherer *gatherer = worker->state;
     struct state_change change;
-    if (gathering->has_spans)
+    if (data->has_spans)
         CALL_INNER(of_spans, sample, worker, sample);
-    if (gathering->has_states &&
-        state_change_from_sample(&gathering->states, worker, sample, &change))
+    if (data->has_states && state_change_from_sample(&data->states, worker, sample, &change))
         keep_change(worker, &change);
     if (!worker_accepts(worker, sample))
         return;
@@ -80,18 +79,18 @@ static void gather_sample(struct worker *worker, const struct sample *sample)
                            worker_stack(worker, sample).index};
     uint64_t time = worker->recording->info.events.timed && sample->time + 1 ? sample->time : 0;
     vector_push(&gatherer->samples,
-                (struct sample_item){key, time, sample->period, time_on_cpu(gathering, sample)});
+                (struct sample_item){key, time, sample->period, time_on_cpu(data, sample)});
     if (!gatherer->first_time)
         gatherer->first_time = time;
 }
 
 static void gather_side_record(struct worker *worker, const struct side_record *side)
 {
-    const struct gathering *gathering = worker->context;
+    const struct page_data *data = worker->context;
     struct state_change change;
-    if (gathering->has_spans)
+    if (data->has_spans)
         CALL_INNER(of_spans, side_record, worker, side);
-    if (gathering->has_states && state_change_from_side_record(worker, side, &change))
+    if (data->has_states && state_change_from_side_record(worker, side, &change))
         keep_change(worker, &change);
 }
 
@@ -105,59 +104,59 @@ static void add_sample(struct grid *grid, const struct sample_item *item)
 
 static void add_span(void *context, const struct span *span)
 {
-    struct gathering *gathering = context;
+    struct page_data *data = context;
     struct cell_key key = {CELL_SPANS, histogram_bucket(span->duration), span->key.thread.index,
                            span->key.stack.index, span->key.name};
     /* The only field that the profile can have is the kind of lock. */
-    if (gathering->span_profile.fields.count)
-        key.category = profile_field(&gathering->span_profile, &span->key, 0);
-    grid_add(&gathering->grid, key, span->start, span->duration, span->failed);
+    if (data->span_profile.fields.count)
+        key.category = profile_field(&data->span_profile, &span->key, 0);
+    grid_add(&data->grid, key, span->start, span->duration, span->failed);
 }
 
 static void add_stretch(void *context, const struct stretch *stretch)
 {
-    struct gathering *gathering = context;
-    const struct catalog *catalog = gathering->recording->catalog;
-    const struct filter *filter = gathering->filter;
+    struct page_data *data = context;
+    const struct catalog *catalog = data->recording->catalog;
+    const struct filter *filter = data->filter;
     struct cell_key key = {CELL_ACTIVITY, stretch->activity, stretch->thread.index};
-    if (!gathering->grid.origin ||
+    if (!data->grid.origin ||
         (filter &&
          (!filter_accepts_thread(filter, catalog, catalog_thread(catalog, stretch->thread)) ||
           (filter->cpus.count && !int_list_contains(&filter->cpus, (int)stretch->cpu)))))
         return;
-    if (!gathering->time_ranges.count)
-        grid_spread(&gathering->grid, key, stretch->time);
-    vector_for_each (range, &gathering->time_ranges) {
+    if (!data->time_ranges.count)
+        grid_spread(&data->grid, key, stretch->time);
+    vector_for_each (range, &data->time_ranges) {
         struct interval time = stretch->time;
         interval_narrow(&time, *range);
-        grid_spread(&gathering->grid, key, time);
+        grid_spread(&data->grid, key, time);
     }
 }
 
 static struct error *commit(struct worker *worker)
 {
-    struct gathering *gathering = worker->context;
+    struct page_data *data = worker->context;
     struct gatherer *gatherer = worker->state;
-    if (!gathering->grid.origin)
-        gathering->grid.origin = gatherer->first_time;
+    if (!data->grid.origin)
+        data->grid.origin = gatherer->first_time;
     /* The last stretches end after the pipeline, which owns the ranges, is gone. */
-    for (size_t i = gathering->time_ranges.count; i < worker->time_ranges->count; i++)
-        vector_push(&gathering->time_ranges, worker->time_ranges->items[i]);
+    for (size_t i = data->time_ranges.count; i < worker->time_ranges->count; i++)
+        vector_push(&data->time_ranges, worker->time_ranges->items[i]);
     vector_for_each (item, &gatherer->samples)
-        add_sample(&gathering->grid, item);
+        add_sample(&data->grid, item);
     vector_for_each (change, &gatherer->changes)
-        thread_states_apply(&gathering->states, change);
+        thread_states_apply(&data->states, change);
     gatherer->samples.count = gatherer->changes.count = gatherer->first_time = 0;
-    return gathering->has_spans ? CALL_INNER(of_spans, commit, worker) : NULL;
+    return data->has_spans ? CALL_INNER(of_spans, commit, worker) : NULL;
 }
 
 static void window_done(struct worker *worker)
 {
-    struct gathering *gathering = worker->context;
+    struct page_data *data = worker->context;
     CALL_INNER(of_samples, window_done, worker);
-    if (gathering->has_spans)
+    if (data->has_spans)
         CALL_INNER(of_spans, window_done, worker);
-    gathering->has_states = thread_states_bind(&gathering->states, &worker->recording->info.events);
+    data->has_states = thread_states_bind(&data->states, &worker->recording->info.events);
 }
 
 static void release(struct worker *worker)
@@ -184,31 +183,31 @@ static const struct event_desc *find_clock(const struct event_table *events)
     return NULL;
 }
 
-struct error *gathering_read(struct gathering *gathering, struct recording *recording,
+struct error *page_data_read(struct page_data *data, struct recording *recording,
                              const struct filter *filter, bool locks)
 {
-    gathering->recording = recording;
-    gathering->filter = filter;
-    gathering->clock = find_clock(&recording->info.events);
-    profile_init(&gathering->samples, recording->catalog);
-    gathering->of_samples = profile_consumer(&gathering->samples, filter);
+    data->recording = recording;
+    data->filter = filter;
+    data->clock = find_clock(&recording->info.events);
+    profile_init(&data->samples, recording->catalog);
+    data->of_samples = profile_consumer(&data->samples, filter);
 
-    profile_init(&gathering->span_profile, recording->catalog);
-    spans_init(&gathering->spans, &gathering->span_profile, &gathering->span_choice, filter);
-    gathering->spans.each = add_span;
-    gathering->spans.context = gathering;
-    gathering->span_choice.presets[PRESET_LOCKS] = locks;
-    struct error *no_pairs = spans_begin_recording(&gathering->spans, recording);
+    profile_init(&data->span_profile, recording->catalog);
+    spans_init(&data->spans, &data->span_profile, &data->span_choice, filter);
+    data->spans.each = add_span;
+    data->spans.context = data;
+    data->span_choice.presets[PRESET_LOCKS] = locks;
+    struct error *no_pairs = spans_begin_recording(&data->spans, recording);
     if (no_pairs && locks)
         return no_pairs;
-    gathering->has_spans = !error_discard(no_pairs);
-    gathering->of_spans = spans_consumer(&gathering->spans);
+    data->has_spans = !error_discard(no_pairs);
+    data->of_spans = spans_consumer(&data->spans);
 
-    gathering->states = (struct thread_states){add_stretch, gathering};
-    gathering->has_states = thread_states_bind(&gathering->states, &recording->info.events);
+    data->states = (struct thread_states){add_stretch, data};
+    data->has_states = thread_states_bind(&data->states, &recording->info.events);
 
     TRY(pipeline_run(recording, &(struct consumer){.ordered = true,
-                                                   .context = gathering,
+                                                   .context = data,
                                                    .state_size = sizeof(struct gatherer),
                                                    .filter = filter,
                                                    .sample = gather_sample,
@@ -216,20 +215,20 @@ struct error *gathering_read(struct gathering *gathering, struct recording *reco
                                                    .commit = commit,
                                                    .window_done = window_done,
                                                    .release = release}));
-    if (gathering->has_spans)
-        spans_end_recording(&gathering->spans);
-    thread_states_finish(&gathering->states, recording->scan.tally.last_time);
-    gathering->states_have_gaps =
-        thread_states_warn_of_gaps(&gathering->states, recording->catalog->warnings);
+    if (data->has_spans)
+        spans_end_recording(&data->spans);
+    thread_states_finish(&data->states, recording->scan.tally.last_time);
+    data->states_have_gaps =
+        thread_states_warn_of_gaps(&data->states, recording->catalog->warnings);
     return NULL;
 }
 
-void gathering_deinit(struct gathering *gathering)
+void page_data_deinit(struct page_data *data)
 {
-    grid_deinit(&gathering->grid);
-    spans_deinit(&gathering->spans);
-    profile_deinit(&gathering->samples);
-    profile_deinit(&gathering->span_profile);
-    thread_states_deinit(&gathering->states);
-    vector_deinit(&gathering->time_ranges);
+    grid_deinit(&data->grid);
+    spans_deinit(&data->spans);
+    profile_deinit(&data->samples);
+    profile_deinit(&data->span_profile);
+    thread_states_deinit(&data->states);
+    vector_deinit(&data->time_ranges);
 }

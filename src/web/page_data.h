@@ -9,7 +9,7 @@
 /* The activity of a thread whose time on a CPU is only known from its samples. */
 #define ACTIVITY_SAMPLED ACTIVITY_UNKNOWN
 
-struct gathering {
+struct page_data {
     struct recording *recording;
     const struct filter *filter;
     struct grid grid;       /* with the catalog's ids of threads and stacks */
@@ -27,8 +27,8 @@ struct gathering {
     interval_list time_ranges;
 };
 
-/* `gathering` is zeroed, and needs gathering_deinit even after a failure. `filter` may be NULL. The
+/* `data` is zeroed, and needs page_data_deinit even after a failure. `filter` may be NULL. The
  * spans are lock waits if `locks` is set, and otherwise all known pairs. */
-MUST_CHECK struct error *gathering_read(struct gathering *gathering, struct recording *recording,
+MUST_CHECK struct error *page_data_read(struct page_data *data, struct recording *recording,
                                         const struct filter *filter, bool locks);
-void gathering_deinit(struct gathering *gathering);
+void page_data_deinit(struct page_data *data);

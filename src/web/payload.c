@@ -6,7 +6,7 @@
 struct writer {
     struct json json;
     struct output *columns;
-    const struct gathering *gathering;
+    const struct page_data *data;
     const struct numbering *numbering;
 };
 
@@ -84,15 +84,15 @@ static void put_event(struct json *json, const struct profile_event *event)
 static void put_series(struct writer *writer, const struct grid_cell *cells, size_t count)
 {
     static const char *const kinds[] = {"samples", "spans", "activity"};
-    const struct gathering *gathering = writer->gathering;
+    const struct page_data *data = writer->data;
     struct json *json = &writer->json;
     struct cell_key key = cells->key;
     json_begin_object(json, NULL);
     json_string(json, "kind", kinds[key.kind]);
     if (key.kind == CELL_SAMPLES) {
-        put_event(json, &gathering->samples.events.items[key.detail]);
+        put_event(json, &data->samples.events.items[key.detail]);
     } else if (key.kind == CELL_SPANS) {
-        put_event(json, &gathering->span_profile.events.items[gathering->spans.event]);
+        put_event(json, &data->span_profile.events.items[data->spans.event]);
     } else {
         json_string(json, "name",
                     key.detail == ACTIVITY_SAMPLED ? "sampled" : activity_name(key.detail));
@@ -120,8 +120,8 @@ static bool in_one_series(const struct grid_cell *a, const struct grid_cell *b)
 
 static void put_all_series(struct writer *writer)
 {
-    const struct grid_cell *cells = writer->gathering->grid.cells.items;
-    size_t count = writer->gathering->grid.cells.count;
+    const struct grid_cell *cells = writer->data->grid.cells.items;
+    size_t count = writer->data->grid.cells.count;
     json_begin_array(&writer->json, "series");
     for (size_t start = 0, end = 0; start < count; start = end) {
         while (end < count && in_one_series(&cells[start], &cells[end]))
@@ -191,7 +191,7 @@ static void put_frames(struct writer *writer)
 
 static void put_threads(struct writer *writer)
 {
-    const struct profile *profile = &writer->gathering->samples;
+    const struct profile *profile = &writer->data->samples;
     const struct catalog *catalog = profile->catalog;
     struct json *json = &writer->json;
     json_begin_array(json, "threads");
@@ -210,17 +210,17 @@ static void put_threads(struct writer *writer)
     json_end_array(json);
 }
 
-void payload_write(struct gathering *gathering, const struct numbering *numbering,
-                   const char *title, struct output *description, struct output *columns)
+void payload_write(struct page_data *data, const struct numbering *numbering, const char *title,
+                   struct output *description, struct output *columns)
 {
-    struct grid *grid = &gathering->grid;
-    struct warnings *warnings = gathering->recording->catalog->warnings;
-    struct writer writer = {json_begin_document(description), columns, gathering, numbering};
+    struct grid *grid = &data->grid;
+    struct warnings *warnings = data->recording->catalog->warnings;
+    struct writer writer = {json_begin_document(description), columns, data, numbering};
     struct json *json = &writer.json;
     vector_sort(&grid->cells, compare_cells);
     json_string(json, "stint_version", STINT_VERSION);
     json_string(json, "title", title);
-    header_json(json, "header", gathering->recording);
+    header_json(json, "header", data->recording);
     json_bool(json, "timed", grid->origin != 0);
     /* As a number it could lose its last digits. */
     AUTO_FREE char *origin = xasprintf("%" PRIu64, grid->origin);
@@ -229,11 +229,11 @@ void payload_write(struct gathering *gathering, const struct numbering *numberin
     json_unsigned(json, "slices", MAX(grid->slices, 1));
     json_unsigned(json, "length_ns", grid->length);
     json_bool(json, "crowded", grid->crowded);
-    json_bool(json, "states_have_gaps", gathering->states_have_gaps);
-    json_bool(json, "filtered", !filter_is_empty(gathering->filter));
-    json_unsigned(json, "lost", recording_lost(gathering->recording));
-    json_unsigned(json, "unmatched_begins", gathering->spans.unmatched_begins);
-    json_unsigned(json, "unmatched_ends", gathering->spans.unmatched_ends);
+    json_bool(json, "states_have_gaps", data->states_have_gaps);
+    json_bool(json, "filtered", !filter_is_empty(data->filter));
+    json_unsigned(json, "lost", recording_lost(data->recording));
+    json_unsigned(json, "unmatched_begins", data->spans.unmatched_begins);
+    json_unsigned(json, "unmatched_ends", data->spans.unmatched_ends);
     put_threads(&writer);
     put_frames(&writer);
     put_paths(&writer);

@@ -5,6 +5,6 @@
 
 #include "web/numbering.h"
 
-/* Reorders the cells of the gathering's grid, which can only be freed afterwards. */
-void payload_write(struct gathering *gathering, const struct numbering *numbering,
-                   const char *title, struct output *description, struct output *columns);
+/* Reorders the cells of the data's grid, which can only be freed afterwards. */
+void payload_write(struct page_data *data, const struct numbering *numbering, const char *title,
+                   struct output *description, struct output *columns);

@@ -20,7 +20,7 @@ LAYERS = [
     "session",
     "cli",
 ]
-MOST_FILES = 48
+MOST_FILES = 44
 HEIGHT = {folder: height for height, layer in enumerate(LAYERS) for folder in layer.split()}
 
 

@@ -23,8 +23,8 @@ static void print_profile(struct profile *profile, struct query *query, struct o
     profile_warn_of_caveats(profile, true);
     struct report_style style = {.graph = GRAPH_STYLE_DEFAULT, .most_entries = 8};
     for (uint32_t event = 0; event < MIN(profile->events.count, 4); event++) {
-        CLEANUP(table_release) struct table table;
-        table_build(&table, profile, event, &frames, query);
+        CLEANUP(profile_table_deinit) struct profile_table table;
+        profile_table_build(&table, profile, event, &frames, query);
         uint64_t count = 0;
         vector_for_each (entry, &table.entries)
             count += entry->self.count;

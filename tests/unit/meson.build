@@ -10,7 +10,7 @@ unit_test_names = [
   'thread_states',
   'tracepoint',
   'counts',
-  'custody',
+  'terminal_guard',
   'diagnosis',
   'event_set',
   'event_spec',

@@ -1,5 +1,5 @@
 /* What a recorder has to cope with, chosen by the first argument; see `modes`. Each call of
- * `marked` makes one madvise and one getppid system call, so tracepoints give exact counts.
+ * `flagged` makes one madvise and one getppid system call, so tracepoints give exact counts.
  * -DMARKED=NAME renames it. */
 #define _GNU_SOURCE
 #include <alloca.h>

@@ -5,7 +5,7 @@
 #include "analysis/profile/event_choice.h"
 
 /* A count of samples is a Poisson variable, and each of them brings the mean period. */
-static double variance(const struct table *table, struct amount amount)
+static double variance(const struct profile_table *table, struct amount amount)
 {
     bool is_exact = table->event.is_spans || table->whole.weight == table->whole.count;
     double weight = (double)amount.weight;
@@ -57,7 +57,7 @@ static void pair_entries(struct diff_table *table, const struct renamings *renam
 }
 
 struct sorting {
-    const struct table *table;
+    const struct profile_table *table;
     enum diff_order order;
 };
 
@@ -103,11 +103,11 @@ static void side_deinit(struct side *side)
     rows_by_event_deinit(&side->rows);
 }
 
-static void build_side(struct table *table, const struct side *side, int event,
+static void build_side(struct profile_table *table, const struct side *side, int event,
                        const struct frame_table *frames, struct query query)
 {
     query.rows = &side->rows.items[event];
-    table_build(table, side->profile, (uint32_t)event, frames, &query);
+    profile_table_build(table, side->profile, (uint32_t)event, frames, &query);
 }
 
 static void add_table(struct diff *diff, const struct side *old, int old_event,
@@ -167,8 +167,8 @@ struct error *diff_build(struct diff *diff, const struct profile *old, const str
 void diff_deinit(struct diff *diff)
 {
     vector_for_each (table, &diff->tables) {
-        table_release(&(*table)->old);
-        table_release(&(*table)->new);
+        profile_table_deinit(&(*table)->old);
+        profile_table_deinit(&(*table)->new);
         vector_deinit(&(*table)->rows);
         free(*table);
     }

@@ -37,7 +37,8 @@ struct diff_row {
 };
 
 struct diff_table {
-    struct table old, new; /* `new` has the event, the keys and the frames to print rows with */
+    struct profile_table old,
+        new;               /* `new` has the event, the keys and the frames to print rows with */
     struct diff_row total; /* of what the filter lets through */
     VECTOR(struct diff_row) rows;
 };

@@ -1,42 +1,42 @@
 #include "analysis/load/profile_loader.h"
 
-void reading_init(struct reading *reading, struct catalog *catalog, const struct filter *filter,
-                  bool of_spans)
+void profile_loader_init(struct profile_loader *loader, struct catalog *catalog,
+                         const struct filter *filter, bool of_spans)
 {
-    *reading = (struct reading){.filter = filter, .of_spans = of_spans};
-    profile_init(&reading->profile, catalog);
+    *loader = (struct profile_loader){.filter = filter, .of_spans = of_spans};
+    profile_init(&loader->profile, catalog);
     catalog->loads_kernel_early = true;
-    spans_init(&reading->spans, &reading->profile, &reading->choice, filter);
+    spans_init(&loader->spans, &loader->profile, &loader->choice, filter);
 }
 
-void reading_deinit(struct reading *reading)
+void profile_loader_deinit(struct profile_loader *loader)
 {
-    spans_deinit(&reading->spans);
-    profile_deinit(&reading->profile);
+    spans_deinit(&loader->spans);
+    profile_deinit(&loader->profile);
 }
 
-static void note_times(struct reading *reading, const struct recording *recording)
+static void note_times(struct profile_loader *loader, const struct recording *recording)
 {
     const struct tally *tally = &recording->scan.tally;
     const struct recording_info *info = &recording->info;
     if (tally->first_time > tally->last_time)
         return;
-    reading->duration += tally->last_time - tally->first_time;
+    loader->duration += tally->last_time - tally->first_time;
     uint64_t start = tally->first_time - info->clock_reference + info->wall_reference;
-    if (info->wall_reference && (!reading->wall_start || start < reading->wall_start))
-        reading->wall_start = start;
+    if (info->wall_reference && (!loader->wall_start || start < loader->wall_start))
+        loader->wall_start = start;
 }
 
-struct error *reading_add(void *context, struct recording *recording)
+struct error *profile_loader_add(void *context, struct recording *recording)
 {
-    struct reading *reading = context;
-    if (reading->of_spans) {
-        TRY(spans_begin_recording(&reading->spans, recording));
-        TRY(spans_read_recording(&reading->spans));
+    struct profile_loader *loader = context;
+    if (loader->of_spans) {
+        TRY(spans_begin_recording(&loader->spans, recording));
+        TRY(spans_read_recording(&loader->spans));
     } else {
-        TRY(profile_add_recording(&reading->profile, recording, reading->filter));
+        TRY(profile_add_recording(&loader->profile, recording, loader->filter));
     }
-    note_times(reading, recording);
+    note_times(loader, recording);
     return NULL;
 }
 

@@ -25,7 +25,7 @@ struct entry_slot {
 };
 
 struct builder {
-    struct table *table;
+    struct profile_table *table;
     const struct profile *profile;
     const struct query *query;
     bool by_line, has_frame_keys, rows_depend_on_stack;
@@ -73,7 +73,7 @@ static uint32_t add_entry(struct builder *builder, uint32_t row_group, uint32_t 
     struct u64_entry *id = u64_table_get(&builder->entry_ids, (uint64_t)row_group << 32 | group);
     if (id->value)
         return (uint32_t)id->value - 1;
-    struct table *table = builder->table;
+    struct profile_table *table = builder->table;
     const struct sort_keys *keys = &builder->query->keys;
     const struct label *of_row = (const void *)interner_bytes(&builder->row_groups, row_group).data;
     const struct label *of_frame = (const void *)interner_bytes(&builder->frame_groups, group).data;
@@ -148,7 +148,7 @@ static void spell_path(struct builder *builder, uint32_t row_group, struct stack
 
 static void add_row(struct builder *builder, const struct profile_row *row)
 {
-    struct table *table = builder->table;
+    struct profile_table *table = builder->table;
     struct amount amount = {row->count, row->weight};
     struct stack stack = catalog_stack(builder->profile->catalog, row->key.stack);
     amount_add(&table->whole, amount);
@@ -182,7 +182,7 @@ static void add_row(struct builder *builder, const struct profile_row *row)
 static ALWAYS_INLINE void pass_through(struct builder *builder, uint32_t id, uint32_t path_index,
                                        uint16_t position, bool fill)
 {
-    struct table *table = builder->table;
+    struct profile_table *table = builder->table;
     struct entry_slot *slot = &builder->slots.items[id];
     bool again = slot->last_path == path_index + 1;
     slot->last_path = path_index + 1;
@@ -198,7 +198,7 @@ static ALWAYS_INLINE void pass_through(struct builder *builder, uint32_t id, uin
 
 static ALWAYS_INLINE void pass_through_paths(struct builder *builder, bool fill)
 {
-    struct table *table = builder->table;
+    struct profile_table *table = builder->table;
     bool with_callers = builder->query->children && builder->has_frame_keys;
     for (uint32_t index = 0; index < table->paths.count; index++) {
         struct path path = table->paths.items[index];
@@ -212,7 +212,7 @@ static ALWAYS_INLINE void pass_through_paths(struct builder *builder, bool fill)
 
 static void link_passages(struct builder *builder)
 {
-    struct table *table = builder->table;
+    struct profile_table *table = builder->table;
     pass_through_paths(builder, false);
     size_t total = 0;
     vector_for_each (slot, &builder->slots)
@@ -230,7 +230,8 @@ static void link_passages(struct builder *builder)
     pass_through_paths(builder, true);
 }
 
-int entry_compare_labels(const struct table *table, const struct entry *a, const struct entry *b)
+int entry_compare_labels(const struct profile_table *table, const struct entry *a,
+                         const struct entry *b)
 {
     int order = 0;
     for (size_t i = 0; !order && i < table->query.keys.count; i++)
@@ -264,11 +265,11 @@ void rows_by_event_deinit(rows_by_event *lists)
     vector_deinit(lists);
 }
 
-void table_build(struct table *table, const struct profile *profile, uint32_t event,
-                 const struct frame_table *frames, const struct query *query)
+void profile_table_build(struct profile_table *table, const struct profile *profile, uint32_t event,
+                         const struct frame_table *frames, const struct query *query)
 {
-    *table =
-        (struct table){.query = *query, .event = profile->events.items[event], .frames = frames};
+    *table = (struct profile_table){
+        .query = *query, .event = profile->events.items[event], .frames = frames};
     struct builder builder = {table, profile, query,
                               .by_line = sort_keys_detail(&query->keys) & FRAMES_LINES};
     for (size_t i = 0; i < query->keys.count; i++) {
@@ -302,7 +303,7 @@ void table_build(struct table *table, const struct profile *profile, uint32_t ev
     vector_deinit(&builder.words);
 }
 
-void table_release(struct table *table)
+void profile_table_deinit(struct profile_table *table)
 {
     vector_for_each (entry, &table->entries) {
         if (entry->durations)

@@ -70,7 +70,7 @@ struct entry {
     uint32_t id;
 };
 
-struct table {
+struct profile_table {
     struct query query;
     struct profile_event event;
     const struct frame_table *frames;
@@ -84,12 +84,13 @@ struct table {
     struct arena arena;
 };
 
-void table_build(struct table *table, const struct profile *profile, uint32_t event,
-                 const struct frame_table *frames, const struct query *query);
-void table_release(struct table *table);
+void profile_table_build(struct profile_table *table, const struct profile *profile, uint32_t event,
+                         const struct frame_table *frames, const struct query *query);
+void profile_table_deinit(struct profile_table *table);
 
 /* Orders entries by their labels alone, which is how ties are broken. */
-int entry_compare_labels(const struct table *table, const struct entry *a, const struct entry *b);
+int entry_compare_labels(const struct profile_table *table, const struct entry *a,
+                         const struct entry *b);
 
 static inline double percent_of(uint64_t part, uint64_t whole)
 {

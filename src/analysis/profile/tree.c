@@ -19,7 +19,7 @@ static struct strand strand_between(const struct path *path, enum tree_order ord
     return (struct strand){path->frames + innermost, path->amount, path->depth - innermost};
 }
 
-void tree_init(struct tree *tree, const struct table *table, const struct entry *entry,
+void tree_init(struct tree *tree, const struct profile_table *table, const struct entry *entry,
                struct tree_options options)
 {
     size_t count = entry ? entry->passage_count : table->paths.count;

@@ -38,7 +38,7 @@ struct tree {
 };
 
 /* `entry` is NULL for all of the table's chains, whole: what a flame graph shows. */
-void tree_init(struct tree *tree, const struct table *table, const struct entry *entry,
+void tree_init(struct tree *tree, const struct profile_table *table, const struct entry *entry,
                struct tree_options options);
 void tree_deinit(struct tree *tree);
 /* Does nothing the second time. Branches never move. */

@@ -6,7 +6,7 @@ const char *const span_order_names[] = {"total", "count", "avg",    "min",  "max
                                         "p90",   "p99",   "errors", "name", NULL};
 
 struct ordering {
-    const struct table *table;
+    const struct profile_table *table;
     enum span_order order;
 };
 
@@ -46,10 +46,10 @@ static int compare_entries(const void *left, const void *right, void *context)
     return first != second ? COMPARE(second, first) : entry_compare_labels(ordering->table, a, b);
 }
 
-static void build(struct table *table, const struct span_report *report, uint32_t event,
+static void build(struct profile_table *table, const struct span_report *report, uint32_t event,
                   const struct query *query, enum span_order order)
 {
-    table_build(table, report->spans->profile, event, &report->frames, query);
+    profile_table_build(table, report->spans->profile, event, &report->frames, query);
     vector_sort_with(&table->entries, compare_entries, (&(struct ordering){table, order}));
 }
 
@@ -69,16 +69,16 @@ void span_report_init(struct span_report *report, const struct spans *spans,
 
 void span_report_deinit(struct span_report *report)
 {
-    table_release(&report->whole);
+    profile_table_deinit(&report->whole);
     for (size_t i = 0; i < report->stage_count; i++)
-        table_release(&report->stages[i]);
+        profile_table_deinit(&report->stages[i]);
     frame_table_deinit(&report->frames);
 }
 
 const struct statistics *span_report_stage(const struct span_report *report,
                                            const struct entry *entry, size_t stage)
 {
-    const struct table *table = &report->stages[stage];
+    const struct profile_table *table = &report->stages[stage];
     const struct entry *entries = table->entries.items;
     size_t place =
         COUNT_LEADING(i, table->entries.count, entry_compare_labels(table, &entries[i], entry) < 0);

@@ -27,8 +27,9 @@ uint64_t span_figure(const struct statistics *durations, enum span_order order);
 struct span_report {
     const struct spans *spans;
     struct frame_table frames;
-    struct table whole; /* its entries are in the order that was asked for, the largest first */
-    struct table stages[MOST_STAGES + 1]; /* theirs are in the order of their labels */
+    struct profile_table
+        whole; /* its entries are in the order that was asked for, the largest first */
+    struct profile_table stages[MOST_STAGES + 1]; /* theirs are in the order of their labels */
     size_t stage_count;
 };
 

@@ -144,7 +144,7 @@ static struct error *bind_part(const struct planner *planner, const struct event
     const struct recording_info *info = &planner->recording->info;
     if (!event->sample.time)
         return error_create("the samples of %s have no times; record with -T", event->name);
-    shortfalls_warn_if_sampled(planner->recording, event);
+    scan_warn_if_sampled(planner->recording, event);
     binding.model.rule = planner->plan->rules;
     binding.model.role = (uint8_t)part->role;
     binding.model.flags = part->flags;

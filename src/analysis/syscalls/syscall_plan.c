@@ -94,7 +94,7 @@ struct error *syscall_plan_check(const struct syscall_marker *marker, struct rec
         struct event_plan plan = syscall_plan_event(marker, *each);
         has[plan.use] = true;
         if (plan.use == USE_ENTRY || plan.use == USE_EXIT)
-            shortfalls_warn_if_sampled(recording, *each);
+            scan_warn_if_sampled(recording, *each);
         stacks |= (plan.use || plan.printed) && event_has_stacks(*each);
         cgroups |= plan.use && (*each)->attr.sample_type & PERF_SAMPLE_CGROUP;
         *times_by_switches |= options->runtime && (*each)->attr.context_switch;

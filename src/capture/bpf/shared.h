@@ -38,12 +38,12 @@ struct tracer_settings {
     __u8 others_selected; /* calls with a number beyond the plans */
 };
 
-/* The keys of the `marks` map are one of these, or'ed with an id. */
-#define MARK_PROCESS (1ULL << 60)
-#define MARK_THREAD (2ULL << 60)
-#define MARK_IGNORED (3ULL << 60)
-#define MARK_CPU (4ULL << 60)
-#define MARK_NAMED_CGROUP (5ULL << 60)
+/* The keys of the `watched` map are one of these, or'ed with an id. */
+#define WATCH_PROCESS (1ULL << 60)
+#define WATCH_THREAD (2ULL << 60)
+#define WATCH_IGNORED (3ULL << 60)
+#define WATCH_CPU (4ULL << 60)
+#define WATCH_NAMED_CGROUP (5ULL << 60)
 
 /* Outcomes below these are errnos. The low two bits of an unfinished one count its events. */
 #define OUTCOME_UNFINISHED 0x1000

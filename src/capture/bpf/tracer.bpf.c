@@ -24,7 +24,7 @@ struct thread {
     __u32 described; /* one more than the epoch that has its facts */
     __u32 pid, tid;
     __u64 cgroup;
-    struct usage_counters mark, used;
+    struct usage_counters usage_at_start, used;
     __u64 switched_in, runtime_at_switch; /* when it last got a CPU; 0 if that was not seen */
 };
 
@@ -40,7 +40,7 @@ struct thread {
 /* By the task's address, which unlike its tid survives an exec. */
 HASH_MAP(threads, __u64, struct thread, TRACER_MOST_THREADS);
 HASH_MAP(records, __u64, struct ring_record, TRACER_MOST_THREADS);
-HASH_MAP(marks, __u64, __u8, TRACER_MOST_THREADS);
+HASH_MAP(watched, __u64, __u8, TRACER_MOST_THREADS);
 /* The loader empties one of these while the other fills. */
 HASH_MAP(even_counts, struct count_key, union count_value, TRACER_MOST_COUNTS);
 HASH_MAP(odd_counts, struct count_key, union count_value, TRACER_MOST_COUNTS);
@@ -57,9 +57,9 @@ struct tracer_losses losses;
 __u32 epoch, stopped, walk_purpose, last_serial, pid_level;
 __u64 pid_namespace, live_threads, added_counts;
 
-static __always_inline bool is_marked(__u64 key)
+static __always_inline bool is_watched(__u64 key)
 {
-    return bpf_map_lookup_elem(&marks, &key);
+    return bpf_map_lookup_elem(&watched, &key);
 }
 
 static __always_inline struct thread *find_thread(struct task_struct *task)
@@ -92,7 +92,7 @@ static __always_inline struct usage_counters read_usage(struct task_struct *task
 static __always_inline bool is_observed(struct task_struct *task, const struct thread *thread)
 {
     return !thread->outside_cgroups &&
-           (!settings.some_cpus || is_marked(MARK_CPU | task->thread_info.cpu));
+           (!settings.some_cpus || is_watched(WATCH_CPU | task->thread_info.cpu));
 }
 
 static __always_inline struct usage_counters usage_so_far(struct task_struct *task,
@@ -100,9 +100,9 @@ static __always_inline struct usage_counters usage_so_far(struct task_struct *ta
 {
     struct usage_counters used = thread->used, now = read_usage(task);
     if (settings.usage && thread->phase != PHASE_HELD && is_observed(task, thread)) {
-        used.runtime += now.runtime - thread->mark.runtime;
-        used.major_faults += now.major_faults - thread->mark.major_faults;
-        used.minor_faults += now.minor_faults - thread->mark.minor_faults;
+        used.runtime += now.runtime - thread->usage_at_start.runtime;
+        used.major_faults += now.major_faults - thread->usage_at_start.major_faults;
+        used.minor_faults += now.minor_faults - thread->usage_at_start.minor_faults;
     }
     return used;
 }
@@ -232,9 +232,9 @@ static __always_inline struct cgroup *cgroup_above(struct cgroup *cgroup)
 __noinline int name_cgroup(__u64 address, __u64 id)
 {
     struct cgroup *cgroup = (struct cgroup *)address;
-    __u64 key = MARK_NAMED_CGROUP | id;
+    __u64 key = WATCH_NAMED_CGROUP | id;
     __u8 present = 1;
-    if (!settings.name_cgroups || bpf_map_update_elem(&marks, &key, &present, BPF_NOEXIST))
+    if (!settings.name_cgroups || bpf_map_update_elem(&watched, &key, &present, BPF_NOEXIST))
         return 0;
     struct ring_record *record = record_of(key);
     if (record && begin_parts(record)) {
@@ -248,7 +248,7 @@ __noinline int name_cgroup(__u64 address, __u64 id)
         end_parts(record, 0, !cgroup_above(cgroup));
     }
     if (!record || !send_record(record))
-        bpf_map_delete_elem(&marks, &key);
+        bpf_map_delete_elem(&watched, &key);
     bpf_map_delete_elem(&records, &key);
     return 0;
 }
@@ -280,7 +280,7 @@ static __always_inline void follow_cgroup(struct task_struct *task, struct threa
         describe(task, thread, epoch, true);
         thread->serial = __sync_fetch_and_add(&last_serial, 1) + 1;
         thread->described = thread->counted = 0;
-        thread->mark = read_usage(task);
+        thread->usage_at_start = read_usage(task);
         thread->used = (struct usage_counters){0};
     }
     thread->cgroup = id;
@@ -440,17 +440,17 @@ int BPF_PROG(on_exit, struct pt_regs *registers, long result)
     return 0;
 }
 
-/* Starts to follow a task, if it is `wanted` or the loader has marked it. */
+/* Starts to follow a task, if it is `wanted` or the loader watches it. */
 static __always_inline struct thread *adopt(struct task_struct *task, bool wanted)
 {
     __u64 key = (__u64)task;
     struct thread first = {.pid = visible_id(task->group_leader), .tid = visible_id(task)};
-    if (!first.tid || is_marked(MARK_IGNORED | first.pid))
+    if (!first.tid || is_watched(WATCH_IGNORED | first.pid))
         return NULL;
-    if (!wanted && !is_marked(MARK_PROCESS | first.pid) && !is_marked(MARK_THREAD | first.tid))
+    if (!wanted && !is_watched(WATCH_PROCESS | first.pid) && !is_watched(WATCH_THREAD | first.tid))
         return NULL;
     first.serial = first.identity = __sync_fetch_and_add(&last_serial, 1) + 1;
-    first.mark = read_usage(task);
+    first.usage_at_start = read_usage(task);
     if (bpf_map_update_elem(&threads, &key, &first, BPF_NOEXIST)) {
         if (!find_thread(task))
             __sync_fetch_and_add(&losses.threads, 1);
@@ -489,7 +489,7 @@ int BPF_PROG(on_exec, struct task_struct *task, int old_tid, struct linux_binprm
     thread->tid = thread->pid;
     if (thread->phase == PHASE_HELD) {
         thread->phase = PHASE_OUTSIDE;
-        thread->mark = read_usage(task);
+        thread->usage_at_start = read_usage(task);
     }
     /* The old memory is gone, but the kernel has its own copy of the path. */
     struct ring_record *record = settings.lines ? record_of((__u64)task) : NULL;
@@ -530,7 +530,7 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *task, struct task_st
     thread = find_thread(task);
     if (thread && !stopped) {
         thread->used = usage_so_far(task, thread);
-        thread->mark = read_usage(task);
+        thread->usage_at_start = read_usage(task);
         /* Inside a call, the serial must stay that of its entry. */
         if (thread->phase != PHASE_ENTERED)
             follow_cgroup(task, thread);

@@ -36,7 +36,7 @@ static void add_trimmed(struct recorder *recorder, const struct sample *sample)
     uint64_t kept = recorder->behind ? 0 : align_up(sample->user_stack.size, 8);
     size_t start =
         record_begin(pending, record.type,
-                     record.misc | (recorder->behind ? STACK_FELL_BEHIND << MARK_FAULT_SHIFT : 0));
+                     record.misc | (recorder->behind ? STACK_FELL_BEHIND << MISC_FAULT_SHIFT : 0));
     output_bytes(pending, record.data + RECORD_HEADER_SIZE,
                  (size_t)(size_word - record.data) - RECORD_HEADER_SIZE);
     output_u64(pending, kept);
@@ -56,7 +56,7 @@ static void take_sample(struct recorder *recorder, struct record record)
                              (int32_t)load_u32(record.data + event->sample.tid, false));
     recorder->saw_kernel |=
         (record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
-    if (event && event->marked && sample_decode(&sample, event, record) && sample.user_stack.size)
+    if (event && event->flagged && sample_decode(&sample, event, record) && sample.user_stack.size)
         add_trimmed(recorder, &sample);
     else
         output_bytes(&recorder->pending, record.data, record.size);

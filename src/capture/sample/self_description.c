@@ -129,7 +129,7 @@ static void describe_events(const struct capture_facts *facts, bool as_saved, st
         struct perf_event_attr attr = rewritten ? sampling_saved_attr(&spec->attr) : spec->attr;
         encode_event(output, index, &attr, spec->name, ids.items, ids.count);
         if (rewritten || spec->call_graph.mode == CALL_GRAPH_AUTO)
-            encode_extension(output, EXTENSION_MARKED_EVENT, &index, sizeof index);
+            encode_extension(output, EXTENSION_FLAGGED_EVENT, &index, sizeof index);
         if (spec->tracepoint && !string_list_contains(tracepoints, spec->tracepoint))
             string_list_add(tracepoints, spec->tracepoint);
         index++;

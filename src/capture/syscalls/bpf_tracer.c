@@ -130,29 +130,30 @@ static struct error *configure(struct syscall_tracer *tracer)
     return NULL;
 }
 
-static struct error *mark(struct syscall_tracer *tracer, uint64_t kind, int id)
+static struct error *watch(struct syscall_tracer *tracer, uint64_t kind, int id)
 {
     uint64_t key = kind | (uint32_t)id;
-    if (bpf_map_update_elem(bpf_map__fd(tracer->object->maps.marks), &key, &(uint8_t){1}, BPF_ANY))
+    if (bpf_map_update_elem(bpf_map__fd(tracer->object->maps.watched), &key, &(uint8_t){1},
+                            BPF_ANY))
         return error_system(errno, "cannot tell the kernel what to trace");
     return NULL;
 }
 
-static struct error *mark_target(struct syscall_tracer *tracer)
+static struct error *watch_target(struct syscall_tracer *tracer)
 {
     const struct target *target = tracer->setup.target;
     const struct target_options *options = target->options;
-    TRY(mark(tracer, MARK_IGNORED, getpid()));
+    TRY(watch(tracer, WATCH_IGNORED, getpid()));
     vector_for_each (pid, tracer->setup.options->ignored_pids)
-        TRY(mark(tracer, MARK_IGNORED, *pid));
+        TRY(watch(tracer, WATCH_IGNORED, *pid));
     vector_for_each (cpu, &options->cpus)
-        TRY(mark(tracer, MARK_CPU, *cpu));
-    /* A whole process is marked as such, to catch a thread that it starts while we attach. */
+        TRY(watch(tracer, WATCH_CPU, *cpu));
+    /* A whole process is watched as such, to catch a thread that it starts while we attach. */
     vector_for_each (thread, &target->threads) {
         if (int_list_contains(&options->tids, thread->tid))
-            TRY(mark(tracer, MARK_THREAD, thread->tid));
+            TRY(watch(tracer, WATCH_THREAD, thread->tid));
         else
-            TRY(mark(tracer, MARK_PROCESS, thread->pid));
+            TRY(watch(tracer, WATCH_PROCESS, thread->pid));
     }
     return NULL;
 }
@@ -213,7 +214,7 @@ static struct error *load(struct syscall_tracer *tracer)
         ring_buffer__new(bpf_map__fd(tracer->object->maps.ring), take_record, tracer, NULL);
     if (!tracer->ring)
         return error_system(errno, "cannot map the BPF ring");
-    TRY(mark_target(tracer));
+    TRY(watch_target(tracer));
     return walk_tasks(tracer, WALK_ATTACH);
 }
 

@@ -65,7 +65,7 @@ static const struct option filter_rows[] = {
 };
 
 struct side {
-    struct reading reading;
+    struct profile_loader loader;
     struct filter filter;
     char *time;
 };
@@ -79,8 +79,8 @@ struct job {
 static void job_deinit(struct job *job)
 {
     diff_deinit(&job->diff);
-    reading_deinit(&job->old.reading);
-    reading_deinit(&job->new.reading);
+    profile_loader_deinit(&job->old.loader);
+    profile_loader_deinit(&job->new.loader);
     free(job->old.time);
     free(job->new.time);
 }
@@ -94,8 +94,8 @@ static void prepare_side(struct side *side, const struct settings *settings,
         side->time = is_old ? xstrndup(time, (size_t)(colon - time)) : xstrdup(colon + 1);
         side->filter.time = *side->time ? side->time : NULL;
     }
-    reading_init(&side->reading, catalog, &side->filter, settings->spans);
-    side->reading.profile.without_chains =
+    profile_loader_init(&side->loader, catalog, &side->filter, settings->spans);
+    side->loader.profile.without_chains =
         !settings->diff.query.children && settings->view == VIEW_TEXT;
 }
 
@@ -105,9 +105,9 @@ static struct error *plan(struct job *job, const struct event_table *events)
     struct settings *settings = job->settings;
     struct sort_keys *keys = &settings->diff.query.keys;
     const char *text = settings->sort ? settings->sort : settings->spans ? "name" : "dso,sym";
-    TRY(sort_keys_parse(keys, text, &job->old.reading.profile, events));
-    TRY(sort_keys_parse(keys, text, &job->new.reading.profile, events));
-    bool inlines = !job->new.reading.profile.without_chains && !settings->no_inline;
+    TRY(sort_keys_parse(keys, text, &job->old.loader.profile, events));
+    TRY(sort_keys_parse(keys, text, &job->new.loader.profile, events));
+    bool inlines = !job->new.loader.profile.without_chains && !settings->no_inline;
     settings->diff.detail = sort_keys_detail(keys) | (inlines ? FRAMES_INLINED : 0);
     settings->diff.query.filter = &settings->filter;
     return NULL;
@@ -118,7 +118,7 @@ static struct error *add_old(void *context, struct recording *recording)
     struct job *job = context;
     if (!job->settings->diff.query.keys.count)
         TRY(plan(job, &recording->info.events));
-    return reading_add(&job->old.reading, recording);
+    return profile_loader_add(&job->old.loader, recording);
 }
 
 static struct error *use_paths(struct inputs *inputs, const char *path)
@@ -159,8 +159,8 @@ static struct error *check_limit(const struct diff *diff, double percent)
 static struct error *browse(struct job *job, struct invocation *invocation)
 {
     CLEANUP(view_options_release) struct browser_options view = view_options(invocation, NULL);
-    return diff_browse(&view, &(struct diff_view){&job->diff, &job->old.reading.profile,
-                                                  &job->new.reading.profile, &job->settings->diff});
+    return diff_browse(&view, &(struct diff_view){&job->diff, &job->old.loader.profile,
+                                                  &job->new.loader.profile, &job->settings->diff});
 }
 
 static struct error *show(struct job *job, struct invocation *invocation)
@@ -197,19 +197,19 @@ static struct error *run(void *untyped, struct invocation *invocation)
     size_t old_count = inputs.paths.count;
     TRY(inputs_for_each(&inputs, add_old, &job));
     TRY(use_paths(&inputs, count ? invocation->argv[count - 1] : "perf.data"));
-    TRY(inputs_for_each(&inputs, reading_add, &job.new.reading));
+    TRY(inputs_for_each(&inputs, profile_loader_add, &job.new.loader));
     if (old_count != inputs.paths.count)
         warnings_add(invocation->warnings, "uneven",
                      "this compares the sum of %zu recordings with the sum of %zu; give each side "
                      "as many, or go by the shares",
                      old_count, inputs.paths.count);
 
-    TRY(diff_build(&job.diff, &job.old.reading.profile, &job.new.reading.profile, &settings->diff));
+    TRY(diff_build(&job.diff, &job.old.loader.profile, &job.new.loader.profile, &settings->diff));
     bool names_matter = sort_keys_have(&settings->diff.query.keys, "sym");
-    profile_warn_of_caveats(&job.old.reading.profile, names_matter);
-    profile_warn_of_caveats(&job.new.reading.profile, names_matter);
-    spans_warn_of_unmatched(&job.old.reading.spans);
-    spans_warn_of_unmatched(&job.new.reading.spans);
+    profile_warn_of_caveats(&job.old.loader.profile, names_matter);
+    profile_warn_of_caveats(&job.new.loader.profile, names_matter);
+    spans_warn_of_unmatched(&job.old.loader.spans);
+    spans_warn_of_unmatched(&job.new.loader.spans);
     TRY((settings->view == VIEW_TERMINAL ? browse : show)(&job, invocation));
     return settings->fail_above >= 0 ? check_limit(&job.diff, settings->fail_above) : NULL;
 }

@@ -121,8 +121,8 @@ static void print_tables(struct job *job, struct output *output, struct json *js
             continue;
         struct query query = job->query;
         query.rows = &rows.items[event];
-        CLEANUP(table_release) struct table table;
-        table_build(&table, profile, event, &frames, &query);
+        CLEANUP(profile_table_deinit) struct profile_table table;
+        profile_table_build(&table, profile, event, &frames, &query);
         if (json)
             report_json_table(json, &table, &report->style);
         else

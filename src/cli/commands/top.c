@@ -78,8 +78,8 @@ static void print_tables(const struct profile_view *view, const struct report_st
                          struct output *output, struct json *json)
 {
     for (uint32_t event = 0; event < view->profile->events.count; event++) {
-        CLEANUP(table_release) struct table table;
-        table_build(&table, view->profile, event, view->frames, &view->query);
+        CLEANUP(profile_table_deinit) struct profile_table table;
+        profile_table_build(&table, view->profile, event, view->frames, &view->query);
         if (table.whole.count && json)
             report_json_table(json, &table, style);
         else if (table.whole.count)

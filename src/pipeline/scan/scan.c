@@ -87,11 +87,11 @@ void scan_add_side_record(struct scan *scan, const struct event_table *events, s
     } else {
         tally->cut_maps += (record.type == PERF_RECORD_MMAP || record.type == PERF_RECORD_MMAP2) &&
                            record.misc & PERF_RECORD_MISC_PROC_MAP_PARSE_TIMEOUT;
-        hold(machine_wants(record.type) ? &scan->changes : &scan->notes, record, moment);
+        hold(machine_wants(record.type) ? &scan->changes : &scan->tool_records, record, moment);
     }
 }
 
-/* The note is the record and then its payload, whose size goes in place of the moment. */
+/* What is held is the record and then its payload, whose size goes in place of the moment. */
 static void hold_tracing_data(struct scan *scan, struct record record, uint32_t size,
                               struct reader *reader)
 {
@@ -100,7 +100,7 @@ static void hold_tracing_data(struct scan *scan, struct record record, uint32_t 
     if (size > LARGEST_TRACING_DATA)
         scan->tally.malformed++;
     else if (reader_take_payload(reader, size, &copy))
-        vector_push(&scan->notes,
+        vector_push(&scan->tool_records,
                     (struct held_record){size, 0, (uint8_t *)output_take_string(&copy)});
 }
 
@@ -126,13 +126,13 @@ void scan_add_tool_record(struct scan *scan, struct record record, bool swap, st
         break;
     case EXTENSION_RECORD:
         if (extension.version && extension.kind != EXTENSION_SEAL)
-            hold(&scan->notes, record, 0);
+            hold(&scan->tool_records, record, 0);
         break;
     case RECORD_ATTR:
     case RECORD_BUILD_ID:
     case RECORD_EVENT_UPDATE:
     case RECORD_FEATURE:
-        hold(&scan->notes, record, 0);
+        hold(&scan->tool_records, record, 0);
         break;
     default:
         break;
@@ -161,12 +161,12 @@ void scan_append(struct scan *into, struct scan *from)
         vector_push(&into->runs, *run);
     vector_for_each (held, &from->changes)
         vector_push(&into->changes, *held);
-    vector_for_each (held, &from->notes)
-        vector_push(&into->notes, *held);
+    vector_for_each (held, &from->tool_records)
+        vector_push(&into->tool_records, *held);
     vector_for_each (report, &from->losses)
         vector_push(&into->losses, *report);
     add_tally(&into->tally, &from->tally);
-    from->changes.count = from->notes.count = 0;
+    from->changes.count = from->tool_records.count = 0;
     scan_deinit(from);
 }
 
@@ -174,11 +174,11 @@ void scan_deinit(struct scan *scan)
 {
     vector_for_each (held, &scan->changes)
         free(held->data);
-    vector_for_each (held, &scan->notes)
+    vector_for_each (held, &scan->tool_records)
         free(held->data);
     vector_deinit(&scan->runs);
     vector_deinit(&scan->changes);
-    vector_deinit(&scan->notes);
+    vector_deinit(&scan->tool_records);
     vector_deinit(&scan->losses);
     *scan = (struct scan){0};
 }

@@ -46,9 +46,9 @@ struct tally {
 
 struct scan {
     run_list runs;
-    struct run open;   /* not yet in `runs`; empty if its size is 0 */
-    held_list changes; /* for the machine */
-    held_list notes;   /* tools' records and deferred chains, in the order of the stream */
+    struct run open;        /* not yet in `runs`; empty if its size is 0 */
+    held_list changes;      /* for the machine */
+    held_list tool_records; /* and deferred chains, in the order of the stream */
     VECTOR(struct loss_report) losses;
     struct tally tally;
 };

@@ -62,7 +62,7 @@ static bool stops_early(const struct recording *recording)
     return recording->file.is_pipe_format && !recording->is_live;
 }
 
-void shortfalls_warn_of_stream(const struct recording *recording)
+void scan_warn_of_stream(const struct recording *recording)
 {
     struct warnings *warnings = recording->catalog->warnings;
     AUTO_FREE char *name =
@@ -82,7 +82,7 @@ void shortfalls_warn_of_stream(const struct recording *recording)
                             name, reader_position(&recording->reader));
 }
 
-void shortfalls_warn_of_recording(const struct recording *recording)
+void scan_warn_of_recording(const struct recording *recording)
 {
     const struct tally *tally = &recording->scan.tally;
     struct warnings *warnings = recording->catalog->warnings;
@@ -141,7 +141,7 @@ void shortfalls_warn_of_recording(const struct recording *recording)
     }
 }
 
-void shortfalls_warn_if_sampled(const struct recording *recording, const struct event_desc *event)
+void scan_warn_if_sampled(const struct recording *recording, const struct event_desc *event)
 {
     const struct perf_event_attr *attr = &event->attr;
     /* The kernel ignores a fixed period for a tracepoint whose samples state their own. */

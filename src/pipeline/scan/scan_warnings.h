@@ -4,8 +4,8 @@
 #include "pipeline/scan/recording.h"
 
 /* When the present stream has been read to its end. */
-void shortfalls_warn_of_stream(const struct recording *recording);
+void scan_warn_of_stream(const struct recording *recording);
 /* When all streams have. */
-void shortfalls_warn_of_recording(const struct recording *recording);
+void scan_warn_of_recording(const struct recording *recording);
 /* For a consumer that pairs this event with another, and so needs every occurrence. */
-void shortfalls_warn_if_sampled(const struct recording *recording, const struct event_desc *event);
+void scan_warn_if_sampled(const struct recording *recording, const struct event_desc *event);

@@ -29,7 +29,7 @@ static struct error *read_description(struct recording *recording)
             break;
         }
         scan_add_tool_record(&recording->scan, record, recording->reader.swap, &recording->reader);
-        TRY(notes_take_in(recording));
+        TRY(tool_records_apply(recording));
     }
     return NULL;
 }
@@ -110,7 +110,7 @@ static struct error *take_record(struct recording *recording, struct record reco
     if (record.type == RECORD_FINISHED_ROUND)
         end_round(recording);
     scan_add_tool_record(&recording->scan, record, recording->reader.swap, reader);
-    return notes_take_in(recording);
+    return tool_records_apply(recording);
 }
 
 static struct error *take_compressed(struct recording *recording, struct record outer,
@@ -173,18 +173,18 @@ struct error *scanner_advance(struct recording *recording)
         if (!ended)
             TRY(spool_stream(recording, &ended));
         scan_close_run(&recording->scan);
-        TRY(notes_take_in(recording));
+        TRY(tool_records_apply(recording));
         recording_info_bind_formats(&recording->info);
         if (!ended)
             return NULL;
         if (recording->reader.failure)
             return error_system(recording->reader.failure, "cannot read it");
-        shortfalls_warn_of_stream(recording);
+        scan_warn_of_stream(recording);
         recording->finished = ++recording->stream == recording->file.streams.count;
         if (!recording->finished)
             open_reader(recording);
     }
     recording->until = UINT64_MAX;
-    shortfalls_warn_of_recording(recording);
+    scan_warn_of_recording(recording);
     return NULL;
 }

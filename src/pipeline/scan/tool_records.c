@@ -52,7 +52,7 @@ static struct error *take_extension(struct recording *recording, struct record r
         recording->ending.trailer_size = cursor_u64(&payload);
         recording->has_ending = !payload.failed;
         return NULL;
-    case EXTENSION_MARKED_EVENT:
+    case EXTENSION_FLAGGED_EVENT:
     case EXTENSION_MORE_IDS:
     case EXTENSION_CPU_TIME:
         return recording_info_add_record(&recording->info, record);
@@ -74,10 +74,10 @@ static void add_deferred_chain(struct recording *recording, struct record record
     table_get(&recording->deferred, &key)->chain = chain;
 }
 
-static struct error *take_note(struct recording *recording, const struct held_record *note)
+static struct error *take_record(struct recording *recording, const struct held_record *held)
 {
     bool swap = recording->info.events.swap;
-    struct record record = record_at(note->data, swap);
+    struct record record = record_at(held->data, swap);
     switch (record.type) {
     case EXTENSION_RECORD:
         return take_extension(recording, record);
@@ -87,7 +87,7 @@ static struct error *take_note(struct recording *recording, const struct held_re
     case RECORD_TRACING_DATA:
         return recording_info_add_feature(
             &recording->info, FEATURE_TRACING_DATA,
-            cursor_make(record.data + record.size, note->moment, swap));
+            cursor_make(record.data + record.size, held->moment, swap));
     case RECORD_ATTR:
         /* The events of a file were fixed before it was scanned. */
         if (!recording->file.is_pipe_format || recording->has_preamble)
@@ -98,16 +98,16 @@ static struct error *take_note(struct recording *recording, const struct held_re
     }
 }
 
-struct error *notes_take_in(struct recording *recording)
+struct error *tool_records_apply(struct recording *recording)
 {
-    vector_for_each (note, &recording->scan.notes) {
-        CLEANUP(error_destroyp) struct error *error = take_note(recording, note);
+    vector_for_each (held, &recording->scan.tool_records) {
+        CLEANUP(error_destroyp) struct error *error = take_record(recording, held);
         if (error)
             warnings_add_damage(recording->catalog->warnings, "damaged", "%s: %s",
                                 recording->file.name, error->message);
-        free(note->data);
+        free(held->data);
     }
-    recording->scan.notes.count = 0;
+    recording->scan.tool_records.count = 0;
     if (recording->info.events.list.count == MOST_EVENTS)
         return error_create("it has more events than the limit of %d", MOST_EVENTS - 1);
     return NULL;

@@ -3,5 +3,5 @@
 
 #include "pipeline/scan/recording.h"
 
-/* Acts on the notes of the recording's scan, in order, and drops them. */
-MUST_CHECK struct error *notes_take_in(struct recording *recording);
+/* Acts on the tools' records in the recording's scan, in order, and drops them. */
+MUST_CHECK struct error *tool_records_apply(struct recording *recording);

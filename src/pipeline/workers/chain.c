@@ -175,8 +175,9 @@ static enum stack_fault append_deferred(struct worker *worker, const struct samp
 static enum stack_fault recorded_fault(const struct sample *sample)
 {
     const struct event_desc *event = sample->layout;
-    unsigned mark = event->marked ? (sample->record.misc & MARK_FAULT_MASK) >> MARK_FAULT_SHIFT : 0;
-    if (event->marked)
+    unsigned mark =
+        event->flagged ? (sample->record.misc & MISC_FAULT_MASK) >> MISC_FAULT_SHIFT : 0;
+    if (event->flagged)
         return mark < STACK_FAULT_COUNT ? mark : STACK_BAD_FRAME;
     size_t limit = event->attr.sample_max_stack ? event->attr.sample_max_stack : USUAL_KERNEL_LIMIT;
     if (LIKELY(sample->chain.count < limit) || sample->chain.count > limit + MOST_CONTEXTS)

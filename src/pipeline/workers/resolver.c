@@ -97,8 +97,8 @@ static enum marker state_marker(const struct sample *sample)
 {
     static const enum marker markers[] = {MARKER_NONE, MARKER_OFF_CPU, MARKER_RUNNABLE,
                                           MARKER_NONE};
-    return markers[sample->layout->marked
-                       ? (sample->record.misc & MARK_STATE_MASK) >> MARK_STATE_SHIFT
+    return markers[sample->layout->flagged
+                       ? (sample->record.misc & MISC_STATE_MASK) >> MISC_STATE_SHIFT
                        : 0];
 }
 
@@ -154,7 +154,7 @@ static void check_chain(const struct worker *worker, const struct sample *sample
 {
     const struct recording *recording = worker->recording;
     if (!event_is_timer(sample->layout) || !sample_has(sample, PERF_SAMPLE_IP) ||
-        sample->layout->marked || sample->chain.count < 2)
+        sample->layout->flagged || sample->chain.count < 2)
         return;
     uint64_t context = words_at(sample->chain, 0, sample->layout->swap);
     uint64_t first = words_at(sample->chain, 1, sample->layout->swap);
@@ -212,7 +212,7 @@ static ALWAYS_INLINE struct stack_id find_stack(struct worker *worker, const str
 {
     struct inquiry inquiry = begin_inquiry(worker, sample);
     uint64_t flags = sample->record.misc | (uint64_t)chain.fault << 16 |
-                     (uint64_t)chain.unwound << 20 | (uint64_t)sample->layout->marked << 21;
+                     (uint64_t)chain.unwound << 20 | (uint64_t)sample->layout->flagged << 21;
     struct stack_key key = {.where = (inquiry.space ? inquiry.space->id : 0) << 22 | flags};
     if (chain.words.count)
         key.digest = digest_bytes(chain.words.data, chain.words.count * 8);

@@ -33,9 +33,9 @@ static int status_after(const char *steps)
             if (*steps == 's')
                 mapped_files_survive_truncation();
             else if (*steps == '(')
-                custody_begin(open("/dev/null", O_WRONLY | O_CLOEXEC), "");
+                terminal_guard_begin(open("/dev/null", O_WRONLY | O_CLOEXEC), "");
             else if (*steps == ')')
-                custody_end();
+                terminal_guard_end();
             else if (*steps == 'r')
                 read_cut_file();
             else
