@@ -5,8 +5,9 @@
 #include "base/common.h"
 
 enum error_kind {
-    ERROR_FAILED, /* exit status 1 */
-    ERROR_USAGE,  /* exit status 2 */
+    ERROR_FAILED,  /* exit status 1 */
+    ERROR_USAGE,   /* exit status 2 */
+    ERROR_COMMAND, /* the command to be observed could not start, and has a status of its own */
 };
 
 struct error {

@@ -22,3 +22,9 @@ bool thread_start(pthread_t *thread, void *(*function)(void *), void *argument);
 uint64_t clock_ns(int clock);
 /* CLOCK_MONOTONIC. */
 uint64_t monotonic_ns(void);
+
+static inline struct timespec timespec_of(uint64_t ns)
+{
+    return (struct timespec){.tv_sec = (time_t)(ns / NS_PER_SECOND),
+                             .tv_nsec = (long)(ns % NS_PER_SECOND)};
+}

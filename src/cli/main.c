@@ -127,6 +127,8 @@ int main(int argc, char **argv)
     diagnostic_print_warnings(&warnings);
     if (error) {
         diagnostic_print("%s", error->message);
+        if (error->kind == ERROR_COMMAND)
+            return invocation.status;
         return error->kind == ERROR_USAGE ? EXIT_USAGE : EXIT_FAILED;
     }
     return !invocation.status && warnings.damaged ? EXIT_DAMAGED : invocation.status;

@@ -28,3 +28,4 @@ pid_t thread_process(pid_t tid);
 bool thread_has_ended(pid_t tid, bool whole_process);
 /* A thread's name, for the caller to free; NULL if it is gone. */
 char *thread_name(pid_t tid);
+bool thread_ignores_signal(pid_t tid, int signal);

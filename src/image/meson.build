@@ -1,5 +1,4 @@
 library_sources += files(
-  'store/code.c',
   'demangle.c',
   'dwarf/dwarf_file.c',
   'dwarf/source_index.c',
@@ -18,6 +17,7 @@ library_sources += files(
   'store/binary.c',
   'store/build_id.c',
   'store/cache.c',
+  'store/code.c',
   'store/debuginfod.c',
   'store/jit.c',
   'store/kernel.c',

@@ -7,13 +7,8 @@
 #include "base/table.h"
 #include "capture/events/event_open.h"
 #include "capture/events/event_set.h"
-#include "capture/target/cpu_watch.h"
-#include "capture/target/stop.h"
 #include "host/threads.h"
 #include "spec/pmu.h"
-
-/* Rare, because each wake-up shows in the counts of the whole machine. */
-#define CPU_WATCH_INTERVAL NS_PER_SECOND
 
 struct error *counting_add_defaults(event_spec_list *specs, bool system_wide)
 {
@@ -54,29 +49,24 @@ struct counting {
     event_spec_list *specs;
     const struct counting_options *options;
     struct warnings *warnings;
-    struct stop stop;
+    struct session *session;
     struct counts counts;
-    int status;
-    bool could_not_start;
 };
 
+/* The engine. */
 struct run {
-    struct workload workload;
-    struct target target;
+    struct counting *counting;
+    struct target *target;
     struct event_set set;
-    struct cpu_watch cpus;
     struct counter_reading *previous; /* for each descriptor */
-    uint64_t start, last_read;
-    struct cpu_time earlier_children;
+    uint64_t start, last_read, end;
+    uint64_t interval_end, intervals;
 };
 
 static void run_deinit(struct run *run)
 {
     free(run->previous);
     event_set_deinit(&run->set);
-    cpu_watch_deinit(&run->cpus);
-    target_deinit(&run->target);
-    workload_deinit(&run->workload);
 }
 
 static void add_places(struct counts *counts, const struct target *target)
@@ -98,47 +88,23 @@ static void add_places(struct counts *counts, const struct target *target)
 static struct error *open_run(struct counting *counting, struct run *run)
 {
     const struct counting_options *options = counting->options;
-    if (options->argv)
-        TRY(workload_prepare(&run->workload, options->argv, &options->workload));
-    TRY(target_resolve(&run->target, options->target, &run->workload));
-    if (run->target.system_wide)
-        cpu_watch_init(&run->cpus, &run->target);
+    TRY(session_prepare(counting->session, NULL));
+    *run = (struct run){.counting = counting,
+                        .target = session_target(counting->session),
+                        .interval_end = UINT64_MAX};
     vector_for_each (spec, counting->specs) {
         if (spec->uncore && options->aggregation == AGGREGATE_BY_THREAD)
             return error_usage("%s belongs to no thread; leave out --per-thread", spec->name);
         spec->attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
         spec->attr.disabled = true;
-        spec->attr.inherit = !options->target->no_inherit && !run->target.system_wide;
-        spec->attr.enable_on_exec = run->target.is_workload && !options->delay_ns;
+        spec->attr.inherit = !run->target->options->no_inherit && !run->target->system_wide;
+        spec->attr.enable_on_exec = run->target->is_workload && !options->session.delay_ns;
     }
-    TRY(event_set_open(&run->set, counting->specs, &run->target,
+    TRY(event_set_open(&run->set, counting->specs, run->target,
                        &(struct event_set_options){.skip_unsupported = true}, counting->warnings));
     run->previous = xcalloc(run->set.descriptors.count + 1, sizeof *run->previous);
     if (!counting->counts.places.count)
-        add_places(&counting->counts, &run->target);
-    return NULL;
-}
-
-static struct error *start_run(struct counting *counting, struct run *run)
-{
-    uint64_t delay_ns = counting->options->delay_ns;
-    run->earlier_children = reaped_children_time();
-    run->start = monotonic_ns();
-    if (!delay_ns && !run->target.is_workload)
-        TRY(event_set_enable(&run->set));
-    struct error *error = workload_release(&run->workload);
-    if (error) {
-        counting->status = run->workload.status;
-        counting->could_not_start = true;
-        return error;
-    }
-    if (delay_ns) {
-        bool ended = stop_wait(&counting->stop, delay_ns);
-        run->start = monotonic_ns();
-        if (!ended)
-            TRY(event_set_enable(&run->set));
-    }
-    run->last_read = run->start;
+        add_places(&counting->counts, run->target);
     return NULL;
 }
 
@@ -211,10 +177,9 @@ static void add_own_figures(struct counting *counting, const struct run *run, ui
     struct counter_reading tools[TOOL_SYSTEM_TIME + 1] = {
         [TOOL_DURATION] = {elapsed_ns, elapsed_ns, elapsed_ns}};
     series_add(&counts->elapsed_ns, (double)elapsed_ns);
-    if (run->target.is_workload && run->workload.reaped && !counting->options->interval_ns) {
-        struct cpu_time times = reaped_children_time();
-        times.user -= run->earlier_children.user;
-        times.system -= run->earlier_children.system;
+    const struct workload *workload = session_workload(counting->session);
+    if (run->target->is_workload && workload->reaped && !counting->options->interval_ns) {
+        struct cpu_time times = workload->cpu_time;
         tools[TOOL_USER_TIME] = (struct counter_reading){times.user, elapsed_ns, elapsed_ns};
         tools[TOOL_SYSTEM_TIME] = (struct counter_reading){times.system, elapsed_ns, elapsed_ns};
         series_add(&counts->user_ns, (double)times.user);
@@ -243,43 +208,80 @@ static struct error *collect(struct counting *counting, struct run *run, uint64_
     return NULL;
 }
 
-/* Collects every interval but the last. */
-static struct error *wait_for_end(struct counting *counting, struct run *run)
+static void start_clock(struct run *run)
 {
-    const struct counting_options *options = counting->options;
-    uint64_t end = options->timeout_ns ? options->timeout_ns : UINT64_MAX;
-    for (uint64_t intervals = 1;; intervals++) {
-        uint64_t passed = monotonic_ns() - run->start, step = options->interval_ns;
-        /* Intervals keep to a grid, so that lateness does not add up. */
-        uint64_t next = step ? MIN((passed / step + 1) * step, end) : end;
-        for (; passed < next; passed = monotonic_ns() - run->start) {
-            uint64_t longest = run->cpus.target ? CPU_WATCH_INTERVAL : UINT64_MAX;
-            if (stop_wait(&counting->stop, MIN(next - passed, longest)))
-                return NULL;
-            cpu_watch_look(&run->cpus, counting->warnings);
-        }
-        if (passed >= end || intervals == options->interval_count)
-            return NULL;
-        TRY(collect(counting, run, monotonic_ns()));
+    uint64_t step = run->counting->options->interval_ns;
+    run->start = run->last_read = monotonic_ns();
+    run->interval_end = step ? run->start + step : UINT64_MAX;
+}
+
+static struct error *start_counting(void *untyped)
+{
+    struct run *run = untyped;
+    start_clock(run);
+    return event_set_enable(&run->set);
+}
+
+static struct error *begin(void *untyped)
+{
+    struct run *run = untyped;
+    if (run->counting->options->session.delay_ns)
+        return NULL;
+    if (!run->target->is_workload)
+        return start_counting(run);
+    start_clock(run);
+    return NULL;
+}
+
+/* Collects every interval but the last. */
+static struct error *work(void *untyped, int wake_fd, uint64_t timeout_ns, UNUSED bool *gone)
+{
+    struct run *run = untyped;
+    const struct counting_options *options = run->counting->options;
+    uint64_t now = monotonic_ns(), step = options->interval_ns;
+    if (now < run->interval_end) {
+        engine_sleep(wake_fd, MIN(timeout_ns, run->interval_end - now));
+        return NULL;
     }
+    if (++run->intervals == options->interval_count) {
+        session_stop(run->counting->session, END_INTERVAL_COUNT);
+        return NULL;
+    }
+    TRY(collect(run->counting, run, now));
+    /* Intervals keep to a grid, so that lateness does not add up. */
+    run->interval_end = run->start + ((monotonic_ns() - run->start) / step + 1) * step;
+    return NULL;
+}
+
+static struct error *finish(void *untyped)
+{
+    struct run *run = untyped;
+    event_set_disable(&run->set);
+    if (!run->start)
+        start_clock(run);
+    run->end = monotonic_ns();
+    return NULL;
 }
 
 static struct error *count_once(struct counting *counting)
 {
+    static const struct engine_kind kind = {
+        .begin = begin, .end_delay = start_counting, .work = work, .finish = finish};
+    struct session *session = counting->session;
     CLEANUP(run_deinit) struct run run = {0};
     TRY(open_run(counting, &run));
-    stop_watch(&counting->stop, &run.workload, &run.target);
-    TRY(start_run(counting, &run));
-    struct error *error = wait_for_end(counting, &run);
-    event_set_disable(&run.set);
-    uint64_t end = monotonic_ns();
-    cpu_watch_finish(&run.cpus, counting->warnings);
-    counting->status = stop_finish_workload(&counting->stop);
-    TRY(error);
+    TRY(session_start(
+        session,
+        (struct engine){.kind = &kind, .object = &run, .is_per_cpu = run.target->system_wide}));
+    struct error *error = session_run(session);
+    /* The command may run on for long, and no probe must stay in it. */
+    if (error)
+        event_set_deinit(&run.set);
+    TRY(session_wait(session, error));
     /* A run that was cut short would spoil the mean of the whole ones. */
-    if (counting->stop.signal && counting->counts.elapsed_ns.count)
+    if (session_was_interrupted(session) && counting->counts.elapsed_ns.count)
         return NULL;
-    return collect(counting, &run, end);
+    return collect(counting, &run, run.end);
 }
 
 static void warn_of_idle_counters(const struct counting *counting)
@@ -298,7 +300,9 @@ static void warn_of_idle_counters(const struct counting *counting)
 static struct error *count_all(struct counting *counting)
 {
     const struct counting_options *options = counting->options;
-    for (uint64_t run = 0; (!options->runs || run < options->runs) && !counting->stop.signal; run++)
+    for (uint64_t run = 0;
+         (!options->runs || run < options->runs) && !session_was_interrupted(counting->session);
+         run++)
         TRY(count_once(counting));
     if (options->interval_ns)
         return NULL;
@@ -306,16 +310,17 @@ static struct error *count_all(struct counting *counting)
     return options->report(options->context, &counting->counts);
 }
 
-struct error *counting_run(event_spec_list *specs, const struct counting_options *options,
-                           struct warnings *warnings, int *status)
+struct error *counting_run(event_spec_list *specs, const struct counting_options *options)
 {
+    CLEANUP(session_destroyp) struct session *session = NULL;
+    TRY(session_create(&options->session, &session));
     struct counting counting = {
-        specs, options, warnings,
+        .specs = specs,
+        .options = options,
+        .warnings = options->session.warnings,
+        .session = session,
         .counts = {specs, options->aggregation, .unscaled = options->unscaled}};
-    TRY(stop_init(&counting.stop, NULL, NULL));
     struct error *error = count_all(&counting);
-    *status = !error || counting.could_not_start ? counting.status : 0;
-    stop_deinit(&counting.stop);
     counts_deinit(&counting.counts);
     return error;
 }

@@ -1,17 +1,14 @@
 /* Counts events over a workload's runs, or on a target until it ends or a signal comes. */
 #pragma once
 
-#include "base/warnings.h"
 #include "capture/count/counts.h"
-#include "capture/target/target.h"
+#include "session/session.h"
 
 struct counting_options {
-    const struct target_options *target;
-    char **argv; /* the workload, or NULL */
-    struct workload_options workload;
+    struct session_options session;
     enum aggregation aggregation;
-    uint64_t runs; /* 0 for as many as fit before a signal */
-    uint64_t delay_ns, timeout_ns, interval_ns, interval_count; /* each 0 for none */
+    uint64_t runs;                        /* 0 for as many as fit before a signal */
+    uint64_t interval_ns, interval_count; /* each 0 for none */
     bool unscaled;
     bool unmerged; /* the units of an uncore PMU stay apart */
     /* Gets each interval's counts, or else the whole result once. */
@@ -24,8 +21,6 @@ MUST_CHECK struct error *counting_add_defaults(event_spec_list *specs, bool syst
 /* Appends the events of -d, -dd or -ddd. */
 MUST_CHECK struct error *counting_add_details(event_spec_list *specs, int level);
 
-/* `status` becomes the last run's exit status. It is not 0 with an error only if the workload could
- * not start. */
+/* The session's status becomes the last run's. */
 MUST_CHECK struct error *counting_run(event_spec_list *specs,
-                                      const struct counting_options *options,
-                                      struct warnings *warnings, int *status);
+                                      const struct counting_options *options);

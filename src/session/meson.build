@@ -1,7 +1,12 @@
 library_sources += files(
+  'capture.c',
   'counting.c',
-  'live_session.c',
   'off_cpu.c',
+  'record_queue.c',
   'save.c',
-  'syscall_trace.c',
+  'session.c',
+  'signals.c',
+  'trace.c',
+  'trace_events.c',
+  'witness.c',
 )

@@ -2,15 +2,18 @@
 
 #include "perfdata/encode.h"
 #include "pipeline/workers/pipeline.h"
-#include "session/live_session.h"
 #include "session/off_cpu.h"
 #include "tracepoint/format.h"
 
 #define QUICK_COMPRESSION 3
 
 struct save_job {
-    struct recorder *recorder;
+    struct capture *capture;
+    const struct sampling_plan *plan;
     struct saver *saver;
+    bool has_file;
+    struct warnings *warnings;
+    struct warnings unheard; /* what the file lacks is said when it is read */
     /* The captured events, laid out as they are once rewritten. */
     struct event_table rewritten;
     const struct trace_field *woken_tid;
@@ -21,16 +24,18 @@ struct save_job {
 static void add_directly(void *context, struct output *records)
 {
     const struct save_job *job = context;
-    saver_add(job->saver, output_contents(records));
+    if (job->has_file)
+        saver_add(job->saver, output_contents(records));
 }
 
-static struct error *end_round(void *context, bool *enough)
+static struct error *end_round(void *context)
 {
     struct save_job *job = context;
-    struct error *error =
-        saver_end_round(job->saver, atomic_exchange(&job->recorder->switch_wanted, false));
-    *enough = job->saver->full;
-    return error;
+    struct session *session = job->capture->session;
+    TRY(saver_end_round(job->saver, session_take_switch_request(session)));
+    if (job->saver->full)
+        session_stop(session, END_MAX_SIZE);
+    return NULL;
 }
 
 /* Cuts a chain to at most `most` frames, not counting its contexts. */
@@ -46,12 +51,12 @@ static void limit_depth(struct chain *chain, size_t most)
 
 static void rewrite_sample(struct worker *worker, const struct sample *sample)
 {
-    const struct recorder *recorder = ((const struct save_job *)worker->context)->recorder;
-    const event_spec_list *specs = recorder->options.specs;
+    const struct save_job *job = worker->context;
+    const event_spec_list *specs = job->capture->specs;
     struct output *output = &worker->output;
     struct record record = sample->record;
     size_t event = sample->event->index;
-    if (!sampling_rewrites(&recorder->plan, specs, event) || !sample->chain.data) {
+    if (!sampling_rewrites(job->plan, specs, event) || !sample->chain.data) {
         output_bytes(output, record.data, record.size);
         return;
     }
@@ -90,7 +95,7 @@ static void copy_extension(void *context, struct record record)
 /* Whether the sample itself belongs in the file. */
 static bool follow_sample(struct save_job *job, struct record record)
 {
-    const struct sampling_plan *plan = &job->recorder->plan;
+    const struct sampling_plan *plan = job->plan;
     const struct event_desc *event = event_table_identify(&job->rewritten, record);
     struct sample sample;
     if (!event || !sample_decode(&sample, event, record))
@@ -130,7 +135,7 @@ static bool follow_side_record(struct save_job *job, struct record record)
     }
     if (record.type == PERF_RECORD_SWITCH || record.type == PERF_RECORD_SWITCH_CPU_WIDE)
         return true;
-    return sampling_saves(&job->recorder->plan, side.event->index);
+    return sampling_saves(job->plan, side.event->index);
 }
 
 static struct error *commit(struct worker *worker)
@@ -151,10 +156,9 @@ static struct error *commit(struct worker *worker)
 
 static void prepare_off_cpu(struct save_job *job, const struct event_table *captured)
 {
-    const struct recorder *recorder = job->recorder;
-    const struct sampling_plan *plan = &recorder->plan;
+    const struct sampling_plan *plan = job->plan;
     vector_for_each (event, &captured->list) {
-        bool rewritten = sampling_rewrites(plan, recorder->options.specs, (*event)->index);
+        bool rewritten = sampling_rewrites(plan, job->capture->specs, (*event)->index);
         struct perf_event_attr attr =
             rewritten ? sampling_saved_attr(&(*event)->attr) : (*event)->attr;
         struct event_desc *copy = event_table_add(&job->rewritten, &attr);
@@ -166,63 +170,101 @@ static void prepare_off_cpu(struct save_job *job, const struct event_table *capt
     const struct event_desc *owner = job->rewritten.list.items[plan->off_cpu_event];
     job->off_cpu.attr = owner->attr;
     job->off_cpu.id = owner->ids.items[0];
-    if (recorder->target.options->pids.count && !recorder->options.sampling.delay_ms)
-        job->off_cpu.attached = recorder->started;
+    if (session_target(job->capture->session)->options->pids.count && !plan->is_delayed)
+        job->off_cpu.attached = recorder_totals(job->capture->recorder)->started;
 }
 
-static struct error *rewrite_capture(struct save_job *job)
+static struct error *rewrite_records(struct save_job *job)
 {
-    struct recorder *recorder = job->recorder;
-    /* What the file lacks is said when it is read. */
-    CLEANUP(warnings_deinit) struct warnings unheard = {0};
-    CLEANUP(session_deinit) struct session session = {0};
-    TRY(session_open(&session, recorder, &(struct image_options){.offline = true}, &unheard));
-    session.recording->relay = (struct relay){copy_extension, job};
-    if (recorder->plan.off_cpu_event != NO_EVENT)
-        prepare_off_cpu(job, &session.recording->info.events);
+    struct recording *recording = job->capture->recording;
+    if (job->plan->off_cpu_event != NO_EVENT)
+        prepare_off_cpu(job, &recording->info.events);
     CLEANUP(pipeline_destroyp)
     struct pipeline *pipeline =
-        pipeline_create(session.recording, &(struct consumer){.ordered = true,
-                                                              .context = job,
-                                                              .sample = rewrite_sample,
-                                                              .side_record = copy_side_record,
-                                                              .commit = commit});
+        pipeline_create(recording, &(struct consumer){.ordered = true,
+                                                      .context = job,
+                                                      .sample = rewrite_sample,
+                                                      .side_record = copy_side_record,
+                                                      .commit = commit});
     while (!pipeline_is_done(pipeline)) {
-        bool enough;
         TRY(pipeline_step(pipeline));
-        TRY(end_round(job, &enough));
-        if (enough)
-            recorder->stop_wanted = true;
+        TRY(end_round(job));
     }
-    TRY(session_close(&session));
+    const struct recorder_totals *totals = recorder_totals(job->capture->recorder);
     /* Waits after a wake-up are short unless the CPUs are contended. */
     if (job->off_cpu.unseen_wakeups &&
-        job->off_cpu.runnable_time > (recorder->ended - recorder->started) / 10)
-        warnings_add(recorder->warnings, "wakeups",
+        job->off_cpu.runnable_time > (totals->ended - totals->started) / 10)
+        warnings_add(job->warnings, "wakeups",
                      "the CPUs were contended, and %" PRIu64
                      " wake-ups were not seen, so the wait for a CPU after each counts as "
                      "[off-cpu]; record with -a to tell them apart",
                      job->off_cpu.unseen_wakeups);
-    off_cpu_finish(&job->off_cpu, recorder->ended, &job->made);
+    off_cpu_finish(&job->off_cpu, totals->ended, &job->made);
     saver_add(job->saver, output_contents(&job->made));
     return NULL;
 }
 
-struct error *capture_save(struct recorder *recorder, struct saver *saver)
+static bool needs_pipeline(const struct save_job *job)
 {
-    const event_spec_list *specs = recorder->options.specs;
+    const event_spec_list *specs = job->capture->specs;
     /* Slow compression must not hold up the rings, nor run at their thread's real-time priority. */
-    bool rewrites = recorder->plan.is_bursty && saver->options.compression > QUICK_COMPRESSION;
+    bool needs = job->plan->is_bursty && job->saver->options.compression > QUICK_COMPRESSION;
     for (size_t event = 0; event < specs->count; event++)
-        rewrites |= sampling_rewrites(&recorder->plan, specs, event);
-    struct save_job job = {recorder, saver, .made = OUTPUT_MEMORY};
-    struct error *error = saver_start(saver, output_contents(&recorder->saved_description));
-    if (!error)
-        error = rewrites
-                    ? rewrite_capture(&job)
-                    : recorder_run(recorder, &(struct record_sink){&job, add_directly, end_round});
-    event_table_deinit(&job.rewritten);
-    off_cpu_deinit(&job.off_cpu);
-    output_deinit(&job.made);
-    return error ? error : saver_finish(saver);
+        needs |= sampling_rewrites(job->plan, specs, event);
+    return needs;
+}
+
+static struct error *start(struct save_job *job)
+{
+    struct capture *capture = job->capture;
+    if (!needs_pipeline(job))
+        return session_start(
+            capture->session,
+            recorder_engine(
+                capture->recorder,
+                (struct record_sink){.context = job, .add = add_directly, .end_round = end_round}));
+    TRY(capture_open_recording(capture, (struct image_options){.offline = true}, &job->unheard));
+    capture->recording->relay = (struct relay){.take = copy_extension, .context = job};
+    return capture_start(capture);
+}
+
+static struct error *save(struct save_job *job)
+{
+    struct capture *capture = job->capture;
+    /* Only now, so that a command that cannot start leaves an earlier file alone. */
+    struct error *error = saver_start(job->saver, recorder_description(capture->recorder, true));
+    job->has_file = !error;
+    if (capture->recording) {
+        error = capture_finish(capture, error ?: rewrite_records(job));
+    } else {
+        if (error)
+            session_fail(capture->session, error->number);
+        error = error_first(error, session_run(capture->session));
+    }
+    return error ?: saver_finish(job->saver);
+}
+
+static void save_job_deinit(struct save_job *job)
+{
+    capture_close_recording(job->capture);
+    event_table_deinit(&job->rewritten);
+    off_cpu_deinit(&job->off_cpu);
+    output_deinit(&job->made);
+    warnings_deinit(&job->unheard);
+}
+
+struct error *capture_save(struct capture *capture, struct saver *saver, struct warnings *warnings)
+{
+    CLEANUP(save_job_deinit)
+    struct save_job job = {.capture = capture,
+                           .plan = recorder_plan(capture->recorder),
+                           .saver = saver,
+                           .warnings = warnings,
+                           .made = OUTPUT_MEMORY};
+    TRY(start(&job));
+    struct error *error = save(&job);
+    if (error && error->number)
+        error =
+            error_advise(error, "recording stopped there, and what was written before can be read");
+    return session_wait(capture->session, error);
 }

@@ -3,8 +3,10 @@
  * thread that drains the rings, and the file gets ordinary samples with ordinary call chains. */
 #pragma once
 
-#include "capture/sample/recorder.h"
 #include "perfdata/saver.h"
+#include "session/capture.h"
 
-/* The recorder has been started, and the saver opened. Returns when the file is finished. */
-MUST_CHECK struct error *capture_save(struct recorder *recorder, struct saver *saver);
+/* The capture and the saver are open. Returns when the file is finished and the command has ended.
+ */
+MUST_CHECK struct error *capture_save(struct capture *capture, struct saver *saver,
+                                      struct warnings *warnings);

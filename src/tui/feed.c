@@ -1,7 +1,6 @@
 #include "tui/feed.h"
 
 #include "base/parallel.h"
-#include "capture/target/stop.h"
 
 void snapshot_release(struct snapshot *snapshot)
 {
@@ -52,7 +51,7 @@ void feed_close(struct feed *feed, bool linger, int status)
         return;
     feed->status = status;
     feed->ended = monotonic_ns();
-    feed->dismissed = !linger || stop_signal_came();
+    feed->dismissed = !linger;
     terminal_wake();
     if (feed->screen)
         pthread_join(feed->thread, NULL);

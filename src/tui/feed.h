@@ -39,6 +39,6 @@ MUST_CHECK struct error *feed_open(struct feed *feed, const struct browser_optio
 void feed_start(struct feed *feed, struct screen *screen, const struct screen_kind *kind);
 /* Takes over a reference. */
 void feed_publish(struct feed *feed, struct snapshot *snapshot);
-/* Closes the terminal. With `linger` the last figures first stay until the user leaves, unless a
- * signal ended the capture. Does nothing the second time. */
+/* Closes the terminal. With `linger` the last figures first stay until the user leaves.
+ * Does nothing the second time. */
 void feed_close(struct feed *feed, bool linger, int status);

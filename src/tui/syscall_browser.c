@@ -77,14 +77,6 @@ static void end(void *context, UNUSED const struct syscall_collector *collector)
     idle(context);
 }
 
-static void linger(void *context, size_t threads)
-{
-    struct syscall_browser *browser = context;
-    feed_close(&browser->feed, true, 0);
-    if (browser->lingering)
-        browser->lingering(NULL, threads);
-}
-
 struct error *syscall_browser_open(struct syscall_browser *browser,
                                    const struct browser_options *options,
                                    struct syscall_collector_options collecting, bool live)
@@ -93,8 +85,8 @@ struct error *syscall_browser_open(struct syscall_browser *browser,
     browser->live = live;
     if (live) {
         TRY(feed_open(&browser->feed, options));
-        browser->observer = (struct syscall_observer){
-            browser, begin, .interval = interval, .idle = idle, .end = end, .linger = linger};
+        browser->observer = (struct syscall_observer){browser, begin, .interval = interval,
+                                                      .idle = idle, .end = end};
     }
     collecting.interval_ns = !live ? 0 : collecting.interval_ns ?: NS_PER_SECOND;
     syscall_collector_init(&browser->collector, &collecting, &browser->observer);

@@ -13,8 +13,6 @@ struct syscall_browser {
     struct feed feed;
     struct syscall_snapshot *last;
     bool live;
-    /* Says that the trace has to wait for threads, once the terminal is back. May be NULL. */
-    void (*lingering)(void *context, size_t threads);
 };
 
 /* Initialise `screen` first. Afterwards, run a trace into `collector`. The browser must not move.

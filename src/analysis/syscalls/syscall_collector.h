@@ -32,8 +32,6 @@ struct syscall_observer {
     /* Called at least ten times a second during a live trace. False ends it. */
     bool (*idle)(void *context);
     void (*end)(void *context, const struct syscall_collector *collector);
-    /* After `end`: the trace cannot return until this many threads have exited. */
-    void (*linger)(void *context, size_t threads);
 };
 
 struct syscall_collector_options {

@@ -1,61 +1,78 @@
 #include "capture/sample/recorder.h"
 
-#include "base/file.h"
-#include "capture/sample/drain.h"
+#include "base/parallel.h"
+#include "capture/sample/binaries.h"
+#include "capture/sample/jit_follower.h"
+#include "capture/sample/sampler.h"
 #include "capture/sample/self_description.h"
+#include "capture/sample/snapshot.h"
+#include "host/threads.h"
 #include "image/store/cache.h"
+#include "perfdata/encode.h"
+#include "perfdata/info.h"
 
-static struct error *open_rings(struct recorder *recorder)
+/* Rings wake us only when half full. This also bounds how late a new binary is opened. */
+#define TICK (25 * NS_PER_MS)
+#define JIT_INTERVAL (10 * NS_PER_MS)
+#define HAND_OVER_SIZE ((size_t)192 << 10)
+
+struct recorder {
+    struct recorder_options options;
+    struct sampling_plan plan;
+    const struct sampler_kind *kind;
+    void *sampler; /* NULL once it has finished */
+    struct output description, saved_description;
+    struct recording_info info;
+    struct binaries binaries;
+    struct jit_follower jit;
+    struct record_sink sink;
+    struct output pending;
+    struct recorder_totals totals;
+    struct priority priority;
+    struct cpu_time cpu_time_at_start;
+    uint64_t names_due;
+    bool user_only, has_snapshot, behind, saw_kernel;
+};
+
+static const struct sampler_kind *const sampler_kinds[] = {
+#define SAMPLER(name) &name##_sampler_kind,
+#include "capture/sample/samplers.def"
+#undef SAMPLER
+};
+
+static struct error *open_sampler(struct recorder *recorder)
 {
     const struct recorder_options *options = &recorder->options;
-    TRY(event_set_open(&recorder->events, options->specs, &recorder->target,
-                       &(struct event_set_options){.per_cpu = true}, recorder->warnings));
-    vector_for_each (spec, options->specs) {
-        if (options->sampling.clock && !spec->attr.use_clockid)
-            return error_create("the kernel cannot time %s by the clock %s; leave out -k, or use "
-                                "monotonic_raw",
-                                spec->name, options->sampling.clock);
+    const struct sampler_setup setup = {.specs = options->specs,
+                                        .plan = &recorder->plan,
+                                        .options = &options->sampling,
+                                        .target = options->target,
+                                        .warnings = options->warnings};
+    for (size_t i = 0;; i++) {
+        recorder->kind = sampler_kinds[i];
+        struct error *error = recorder->kind->open(&setup, &recorder->sampler);
+        if (!error || i + 1 == ARRAY_SIZE(sampler_kinds))
+            return error;
+        error_destroy(error);
     }
-    return rings_map(&recorder->rings, &recorder->events, recorder->plan.ring_bytes);
 }
 
-static struct error *open_events(struct recorder *recorder)
-{
-    const struct recorder_options *options = &recorder->options;
-    bool has_workload = options->workload && options->workload[0];
-    if (has_workload)
-        TRY(workload_prepare(&recorder->workload, options->workload, &options->workload_options));
-    TRY(target_resolve(&recorder->target, options->target, &recorder->workload));
-    cpu_watch_init(&recorder->cpus, &recorder->target);
-    TRY(stop_init(&recorder->stop, has_workload ? &recorder->workload : NULL, &recorder->target));
-    TRY(sampling_prepare(&recorder->plan, options->specs, &options->sampling, &recorder->target,
-                         recorder->warnings));
-    TRY(open_rings(recorder));
-    if (recorder->rings.size == recorder->plan.ring_bytes ||
-        !sampling_needs_more_than(options->specs, recorder->rings.size))
-        return NULL;
-    /* A user's locked memory is shared, so another recording may hold what the plan counted on. */
-    recorder->plan.ring_bytes = recorder->rings.size;
-    bool user_only = recorder->events.user_only;
-    rings_deinit(&recorder->rings);
-    event_set_deinit(&recorder->events);
-    TRY(sampling_fit(&recorder->plan, options->specs, &options->sampling, recorder->warnings));
-    TRY(open_rings(recorder));
-    recorder->events.user_only |= user_only;
-    return NULL;
-}
-
-struct error *recorder_open(const struct recorder_options *options, struct warnings *warnings,
-                            struct recorder **recorder)
+struct error *recorder_open(const struct recorder_options *options, struct recorder **recorder)
 {
     CLEANUP(recorder_destroyp) struct recorder *made = NEW(struct recorder);
     made->options = *options;
-    made->warnings = warnings;
     made->description = made->saved_description = made->pending = OUTPUT_MEMORY;
     made->binaries.last_sampled = -1;
-    TRY(open_events(made));
-    struct capture_facts facts = {options->specs, &made->events, &made->plan,
-                                  options->command_line};
+    made->binaries.never_cached = !options->fills_cache;
+    TRY(sampling_prepare(&made->plan, options->specs, &options->sampling, options->target,
+                         options->warnings));
+    TRY(open_sampler(made));
+    struct capture_facts facts = {.specs = options->specs,
+                                  .events = made->kind->events(made->sampler),
+                                  .plan = &made->plan,
+                                  .command_line = options->command_line};
+    made->user_only = facts.events->user_only;
+    made->priority = priority_for(made->plan.is_bursty);
     TRY(describe_capture(&facts, &made->description, &made->saved_description));
     recording_info_init(&made->info, false);
     TRY(recording_info_add_records(&made->info, output_contents(&made->description)));
@@ -63,15 +80,272 @@ struct error *recorder_open(const struct recorder_options *options, struct warni
     return NULL;
 }
 
-struct error *recorder_start(struct recorder *recorder)
+void recorder_destroy(struct recorder *recorder)
 {
-    TRY(drain_begin(recorder));
-    return recorder->workload.pid ? workload_release(&recorder->workload) : NULL;
+    if (recorder->sampler)
+        recorder->kind->destroy(recorder->sampler);
+    binaries_deinit(&recorder->binaries);
+    jit_follower_deinit(&recorder->jit);
+    recording_info_deinit(&recorder->info);
+    output_deinit(&recorder->description);
+    output_deinit(&recorder->saved_description);
+    output_deinit(&recorder->pending);
+    free(recorder);
 }
 
-int recorder_finish(struct recorder *recorder)
+static void hand_over(struct recorder *recorder)
 {
-    return stop_finish_workload(&recorder->stop);
+    const struct record_sink *sink = &recorder->sink;
+    if (recorder->pending.size)
+        sink->add(sink->context, &recorder->pending);
+    recorder->pending.size = 0;
+    recorder->behind = sink->is_behind && sink->is_behind(sink->context);
+}
+
+/* Keeps only the part of the stack copy that the kernel filled; none of it if unwinding is behind.
+ */
+static void add_trimmed(struct recorder *recorder, const struct sample *sample)
+{
+    struct output *pending = &recorder->pending;
+    struct record record = sample->record;
+    const uint8_t *size_word = sample->user_stack.data - 8;
+    const uint8_t *rest = sample->user_dump.data + sample->user_dump.size;
+    uint64_t kept = recorder->behind ? 0 : align_up(sample->user_stack.size, 8);
+    size_t start =
+        record_begin(pending, record.type,
+                     record.misc | (recorder->behind ? STACK_FELL_BEHIND << MISC_FAULT_SHIFT : 0));
+    output_bytes(pending, record.data + RECORD_HEADER_SIZE,
+                 (size_t)(size_word - record.data) - RECORD_HEADER_SIZE);
+    output_u64(pending, kept);
+    output_bytes(pending, sample->user_stack.data, kept);
+    if (kept)
+        output_u64(pending, sample->user_stack.size);
+    output_bytes(pending, rest, (size_t)(record.data + record.size - rest));
+    record_end(pending, start);
+}
+
+static void take_sample(struct recorder *recorder, struct record record)
+{
+    const struct event_desc *event = event_table_identify(&recorder->info.events, record);
+    struct sample sample;
+    if (LIKELY(event))
+        binaries_note_sample(&recorder->binaries,
+                             (int32_t)load_u32(record.data + event->sample.tid, false));
+    recorder->saw_kernel |=
+        (record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+    if (event && event->flagged && sample_decode(&sample, event, record) && sample.user_stack.size)
+        add_trimmed(recorder, &sample);
+    else
+        output_bytes(&recorder->pending, record.data, record.size);
+}
+
+static void take_side_record(struct recorder *recorder, struct record record)
+{
+    struct output *pending = &recorder->pending;
+    output_bytes(pending, record.data, record.size);
+    record.data = (const uint8_t *)pending->data + pending->size - record.size;
+    struct side_record side;
+    if (!side_record_decode(&side, &recorder->info.events, record))
+        return;
+    if (record.type == PERF_RECORD_MMAP2)
+        binaries_note_mapping(&recorder->binaries, &side);
+    if (record.type == PERF_RECORD_MMAP2 || record.type == PERF_RECORD_EXIT)
+        jit_follower_note(&recorder->jit, &side);
+    if (record.type == PERF_RECORD_FORK)
+        binaries_note_fork(&recorder->binaries, &side);
+    recorder->totals.lost += record.type == PERF_RECORD_LOST ? side.lost.count : 0;
+    recorder->totals.was_full |= record.type == PERF_RECORD_LOST;
+    recorder->totals.throttled += record.type == PERF_RECORD_THROTTLE;
+}
+
+static void take_record(void *context, struct record record)
+{
+    struct recorder *recorder = context;
+    if (LIKELY(record.type == PERF_RECORD_SAMPLE))
+        take_sample(recorder, record);
+    else
+        take_side_record(recorder, record);
+    if (UNLIKELY(recorder->pending.size >= HAND_OVER_SIZE))
+        hand_over(recorder);
+}
+
+static void drain(struct recorder *recorder)
+{
+    recorder->kind->drain(recorder->sampler, take_record, recorder);
+}
+
+static void take_made_up(struct recorder *recorder, struct output *records)
+{
+    for (size_t at = 0; at < records->size;) {
+        struct record record = record_at((const uint8_t *)records->data + at, false);
+        take_record(recorder, record);
+        at += record.size;
+    }
+    records->size = 0;
+}
+
+static void list_processes(const struct target *target, int_list *pids)
+{
+    if (target->system_wide)
+        threads_list_processes(pids);
+    vector_for_each (thread, &target->threads) {
+        if (!target->is_workload)
+            vector_push(pids, thread->pid);
+    }
+    int_list_sort_unique(pids);
+}
+
+/* The events already run, so that nothing that starts meanwhile is missed. */
+static void take_snapshot(struct recorder *recorder)
+{
+    const struct perf_event_attr *attr = &recorder->options.specs->items[0].attr;
+    AUTO_OUTPUT struct output records = OUTPUT_MEMORY;
+    if (!recorder->user_only)
+        snapshot_kernel(&records, attr);
+    if (recorder->options.sampling.cgroups)
+        snapshot_cgroups(&records, attr);
+    take_made_up(recorder, &records);
+    AUTO_VECTOR int_list pids = {0};
+    list_processes(recorder->options.target, &pids);
+    size_t unreadable = 0;
+    vector_for_each (pid, &pids) {
+        unreadable +=
+            !snapshot_process(&records, attr, *pid, recorder->options.sampling.sample_address);
+        take_made_up(recorder, &records);
+        drain(recorder);
+    }
+    if (unreadable)
+        warnings_add(recorder->options.warnings, "unreadable_maps",
+                     "the mappings of %zu processes cannot be read, so their samples will have no "
+                     "names; run as root",
+                     unreadable);
+}
+
+/* Of the processes that -p names. */
+static struct cpu_time attached_cpu_time(const struct target *target)
+{
+    struct cpu_time total = {0};
+    vector_for_each (pid, &target->options->pids) {
+        struct thread_stat stat;
+        if (thread_read_stat(*pid, true, &stat)) {
+            total.user += stat.user_ns;
+            total.system += stat.system_ns;
+        }
+    }
+    return total;
+}
+
+/* Lets a reader say how much of the run was in the kernel, where this user could not sample. */
+static void add_cpu_time(struct recorder *recorder)
+{
+    struct cpu_time time = attached_cpu_time(recorder->options.target);
+    time.user -= MIN(time.user, recorder->cpu_time_at_start.user);
+    time.system -= MIN(time.system, recorder->cpu_time_at_start.system);
+    if (recorder->options.target->is_workload)
+        time = recorder->options.workload->cpu_time;
+    encode_extension(&recorder->pending, EXTENSION_CPU_TIME, &time, sizeof time);
+}
+
+static struct error *begin(void *untyped)
+{
+    struct recorder *recorder = untyped;
+    const struct recorder_options *options = &recorder->options;
+    /* Events come from now on, and the way to the first drain must not wait for a CPU either. */
+    priority_raise(recorder->priority);
+    recorder->cpu_time_at_start = attached_cpu_time(options->target);
+    recorder->totals.started = clock_ns(recorder->plan.clock);
+    return options->target->is_workload
+               ? NULL
+               : recorder->kind->enable(recorder->sampler, recorder->plan.is_delayed);
+}
+
+static struct error *end_delay(void *untyped)
+{
+    struct recorder *recorder = untyped;
+    return recorder->kind->enable(recorder->sampler, false);
+}
+
+/* On the thread that drains, which may not be the one that began. */
+static void start_draining(struct recorder *recorder)
+{
+    priority_raise(recorder->priority);
+    take_snapshot(recorder);
+    recorder->has_snapshot = true;
+}
+
+static struct error *work(void *untyped, int wake_fd, uint64_t timeout_ns, UNUSED bool *gone)
+{
+    struct recorder *recorder = untyped;
+    if (recorder->has_snapshot)
+        recorder->kind->wait(recorder->sampler, wake_fd, MIN(timeout_ns, TICK));
+    else
+        start_draining(recorder);
+    drain(recorder);
+    /* Names go into the same part of a recording as the samples that need them. */
+    uint64_t now = monotonic_ns();
+    if (now >= recorder->names_due) {
+        jit_follower_copy(&recorder->jit, &recorder->pending, false);
+        recorder->names_due = now + JIT_INTERVAL;
+    }
+    hand_over(recorder);
+    return recorder->sink.end_round(recorder->sink.context);
+}
+
+static struct error *finish(void *untyped)
+{
+    struct recorder *recorder = untyped;
+    struct recorder_totals *totals = &recorder->totals;
+    if (!recorder->has_snapshot)
+        start_draining(recorder);
+    recorder->kind->disable(recorder->sampler);
+    totals->ended = clock_ns(recorder->plan.clock);
+    drain(recorder);
+    priority_lower(recorder->priority);
+    jit_follower_copy(&recorder->jit, &recorder->pending, true);
+    jit_follower_warn(&recorder->jit, recorder->options.warnings);
+    struct sampler_totals last = recorder->kind->sum_up(recorder->sampler, &recorder->pending);
+    totals->lost = MAX(totals->lost, last.lost);
+    totals->was_full |= last.was_full;
+    if (recorder->user_only)
+        add_cpu_time(recorder);
+    hand_over(recorder);
+    /* A command may run on for long, and no probe must stay in it. */
+    recorder->kind->destroy(TAKE(recorder->sampler));
+    return NULL;
+}
+
+struct engine recorder_engine(struct recorder *recorder, struct record_sink sink)
+{
+    static const struct engine_kind kind = {
+        .begin = begin, .end_delay = end_delay, .work = work, .finish = finish};
+    recorder->sink = sink;
+    return (struct engine){.kind = &kind, .object = recorder, .is_per_cpu = true};
+}
+
+const struct sampling_plan *recorder_plan(const struct recorder *recorder)
+{
+    return &recorder->plan;
+}
+
+const struct recorder_totals *recorder_totals(const struct recorder *recorder)
+{
+    return &recorder->totals;
+}
+
+struct priority recorder_priority(const struct recorder *recorder)
+{
+    return recorder->priority;
+}
+
+struct bytes recorder_description(const struct recorder *recorder, bool as_saved)
+{
+    return output_contents(as_saved ? &recorder->saved_description : &recorder->description);
+}
+
+void recorder_lend_binaries(struct recorder *recorder, struct image_options *options)
+{
+    options->open_binary = binaries_open;
+    options->open_binary_context = &recorder->binaries;
 }
 
 static struct error *fill_cache(struct recorder *recorder)
@@ -86,25 +360,8 @@ void recorder_fill_cache(struct recorder *recorder)
 {
     CLEANUP(error_destroyp) struct error *error = fill_cache(recorder);
     if (error)
-        warnings_add(recorder->warnings, "cache",
+        warnings_add(recorder->options.warnings, "cache",
                      "the build-id cache was not filled, so names will be lost if the binaries "
                      "change: %s; use -N or --buildid-dir",
                      error->message);
-}
-
-void recorder_destroy(struct recorder *recorder)
-{
-    rings_deinit(&recorder->rings);
-    event_set_deinit(&recorder->events);
-    workload_deinit(&recorder->workload);
-    stop_deinit(&recorder->stop);
-    target_deinit(&recorder->target);
-    binaries_deinit(&recorder->binaries);
-    jit_follower_deinit(&recorder->jit);
-    recording_info_deinit(&recorder->info);
-    output_deinit(&recorder->description);
-    output_deinit(&recorder->saved_description);
-    output_deinit(&recorder->pending);
-    cpu_watch_deinit(&recorder->cpus);
-    free(recorder);
 }

@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/parallel.h"
+
 static size_t mapping_size(const struct rings *rings)
 {
     return rings->size + (size_t)getpagesize();
@@ -74,10 +76,11 @@ static int watch_next(const struct rings *rings, struct ring *ring)
     return -1;
 }
 
-void rings_wait(struct rings *rings, int other_fd, int timeout_ms)
+void rings_wait(struct rings *rings, int other_fd, uint64_t timeout_ns)
 {
     *vector_last(&rings->polls) = (struct pollfd){other_fd, POLLIN};
-    if (poll(rings->polls.items, rings->polls.count, timeout_ms) <= 0)
+    struct timespec timeout = timespec_of(timeout_ns);
+    if (ppoll(rings->polls.items, rings->polls.count, &timeout, NULL) <= 0)
         return;
     for (size_t i = 0; i < rings->list.count; i++) {
         if (rings->polls.items[i].revents & (POLLHUP | POLLERR))

@@ -25,7 +25,7 @@ struct rings {
 MUST_CHECK struct error *rings_map(struct rings *rings, const struct event_set *events,
                                    size_t size);
 /* Waits until a ring is half full, `other_fd` is readable, or the time is up. */
-void rings_wait(struct rings *rings, int other_fd, int timeout_ms);
+void rings_wait(struct rings *rings, int other_fd, uint64_t timeout_ns);
 /* Hands on what each ring holds now. A record is valid only during its call. */
 void rings_drain(struct rings *rings, void (*take)(void *context, struct record record),
                  void *context);

@@ -283,8 +283,10 @@ struct error *sampling_prepare(struct sampling_plan *plan, event_spec_list *spec
                                const struct sampling_options *options, const struct target *target,
                                struct warnings *warnings)
 {
-    *plan = (struct sampling_plan){
-        .switch_event = NO_EVENT, .wakeup_event = NO_EVENT, .off_cpu_event = NO_EVENT};
+    *plan = (struct sampling_plan){.switch_event = NO_EVENT,
+                                   .wakeup_event = NO_EVENT,
+                                   .off_cpu_event = NO_EVENT,
+                                   .is_delayed = options->delay_ms > 0};
     if (options->period && options->frequency)
         return error_usage("-c and -F both set the rate; give one of them");
     TRY(choose_clock(options->clock, &plan->clock));

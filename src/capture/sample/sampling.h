@@ -29,8 +29,9 @@ struct sampling_options {
 struct sampling_plan {
     size_t ring_bytes;
     int clock;
-    size_t tracker; /* the event that carries the records of tasks and mappings */
-    bool is_bursty; /* the rings can fill within a few milliseconds */
+    size_t tracker;  /* the event that carries the records of tasks and mappings */
+    bool is_bursty;  /* the rings can fill within a few milliseconds */
+    bool is_delayed; /* at first only the tracker runs */
     /* For time off the CPU: the event that samples each switch, the one that tells of wake-ups, and
      * the one that the time goes to. The first two are not saved, unless one is also the third. */
     size_t switch_event, wakeup_event, off_cpu_event;

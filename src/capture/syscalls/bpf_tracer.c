@@ -270,10 +270,10 @@ static void switch_counts(struct syscall_tracer *tracer)
     take_counts(tracer, epoch);
 }
 
-static bool run(struct syscall_tracer *tracer, uint64_t timeout_ns)
+static bool run(struct syscall_tracer *tracer, int wake_fd, uint64_t timeout_ns)
 {
     struct pollfd waits[] = {
-        {.fd = tracer->setup.stop->fd, .events = POLLIN},
+        {.fd = wake_fd, .events = POLLIN},
         {.fd = bpf_map__fd(tracer->object->maps.ring), .events = POLLIN},
     };
     /* The programs wake us only when the ring is filling, so that a line costs them no wake-up. */
@@ -282,7 +282,7 @@ static bool run(struct syscall_tracer *tracer, uint64_t timeout_ns)
               NULL);
     if (tracer->results.crowded || tracer->object->bss->added_counts > TRACER_MOST_COUNTS / 8)
         switch_counts(tracer);
-    return stop_check(tracer->setup.stop);
+    return false;
 }
 
 /* The kernel skips a program that is already running on the same CPU. */
@@ -356,6 +356,7 @@ static void finish(struct syscall_tracer *tracer)
     if (tracer->setup.sink->tally)
         take_counts(tracer, tracer->object->bss->epoch);
     warn_of_losses(tracer);
+    tracer_bpf__detach(tracer->object);
 }
 
 const struct syscall_tracer_kind bpf_tracer_kind = {

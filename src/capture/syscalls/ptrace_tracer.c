@@ -180,10 +180,8 @@ static void on_death(struct syscall_tracer *tracer, pid_t tid, int status)
 {
     struct workload *workload = tracer->setup.workload;
     struct tracee *tracee = find(tracer, tid);
-    if (tid == workload->pid) {
-        workload->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-        workload->reaped = true;
-    }
+    if (tid == workload->pid)
+        workload_note_end(workload, status);
     if (tracee) {
         tracee_end(tracee, true);
         forget(tracer, tracee);
@@ -237,61 +235,24 @@ static void serve_briefly(struct syscall_tracer *tracer, uint64_t end)
     }
 }
 
-/* The same, until the time is up or a signal has come. */
-static void serve(struct syscall_tracer *tracer, uint64_t timeout_ns)
+/* Serves stops until no tracee is left, or the time is up. */
+static void serve_until_gone(struct syscall_tracer *tracer, uint64_t timeout_ns)
 {
-    struct stop *stop = tracer->setup.stop;
-    const struct workload *workload = tracer->setup.workload;
-    uint64_t end = monotonic_ns() + timeout_ns;
-    unsigned signals = stop->signal_count;
-    bool was_reaped = workload->reaped;
-    /* Only we may wait for the workload, or a stop of its would go missing. */
-    struct workload *watched = TAKE(stop->workload);
-    for (uint64_t now; (now = monotonic_ns()) < end && stop->signal_count == signals &&
-                       workload->reaped == was_reaped && tracer->tracees.count;) {
+    for (uint64_t now, end = monotonic_ns() + timeout_ns;
+         tracer->tracees.count && (now = monotonic_ns()) < end;)
         serve_briefly(tracer, MIN(end, now + POLL_NS));
-        stop_check(stop);
-    }
-    stop->workload = watched;
 }
 
-static bool run(struct syscall_tracer *tracer, uint64_t timeout_ns)
+static bool run(struct syscall_tracer *tracer, UNUSED int wake_fd, uint64_t timeout_ns)
 {
-    serve(tracer, MIN(timeout_ns, POLL_NS));
-    return tracer->setup.stop->signal || tracer->setup.workload->reaped || !tracer->tracees.count ||
-           target_has_ended(tracer->setup.target);
+    serve_briefly(tracer, monotonic_ns() + MIN(timeout_ns, POLL_NS));
+    return !tracer->tracees.count;
 }
 
 static void collect(struct syscall_tracer *tracer)
 {
     vector_for_each (entry, &tracer->tracees)
         tracee_refresh(entry->pointer);
-}
-
-static void finish(struct syscall_tracer *tracer)
-{
-    tracer->finished = true;
-    vector_for_each (entry, &tracer->tracees)
-        tracee_end(entry->pointer, false);
-    claim_all(tracer);
-}
-
-static size_t dependents(struct syscall_tracer *tracer)
-{
-    struct workload *workload = tracer->setup.workload;
-    const struct stop *stop = tracer->setup.stop;
-    if (!tracer->filtered)
-        return 0;
-    /* What stop_finish_workload would do, which cannot serve the workload meanwhile. */
-    if (!workload->reaped) {
-        if (!stop->from_terminal)
-            kill(workload->pid, stop->signal ? stop->signal : SIGTERM);
-        serve(tracer, PATIENCE_NS);
-        if (!stop->signal && workload->status == 128 + SIGTERM)
-            workload->status = 0;
-    }
-    serve(tracer, PATIENCE_NS / 30);
-    return tracer->tracees.count;
 }
 
 static void detach(struct syscall_tracer *tracer)
@@ -305,7 +266,26 @@ static void detach(struct syscall_tracer *tracer)
             forget(tracer, tracee);
     }
     /* One that is in an unbreakable sleep is let go by the kernel when we exit. */
-    serve(tracer, PATIENCE_NS / 3);
+    serve_until_gone(tracer, PATIENCE_NS / 3);
+    tracer->setup.workload->is_ptraced = false;
+}
+
+static void finish(struct syscall_tracer *tracer)
+{
+    tracer->finished = true;
+    vector_for_each (entry, &tracer->tracees)
+        tracee_end(entry->pointer, false);
+    claim_all(tracer);
+    if (!tracer->filtered)
+        detach(tracer);
+}
+
+static size_t serve_dependents(struct syscall_tracer *tracer, uint64_t timeout_ns)
+{
+    if (!tracer->filtered)
+        return 0;
+    run(tracer, -1, timeout_ns);
+    return tracer->tracees.count;
 }
 
 static void destroy(struct syscall_tracer *tracer)
@@ -313,14 +293,9 @@ static void destroy(struct syscall_tracer *tracer)
     if (!tracer->finished)
         finish(tracer);
     if (tracer->filtered) {
-        unsigned signals = tracer->setup.stop->signal_count;
-        while (tracer->tracees.count && tracer->setup.stop->signal_count == signals)
-            serve(tracer, POLL_NS);
         vector_for_each (entry, &tracer->tracees)
             kill((pid_t)entry->key, SIGKILL);
-        serve(tracer, PATIENCE_NS);
-    } else {
-        detach(tracer);
+        serve_until_gone(tracer, PATIENCE_NS);
     }
     vector_for_each (entry, &tracer->tracees)
         tracee_destroy(entry->pointer);
@@ -402,7 +377,7 @@ static struct error *open_tracer(const struct syscall_tracer_setup *setup,
                             "root");
     struct syscall_tracer *tracer = NEW(struct syscall_tracer);
     tracer->setup = *setup;
-    tracer->held = setup->target->is_workload;
+    tracer->held = setup->workload->is_ptraced = setup->target->is_workload;
     tracer->options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT;
     if (!options->no_inherit)
         tracer->options |= PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
@@ -432,6 +407,6 @@ const struct syscall_tracer_kind ptrace_tracer_kind = {
     .run = run,
     .collect = collect,
     .finish = finish,
-    .dependents = dependents,
+    .serve_dependents = serve_dependents,
     .destroy = destroy,
 };

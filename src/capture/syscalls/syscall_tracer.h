@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/warnings.h"
-#include "capture/target/stop.h"
+#include "capture/target/target.h"
 #include "syscall/event.h"
 #include "syscall/selection.h"
 
@@ -21,7 +21,6 @@ struct syscall_tracer_setup {
     const struct syscall_sink *sink;
     const struct target *target;
     struct workload *workload; /* held, or with a pid of 0 */
-    struct stop *stop;
     struct warnings *warnings;
 };
 
@@ -36,14 +35,16 @@ struct syscall_tracer_kind {
     struct error *(*open)(const struct syscall_tracer_setup *setup, struct syscall_tracer **tracer);
     /* Releases the workload. */
     struct error *(*start)(struct syscall_tracer *tracer);
-    /* Traces for about `timeout_ns` at most, and says whether the trace should end. */
-    bool (*run)(struct syscall_tracer *tracer, uint64_t timeout_ns);
+    /* Traces until `wake_fd` is readable, for about `timeout_ns` at most. True if it knows that
+     * nothing is left to trace. */
+    bool (*run)(struct syscall_tracer *tracer, int wake_fd, uint64_t timeout_ns);
     /* Brings the sink's tallies and usage up to now. */
     void (*collect)(struct syscall_tracer *tracer);
-    /* Hands on the rest, with the calls that are still unfinished, and warns of any loss. */
+    /* Hands on the rest, with the calls that are still unfinished, warns of any loss, and lets go
+     * of the threads that can run without it. */
     void (*finish)(struct syscall_tracer *tracer);
-    /* How many threads have to exit before `destroy` can return; NULL if never any. */
-    size_t (*dependents)(struct syscall_tracer *tracer);
+    /* As in struct engine_kind; may be NULL. `destroy` kills those that are left. */
+    size_t (*serve_dependents)(struct syscall_tracer *tracer, uint64_t timeout_ns);
     void (*destroy)(struct syscall_tracer *tracer);
 };
 

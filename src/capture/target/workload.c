@@ -12,7 +12,7 @@
 #define STATUS_NOT_FOUND 127
 #define STATUS_NOT_EXECUTABLE 126
 
-/* The signals whose disposition some command changes. */
+/* The signals that stint ignores, or stops ignoring. An exec undoes its handlers. */
 static const int changed_signals[] = {SIGPIPE, SIGXFSZ, SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGUSR2};
 
 /* What this process inherited, noted before main can change it. */
@@ -68,8 +68,6 @@ struct error *workload_prepare(struct workload *workload, char **argv,
         return error_system(errno, "cannot start %s", argv[0]);
     AUTO_CLOSE int our_failure = failure[0], its_failure = failure[1];
 
-    /* While SIGCHLD is ignored the kernel throws exit statuses away. */
-    signal(SIGCHLD, SIG_DFL);
     pid_t pid = fork();
     if (pid < 0)
         return error_system(errno, "cannot start %s", argv[0]);
@@ -109,19 +107,35 @@ struct error *workload_release(struct workload *workload)
     return error_system(cause, "cannot run %s", workload->name);
 }
 
+static uint64_t timeval_ns(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_usec * 1000;
+}
+
+void workload_note_end(struct workload *workload, int wait_status)
+{
+    workload->status =
+        WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
+    workload->reaped = true;
+}
+
 bool workload_reap(struct workload *workload, bool block)
 {
     while (workload->pid && !workload->reaped) {
         int status;
-        pid_t pid = waitpid(workload->pid, &status, block ? 0 : WNOHANG);
+        struct rusage usage;
+        pid_t pid = workload->is_ptraced && !block
+                        ? 0
+                        : wait4(workload->pid, &status, block ? 0 : WNOHANG, &usage);
         if (!pid)
             return false;
         if (pid < 0) {
             /* With ECHILD, a tracer's own wait has taken the status. */
             workload->reaped = errno != EINTR;
         } else if (WIFEXITED(status) || WIFSIGNALED(status)) {
-            workload->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-            workload->reaped = true;
+            workload_note_end(workload, status);
+            workload->cpu_time =
+                (struct cpu_time){timeval_ns(usage.ru_utime), timeval_ns(usage.ru_stime)};
         }
     }
     return true;
@@ -129,23 +143,12 @@ bool workload_reap(struct workload *workload, bool block)
 
 void workload_deinit(struct workload *workload)
 {
-    if (!workload->pid || workload->released)
-        return;
-    closep(&workload->release_fd);
-    closep(&workload->failure_fd);
-    if (!workload->reaped)
-        kill(workload->pid, SIGKILL);
-    workload_reap(workload, true);
-}
-
-static uint64_t timeval_ns(struct timeval time)
-{
-    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_usec * 1000;
-}
-
-struct cpu_time reaped_children_time(void)
-{
-    struct rusage usage = {0};
-    getrusage(RUSAGE_CHILDREN, &usage);
-    return (struct cpu_time){timeval_ns(usage.ru_utime), timeval_ns(usage.ru_stime)};
+    if (workload->pid && !workload->released) {
+        closep(&workload->release_fd);
+        closep(&workload->failure_fd);
+        if (!workload->reaped)
+            kill(workload->pid, SIGKILL);
+        workload_reap(workload, true);
+    }
+    *workload = (struct workload){0};
 }

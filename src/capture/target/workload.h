@@ -5,6 +5,11 @@
 
 #include "base/error.h"
 
+/* In nanoseconds. Recordings hold this layout. */
+struct cpu_time {
+    uint64_t user, system;
+};
+
 struct workload {
     pid_t pid; /* 0 when there is none */
     const char *name;
@@ -12,6 +17,9 @@ struct workload {
     bool released, reaped;
     /* Once reaped: its exit status, 128 + N for a signal, 127 or 126 if it could not start. */
     int status;
+    struct cpu_time
+        cpu_time;    /* once reaped: its own, and that of the children that it waited for */
+    bool is_ptraced; /* only the tracer may wait for it, or one of its stops would go missing */
 };
 
 struct workload_options {
@@ -31,13 +39,7 @@ MUST_CHECK struct error *workload_release(struct workload *workload);
 void workload_let_go(struct workload *workload);
 /* Whether it has ended. Waits for that if `block`. */
 bool workload_reap(struct workload *workload, bool block);
+/* For a tracer whose own wait has taken its end. */
+void workload_note_end(struct workload *workload, int wait_status);
 /* Ends a child that was never released. One that runs is left running. */
 void workload_deinit(struct workload *workload);
-
-/* In nanoseconds. Recordings hold this layout. */
-struct cpu_time {
-    uint64_t user, system;
-};
-
-/* The sum over every workload that has been reaped. */
-struct cpu_time reaped_children_time(void);

@@ -1,8 +1,10 @@
 #include "base/escape.h"
+
 #include "base/parse.h"
 #include "cli/commands/record_run.h"
 #include "spec/timeline.h"
 #include "text/description.h"
+#include <unistd.h>
 
 struct settings {
     struct capture_options capture;
@@ -87,8 +89,7 @@ static struct error *run(void *untyped, struct invocation *invocation)
     }
     if (settings->dry_run)
         return print_attributes(settings, invocation);
-    bool started;
-    return capture_to_file(&settings->capture, &settings->save, invocation, &started);
+    return capture_to_file(&settings->capture, &settings->save, invocation);
 }
 
 static void release(void *untyped)

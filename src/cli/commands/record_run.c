@@ -1,31 +1,35 @@
 #include "cli/commands/record_run.h"
 
-#include <signal.h>
-
 #include "base/escape.h"
-#include "cli/process/diagnostic.h"
 #include "session/save.h"
 
-struct error *capture_open(struct capture_options *options, const struct workload_options *workload,
-                           struct invocation *invocation, struct recorder **recorder)
+static struct error *open_events(struct capture_run *run, struct capture_options *options,
+                                 struct session_options session, bool fills_cache,
+                                 struct invocation *invocation)
 {
     TRY(capture_settle(options, invocation));
-    struct recorder_options settled = {&options->target, &options->events.specs, options->sampling,
-                                       invocation->argv, invocation->command_line};
-    if (workload)
-        settled.workload_options = *workload;
-    return recorder_open(&settled, invocation->warnings, recorder);
+    session.delay_ns = (uint64_t)options->sampling.delay_ms * NS_PER_MS;
+    TRY(session_create(&session, &run->session));
+    return capture_open(&run->capture, run->session,
+                        (struct recorder_options){.specs = &options->events.specs,
+                                                  .sampling = options->sampling,
+                                                  .command_line = invocation->command_line,
+                                                  .fills_cache = fills_cache,
+                                                  .warnings = invocation->warnings});
 }
 
-struct error *capture_start(struct recorder *recorder, struct invocation *invocation, bool *started)
+struct error *capture_run_open(struct capture_run *run, struct capture_options *options,
+                               struct session_options session, const struct image_options *images,
+                               struct invocation *invocation)
 {
-    CLEANUP(error_destroyp) struct error *error = recorder_start(recorder);
-    *started = !error;
-    if (!error || !recorder->workload.reaped)
-        return TAKE(error);
-    diagnostic_print("%s", error->message);
-    invocation->status = recorder->workload.status;
-    return NULL;
+    TRY(open_events(run, options, session, false, invocation));
+    return capture_open_recording(&run->capture, *images, invocation->warnings);
+}
+
+void capture_run_deinit(struct capture_run *run)
+{
+    capture_deinit(&run->capture);
+    session_destroyp(&run->session);
 }
 
 PRINTF_LIKE(1, 2) static void announce(const char *format, ...)
@@ -46,27 +50,28 @@ static void announce_part(const char *path)
     announce("Dump %s", path);
 }
 
-static void sum_up(const struct recorder *recorder, const struct saver *saver, bool quiet)
+static void sum_up(const struct recorder *recorder, const struct saver *saver, bool quiet,
+                   struct warnings *warnings)
 {
-    if (recorder->lost && !recorder->rings.were_full)
-        warnings_add(recorder->warnings, "lost",
+    const struct recorder_totals *totals = recorder_totals(recorder);
+    if (totals->lost && !totals->was_full)
+        warnings_add(warnings, "lost",
                      "the kernel lost %" PRIu64
                      " sample%s although the buffers had room, as when its timer runs late; use a "
                      "lower -F or a larger -c",
-                     recorder->lost, plural(recorder->lost));
-    else if (recorder->lost)
-        warnings_add(recorder->warnings, "lost",
+                     totals->lost, plural(totals->lost));
+    else if (totals->lost)
+        warnings_add(warnings, "lost",
                      "the kernel lost %" PRIu64
                      " event%s because the buffers (%zu KB for each CPU) were "
                      "full; raise -m, or record fewer events (-F, -c, --filter)",
-                     recorder->lost, plural(recorder->lost), recorder->rings.size >> 10);
-    if (recorder->throttled)
-        warnings_add(recorder->warnings, "throttled",
+                     totals->lost, plural(totals->lost), recorder_plan(recorder)->ring_bytes >> 10);
+    if (totals->throttled)
+        warnings_add(warnings, "throttled",
                      "the kernel throttled sampling %" PRIu64 " time%s; use a lower -F",
-                     recorder->throttled, plural(recorder->throttled));
+                     totals->throttled, plural(totals->throttled));
     if (saver->full)
-        warnings_add(recorder->warnings, "max_size",
-                     "recording stopped at the size that --max-size allows");
+        warnings_add(warnings, "max_size", "recording stopped at the size that --max-size allows");
     AUTO_FREE char *original =
         saver->options.compression
             ? xasprintf(", compressed from %.3f MB", (double)saver->raw_bytes / (1 << 20))
@@ -78,37 +83,26 @@ static void sum_up(const struct recorder *recorder, const struct saver *saver, b
 }
 
 struct error *capture_to_file(struct capture_options *options, const struct save_options *save,
-                              struct invocation *invocation, bool *started)
+                              struct invocation *invocation)
 {
     struct saver_options where = save->saver;
     where.path = where.path ? where.path : "perf.data";
     where.switched = save->quiet ? NULL : announce_part;
     if (where.most_files && !where.switches)
         return error_usage("--switch-max-files goes with --switch-output; give that too");
-    CLEANUP(recorder_destroyp) struct recorder *recorder = NULL;
+    struct session_options session = session_options_for(
+        invocation, &options->target, save->workload_to_stderr || !strcmp(where.path, "-"));
+    session.keeps_usr2 = where.switches;
+    CLEANUP(capture_run_deinit) struct capture_run run = {0};
     CLEANUP(saver_deinit) struct saver saver = {0};
-    TRY(capture_open(options,
-                     &(struct workload_options){.stdout_to_stderr = save->workload_to_stderr ||
-                                                                    !strcmp(where.path, "-")},
-                     invocation, &recorder));
-    /* A closed pipe or a file limit must come back as an error, so that the probes are removed. */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
+    TRY(open_events(&run, options, session, !save->no_cache, invocation));
     TRY(saver_open(&saver, &where));
-    TRY(capture_start(recorder, invocation, started));
-    if (!*started)
-        return NULL;
-    struct error *error = capture_save(recorder, &saver);
-    int status = recorder_finish(recorder);
-    if (error)
-        return error->number
-                   ? error_advise(
-                         error, "recording stopped there, and what was written before can be read")
-                   : error;
-    /* A workload that we ended ourselves did not fail. */
-    invocation->status = saver.full ? 0 : status;
+    TRY(capture_save(&run.capture, &saver, invocation->warnings));
+    /* A command that we ended ourselves did not fail. */
+    if (saver.full)
+        invocation->status = 0;
     if (!save->no_cache)
-        recorder_fill_cache(recorder);
-    sum_up(recorder, &saver, save->quiet);
+        recorder_fill_cache(run.capture.recorder);
+    sum_up(run.capture.recorder, &saver, save->quiet, invocation->warnings);
     return NULL;
 }

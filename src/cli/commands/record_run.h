@@ -2,18 +2,24 @@
 #pragma once
 
 #include "cli/options/record_options.h"
+#include "session/capture.h"
 
-/* Opens a recorder on the invocation's operands as the workload. `workload` may be NULL. */
-MUST_CHECK struct error *capture_open(struct capture_options *options,
-                                      const struct workload_options *workload,
-                                      struct invocation *invocation, struct recorder **recorder);
-/* Starts it. If the workload cannot be executed, this says so, sets the invocation's status, and
- * leaves `*started` false with no error. */
-MUST_CHECK struct error *capture_start(struct recorder *recorder, struct invocation *invocation,
-                                       bool *started);
+/* A capture with a session of its own. A zeroed one is empty. */
+struct capture_run {
+    struct session *session;
+    struct capture capture;
+};
+
+/* For a command that reads a capture as it happens, and never saves it: opens the events, on the
+ * invocation's operands as the command, and a live recording of them. Nothing runs yet. */
+MUST_CHECK struct error *capture_run_open(struct capture_run *run, struct capture_options *options,
+                                          struct session_options session,
+                                          const struct image_options *images,
+                                          struct invocation *invocation);
+void capture_run_deinit(struct capture_run *run);
 
 /* All of `record`: captures to a file, fills the build-id cache, says what was written, and sets
- * the workload's status. `*started` is as above. */
+ * the command's status. */
 MUST_CHECK struct error *capture_to_file(struct capture_options *options,
                                          const struct save_options *save,
-                                         struct invocation *invocation, bool *started);
+                                         struct invocation *invocation);

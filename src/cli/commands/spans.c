@@ -1,6 +1,6 @@
 #include "analysis/profile/caveats.h"
+
 #include "base/parse.h"
-#include "cli/commands/live_run.h"
 #include "cli/commands/live_view.h"
 #include "cli/commands/record_run.h"
 #include "cli/options/input.h"
@@ -8,6 +8,7 @@
 #include "cli/options/view_options.h"
 #include "cli/process/pager.h"
 #include "text/span_table.h"
+#include <unistd.h>
 
 struct settings {
     struct span_choice choice;
@@ -217,18 +218,16 @@ static struct error *read_files(struct job *job)
 static struct error *read_live(struct job *job)
 {
     struct settings *settings = job->settings;
-    CLEANUP(live_run_deinit) struct live_run live = {0};
-    struct error *error =
-        live_run_start(&live, &settings->capture, settings->json && !settings->output,
-                       &settings->input.images, job->invocation);
-    if (!live.started)
-        return error;
-    if (!error) {
-        job_init(job, live.session.catalog);
-        error = add_recording(job, live.session.recording);
-    }
-    error = error_first(error, live_run_finish(&live, job->invocation));
-    return error ? error : print_result(job);
+    CLEANUP(capture_run_deinit) struct capture_run run = {0};
+    TRY(capture_run_open(&run, &settings->capture,
+                         session_options_for(job->invocation, &settings->capture.target,
+                                             settings->json && !settings->output),
+                         &settings->input.images, job->invocation));
+    job_init(job, run.capture.catalog);
+    TRY(begin_recording(job, run.capture.recording));
+    TRY(capture_start(&run.capture));
+    TRY(session_wait(run.session, capture_finish(&run.capture, spans_read_recording(&job->spans))));
+    return print_result(job);
 }
 
 static struct error *capture(struct job *job)
@@ -254,13 +253,12 @@ static struct error *capture(struct job *job)
             job->invocation);
     if (!settings->save)
         return read_live(job);
-    bool started;
     struct save_options save = {{settings->save},
                                 .quiet = settings->report.style.quiet,
                                 .workload_to_stderr = settings->json && !settings->output};
-    TRY(capture_to_file(options, &save, job->invocation, &started));
+    TRY(capture_to_file(options, &save, job->invocation));
     string_list_add(&settings->input.paths, settings->save);
-    return started ? read_files(job) : NULL;
+    return read_files(job);
 }
 
 static struct error *run(void *untyped, struct invocation *invocation)

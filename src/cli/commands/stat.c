@@ -2,14 +2,12 @@
 #include <fcntl.h>
 #include <langinfo.h>
 #include <locale.h>
-#include <signal.h>
 #include <time.h>
 
 #include "base/destination.h"
 #include "base/file.h"
 #include "cli/options/command.h"
 #include "cli/options/target_options.h"
-#include "cli/process/diagnostic.h"
 #include "session/counting.h"
 #include "text/counts.h"
 
@@ -218,15 +216,12 @@ static struct error *count(struct settings *settings, struct invocation *invocat
         .warnings = invocation->warnings,
     };
     struct counting_options options = {
-        .target = &settings->target,
-        .argv = argv,
-        .workload.stdout_to_stderr = settings->json && output->fd == STDOUT_FILENO,
+        .session = session_options_for(invocation, &settings->target,
+                                       settings->json && output->fd == STDOUT_FILENO),
         .aggregation = settings->by_cpu      ? AGGREGATE_BY_CPU
                        : settings->by_thread ? AGGREGATE_BY_THREAD
                                              : AGGREGATE_ALL,
         .runs = settings->runs,
-        .delay_ns = settings->delay_ms * NS_PER_MS,
-        .timeout_ns = settings->timeout_ms * NS_PER_MS,
         .interval_ns = settings->interval_ms * NS_PER_MS,
         .interval_count = settings->interval_count,
         .unscaled = !settings->scale,
@@ -234,8 +229,9 @@ static struct error *count(struct settings *settings, struct invocation *invocat
         .report = report,
         .context = &printer,
     };
-    return counting_run(&settings->events.specs, &options, invocation->warnings,
-                        &invocation->status);
+    options.session.delay_ns = settings->delay_ms * NS_PER_MS;
+    options.session.timeout_ns = settings->timeout_ms * NS_PER_MS;
+    return counting_run(&settings->events.specs, &options);
 }
 
 static struct error *run(void *data, struct invocation *invocation)
@@ -247,19 +243,13 @@ static struct error *run(void *data, struct invocation *invocation)
                            first);
     TRY(check_settings(settings, invocation->argc));
     TRY(choose_events(settings, is_system_wide(&settings->target, invocation->argc)));
-    /* A closed pipe must not leave the workload running, nor probes behind. */
-    signal(SIGPIPE, SIG_IGN);
     AUTO_CLOSE int own_fd = -1;
     CLEANUP(destination_deinit) struct destination destination = {0};
     TRY(open_output(settings, &destination, &own_fd));
     if (settings->path && !settings->json && !settings->json_lines)
         print_start_time(&destination.output);
-    struct error *error = count(settings, invocation, &destination.output);
-    if (!error || !invocation->status)
-        return error ? error : destination_finish(&destination);
-    diagnostic_print("%s", error->message);
-    error_destroy(error);
-    return NULL;
+    TRY(count(settings, invocation, &destination.output));
+    return destination_finish(&destination);
 }
 
 static void release(void *settings)

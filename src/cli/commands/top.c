@@ -1,5 +1,5 @@
-#include <signal.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 #include "base/parse.h"
 #include "cli/commands/live_view.h"
@@ -145,8 +145,6 @@ static struct error *run(void *untyped, struct invocation *invocation)
     struct settings *settings = untyped;
     TRY(view_choose(&settings->view, true, settings->json ? "--json" : NULL, invocation));
     settings->capture.sampling.sample_cpu = strcasestr(settings->report.sort, "cpu");
-    /* A reader that goes away must end the capture in good order, with the workload. */
-    signal(SIGPIPE, SIG_IGN);
     struct job job = {settings, invocation};
     struct error *error = live_view_run(
         &(struct live_view){&settings->capture, &settings->input.images,

@@ -1,9 +1,7 @@
-#include <signal.h>
-
 #include "base/destination.h"
 #include "base/file.h"
 #include "base/parse.h"
-#include "cli/commands/trace_capture.h"
+#include "cli/commands/trace_run.h"
 #include "cli/process/diagnostic.h"
 #include "host/threads.h"
 #include "tui/syscall_browser.h"
@@ -88,14 +86,6 @@ static void begin(void *context, const struct syscall_collector *collector,
     job->plain.begin(context, collector, slow_because);
 }
 
-static void linger(UNUSED void *context, size_t threads)
-{
-    diagnostic_print(
-        "waiting for %zu thread%s that the command left behind, because the calls in -e "
-        "would fail in them without a tracer; Ctrl-C kills them",
-        threads, plural(threads));
-}
-
 static void print_tool_stats(const struct job *job)
 {
     const struct syscall_view *view = &job->view;
@@ -106,16 +96,6 @@ static void print_tool_stats(const struct job *job)
                   syscall_capture_name(job->collector.capture), view->lines, view->strings,
                   view->descriptors);
     error_discard(output_flush(&diagnostics));
-}
-
-/* A workload that cannot start has a status of its own, which an error would replace. */
-static struct error *unless_unstarted(struct error *error, const struct invocation *invocation)
-{
-    if (!error || (invocation->status != 126 && invocation->status != 127))
-        return error;
-    diagnostic_print("%s", error->message);
-    error_destroy(error);
-    return NULL;
 }
 
 static const char *text_flag(const struct trace_settings *settings)
@@ -132,12 +112,13 @@ static struct error *browse(const struct trace_settings *settings, struct invoca
 {
     const string_list *paths = &settings->input.paths;
     CLEANUP(view_options_release) struct browser_options options = view_options(invocation, paths);
-    struct syscall_browser browser = {.lingering = linger};
+    struct syscall_browser browser = {0};
     syscall_screen_init(&browser.screen, settings->view.query, settings->view.table);
     TRY(syscall_browser_open(&browser, &options, settings->collector, !paths->count));
-    struct error *error = trace_capture(settings, invocation, &browser.collector, false);
-    error = error_first(error, syscall_browser_finish(&browser, !error, invocation->status));
-    return unless_unstarted(error, invocation);
+    struct trace_display display = {.feed = &browser.feed};
+    struct error *error = trace_run(settings, invocation, &browser.collector, &display);
+    return error_first(error, syscall_browser_finish(&browser, !error && !display.interrupted,
+                                                     invocation->status));
 }
 
 static struct error *run(void *context, struct invocation *invocation)
@@ -155,8 +136,6 @@ static struct error *run(void *context, struct invocation *invocation)
     if (!settings->input.paths.count) {
         vector_push(&settings->ignored_pids, getpid());
         int_list_sort_unique(&settings->ignored_pids);
-        /* A reader that goes away must end the trace in good order, with the workload. */
-        signal(SIGPIPE, SIG_IGN);
     }
 
     if (settings->display == VIEW_TERMINAL)
@@ -165,15 +144,13 @@ static struct error *run(void *context, struct invocation *invocation)
     struct job job = {.view = {settings->view, &destination.output, invocation->warnings}};
     struct syscall_observer observer = job.plain = syscall_view_observer(&job.view);
     observer.begin = begin;
-    observer.linger = linger;
     syscall_collector_init(&job.collector, &settings->collector, &observer);
-    struct error *error =
-        trace_capture(settings, invocation, &job.collector,
-                      settings->view.json && destination.output.fd == STDOUT_FILENO);
+    struct error *error = trace_run(settings, invocation, &job.collector,
+                                    &(struct trace_display){.output = &destination.output});
     if (!error && settings->tool_stats)
         print_tool_stats(&job);
     syscall_collector_deinit(&job.collector);
-    return error ? unless_unstarted(error, invocation) : destination_finish(&destination);
+    return error ?: destination_finish(&destination);
 }
 
 static void release(void *settings)

@@ -1,5 +1,6 @@
 #include "cli/commands/record_run.h"
-#include "cli/commands/trace_events.h"
+#include "cli/options/trace_options.h"
+#include "session/trace_events.h"
 
 struct settings {
     struct capture_options capture;
@@ -31,9 +32,9 @@ static struct error *run(void *context, struct invocation *invocation)
     events->syscalls = choice_or(events->syscalls, true) ? CHOICE_YES : CHOICE_NO;
     if (events->syscalls == CHOICE_NO && !events->faults && !events->others.count)
         return error_usage("--no-syscalls leaves nothing to record; add -F or a tracepoint");
-    TRY(trace_events_prepare(events, false, &settings->capture));
-    bool started;
-    return capture_to_file(&settings->capture, &settings->save, invocation, &started);
+    TRY(trace_events_prepare(events, false, &settings->capture.events.specs,
+                             &settings->capture.sampling));
+    return capture_to_file(&settings->capture, &settings->save, invocation);
 }
 
 static void release(void *context)

@@ -1,5 +1,8 @@
 #include "cli/options/target_options.h"
 
+#include "cli/process/diagnostic.h"
+#include "tui/feed.h"
+
 #define TARGET(field) offsetof(struct target_options, field)
 
 const struct option target_option_rows[] = {
@@ -37,4 +40,23 @@ const struct option event_option_rows[] = {
 void event_options_release(struct event_options *events)
 {
     event_specs_deinit(&events->specs);
+}
+
+static void notify(void *feed, const char *message)
+{
+    if (feed)
+        feed_close(feed, false, 0);
+    diagnostic_print("%s", message);
+}
+
+struct session_options session_options_for(struct invocation *invocation,
+                                           const struct target_options *target,
+                                           bool stdout_is_taken)
+{
+    return (struct session_options){.target = target,
+                                    .argv = invocation->argv,
+                                    .stdout_to_stderr = stdout_is_taken,
+                                    .warnings = invocation->warnings,
+                                    .notify = notify,
+                                    .status = &invocation->status};
 }

@@ -3,6 +3,8 @@
 
 #include "capture/target/target.h"
 #include "cli/options/options.h"
+#include "cli/process/invocation.h"
+#include "session/session.h"
 #include "spec/event_spec.h"
 
 /* -a, -C, -p, -t, -u and -G, over a struct target_options. -i is left to each command, because
@@ -17,3 +19,9 @@ struct event_options {
 
 extern const struct option event_option_rows[];
 void event_options_release(struct event_options *events);
+
+/* The session of a command whose operands are the program to run. If it has a terminal view, set
+ * `notify_context` to the feed of that. */
+struct session_options session_options_for(struct invocation *invocation,
+                                           const struct target_options *target,
+                                           bool stdout_is_taken);

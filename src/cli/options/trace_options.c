@@ -90,14 +90,6 @@ const struct option trace_event_rows[] = {
     {0},
 };
 
-void trace_events_release(struct trace_events *events)
-{
-    syscall_selection_deinit(&events->selection);
-    vector_for_each (event, &events->others)
-        free(event->text);
-    vector_deinit(&events->others);
-}
-
 static struct error *parse_milliseconds(void *field, const char *value)
 {
     if (!parse_duration(value, NS_PER_MS, field))

@@ -4,31 +4,10 @@
 #include "cli/options/input.h"
 #include "cli/options/target_options.h"
 #include "cli/options/view_options.h"
-#include "syscall/selection.h"
+#include "session/trace_events.h"
 #include "text/syscall_view.h"
 
-enum fault_kinds {
-    FAULTS_MAJOR = 1,
-    FAULTS_MINOR = 2,
-};
-
-struct other_event {
-    char *text;
-    const char *filter; /* or NULL */
-};
-
-/* What to trace. */
-struct trace_events {
-    struct syscall_selection selection;
-    VECTOR(struct other_event) others; /* tracepoints and other perf events */
-    size_t latest;                     /* the first of `others` that the last -e gave */
-    enum choice syscalls;
-    unsigned faults;
-    bool sched;
-};
-
 extern const struct option trace_event_rows[];
-void trace_events_release(struct trace_events *events);
 
 struct trace_settings {
     struct target_options target;

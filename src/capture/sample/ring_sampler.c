@@ -1,0 +1,141 @@
+/* The sampler that reads perf events from the kernel's ring buffers. */
+#include <sys/ioctl.h>
+
+#include "capture/events/event_open.h"
+#include "capture/sample/rings.h"
+#include "capture/sample/sampler.h"
+#include "perfdata/encode.h"
+
+#define LARGEST_READ 16384
+
+struct ring_sampler {
+    struct sampler_setup setup;
+    struct event_set events;
+    struct rings rings;
+};
+
+static void ring_sampler_destroy(void *untyped)
+{
+    struct ring_sampler *sampler = untyped;
+    rings_deinit(&sampler->rings);
+    event_set_deinit(&sampler->events);
+    free(sampler);
+}
+DEFINE_DESTROYP(ring_sampler)
+
+static struct error *open_rings(struct ring_sampler *sampler)
+{
+    const struct sampler_setup *setup = &sampler->setup;
+    TRY(event_set_open(&sampler->events, setup->specs, setup->target,
+                       &(struct event_set_options){.per_cpu = true}, setup->warnings));
+    vector_for_each (spec, setup->specs) {
+        if (setup->options->clock && !spec->attr.use_clockid)
+            return error_create("the kernel cannot time %s by the clock %s; leave out -k, or use "
+                                "monotonic_raw",
+                                spec->name, setup->options->clock);
+    }
+    return rings_map(&sampler->rings, &sampler->events, setup->plan->ring_bytes);
+}
+
+/* A user's locked memory is shared, so another recording may hold what the plan counted on. */
+static struct error *fit_to_rings(struct ring_sampler *sampler)
+{
+    const struct sampler_setup *setup = &sampler->setup;
+    bool user_only = sampler->events.user_only;
+    rings_deinit(&sampler->rings);
+    event_set_deinit(&sampler->events);
+    TRY(sampling_fit(setup->plan, setup->specs, setup->options, setup->warnings));
+    TRY(open_rings(sampler));
+    sampler->events.user_only |= user_only;
+    return NULL;
+}
+
+static struct error *open_sampler(const struct sampler_setup *setup, void **result)
+{
+    CLEANUP(ring_sampler_destroyp) struct ring_sampler *sampler = NEW(struct ring_sampler);
+    sampler->setup = *setup;
+    TRY(open_rings(sampler));
+    bool shrank = sampler->rings.size != setup->plan->ring_bytes;
+    setup->plan->ring_bytes = sampler->rings.size;
+    if (shrank && sampling_needs_more_than(setup->specs, sampler->rings.size))
+        TRY(fit_to_rings(sampler));
+    *result = TAKE(sampler);
+    return NULL;
+}
+
+static const struct event_set *events(const void *sampler)
+{
+    return &((const struct ring_sampler *)sampler)->events;
+}
+
+static struct error *enable(void *untyped, bool only_tracker)
+{
+    struct ring_sampler *sampler = untyped;
+    if (!only_tracker)
+        return event_set_enable(&sampler->events);
+    vector_for_each (descriptor, &sampler->events.descriptors) {
+        if (descriptor->event == sampler->setup.plan->tracker)
+            ioctl(descriptor->fd, PERF_EVENT_IOC_ENABLE, 0);
+    }
+    return NULL;
+}
+
+static void wait_for_records(void *sampler, int wake_fd, uint64_t timeout_ns)
+{
+    rings_wait(&((struct ring_sampler *)sampler)->rings, wake_fd, timeout_ns);
+}
+
+static void drain(void *sampler, record_taker *take, void *context)
+{
+    rings_drain(&((struct ring_sampler *)sampler)->rings, take, context);
+}
+
+static void disable(void *sampler)
+{
+    event_set_disable(&((struct ring_sampler *)sampler)->events);
+}
+
+/* A value, an id and a count of losses; for a group, after its size and for each member. */
+static uint64_t read_lost(int fd, const struct event_spec *spec, struct warnings *warnings)
+{
+    const struct perf_event_attr *attr = &spec->attr;
+    uint64_t values[LARGEST_READ / 8];
+    size_t place = attr->read_format & PERF_FORMAT_GROUP ? 3 : 2;
+    bool is_known = attr->sample_period &&
+                    event_read(fd, spec, values, sizeof values, warnings) > (ssize_t)(8 * place) &&
+                    attr->read_format & FORMAT_LOST;
+    return is_known ? values[place] : 0;
+}
+
+/* The kernel reports a loss with the ring's next record, and there may be none. */
+static struct sampler_totals sum_up(void *untyped, struct output *records)
+{
+    const struct ring_sampler *sampler = untyped;
+    const struct sampler_setup *setup = &sampler->setup;
+    struct sampler_totals totals = {.was_full = sampler->rings.were_full};
+    const struct perf_event_attr *first = &setup->specs->items[0].attr;
+    vector_for_each (descriptor, &sampler->events.descriptors) {
+        const struct event_spec *spec = &setup->specs->items[descriptor->event];
+        uint64_t lost = read_lost(descriptor->fd, spec, setup->warnings);
+        if (!lost)
+            continue;
+        bool saved = sampling_saves(setup->plan, descriptor->event);
+        size_t start = record_begin(records, PERF_RECORD_LOST_SAMPLES, 0);
+        output_u64(records, lost);
+        encode_trailer(records, saved ? &spec->attr : first, saved ? descriptor->id : 0);
+        record_end(records, start);
+        totals.lost += lost;
+    }
+    return totals;
+}
+
+const struct sampler_kind ring_sampler_kind = {
+    .open = open_sampler,
+    .events = events,
+    .enable = enable,
+    .wait = wait_for_records,
+    .drain = drain,
+    .disable = disable,
+    .sum_up = sum_up,
+    .destroy = ring_sampler_destroy,
+};
