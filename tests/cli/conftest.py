@@ -9,6 +9,7 @@ from exporting import recordings  # noqa: F401 (a fixture)
 from guest import guest  # noqa: F401 (a fixture)
 from recording import antics  # noqa: F401 (a fixture)
 from support import STINT, WORKLOADS
+from time_limit import pytest_runtest_teardown, pytest_timeout_set_timer  # noqa: F401 (hooks)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -18,6 +19,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "guest" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("guest"))
+            item.add_marker(pytest.mark.timeout(900))
 
 
 @pytest.fixture(autouse=True)

@@ -119,16 +119,22 @@ class Guest:
         ]
         self._numbers = itertools.count()
         self._qemu = None
+        self._busy = False
 
     def run(self, script, status=0, timeout=240):
         """Runs a bash script in `folder` and checks its exit status, unless `status` is None.
         The result has stdout, stderr, and status (also as returncode)."""
+        # A test that reached its time limit has left its script running.
+        if self._busy:
+            self.stop()
+        self._busy = True
         if not self._qemu:
             self._boot()
         path = self._private / f"script{next(self._numbers)}"
         path.write_text(f"cd {shlex.quote(str(self.folder))}\n{script}\n")
         self._qemu.stdin.write(f"{path}\n".encode())
         result = subprocess.CompletedProcess(script, self._read_status(timeout))
+        self._busy = False
         result.status = result.returncode
         result.stdout = path.with_suffix(".stdout").read_text(errors="backslashreplace")
         result.stderr = path.with_suffix(".stderr").read_text(errors="backslashreplace")

@@ -7,7 +7,7 @@ import pytest
 
 from support import ROOT, needs, run, stint
 
-pytestmark = [pytest.mark.install, needs("dpkg-buildpackage", "dh")]
+pytestmark = [pytest.mark.install, pytest.mark.timeout(1800), needs("dpkg-buildpackage", "dh")]
 
 
 @pytest.fixture(scope="module")

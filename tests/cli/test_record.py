@@ -69,7 +69,7 @@ def test_breakpoint(workload):
     address = re.search(r"(\w+) B watched", run("nm", program).stdout)[1]
     result = record("-e", f"mem:0x{address}:w:u", program, "calls", 40, status=None)
     if "cannot open the event" in result.stderr:
-        pytest.skip("this machine has no breakpoints")
+        pytest.skip("needs hardware breakpoints")
     assert list(counts().values()) == list(perf_counts().values()) == [40]
 
 

@@ -14,7 +14,7 @@ ENTER, ESCAPE, HOME, LEFT, RIGHT, DOWN = "\ue007", "\ue00c", "\ue011", "\ue012",
 STACKS = ["--call-graph", "fp"]
 SYSCALLS = ["-e", "raw_syscalls:sys_enter", "-e", "raw_syscalls:sys_exit"]
 
-pytestmark = pytest.mark.xdist_group("web")
+pytestmark = [pytest.mark.xdist_group("web"), pytest.mark.timeout(900)]
 
 
 @pytest.fixture(scope="module")
