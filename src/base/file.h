@@ -1,6 +1,7 @@
 /* Whole reads and writes, and small files such as those of /proc and /sys. */
 #pragma once
 
+#include <stdio.h>
 #include <sys/types.h>
 #include <unistd.h>
 
@@ -14,6 +15,13 @@ static inline void closep(int *fd)
     *fd = -1;
 }
 #define AUTO_CLOSE CLEANUP(closep)
+
+static inline void fclosep(FILE **file)
+{
+    if (*file)
+        fclose(*file);
+    *file = NULL;
+}
 
 /* The descriptor, leaving -1 so that AUTO_CLOSE does nothing. */
 static inline int take_fd(int *fd)

@@ -1,3 +1,6 @@
 library_sources += files(
+  'kallsyms_lines.c',
+  'maps.c',
   'threads.c',
+  'tracefs_root.c',
 )

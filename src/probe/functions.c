@@ -5,9 +5,9 @@
 #include "base/file.h"
 #include "base/parse.h"
 #include "base/search.h"
+#include "host/kallsyms_lines.h"
 #include "image/demangle.h"
 #include "image/elf/elf_symbols.h"
-#include "image/kernel/running.h"
 #include "probe/definition.h"
 
 #define LARGEST_KALLSYMS ((size_t)512 << 20)
@@ -94,25 +94,30 @@ void probe_functions_add_elf(struct probe_functions *functions, const struct elf
     add_table(functions, file, SHT_DYNSYM, pattern);
 }
 
+static void offer_kernel_line(struct probe_functions *functions, const struct kallsyms_line *line,
+                              const char *module, const char *pattern)
+{
+    size_t bracketed = cursor_left(&line->module);
+    AUTO_FREE char *symbol = xstrndup((const char *)line->name.at, cursor_left(&line->name));
+    AUTO_FREE char *owner =
+        bracketed >= 2 ? xstrndup((const char *)line->module.at + 1, bracketed - 2) : NULL;
+    /* __pfx_ names the padding before a function. */
+    if (!after_prefix(symbol, "__pfx_") && (!module || (owner && !strcmp(module, owner))))
+        offer(functions, (struct probe_function){symbol, .module = owner, .address = line->address},
+              pattern);
+}
+
 struct error *probe_functions_add_kernel(struct probe_functions *functions, const char *module,
                                          const char *pattern)
 {
-    AUTO_FREE char *text = NULL, *required = required_text(pattern);
-    TRY(file_read(RUNNING_KALLSYMS, LARGEST_KALLSYMS, &text, NULL));
-    for (char *rest = text; rest;) {
-        char *line = strsep(&rest, "\n"), *kind = strchr(line, ' ');
-        if (!kind || !kind[1] || !strchr("tTwW", kind[1]) || !kind[2] ||
-            !strstr(kind + 3, required))
-            continue;
-        line[strcspn(line, "]")] = '\0';
-        char *owner = strchr(kind, '[');
-        kind[strcspn(kind, "\t")] = '\0';
-        struct probe_function function = {kind + 3, .module = owner ? owner + 1 : NULL,
-                                          .address = strtoull(line, NULL, 16)};
-        /* __pfx_ names the padding before a function. */
-        if (!after_prefix(function.symbol, "__pfx_") &&
-            (!module || (owner && !strcmp(module, function.module))))
-            offer(functions, function, pattern);
+    AUTO_FREE char *contents = NULL, *required = required_text(pattern);
+    size_t size;
+    TRY(file_read(RUNNING_KALLSYMS, LARGEST_KALLSYMS, &contents, &size));
+    struct cursor text = cursor_make(contents, size, false);
+    for (struct kallsyms_line line; kallsyms_next_line(&text, &line);) {
+        if (kallsyms_line_is_code(&line) &&
+            memmem(line.name.at, cursor_left(&line.name), required, strlen(required)))
+            offer_kernel_line(functions, &line, module, pattern);
     }
     return NULL;
 }

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 
 #include "base/file.h"
-#include "tracepoint/tracefs.h"
+#include "host/tracefs_root.h"
 
 #define LARGEST_LIST ((size_t)64 << 20)
 

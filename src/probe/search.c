@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/output.h"
 #include "base/parse.h"
+#include "host/maps.h"
 #include "image/elf/elf_file.h"
 
 #define LARGEST_FILE ((size_t)256 << 20)
@@ -144,19 +145,17 @@ static bool same_file(const char *a, const char *b)
 
 void search_process_files(pid_t pid, string_list *paths)
 {
-    AUTO_FREE char *maps_path = xasprintf("/proc/%d/maps", pid), *maps = NULL;
-    AUTO_FREE char *program = xasprintf("/proc/%d/exe", pid);
-    if (error_discard(file_read(maps_path, LARGEST_FILE, &maps, NULL)))
+    CLEANUP(maps_reader_deinit) struct maps_reader maps;
+    if (maps_reader_open(&maps, pid))
         return;
+    AUTO_FREE char *program = xasprintf("/proc/%d/exe", pid);
     size_t first = paths->count;
-    for (char *rest = maps; rest && paths->count < MOST_LIBRARIES;) {
-        char *line = strsep(&rest, "\n"), *end;
-        const char *path = strchr(line, '/');
-        if (!path || line[strcspn(line, " ") + 3] != 'x')
+    for (struct maps_line line; paths->count < MOST_LIBRARIES && maps_reader_next(&maps, &line);) {
+        const char *path = line.path;
+        if (*path != '/' || !(line.protection & PROT_EXEC))
             continue;
-        uint64_t start = strtoull(line, &end, 16);
-        AUTO_FREE char *link = xasprintf("/proc/%d/map_files/%" PRIx64 "-%llx", pid, start,
-                                         strtoull(end + 1, NULL, 16));
+        AUTO_FREE char *link =
+            xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, line.from, line.until);
         /* In a container, or once the file is replaced, its name means another file here. */
         const char *usable = same_file(path, link) || access(link, F_OK) ? path : link;
         if (string_list_contains(paths, usable))

@@ -1,40 +1,12 @@
 #include "tracepoint/tracefs.h"
 
-#include <errno.h>
 #include <fnmatch.h>
-#include <sys/mount.h>
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "host/tracefs_root.h"
 
-#define USUAL_PLACE "/sys/kernel/tracing"
 #define LARGEST_FILE ((size_t)1 << 20)
-
-/* 0, or why the folder's events cannot be read. */
-static int check_root(const char *folder)
-{
-    AUTO_FREE char *events = xasprintf("%s/events", folder);
-    return access(events, R_OK | X_OK) ? errno : 0;
-}
-
-struct error *tracefs_root(const char **path)
-{
-    const char *chosen = getenv("TRACEFS_PATH");
-    *path = chosen ? chosen : USUAL_PLACE;
-    int cause = check_root(*path);
-    if (cause == ENOENT && !chosen) {
-        if (!check_root("/sys/kernel/debug/tracing")) {
-            *path = "/sys/kernel/debug/tracing";
-            return NULL;
-        }
-        cause = mount("nodev", USUAL_PLACE, "tracefs", 0, NULL) ? errno : check_root(*path);
-    }
-    if (!cause)
-        return NULL;
-    return error_advise(error_system(cause, "cannot read the tracepoints in %s", *path), "%s",
-                        geteuid() ? "tracepoints need root, so run this with sudo"
-                                  : "mount it with 'mount -t tracefs nodev " USUAL_PLACE "'");
-}
 
 /* Adds the entries of `folder` that match, without listing it when `glob` is a plain name. */
 static void match_entries(const char *folder, const char *glob, string_list *matches)

@@ -1,12 +1,9 @@
-/* This machine's tracefs. */
+/* The tracepoints in this machine's tracefs. */
 #pragma once
 
 #include "base/error.h"
 #include "base/vector.h"
 
-/* Where tracefs is: TRACEFS_PATH if set, else its usual places, mounting it if need be. The error
- * says what an ordinary user lacks. The path lives as long as the process. */
-MUST_CHECK struct error *tracefs_root(const char **path);
 /* Adds "system:name", sorted, for each tracepoint that the two globs match. */
 MUST_CHECK struct error *tracefs_match(const char *system_glob, const char *name_glob,
                                        string_list *tracepoints);

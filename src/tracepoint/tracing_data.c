@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "host/tracefs_root.h"
 #include "tracepoint/format.h"
 #include "tracepoint/tracefs.h"
 

@@ -1,6 +1,7 @@
 # Each name is a cmocka program, NAME_test.c. They are built by `meson test` or the unit-tests target.
 unit_test_names = [
   'base',
+  'host',
   'pairing',
   'address_space',
   'options',

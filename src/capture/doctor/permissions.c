@@ -10,6 +10,8 @@
 
 #include "base/file.h"
 #include "capture/events/event_open.h"
+#include "host/kallsyms_lines.h"
+#include "host/tracefs_root.h"
 #include "spec/model_events.h"
 
 /* The kernel gives its first namespaces these fixed inode numbers. */
@@ -66,20 +68,14 @@ static int try_event(const char *name)
     return fd < 0 ? -fd : 0;
 }
 
-/* Hidden addresses read as zeroes. So do the per-CPU symbols that come first, but not all. */
 static int try_kernel_symbols(void)
 {
-    char start[4096] = "";
-    AUTO_CLOSE int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
+    if (kallsyms_shows_addresses(RUNNING_KALLSYMS))
+        return 0;
+    if (access(RUNNING_KALLSYMS, R_OK))
         return errno;
-    if (read_fully(fd, start, sizeof start - 1) <= 0)
-        return ENOENT;
-    for (char *rest = start; rest;) {
-        if (strtoull(strsep(&rest, "\n"), NULL, 16))
-            return 0;
-    }
-    return EACCES;
+    /* A container may put an empty file in its place. */
+    return start_of_file_holds(RUNNING_KALLSYMS, "\n") ? EACCES : ENOENT;
 }
 
 static int try_probes(const struct permissions *permissions, const char *kind)
@@ -91,15 +87,10 @@ static int try_probes(const struct permissions *permissions, const char *kind)
     return try_access(permissions->tracefs_path, file, W_OK);
 }
 
-/* Unlike tracefs_root, this does not mount it. */
 static void examine_tracefs(struct permissions *permissions)
 {
-    const char *chosen = getenv("TRACEFS_PATH"), *old = "/sys/kernel/debug/tracing";
-    const char *path = chosen ? chosen : "/sys/kernel/tracing";
-    if (!chosen && try_access(path, "events", F_OK) == ENOENT && !try_access(old, "events", F_OK))
-        path = old;
-    permissions->tracefs_path = path;
-    permissions->tracefs = try_access(path, "events/header_page", R_OK);
+    permissions->tracefs_path = tracefs_find();
+    permissions->tracefs = try_access(permissions->tracefs_path, "events/header_page", R_OK);
     permissions->uprobes = try_probes(permissions, "uprobe");
     permissions->kprobes = try_probes(permissions, "kprobe");
 }

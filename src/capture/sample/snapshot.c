@@ -1,12 +1,12 @@
 #include "capture/sample/snapshot.h"
 
 #include <errno.h>
-#include <stdio.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
 #include "capture/target/target.h"
+#include "host/kallsyms_lines.h"
+#include "host/maps.h"
 #include "host/threads.h"
 #include "image/kernel/kallsyms.h"
 #include "image/kernel/running.h"
@@ -14,21 +14,6 @@
 
 /* Finding the real end would take all of kallsyms, which costs 50 ms. No kernel is this large. */
 #define KERNEL_SPAN (UINT64_C(256) << 20)
-#define LONGEST_LINE 8192
-
-static void fclosep(FILE **file)
-{
-    if (*file)
-        fclose(*file);
-}
-
-/* The next blank-separated word of a line, as a number. */
-static uint64_t take_number(char **text, int base)
-{
-    uint64_t value = strtoull(*text, text, base);
-    *text += **text != '\0';
-    return value;
-}
 
 void snapshot_build_ids(struct output *output)
 {
@@ -59,28 +44,6 @@ static void put_kernel_mapping(struct output *output, const struct perf_event_at
     record_end(output, start);
 }
 
-/* The symbol that starts the kernel's text is among the first lines. */
-static uint64_t find_anchor(const char **name)
-{
-    CLEANUP(fclosep) FILE *file = fopen("/proc/kallsyms", "re");
-    uint64_t start = 0;
-    for (char line[LONGEST_LINE]; file && fgets(line, sizeof line, file);) {
-        char *rest = line;
-        uint64_t address = take_number(&rest, 16);
-        if (!strcmp(rest + (*rest != '\0'), " _text\n")) {
-            *name = KERNEL_NAME "_text";
-            return address;
-        }
-        if (!strcmp(rest + (*rest != '\0'), " _stext\n")) {
-            *name = KERNEL_NAME "_stext";
-            start = address;
-        } else if (start && address > start) {
-            break;
-        }
-    }
-    return start;
-}
-
 static int compare_modules(const void *a, const void *b)
 {
     return COMPARE(((const struct running_module *)a)->address,
@@ -89,10 +52,11 @@ static int compare_modules(const void *a, const void *b)
 
 void snapshot_kernel(struct output *output, const struct perf_event_attr *attr)
 {
-    const char *name = NULL;
-    uint64_t text = find_anchor(&name), span = KERNEL_SPAN;
+    const char *anchor = NULL;
+    uint64_t text = kallsyms_text_start(RUNNING_KALLSYMS, &anchor), span = KERNEL_SPAN;
     if (!text)
         return;
+    AUTO_FREE char *name = xasprintf(KERNEL_NAME "%s", anchor);
     AUTO_VECTOR running_module_list modules = {0};
     running_modules_list(&modules);
     vector_sort(&modules, compare_modules);
@@ -123,34 +87,26 @@ static void put_thread(struct output *output, const struct perf_event_attr *attr
     record_end(output, start);
 }
 
-/* A line is "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH". */
 static void put_mapping(struct output *output, const struct perf_event_attr *attr, pid_t pid,
-                        char *line, bool with_data)
+                        const struct maps_line *line, bool with_data)
 {
-    uint64_t from = take_number(&line, 16), until = take_number(&line, 16);
-    if (strlen(line) < 5 || (line[2] != 'x' && !with_data))
+    bool is_code = line->protection & PROT_EXEC;
+    if (!is_code && !with_data)
         return;
-    uint32_t protection = (line[0] == 'r' ? PROT_READ : 0) | (line[1] == 'w' ? PROT_WRITE : 0) |
-                          (line[2] == 'x' ? PROT_EXEC : 0);
-    uint32_t flags = line[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
-    line += 5;
     size_t start = record_begin(output, PERF_RECORD_MMAP2,
-                                PERF_RECORD_MISC_USER |
-                                    (protection & PROT_EXEC ? 0 : PERF_RECORD_MISC_MMAP_DATA));
+                                PERF_RECORD_MISC_USER | (is_code ? 0 : PERF_RECORD_MISC_MMAP_DATA));
     output_u32(output, (uint32_t)pid);
     output_u32(output, (uint32_t)pid);
-    output_u64(output, from);
-    output_u64(output, until - from);
-    output_u64(output, take_number(&line, 16));
-    output_u32(output, (uint32_t)take_number(&line, 16));
-    output_u32(output, (uint32_t)take_number(&line, 16));
-    output_u64(output, take_number(&line, 10));
+    output_u64(output, line->from);
+    output_u64(output, line->until - line->from);
+    output_u64(output, line->offset);
+    output_u32(output, line->major);
+    output_u32(output, line->minor);
+    output_u64(output, line->inode);
     output_u64(output, 0);
-    output_u32(output, protection);
-    output_u32(output, flags);
-    line += strspn(line, " ");
-    line[strcspn(line, "\n")] = '\0';
-    encode_name(output, *line ? line : "//anon");
+    output_u32(output, line->protection);
+    output_u32(output, line->is_shared ? MAP_SHARED : MAP_PRIVATE);
+    encode_name(output, *line->path ? line->path : "//anon");
     encode_trailer(output, attr, 0);
     record_end(output, start);
 }
@@ -164,13 +120,12 @@ bool snapshot_process(struct output *output, const struct perf_event_attr *attr,
         put_thread(output, attr, pid, *tid);
     /* A main thread that has exited shows no mappings, so the others are asked in turn. */
     vector_for_each (tid, &tids) {
-        AUTO_FREE char *path = xasprintf("/proc/%d/maps", *tid);
-        CLEANUP(fclosep) FILE *file = fopen(path, "re");
-        if (!file && errno == EACCES)
+        CLEANUP(maps_reader_deinit) struct maps_reader maps;
+        if (maps_reader_open(&maps, *tid) == EACCES)
             return false;
         size_t lines = 0;
-        for (char line[LONGEST_LINE]; file && fgets(line, sizeof line, file); lines++)
-            put_mapping(output, attr, pid, line, with_data);
+        for (struct maps_line line; maps_reader_next(&maps, &line); lines++)
+            put_mapping(output, attr, pid, &line, with_data);
         if (lines)
             break;
     }

@@ -1,7 +1,7 @@
 #include "image/jit/jit_code.h"
 
+#include "base/text_lines.h"
 #include "image/address_sort.h"
-#include "image/text_lines.h"
 
 #define MOST_NAME_LENGTH 16384
 #define MOST_RECORD_SIZE ((size_t)256 << 20)

@@ -1,10 +1,7 @@
 #include "image/kernel/kallsyms.h"
 
-#include "base/file.h"
-#include "image/text_lines.h"
+#include "host/kallsyms_lines.h"
 
-/* Enough for the per-CPU variables that older kernels list before _text. */
-#define EARLY_PART 49152
 #define TYPICAL_LINE_LENGTH 40
 #define MOST_MODULES 16384
 /* kallsyms has no sizes. No function is this long, so a longer gap is no function's. */
@@ -24,31 +21,25 @@ static struct kallsyms_module *module_named(struct kallsyms *kallsyms, struct cu
     return module;
 }
 
-/* ADDRESS TYPE NAME, and for a module a tab and [MODULE]. */
-static void add_line(struct kallsyms *kallsyms, struct cursor line)
+static void add_line(struct kallsyms *kallsyms, const struct kallsyms_line *line)
 {
-    const uint8_t *start = line.at;
-    uint64_t address = line_hexadecimal(&line);
-    int type = cursor_u8(&line) | 32;
-    cursor_u8(&line);
-    bool is_code = type == 't' || type == 'w';
-    if (!address || !cursor_left(&line) || *line.at == '$' ||
-        (!is_code && type != 'd' && type != 'b'))
+    uint64_t address = line->address;
+    bool is_code = kallsyms_line_is_code(line);
+    if (!address || *line->name.at == '$' || (!is_code && line->type != 'd' && line->type != 'b'))
         return;
     struct symbol_table *table = &kallsyms->kernel;
-    const uint8_t *tab = line.end[-1] == ']' ? memchr(line.at, '\t', cursor_left(&line)) : NULL;
-    if (tab) {
-        struct kallsyms_module *module = module_named(kallsyms, (struct cursor){tab + 1, line.end});
+    if (cursor_left(&line->module)) {
+        struct kallsyms_module *module = module_named(kallsyms, line->module);
         if (!module)
             return;
         if (is_code && (!module->load_address || address < module->load_address))
             module->load_address = address & ~(KALLSYMS_PAGE - 1);
         if (!module->lines.data)
-            module->lines.data = start;
-        module->lines.size = (size_t)(line.end + 1 - module->lines.data);
+            module->lines.data = line->whole.data;
+        module->lines.size = (size_t)(line->whole.data + line->whole.size - module->lines.data);
         table = &module->symbols;
     }
-    symbol_table_add(table, address, MOST_SYMBOL_SIZE, (const char *)line.at,
+    symbol_table_add(table, address, MOST_SYMBOL_SIZE, (const char *)line->name.at,
                      SYMBOL_UNSIZED | SYMBOL_IN_LINE);
 }
 
@@ -69,8 +60,8 @@ struct kallsyms *kallsyms_create(struct mapped_file contents, bool no_demangle)
     vector_reserve(&kallsyms->kernel.entries,
                    MIN(contents.bytes.size / TYPICAL_LINE_LENGTH, MOST_SYMBOLS));
     struct cursor text = cursor_make(contents.bytes.data, contents.bytes.size, false);
-    for (struct cursor line; next_line(&text, &line);)
-        add_line(kallsyms, line);
+    for (struct kallsyms_line line; kallsyms_next_line(&text, &line);)
+        add_line(kallsyms, &line);
     finish_table(&kallsyms->kernel);
     vector_for_each (module, &kallsyms->modules)
         finish_table(&(*module)->symbols);
@@ -97,26 +88,4 @@ struct kallsyms_module *kallsyms_module(const struct kallsyms *kallsyms, const c
     uint32_t id;
     bool found = kallsyms && interner_find(&kallsyms->module_names, name, strlen(name), &id);
     return found ? kallsyms->modules.items[id] : NULL;
-}
-
-bool kallsyms_early_address(const char *path, const char *name, uint64_t *address)
-{
-    AUTO_FREE uint8_t *start = xmalloc(EARLY_PART);
-    AUTO_CLOSE int fd = file_open_regular(path);
-    ssize_t size = fd < 0 ? -1 : read_fully(fd, start, EARLY_PART);
-    struct cursor text = cursor_make(start, size > 0 ? (size_t)size : 0, false);
-    for (struct cursor line; next_line(&text, &line);) {
-        *address = line_hexadecimal(&line);
-        cursor_take(&line, 2);
-        if (*address && !line.failed &&
-            (!name || (cursor_left(&line) == strlen(name) && !memcmp(line.at, name, strlen(name)))))
-            return true;
-    }
-    return false;
-}
-
-bool kallsyms_shows_addresses(const char *path)
-{
-    uint64_t address;
-    return kallsyms_early_address(path, NULL, &address);
 }

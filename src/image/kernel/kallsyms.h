@@ -29,6 +29,3 @@ DEFINE_DESTROYP(kallsyms)
 
 /* `name` is in brackets, like [xfs]. NULL if it is not there. */
 struct kallsyms_module *kallsyms_module(const struct kallsyms *kallsyms, const char *name);
-/* These two look only at the start of the file, where _text is, which is far cheaper. */
-bool kallsyms_early_address(const char *path, const char *name, uint64_t *address);
-bool kallsyms_shows_addresses(const char *path);

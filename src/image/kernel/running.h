@@ -3,8 +3,6 @@
 
 #include "image/elf/elf_file.h"
 
-#define RUNNING_KALLSYMS "/proc/kallsyms"
-
 /* This process's vDSO, else NULL. */
 struct elf_file *running_vdso_open(void);
 

@@ -13,6 +13,7 @@
 
 #include "base/destination.h"
 #include "base/file.h"
+#include "host/kallsyms_lines.h"
 #include "image/kernel/kallsyms.h"
 #include "image/kernel/running.h"
 

@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 
 #include "base/file.h"
+#include "host/kallsyms_lines.h"
 #include "image/elf/elf_symbols.h"
 #include "image/kernel/kallsyms.h"
 #include "image/kernel/running.h"
