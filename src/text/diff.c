@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/escape.h"
+#include "text/amount.h"
 #include "text/report.h"
 
 #define CELL_WIDTH 9
@@ -16,17 +17,10 @@ const char *diff_cell_heading(enum diff_cell cell)
 
 static void print_weight(struct output *output, double weight, bool is_time)
 {
-    static const char *const times[] = {"ns", "us", "ms", "s"};
-    static const char *const counts[] = {"", "k", "M", "G", "T", "P", "E"};
-    size_t unit = 0, last = is_time ? ARRAY_SIZE(times) - 1 : ARRAY_SIZE(counts) - 1;
-    bool is_whole = !is_time && weight < 1e7;
-    for (; !is_whole && unit < last && weight >= 999.5; unit++)
-        weight /= 1000;
-    int decimals = !unit || weight >= 99.95 ? 0 : weight >= 9.995 ? 1 : 2;
-    output_printf(output, "%.*f%s", decimals, weight,
-                  weight == 0 ? ""
-                  : is_time   ? times[unit]
-                              : counts[unit]);
+    if (is_time)
+        print_duration(output, weight, AMOUNT_COMPACT, 0);
+    else
+        print_compact_count(output, weight);
 }
 
 static void print_ratio(struct output *output, const struct diff_row *row)

@@ -1,4 +1,5 @@
 library_sources += files(
+  'amount.c',
   'annotation.c',
   'attr.c',
   'call_graph.c',

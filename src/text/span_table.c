@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "base/file.h"
+#include "text/amount.h"
 
 #define BAR_WIDTH 40
 #define FIGURE_WIDTH 11
@@ -19,18 +20,6 @@ static const struct {
     {SPANS_BY_ERRORS, "errors"},
 };
 
-/* Three significant digits or more, in the unit that suits. */
-static void print_duration(struct output *output, uint64_t duration, int width)
-{
-    static const char *const units[] = {"ns", "us", "ms", "s"};
-    size_t unit = 0;
-    double value = (double)duration;
-    for (; value >= 1000 && unit + 1 < ARRAY_SIZE(units); unit++)
-        value /= 1000;
-    output_printf(output, "%*.*f %s", MAX(width - 1 - (int)strlen(units[unit]), 0), unit ? 2 : 0,
-                  value, units[unit]);
-}
-
 static void print_figures(struct output *output, const struct statistics *durations, uint64_t whole)
 {
     output_percent(output, durations->total, whole, 9);
@@ -38,7 +27,7 @@ static void print_figures(struct output *output, const struct statistics *durati
         uint64_t figure = span_figure(durations, columns[i].figure);
         output_char(output, ' ');
         if (columns[i].is_time)
-            print_duration(output, figure, FIGURE_WIDTH - 1);
+            print_duration(output, (double)figure, AMOUNT_ALIGNED, FIGURE_WIDTH - 1);
         else
             output_unsigned(output, figure, FIGURE_WIDTH - 3);
     }
@@ -73,9 +62,9 @@ static void print_histogram(struct output *output, const struct statistics *dura
         most = MAX(most, counts[power]);
     for (uint64_t power = used.from; power < used.until; power++) {
         long bar = (long)((counts[power] * BAR_WIDTH + most - 1) / most);
-        print_duration(output, power_start(power), 22);
+        print_duration(output, (double)power_start(power), AMOUNT_ALIGNED, 22);
         output_string(output, " - ");
-        print_duration(output, power_start(power + 1), 9);
+        print_duration(output, (double)power_start(power + 1), AMOUNT_ALIGNED, 9);
         output_unsigned(output, counts[power], 10);
         output_string(output, " |");
         output_repeat(output, '#', bar);
@@ -126,7 +115,7 @@ static void print_heading(struct output *output, const struct span_report *repor
                   plural(table->shown.count));
     escape_text(output, table->event.name);
     output_string(output, ", ");
-    print_duration(output, table->shown.weight, 0);
+    print_duration(output, (double)table->shown.weight, AMOUNT_ALIGNED, 0);
     output_printf(output, " in all\n# %" PRIu64 " unmatched begin%s", spans->unmatched_begins,
                   plural(spans->unmatched_begins));
     if (spans->cut_by_loss)
@@ -189,7 +178,7 @@ static void print_slowest(struct output *output, const struct span_report *repor
                   spans->slowest.count);
     vector_for_each (span, &spans->slowest) {
         const struct thread *thread = catalog_thread(catalog, span->key.thread);
-        print_duration(output, span->duration, 12);
+        print_duration(output, (double)span->duration, AMOUNT_ALIGNED, 12);
         output_printf(output, "  at %" PRIu64 ".%06" PRIu64 "  ", span->start / NS_PER_SECOND,
                       span->start % NS_PER_SECOND / 1000);
         escape_text(output, catalog_name(catalog, span->key.name));
