@@ -4,6 +4,7 @@ library_sources += files(
   'destination.c',
   'error.c',
   'escape.c',
+  'figure.c',
   'file.c',
   'hash.c',
   'interner.c',

@@ -9,22 +9,22 @@
 #define POWERS 65
 
 static const struct {
-    enum span_order figure;
+    enum figure figure;
     const char *json_name;
     bool is_time;
 } columns[] = {
-    {SPANS_BY_COUNT, "count"},      {SPANS_BY_TOTAL, "total_ns", true},
-    {SPANS_BY_MIN, "min_ns", true}, {SPANS_BY_AVERAGE, "avg_ns", true},
-    {SPANS_BY_P50, "p50_ns", true}, {SPANS_BY_P90, "p90_ns", true},
-    {SPANS_BY_P99, "p99_ns", true}, {SPANS_BY_MAX, "max_ns", true},
-    {SPANS_BY_ERRORS, "errors"},
+    {FIGURE_COUNT, "count"},      {FIGURE_TOTAL, "total_ns", true},
+    {FIGURE_MIN, "min_ns", true}, {FIGURE_AVERAGE, "avg_ns", true},
+    {FIGURE_P50, "p50_ns", true}, {FIGURE_P90, "p90_ns", true},
+    {FIGURE_P99, "p99_ns", true}, {FIGURE_MAX, "max_ns", true},
+    {FIGURE_ERRORS, "errors"},
 };
 
 static void print_figures(struct output *output, const struct statistics *durations, uint64_t whole)
 {
     output_percent(output, durations->total, whole, 9);
     for (size_t i = 0; i < ARRAY_SIZE(columns); i++) {
-        uint64_t figure = span_figure(durations, columns[i].figure);
+        uint64_t figure = figure_value(durations, columns[i].figure);
         output_char(output, ' ');
         if (columns[i].is_time)
             print_duration(output, (double)figure, AMOUNT_ALIGNED, FIGURE_WIDTH - 1);
@@ -131,7 +131,7 @@ static void print_heading(struct output *output, const struct span_report *repor
     output_string(output, "#\n#   share");
     for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
         output_printf(output, " %*s", columns[i].is_time ? FIGURE_WIDTH - 1 : FIGURE_WIDTH - 3,
-                      span_order_names[columns[i].figure]);
+                      figure_names[columns[i].figure]);
     print_labels(output, table, NULL, widths);
 }
 
@@ -226,7 +226,7 @@ void span_report_print(struct output *output, const struct span_report *report,
 static void put_figures(struct json *json, const struct statistics *durations)
 {
     for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
-        json_unsigned(json, columns[i].json_name, span_figure(durations, columns[i].figure));
+        json_unsigned(json, columns[i].json_name, figure_value(durations, columns[i].figure));
 }
 
 static void put_histogram(struct json *json, const struct statistics *durations)

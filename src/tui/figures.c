@@ -2,7 +2,7 @@
 
 #include "analysis/profile/query.h"
 
-static const struct column figure_columns[FIGURE_END] = {
+static const struct column figure_columns[] = {
     {FIGURE_COUNT},
     {FIGURE_ERRORS, "Errors", .expendable = 2},
     {FIGURE_TOTAL, "Total ms"},
@@ -41,8 +41,10 @@ void cell_milliseconds(struct cell *cell, double nanoseconds)
 
 void outline_add_figures(struct outline *outline, const char *count_heading, bool percentiles)
 {
-    for (size_t i = 0; i < (percentiles ? FIGURE_END : FIGURE_P50); i++) {
+    for (size_t i = 0; i < ARRAY_SIZE(figure_columns); i++) {
         struct column column = figure_columns[i];
+        if (column.id == FIGURE_P50 && !percentiles)
+            break;
         column.heading = column.heading ?: count_heading;
         outline_add_column(outline, column);
     }
@@ -50,21 +52,16 @@ void outline_add_figures(struct outline *outline, const char *count_heading, boo
 
 void cell_figure(struct cell *cell, const struct statistics *durations, enum figure figure)
 {
-    static const unsigned percents[] = {[FIGURE_P50] = 50, [FIGURE_P90] = 90, [FIGURE_P99] = 99};
     if (figure == FIGURE_COUNT || figure == FIGURE_ERRORS) {
-        cell_count(cell, figure == FIGURE_COUNT ? durations->count : durations->errors);
-    } else if (figure == FIGURE_TOTAL) {
-        cell_milliseconds(cell, (double)durations->total);
-    } else if (!durations->count) {
+        cell_count(cell, figure_value(durations, figure));
+    } else if (!durations->count && figure != FIGURE_TOTAL) {
         output_char(&cell->text, '-');
     } else if (figure == FIGURE_STDDEV) {
         cell->order = statistics_relative_error(durations);
         output_printf(&cell->text, "%.2f%%", cell->order);
     } else if (figure == FIGURE_AVERAGE) {
         cell_milliseconds(cell, statistics_mean(durations));
-    } else if (figure == FIGURE_MIN || figure == FIGURE_MAX) {
-        cell_milliseconds(cell, (double)(figure == FIGURE_MIN ? durations->min : durations->max));
     } else {
-        cell_milliseconds(cell, (double)statistics_percentile(durations, percents[figure]));
+        cell_milliseconds(cell, (double)figure_value(durations, figure));
     }
 }

@@ -1,7 +1,7 @@
 /* How cells show shares, counts and times. Each also sets the cell's order. */
 #pragma once
 
-#include "base/statistics.h"
+#include "base/figure.h"
 #include "tui/outline.h"
 
 void cell_share(struct cell *cell, uint64_t part, uint64_t whole);
@@ -9,20 +9,6 @@ void cell_count(struct cell *cell, uint64_t count);
 /* To the microsecond, as the text tables have it. */
 void cell_milliseconds(struct cell *cell, double nanoseconds);
 
-/* The ids of the columns that describe durations. A screen's own start at FIGURE_END. */
-enum figure {
-    FIGURE_COUNT,
-    FIGURE_ERRORS,
-    FIGURE_TOTAL,
-    FIGURE_MIN,
-    FIGURE_AVERAGE,
-    FIGURE_MAX,
-    FIGURE_STDDEV,
-    FIGURE_P50,
-    FIGURE_P90,
-    FIGURE_P99,
-    FIGURE_END,
-};
-
+/* A figure is also the id of its column. A screen's own ids start at FIGURE_END. */
 void outline_add_figures(struct outline *outline, const char *count_heading, bool percentiles);
 void cell_figure(struct cell *cell, const struct statistics *durations, enum figure figure);

@@ -220,15 +220,10 @@ const struct screen_kind profile_kind = {
 
 struct profile_screen profile_screen_for(struct profile_model *model)
 {
-    static const int columns[] = {
-        [SPANS_BY_TOTAL] = TOTAL_SHARE,      [SPANS_BY_COUNT] = FIGURE_COUNT,
-        [SPANS_BY_AVERAGE] = FIGURE_AVERAGE, [SPANS_BY_MIN] = FIGURE_MIN,
-        [SPANS_BY_MAX] = FIGURE_MAX,         [SPANS_BY_P50] = FIGURE_P50,
-        [SPANS_BY_P90] = FIGURE_P90,         [SPANS_BY_P99] = FIGURE_P99,
-        [SPANS_BY_ERRORS] = FIGURE_ERRORS};
-    enum span_order order = model->view.order;
-    int column =
-        order == SPANS_BY_NAME ? FIRST_KEY + (int)leading_key(&model->query.keys) : columns[order];
+    enum figure order = model->view.order;
+    int column = order == FIGURE_NAME    ? FIRST_KEY + (int)leading_key(&model->query.keys)
+                 : order == FIGURE_TOTAL ? TOTAL_SHARE
+                                         : (int)order;
     return (struct profile_screen){.screen.outline.sort_column = column, .model = model};
 }
 

@@ -12,7 +12,7 @@ struct profile_view {
     struct query query;
     const struct report_style *style;
     uint64_t unmatched_begins, unmatched_ends; /* of spans */
-    enum span_order order;                     /* at the start; zero is by weight */
+    enum figure order;                         /* at the start; zero is by weight */
 };
 
 MUST_CHECK struct error *profile_browse(const struct browser_options *options,

@@ -5,8 +5,7 @@
 #define KEY_CALL "call"
 
 enum {
-    NAME = FIGURE_END,
-    SHARE,
+    SHARE = FIGURE_END,
     UNFINISHED,
     RUNTIME,
     MAJOR_FAULTS,
@@ -98,7 +97,7 @@ static void load(struct outline *outline)
     for (size_t i = 0; i <= count; i++)
         self->sums[i] = sum_of(i < count ? &self->report.groups.items[i] : &self->report.total);
 
-    outline_add_column(outline, (struct column){NAME, "Name", COLUMN_TREE, .widest = 20});
+    outline_add_column(outline, (struct column){FIGURE_NAME, "Name", COLUMN_TREE, .widest = 20});
     outline_add_column(outline, (struct column){SHARE, "Share", .expendable = 5});
     outline_add_figures(outline, "Calls", self->style.percentiles);
     if (self->sums[count].figures.unfinished)
@@ -155,9 +154,9 @@ static void children(struct outline *outline, struct row *parent, row_list *rows
 static void errno_cell(const struct errno_count *errors, int column, struct cell *cell)
 {
     const char *name = errno_name(errors->arch, errors->number);
-    if (column == NAME && name)
+    if (column == FIGURE_NAME && name)
         output_string(&cell->text, name);
-    else if (column == NAME)
+    else if (column == FIGURE_NAME)
         output_printf(&cell->text, "E%d", errors->number);
     else if (column == FIGURE_ERRORS)
         cell_count(cell, errors->count);
@@ -169,7 +168,7 @@ static void cell(struct outline *outline, const struct row *row, int column, str
     const struct syscall_group *group = row->owner;
     if (row->kind == ROW_ERRNO) {
         errno_cell(row->item, column, cell);
-    } else if (column == NAME) {
+    } else if (column == FIGURE_NAME) {
         output_string(&cell->text, call->name);
         if (group && group->pid)
             output_printf(&cell->text, " (%d)", group->tid ?: group->pid);
@@ -298,11 +297,7 @@ const struct screen_kind syscall_kind = {
 void syscall_screen_init(struct syscall_screen *screen, struct syscall_query query,
                          struct syscall_table_style style)
 {
-    static const int columns[] = {
-        [ROWS_BY_TOTAL] = FIGURE_TOTAL,   [ROWS_BY_CALLS] = FIGURE_COUNT,
-        [ROWS_BY_ERRORS] = FIGURE_ERRORS, [ROWS_BY_AVERAGE] = FIGURE_AVERAGE,
-        [ROWS_BY_MAX] = FIGURE_MAX,       [ROWS_BY_NAME] = NAME};
-    *screen = (struct syscall_screen){{.outline.sort_column = columns[query.rows]}, query, style};
+    *screen = (struct syscall_screen){{.outline.sort_column = (int)query.rows}, query, style};
 }
 
 void syscall_screen_deinit(struct syscall_screen *screen)

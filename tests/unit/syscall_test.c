@@ -164,7 +164,7 @@ TEST(every_grouping_adds_up_and_is_sorted)
         assert_int_equal(report.total.threads, 12);
         if (mode != SUMMARY_TOTAL)
             assert_adds_up(&report);
-        syscall_report_sort(&report, ROWS_BY_ERRORS, GROUPS_BY_TIME);
+        syscall_report_sort(&report, FIGURE_ERRORS, GROUPS_BY_TIME);
         uint64_t calls = 0;
         vector_for_each (row, &report.total.rows) {
             calls += row->figures.durations.count + row->figures.unfinished;

@@ -4,25 +4,7 @@
 
 #include "analysis/profile/query.h"
 #include "analysis/spans/spans.h"
-
-enum span_order {
-    SPANS_BY_TOTAL,
-    SPANS_BY_COUNT,
-    SPANS_BY_AVERAGE,
-    SPANS_BY_MIN,
-    SPANS_BY_MAX,
-    SPANS_BY_P50,
-    SPANS_BY_P90,
-    SPANS_BY_P99,
-    SPANS_BY_ERRORS,
-    SPANS_BY_NAME,
-};
-
-/* By span_order; ends with NULL. */
-extern const char *const span_order_names[];
-
-/* The figure that an order goes by, in nanoseconds where it is a time. 0 for SPANS_BY_NAME. */
-uint64_t span_figure(const struct statistics *durations, enum span_order order);
+#include "base/figure.h"
 
 struct span_report {
     const struct spans *spans;
@@ -35,7 +17,7 @@ struct span_report {
 
 /* The report must not move. `detail` is of enum frame_detail. */
 void span_report_init(struct span_report *report, const struct spans *spans,
-                      const struct query *query, unsigned detail, enum span_order order);
+                      const struct query *query, unsigned detail, enum figure order);
 void span_report_deinit(struct span_report *report);
 /* The durations of one stage of an entry's spans; NULL if none of them had it. */
 const struct statistics *span_report_stage(const struct span_report *report,

@@ -2,7 +2,6 @@
 
 const char *const summary_mode_names[] = {"thread", "total", "process", "comm",
                                           "cgroup", "file",  "host",    NULL};
-const char *const row_order_names[] = {"total", "calls", "errors", "avg", "max", "name", NULL};
 const char *const group_order_names[] = {"events", "time", "runtime", NULL};
 
 #define NO_GROUP UINT32_MAX
@@ -151,25 +150,13 @@ static int compare_rows(const void *left, const void *right, void *context)
 {
     const struct syscall_row *first = left, *second = right;
     const struct statistics *a = &first->figures.durations, *b = &second->figures.durations;
-    int order = 0;
-    switch (*(const enum row_order *)context) {
-    case ROWS_BY_TOTAL:
-        break;
-    case ROWS_BY_CALLS:
-        order = COMPARE(b->count, a->count);
-        break;
-    case ROWS_BY_ERRORS:
-        order = COMPARE(b->errors, a->errors);
-        break;
-    case ROWS_BY_AVERAGE:
-        order = COMPARE(statistics_mean(b), statistics_mean(a));
-        break;
-    case ROWS_BY_MAX:
-        order = COMPARE(b->max, a->max);
-        break;
-    case ROWS_BY_NAME:
+    enum figure figure = *(const enum figure *)context;
+    if (figure == FIGURE_NAME)
         return strcmp(first->name, second->name);
-    }
+    /* Averages may differ by less than a nanosecond. */
+    int order = figure == FIGURE_AVERAGE
+                    ? COMPARE(statistics_mean(b), statistics_mean(a))
+                    : COMPARE(figure_value(b, figure), figure_value(a, figure));
     return order ?: COMPARE(b->total, a->total) ?: strcmp(first->name, second->name);
 }
 
@@ -186,15 +173,14 @@ static int compare_groups(const void *left, const void *right, void *context)
     return order ?: strcmp(a->name, b->name) ?: COMPARE(a->time, b->time);
 }
 
-static void sort_rows(struct syscall_group *group, enum row_order order)
+static void sort_rows(struct syscall_group *group, enum figure order)
 {
     vector_sort_with(&group->rows, compare_rows, &order);
     vector_for_each (row, &group->rows)
         vector_sort(&row->figures.errnos, compare_errnos);
 }
 
-void syscall_report_sort(struct syscall_report *report, enum row_order rows,
-                         enum group_order groups)
+void syscall_report_sort(struct syscall_report *report, enum figure rows, enum group_order groups)
 {
     report->query.rows = rows;
     report->query.groups = groups;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/syscalls/syscall_summary.h"
+#include "base/figure.h"
 
 enum summary_mode {
     SUMMARY_BY_THREAD,
@@ -14,16 +15,6 @@ enum summary_mode {
     SUMMARY_BY_HOST,
 };
 
-/* Descending, except by name. */
-enum row_order {
-    ROWS_BY_TOTAL,
-    ROWS_BY_CALLS,
-    ROWS_BY_ERRORS,
-    ROWS_BY_AVERAGE,
-    ROWS_BY_MAX,
-    ROWS_BY_NAME,
-};
-
 /* Ascending, so that the busiest is printed last. */
 enum group_order {
     GROUPS_BY_EVENTS,
@@ -32,11 +23,11 @@ enum group_order {
 };
 
 /* The words for each enum's values, ending with NULL. */
-extern const char *const summary_mode_names[], *const row_order_names[], *const group_order_names[];
+extern const char *const summary_mode_names[], *const group_order_names[];
 
 struct syscall_query {
     enum summary_mode mode;
-    enum row_order rows;
+    enum figure rows; /* descending, except by name */
     enum group_order groups;
 };
 
@@ -64,6 +55,5 @@ struct syscall_report {
 void syscall_report_build(struct syscall_report *report, const struct syscall_summary *summary,
                           const struct syscall_query *query);
 /* Sorts again. Ties break by name and id. */
-void syscall_report_sort(struct syscall_report *report, enum row_order rows,
-                         enum group_order groups);
+void syscall_report_sort(struct syscall_report *report, enum figure rows, enum group_order groups);
 void syscall_report_deinit(struct syscall_report *report);

@@ -17,7 +17,7 @@ struct settings {
     struct filter filter;
     struct report_options report;
     const char *output, *save;
-    enum span_order order;
+    enum figure order;
     uint64_t least_duration, slowest;
     bool json, histogram;
     enum view_choice view;
@@ -67,7 +67,7 @@ static const struct option output_options[] = {
      "Group by report's sort keys, stack, or the begin's fields. The default is name."},
     {OPTION_ENUM, 's', "sort", "FIGURE", AT(order),
      "Order by total, count, avg, min, max, p50, p90, p99, errors or name.",
-     .choices = span_order_names},
+     .choices = figure_names},
     {OPTION_CALLBACK, 0, "duration", "MS", AT(least_duration), "Only spans at least this long.",
      parse_least},
     {OPTION_FLAG, 0, "histogram", NULL, AT(histogram),

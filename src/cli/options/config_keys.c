@@ -7,7 +7,6 @@
 #include "cli/config/config_syntax.h"
 #include "cli/options/command.h"
 
-#define CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define RECORD_MODES CHOICES("auto", "fp", "dwarf", "lbr")
 
 static const struct option shared_keys[] = {

@@ -45,7 +45,7 @@ static struct error *store_choice(const struct option *option, int *field, const
     CLEANUP(string_list_deinit) string_list known = {0};
     for (int i = 0; option->choices[i]; i++) {
         if (!strcmp(option->choices[i], value)) {
-            *field = i;
+            *field = option->values ? option->values[i] : i;
             return NULL;
         }
         string_list_add(&known, option->choices[i]);

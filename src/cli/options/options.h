@@ -33,11 +33,14 @@ struct option {
     /* In a row of another kind it replaces that kind's syntax, and the field keeps its type. */
     struct error *(*parse)(void *field, const char *value);
     const char *const *choices; /* ends with NULL */
+    const int *values;          /* what each choice stores; without them, its index */
     const char *implied;        /* makes the value optional, and stands in for it */
     /* With `implied`: whether a following word that is no option is the value, as in perf's -g. */
     bool takes_next_word;
     const char *config; /* the configuration key that sets the default */
 };
+
+#define CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* Rows that fill one struct, so that commands can share them. */
 struct option_group {
