@@ -118,8 +118,8 @@ struct source_frame {
 size_t image_source_frames(struct image *image, uint64_t offset, bool with_lines,
                            struct source_frame *frames, size_t most);
 
-/* The whole ELF file that was mapped, or its separate debug file, for a reader that makes its own
- * Elf handle. Empty if there is none. */
+/* The whole ELF file that was mapped, or its separate debug file, for a reader that parses it
+ * itself. Empty if there is none. */
 struct bytes image_file_bytes(struct image *image);
 struct bytes image_debug_bytes(struct image *image);
 

@@ -1,10 +1,10 @@
 #include "probe/binary.h"
 
-#include <dwarf.h>
 #include <errno.h>
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "image/store/store.h"
 
 struct error *probe_binary_open(const char *path, struct probe_binary **binary)
 {
@@ -17,7 +17,7 @@ struct error *probe_binary_open(const char *path, struct probe_binary **binary)
     if (!file)
         return error_create("%s is not an ELF file; name a compiled program or library", path);
     *binary = NEW(struct probe_binary);
-    **binary = (struct probe_binary){TAKE(absolute), file, .fd = take_fd(&fd)};
+    **binary = (struct probe_binary){TAKE(absolute), file};
     return NULL;
 }
 
@@ -25,13 +25,11 @@ void probe_binary_destroy(struct probe_binary *binary)
 {
     if (!binary)
         return;
-    dwarf_cfi_end(binary->frames);
-    dwarf_end(binary->dwarf);
-    elf_end(binary->debug_elf);
-    elf_end(binary->elf);
-    free(binary->debug_copy);
-    closep(&binary->fd);
-    elf_file_destroyp(&binary->debug_file);
+    cfi_table_deinit(&binary->eh_frame);
+    cfi_table_deinit(&binary->debug_frame);
+    layout_deinit(&binary->layout);
+    layout_deinit(&binary->debug_layout);
+    dwarf_file_deinit(&binary->dwarf);
     elf_file_destroy(binary->file);
     image_store_destroyp(&binary->store);
     warnings_deinit(&binary->warnings);
@@ -39,20 +37,28 @@ void probe_binary_destroy(struct probe_binary *binary)
     free(binary);
 }
 
-static const struct elf_file *debug_file(struct probe_binary *binary)
+/* The store knows where to look for debug files. */
+static struct image *image_of(struct probe_binary *binary)
 {
     static const struct image_options defaults;
-    if (binary->debug_sought || elf_has_dwarf(binary->file))
-        return binary->debug_file;
-    binary->debug_sought = true;
-    if (error_discard(image_store_create(&defaults, &binary->warnings, &binary->store)))
-        return NULL;
+    if (binary->image ||
+        error_discard(image_store_create(&defaults, &binary->warnings, &binary->store)))
+        return binary->image;
     struct image_key key = {IMAGE_FILE, binary->path, path_base_name(binary->path),
                             binary->file->build_id};
-    struct bytes bytes = image_debug_bytes(image_store_get(binary->store, &key));
-    if (bytes.size)
-        binary->debug_file = elf_file_create((struct mapped_file){bytes, CONTENTS_BORROWED});
-    return binary->debug_file;
+    binary->image = image_store_get(binary->store, &key);
+    return binary->image;
+}
+
+static const struct elf_file *debug_file(struct probe_binary *binary)
+{
+    return !elf_has_dwarf(binary->file) && image_of(binary) ? image_debug_file(binary->image)
+                                                            : NULL;
+}
+
+static const struct elf_file *file_with_dwarf(struct probe_binary *binary)
+{
+    return debug_file(binary) ?: binary->file;
 }
 
 void probe_binary_functions(struct probe_binary *binary, const char *pattern,
@@ -76,38 +82,35 @@ bool probe_binary_offset(const struct probe_binary *binary, uint64_t address, ui
 
 Dwarf *probe_binary_dwarf(struct probe_binary *binary)
 {
-    if (binary->dwarf_sought)
-        return binary->dwarf;
-    binary->dwarf_sought = true;
-    elf_version(EV_CURRENT);
-    binary->elf = elf_begin(binary->fd, ELF_C_READ_MMAP, NULL);
-    const struct elf_file *separate = debug_file(binary);
-    if (separate) {
-        /* libelf writes to the headers of a file in memory when it decompresses a section. */
-        struct bytes bytes = separate->contents.bytes;
-        binary->debug_copy = xmemdup(bytes.data, bytes.size);
-        binary->debug_elf = elf_memory(binary->debug_copy, bytes.size);
+    if (!binary->dwarf_sought && image_of(binary)) {
+        const struct elf_file *file = file_with_dwarf(binary);
+        struct elf_file *shared = image_open_shared_debug_file(binary->image, file);
+        if (error_discard(dwarf_file_open(&binary->dwarf, file, shared, DWARF_FOR_VARIABLES)))
+            dwarf_file_deinit(&binary->dwarf);
     }
-    Elf *source = separate ? binary->debug_elf : binary->elf;
-    binary->dwarf = source ? dwarf_begin_elf(source, DWARF_C_READ, NULL) : NULL;
-    binary->frames = binary->elf ? dwarf_getcfi_elf(binary->elf) : NULL;
-    return binary->dwarf;
+    binary->dwarf_sought = true;
+    return binary->dwarf.dwarf;
+}
+
+static void load_frames(struct probe_binary *binary)
+{
+    binary->frames_sought = true;
+    layout_init(&binary->layout, binary->file->contents.bytes);
+    cfi_table_init_eh_frame(&binary->eh_frame, &binary->layout);
+    layout_init(&binary->debug_layout, file_with_dwarf(binary)->contents.bytes);
+    cfi_table_init_debug_frame(&binary->debug_frame, &binary->debug_layout);
 }
 
 bool probe_binary_frame_address(struct probe_binary *binary, uint64_t address, unsigned *base,
                                 int64_t *offset)
 {
-    Dwarf *dwarf = probe_binary_dwarf(binary);
-    AUTO_FREE Dwarf_Frame *frame = NULL;
-    if (dwarf_cfi_addrframe(binary->frames, address, &frame) &&
-        dwarf_cfi_addrframe(dwarf_getcfi(dwarf), address, &frame))
+    if (!binary->frames_sought)
+        load_frames(binary);
+    struct cfi_row row;
+    if (!cfi_table_find_row(&binary->eh_frame, address, &row) &&
+        !cfi_table_find_row(&binary->debug_frame, address, &row))
         return false;
-    Dwarf_Op *operations;
-    size_t count;
-    if (dwarf_frame_cfa(frame, &operations, &count) || count != 1 ||
-        operations->atom != DW_OP_bregx)
-        return false;
-    *base = (unsigned)operations->number;
-    *offset = (int64_t)operations->number2;
-    return true;
+    *base = row.cfa.base;
+    *offset = row.cfa.offset;
+    return !row.cfa.is_expression && row.cfa.base < ROW_REGISTERS;
 }

@@ -1,9 +1,9 @@
 /* A program, library or vmlinux that is to be probed, with its debug file. One thread at a time. */
 #pragma once
 
-#include <elfutils/libdw.h>
-
+#include "image/dwarf/dwarf_file.h"
 #include "probe/functions.h"
+#include "unwind/cfi.h"
 
 struct probe_binary {
     char *path; /* absolute */
@@ -11,13 +11,14 @@ struct probe_binary {
 
     struct image_store *store;
     struct warnings warnings;
-    struct elf_file *debug_file;
-    bool debug_sought, dwarf_sought;
-    int fd;
-    Elf *elf, *debug_elf;
-    void *debug_copy;
-    Dwarf *dwarf;
-    Dwarf_CFI *frames;
+    struct image *image;
+
+    bool dwarf_sought;
+    struct dwarf_file dwarf;
+
+    bool frames_sought;
+    struct layout layout, debug_layout;
+    struct cfi_table eh_frame, debug_frame;
 };
 
 MUST_CHECK struct error *probe_binary_open(const char *path, struct probe_binary **binary);

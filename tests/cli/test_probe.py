@@ -152,6 +152,34 @@ def test_path_with_blanks(program, tmp_path):
     assert len(program.hits("handle")) == 3
 
 
+def compress(path):
+    run("objcopy", "--compress-debug-sections=zlib", path)
+
+
+def split_and_compress(path):
+    run("objcopy", "--only-keep-debug", "--compress-debug-sections=zlib", path, f"{path}.debug")
+    run("objcopy", "--strip-debug", f"--add-gnu-debuglink={path}.debug", path)
+
+
+def share_with_a_twin(path):
+    shutil.copy(path, "twin")
+    run("dwz", "-m", "shared.debug", "-M", "shared.debug", path, "twin")
+
+
+@needs("objcopy", "dwz")
+@pytest.mark.parametrize("pack", [compress, split_and_compress, share_with_a_twin])
+@pytest.mark.parametrize(
+    "flags", [(), ("-gdwarf-4",), ("-O0",), ("-O0", "-fno-asynchronous-unwind-tables")]
+)
+def test_packed_debug_information_gives_the_same_probe(empty, workload, flags, pack):
+    shutil.copy(workload("probed", *flags), empty.path)
+    words = ("--definition", "handle:3 weight scaled request->next->id")
+    plain = empty.probe(*words).stdout
+    assert "weight=" in plain and "scaled=" in plain
+    pack(empty.path)
+    assert empty.probe(*words).stdout == plain
+
+
 def test_source_and_variables(workload):
     lines = stint("probe", "-x", workload("probed"), "--line", "handle").stdout.splitlines()
     assert lines[0] == f"<handle@{WORKLOADS / 'probed.c'}:0>"

@@ -9,9 +9,23 @@
 
 #define HEADERS_SIZE 4096
 
-static const char *const wanted_sections[] = {
-    "debug_info",   "debug_abbrev", "debug_aranges",     "debug_str",  "debug_line_str",
-    "debug_ranges", "debug_addr",   "debug_str_offsets", "debug_line", "debug_rnglists",
+static const struct {
+    const char *name;
+    bool only_for_variables;
+} wanted_sections[] = {
+    {"debug_info"},
+    {"debug_abbrev"},
+    {"debug_aranges"},
+    {"debug_str"},
+    {"debug_line_str"},
+    {"debug_ranges"},
+    {"debug_addr"},
+    {"debug_str_offsets"},
+    {"debug_line"},
+    {"debug_rnglists"},
+    {"debug_loc", .only_for_variables = true},
+    {"debug_loclists", .only_for_variables = true},
+    {"debug_types", .only_for_variables = true},
 };
 
 struct part {
@@ -86,15 +100,16 @@ static void write_headers(const struct elf_file *file, const struct part *parts,
     memcpy(image + names_offset, names.data, names.size);
 }
 
-static struct error *unpack(struct dwarf_file *dwarf, const struct elf_file *file)
+static struct error *unpack(struct dwarf_file *dwarf, const struct elf_file *file,
+                            enum dwarf_use use)
 {
     struct part parts[ARRAY_SIZE(wanted_sections)];
     size_t count = 0, size = HEADERS_SIZE;
     for (size_t i = 0; i < ARRAY_SIZE(wanted_sections); i++) {
-        const struct elf_section *section = find_section(file, wanted_sections[i]);
-        if (!section)
+        const struct elf_section *section = find_section(file, wanted_sections[i].name);
+        if (!section || (wanted_sections[i].only_for_variables && use != DWARF_FOR_VARIABLES))
             continue;
-        parts[count] = (struct part){wanted_sections[i], .offset = size};
+        parts[count] = (struct part){wanted_sections[i].name, .offset = size};
         if (!packed_section_of(file, section, &parts[count].packed))
             return error_create("%s is damaged, or compressed in an unknown way", section->name);
         size += align_up(parts[count++].packed.size + 1, 16);
@@ -106,7 +121,7 @@ static struct error *unpack(struct dwarf_file *dwarf, const struct elf_file *fil
     madvise(image, size, MADV_HUGEPAGE);
     write_headers(file, parts, count, image);
     for (const struct part *part = parts; part < parts + count; part++) {
-        if (!strcmp(part->name, "debug_line")) {
+        if (use == DWARF_FOR_FRAMES && !strcmp(part->name, "debug_line")) {
             dwarf->lines = part->packed;
             dwarf->lines_place = image + part->offset;
         } else if (!packed_section_unpack(&part->packed, image + part->offset)) {
@@ -121,18 +136,32 @@ static void start_libelf(void)
     elf_version(EV_CURRENT);
 }
 
-struct error *dwarf_file_open(struct dwarf_file *dwarf, const struct elf_file *file)
+static struct error *open_handle(struct dwarf_file *dwarf, const struct elf_file *file,
+                                 enum dwarf_use use)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_libelf);
     struct bytes bytes = file->contents.bytes;
     if (!is_fit_for_libdw(file)) {
-        TRY(unpack(dwarf, file));
+        TRY(unpack(dwarf, file, use));
         bytes = dwarf->unpacked.bytes;
     }
     dwarf->elf = elf_memory((char *)bytes.data, bytes.size);
     dwarf->dwarf = dwarf->elf ? dwarf_begin_elf(dwarf->elf, DWARF_C_READ, NULL) : NULL;
     return dwarf->dwarf ? NULL : error_create("cannot read its DWARF: %s", dwarf_errmsg(-1));
+}
+
+struct error *dwarf_file_open(struct dwarf_file *dwarf, const struct elf_file *file,
+                              struct elf_file *shared, enum dwarf_use use)
+{
+    dwarf->shared_file = shared;
+    TRY(open_handle(dwarf, file, use));
+    if (shared) {
+        dwarf->shared = NEW(struct dwarf_file);
+        TRY(open_handle(dwarf->shared, shared, use));
+        dwarf_setalt(dwarf->dwarf, dwarf->shared->dwarf);
+    }
+    return NULL;
 }
 
 void dwarf_file_need_lines(struct dwarf_file *dwarf)
@@ -147,5 +176,9 @@ void dwarf_file_deinit(struct dwarf_file *dwarf)
     dwarf_end(dwarf->dwarf);
     elf_end(dwarf->elf);
     mapped_file_deinit(&dwarf->unpacked);
+    if (dwarf->shared)
+        dwarf_file_deinit(dwarf->shared);
+    free(dwarf->shared);
+    elf_file_destroy(dwarf->shared_file);
     *dwarf = (struct dwarf_file){0};
 }

@@ -27,8 +27,7 @@ struct unit {
 
 struct source_index {
     pthread_mutex_t lock;
-    struct dwarf_file main, shared;
-    struct elf_file *shared_file;
+    struct dwarf_file file;
     bool no_demangle;
     uint64_t lowest_code;
 
@@ -70,7 +69,7 @@ static void add_listed_units(struct source_index *index)
 {
     Dwarf_Aranges *list;
     size_t count;
-    if (dwarf_getaranges(index->main.dwarf, &list, &count))
+    if (dwarf_getaranges(index->file.dwarf, &list, &count))
         return;
     for (size_t i = 0; i < count; i++) {
         Dwarf_Addr start;
@@ -87,11 +86,11 @@ static void add_unlisted_units(struct source_index *index)
     index->has_all_units = true;
     size_t header_size;
     for (Dwarf_Off at = 0, next;
-         !dwarf_nextcu(index->main.dwarf, at, &next, &header_size, NULL, NULL, NULL) && next > at;
+         !dwarf_nextcu(index->file.dwarf, at, &next, &header_size, NULL, NULL, NULL) && next > at;
          at = next) {
         Dwarf_Die entry;
         if (u64_table_find(&index->units, at + header_size) ||
-            !dwarf_offdie(index->main.dwarf, at + header_size, &entry))
+            !dwarf_offdie(index->file.dwarf, at + header_size, &entry))
             continue;
         Dwarf_Addr base, from, until;
         for (ptrdiff_t step = 0; (step = dwarf_ranges(&entry, step, &base, &from, &until)) > 0;)
@@ -103,17 +102,12 @@ struct error *source_index_create(const struct elf_file *file, struct elf_file *
                                   bool no_demangle, struct source_index **index)
 {
     CLEANUP(source_index_destroyp) struct source_index *made = NEW(struct source_index);
-    made->shared_file = shared;
     made->no_demangle = no_demangle;
     made->lowest_code = find_lowest_code(file);
     if (!shared && elf_section_named(file, ".gnu_debugaltlink"))
         return error_create("the file that dwz moved part of its DWARF to is missing; install "
                             "the whole debug package");
-    TRY(dwarf_file_open(&made->main, file));
-    if (shared) {
-        TRY(dwarf_file_open(&made->shared, shared));
-        dwarf_setalt(made->main.dwarf, made->shared.dwarf);
-    }
+    TRY(dwarf_file_open(&made->file, file, shared, DWARF_FOR_FRAMES));
     add_listed_units(made);
     *index = TAKE(made);
     return NULL;
@@ -137,9 +131,7 @@ void source_index_destroy(struct source_index *index)
     range_index_deinit(&index->unit_ranges);
     vector_deinit(&index->range_units);
     interner_deinit(&index->strings);
-    dwarf_file_deinit(&index->main);
-    dwarf_file_deinit(&index->shared);
-    elf_file_destroy(index->shared_file);
+    dwarf_file_deinit(&index->file);
     free(index);
 }
 
@@ -208,7 +200,7 @@ static struct unit *load_unit(const struct source_index *index, uint64_t offset)
     struct unit *unit = NEW(struct unit);
     Dwarf_Die split;
     uint8_t type;
-    if (!dwarf_offdie(index->main.dwarf, offset, &unit->entry) ||
+    if (!dwarf_offdie(index->file.dwarf, offset, &unit->entry) ||
         dwarf_cu_info(unit->entry.cu, NULL, &type, NULL, &split, NULL, NULL, NULL)) {
         unit->entry.addr = NULL;
         return unit;
@@ -267,7 +259,7 @@ static const char *full_path(struct source_index *index, struct unit *unit, cons
 static struct source_frame place_of_address(struct source_index *index, struct unit *unit,
                                             uint64_t address)
 {
-    dwarf_file_need_lines(&index->main);
+    dwarf_file_need_lines(&index->file);
     Dwarf_Line *row = dwarf_getsrc_die(&unit->entry, address);
     int line;
     if (!row || dwarf_lineno(row, &line))
