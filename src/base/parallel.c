@@ -61,6 +61,15 @@ bool thread_start(pthread_t *thread, void *(*function)(void *), void *argument)
     return started;
 }
 
+void mutex_init_inheriting(pthread_mutex_t *lock)
+{
+    pthread_mutexattr_t inheriting;
+    pthread_mutexattr_init(&inheriting);
+    pthread_mutexattr_setprotocol(&inheriting, PTHREAD_PRIO_INHERIT);
+    pthread_mutex_init(lock, &inheriting);
+    pthread_mutexattr_destroy(&inheriting);
+}
+
 static void work(struct jobs *jobs, unsigned thread)
 {
     for (size_t index; (index = atomic_fetch_add(&jobs->next, 1)) < jobs->count;)

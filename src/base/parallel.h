@@ -19,6 +19,9 @@ void parallel_for(size_t count, void (*job)(void *context, size_t index, unsigne
 /* Starts a thread with a modest stack and all signals blocked. */
 bool thread_start(pthread_t *thread, void *(*function)(void *), void *argument);
 
+/* A lock whose holder runs at the priority of the threads that wait for it. */
+void mutex_init_inheriting(pthread_mutex_t *lock);
+
 uint64_t clock_ns(int clock);
 /* CLOCK_MONOTONIC. */
 uint64_t monotonic_ns(void);

@@ -67,6 +67,7 @@ void *vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size
 /* Strings that the list owns. */
 typedef VECTOR(char *) string_list;
 typedef VECTOR(int) int_list;
+typedef VECTOR(struct interval) interval_list;
 
 void string_list_deinit(string_list *list);
 void string_list_add(string_list *list, const char *text);

@@ -7,6 +7,7 @@ library_sources += files(
   'events/event_open.c',
   'events/event_set.c',
   'sample/binaries.c',
+  'sample/binary_users.c',
   'sample/jit_follower.c',
   'sample/priority.c',
   'sample/recorder.c',

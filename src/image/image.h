@@ -53,6 +53,8 @@ struct image_key {
     uint32_t incarnation;
 };
 
+struct held_files;
+
 /* Strings are borrowed for the life of the store; NULL is the default. */
 struct image_options {
     const char *symfs, *vmlinux, *kallsyms;
@@ -61,9 +63,8 @@ struct image_options {
     bool no_demangle;
     bool force;   /* trust a perf map whatever its owner */
     bool offline; /* never ask a debuginfod server, because nothing may wait */
-    /* During a capture: a descriptor, which the store closes, of the binary with this id, or -1. */
-    int (*open_binary)(void *context, const struct build_id *id);
-    void *open_binary_context;
+    /* During a capture: the files that it holds. They outlast the store's last look-up. */
+    struct held_files *held;
 };
 
 struct image_store;

@@ -45,6 +45,24 @@ void mapped_file_deinit(struct mapped_file *file)
     *file = (struct mapped_file){0};
 }
 
+static bool is_mapping(const struct mapped_file *file)
+{
+    return file->ownership == CONTENTS_MAPPED || file->ownership == CONTENTS_BORROWED_MAPPING;
+}
+
+struct mapped_file mapped_file_borrow(const struct mapped_file *file)
+{
+    return (struct mapped_file){file->bytes,
+                                is_mapping(file) ? CONTENTS_BORROWED_MAPPING : CONTENTS_BORROWED};
+}
+
+void mapped_file_evict(const struct mapped_file *file, struct bytes part)
+{
+    size_t inside = (uintptr_t)part.data % (size_t)getpagesize();
+    if (is_mapping(file))
+        madvise((void *)(part.data - inside), part.size + inside, MADV_DONTNEED);
+}
+
 static struct sigaction earlier_action;
 static atomic_bool survives;
 

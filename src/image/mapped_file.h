@@ -10,6 +10,7 @@ struct mapped_file {
     struct bytes bytes;
     enum {
         CONTENTS_BORROWED,
+        CONTENTS_BORROWED_MAPPING,
         CONTENTS_MAPPED,
         CONTENTS_ALLOCATED
     } ownership;
@@ -19,6 +20,10 @@ struct mapped_file {
 bool mapped_file_open(struct mapped_file *file, const char *path);
 bool mapped_file_open_fd(struct mapped_file *file, int fd);
 void mapped_file_deinit(struct mapped_file *file);
+/* The same contents, which `file` goes on owning. */
+struct mapped_file mapped_file_borrow(const struct mapped_file *file);
+/* Takes the pages of `part` out of our resident memory. They come back when they are read. */
+void mapped_file_evict(const struct mapped_file *file, struct bytes part);
 
 /* From now on, the part of a mapped file that someone has cut off reads as zeroes instead of
  * raising SIGBUS. For a process that outlasts the programs that it watches, as these may be rebuilt

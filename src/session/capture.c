@@ -1,7 +1,6 @@
 #include "session/capture.h"
 
 #include "base/parallel.h"
-#include "image/mapped_file.h"
 #include "session/record_queue.h"
 
 struct error *capture_open(struct capture *capture, struct session *session,
@@ -17,7 +16,6 @@ struct error *capture_open(struct capture *capture, struct session *session,
 struct error *capture_open_recording(struct capture *capture, struct image_options images,
                                      struct warnings *warnings)
 {
-    mapped_files_survive_truncation();
     recorder_lend_binaries(capture->recorder, &images);
     TRY(catalog_create(&images, warnings, &capture->catalog));
     capture->queue = record_queue_create(recorder_description(capture->recorder, false));

@@ -4,6 +4,8 @@
 
 #include <semaphore.h>
 
+#include "base/parallel.h"
+
 #define BEHIND_AT ((size_t)192 << 20)
 #define FULL_AT ((size_t)384 << 20)
 #define MOST_SPARE 16
@@ -172,11 +174,7 @@ struct record_queue *record_queue_create(struct bytes description)
     struct record_queue *made = NEW(struct record_queue);
     made->reading = OUTPUT_MEMORY;
     output_bytes(&made->reading, description.data, description.size);
-    pthread_mutexattr_t inheriting;
-    pthread_mutexattr_init(&inheriting);
-    pthread_mutexattr_setprotocol(&inheriting, PTHREAD_PRIO_INHERIT);
-    pthread_mutex_init(&made->lock, &inheriting);
-    pthread_mutexattr_destroy(&inheriting);
+    mutex_init_inheriting(&made->lock);
     sem_init(&made->arrived, 0, 0);
     sem_init(&made->room, 0, 0);
     /* This tells the reader that the description is complete. */

@@ -54,6 +54,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     probe(&table, ranges);
     function_ranges_destroy(ranges);
     unpack_sections(file);
-    elf_restore_segment_offsets(file);
+    elf_make_stand_in(file);
     return 0;
 }

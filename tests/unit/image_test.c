@@ -343,14 +343,13 @@ TEST(cached_program_across_threads)
     STORE(0);
     struct image *image = own_image(store, "/gone/../../program");
     const struct image_key *key = image_key_of(image);
-    AUTO_CLOSE int fd = open("/proc/self/exe", O_RDONLY);
-    assert_ok(cache_add_file("cache", fd, key->path, &key->build_id));
+    CLEANUP(elf_file_destroyp) struct elf_file *file = elf_file_open("/proc/self/exe");
+    assert_ok(cache_add_binary("cache", key->path, &key->build_id, file));
     assert_int_equal(access("cache/gone/_./_./program", F_OK), 0);
     parallel_for(4, look_up_everything, image);
     assert_null(image_symbols_missing(image));
 
     CLEANUP(symbol_table_deinit) struct symbol_table table = {0};
-    CLEANUP(elf_file_destroyp) struct elf_file *file = elf_file_open_fd(fd);
     uint64_t address;
     struct symbol variable;
     elf_add_symbols(file, SHT_SYMTAB, &table);
@@ -385,12 +384,12 @@ TEST(vmlinux_slides_into_place_unless_it_is_another_build)
 
 TEST(cache_refuses_links_and_changed_files)
 {
-    AUTO_CLOSE int fd = open("/proc/self/exe", O_RDONLY);
+    CLEANUP(elf_file_destroyp) struct elf_file *file = elf_file_open("/proc/self/exe");
     const struct build_id other = {4, {1, 2, 3, 4}};
-    assert_fails(cache_add_file("guarded", fd, "/program", &other), "changed");
+    assert_fails(cache_add_binary("guarded", "/program", &other, file), "changed");
     assert_int_equal(mkdir("elsewhere", 0700), 0);
     assert_int_equal(symlink("../elsewhere", "guarded/usr"), 0);
-    assert_fails(cache_add_file("guarded", fd, "/usr/program", &other), "--buildid-dir");
+    assert_fails(cache_add_binary("guarded", "/usr/program", &other, file), "--buildid-dir");
     assert_int_equal(rmdir("elsewhere"), 0);
 }
 

@@ -7,6 +7,7 @@
 #define USUAL_FREQUENCY 4000
 #define USUAL_BUFFER_KB 516
 #define FILES_FOR_EACH_CPU 256
+#define MEGABYTE (1 << 20)
 #define LOCKDOWN "the kernel is locked down"
 #define LOCKDOWN_REMEDY "boot with lockdown=integrity instead of confidentiality"
 
@@ -229,6 +230,26 @@ static struct finding check_container(const struct permissions *machine)
     return works(machine->in_container ? "this is one, without a CPU quota" : "this is not one");
 }
 
+static struct finding check_cache(const struct permissions *machine)
+{
+    const struct cache_usage *usage = &machine->cache;
+    if (!machine->cache_folder)
+        return missing("there is no home folder to keep it in", "set PERF_BUILDID_DIR");
+    AUTO_FREE char *linked = usage->linked_bytes
+                                 ? xasprintf(", and shares %.1f MB with other files",
+                                             (double)usage->linked_bytes / MEGABYTE)
+                                 : xstrdup("");
+    char *detail = xasprintf("%s takes %s%.1f MB%s", machine->cache_folder,
+                             usage->is_partial ? "at least " : "",
+                             (double)usage->own_bytes / MEGABYTE, linked);
+    if (usage->is_partial)
+        return limited_with(
+            detail,
+            xstrdup(
+                "this user cannot read all of it; set PERF_BUILDID_DIR to a folder of your own"));
+    return (struct finding){.detail = detail};
+}
+
 void diagnose(const struct permissions *permissions, finding_list *findings)
 {
     static const struct {
@@ -247,6 +268,7 @@ void diagnose(const struct permissions *permissions, finding_list *findings)
         {"buffers", check_buffers},
         {"open files", check_files},
         {"container", check_container},
+        {"build-id cache", check_cache},
     };
     for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
         vector_push(findings, checks[i].check(permissions));

@@ -157,4 +157,12 @@ void permissions_examine(struct permissions *permissions)
     examine_process(permissions);
     examine_tracefs(permissions);
     examine_limits(permissions);
+    permissions->cache_folder = cache_folder_path(NULL);
+    if (permissions->cache_folder)
+        permissions->cache = cache_measure(permissions->cache_folder);
+}
+
+void permissions_deinit(struct permissions *permissions)
+{
+    free(permissions->cache_folder);
 }

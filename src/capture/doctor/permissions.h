@@ -1,7 +1,7 @@
 /* What this machine lets this process observe. Finding out changes nothing and records nothing. */
 #pragma once
 
-#include "base/common.h"
+#include "image/store/cache.h"
 
 struct permissions {
     uint32_t uid;
@@ -19,6 +19,10 @@ struct permissions {
     uint64_t cpus, file_limit;
     uint64_t buffer_kb; /* the locked memory for each CPU's ring; UINT64_MAX without limit */
     uint64_t cpu_quota_percent; /* of one CPU; 0 without a quota */
+
+    char *cache_folder; /* NULL if there is no home */
+    struct cache_usage cache;
 };
 
 void permissions_examine(struct permissions *permissions);
+void permissions_deinit(struct permissions *permissions);

@@ -1,19 +1,35 @@
 #include "capture/sample/binaries.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "image/installed.h"
 #include "image/store/cache.h"
 
-#define MOST_OPEN_FILES 512
 /* Where an MMAP2 record has either its file's identity or its build id. */
 #define IDENTITY_OFFSET 40
 #define IDENTITY_SIZE 24
 
-/* The mapped file, by `id` if that is known and else by its inode, and its build id; or -1. */
-static int open_mapped(const struct side_record *side, struct build_id *id)
+struct opened_binary {
+    struct elf_file *file; /* NULL if it was not found */
+    char *path;            /* that led to it */
+};
+
+static void opened_binary_deinit(struct opened_binary *opened)
+{
+    elf_file_destroy(opened->file);
+    free(opened->path);
+}
+
+void binaries_init(struct binaries *binaries, struct warnings *warnings)
+{
+    *binaries = (struct binaries){.held = held_files_create(warnings), .last_sampled = -1};
+}
+
+/* The mapped file, by `id` if that is known and else by its inode. An installed file of the same
+ * build goes first, because holding that keeps no jail's mount busy. */
+static struct opened_binary open_mapped(const struct side_record *side, const struct build_id *id)
 {
     const struct mmap_record *mmap = &side->mmap;
     int pid = side->subject_pid;
@@ -21,33 +37,45 @@ static int open_mapped(const struct side_record *side, struct build_id *id)
     AUTO_FREE char *through_mapping = xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
                                                 mmap->start, mmap->start + mmap->size);
     AUTO_FREE char *program = xasprintf("/proc/%d/exe", pid);
-    const char *const paths[] = {through_root, through_mapping, program, mmap->path};
-    for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+    const char *const paths[] = {mmap->path, through_root, through_mapping, program, mmap->path};
+    for (size_t i = id->size && installed_inode(mmap->path) ? 0 : 1; i < ARRAY_SIZE(paths); i++) {
         AUTO_CLOSE int fd = file_open_regular(paths[i]);
         struct stat status;
-        struct build_id found;
-        if (fd < 0 || (!id->size && (fstat(fd, &status) || status.st_ino != mmap->inode)) ||
-            !build_id_of_file(fd, &found) || (id->size && !build_id_equal(id, &found)))
+        if (fd < 0 || (!id->size && (fstat(fd, &status) || status.st_ino != mmap->inode)))
             continue;
-        *id = found;
-        return take_fd(&fd);
+        CLEANUP(elf_file_destroyp) struct elf_file *file = elf_file_open_fd(fd);
+        if (file && (!id->size || build_id_equal(id, &file->build_id)))
+            return (struct opened_binary){TAKE(file), xstrdup(paths[i])};
     }
-    return -1;
+    return (struct opened_binary){0};
+}
+
+static struct build_id read_build_id(const struct side_record *side)
+{
+    const struct build_id unknown = {0};
+    CLEANUP(opened_binary_deinit) struct opened_binary opened = open_mapped(side, &unknown);
+    return opened.file ? opened.file->build_id : unknown;
+}
+
+/* What ran at the start is all seen at one instant. Later a file may have been written over. */
+static struct build_id find_build_id(struct binaries *binaries, const struct side_record *side)
+{
+    const struct mmap_record *mmap = &side->mmap;
+    if (side->time)
+        return read_build_id(side);
+    struct file_identity key = {(uint64_t)mmap->major << 32 | mmap->minor, mmap->inode,
+                                mmap->inode_generation};
+    struct identified_file *file = table_get(&binaries->identified, &key);
+    if (!file->known)
+        *file = (struct identified_file){key, read_build_id(side), true};
+    return file->id;
 }
 
 /* An old kernel gives no build id, and a new one gives none if the file's first page is not in
  * memory. The id then goes into the record in place of the inode. */
-static int identify(struct binaries *binaries, const struct side_record *side, struct build_id *id)
+static void identify(struct binaries *binaries, const struct side_record *side, struct build_id *id)
 {
-    const struct mmap_record *mmap = &side->mmap;
-    struct file_identity key = {(uint64_t)mmap->major << 32 | mmap->minor, mmap->inode,
-                                mmap->inode_generation};
-    struct identified_file *file = table_get(&binaries->identified, &key);
-    /* What ran at the start is all seen at one instant. Later a file may have been written over. */
-    bool reuse = file->known && !side->time;
-    int fd = reuse ? -1 : open_mapped(side, id);
-    *id = reuse ? file->id : *id;
-    *file = (struct identified_file){key, *id, true};
+    *id = find_build_id(binaries, side);
     if (id->size) {
         uint8_t *data = (uint8_t *)side->record.data, field[IDENTITY_SIZE] = {id->size};
         uint16_t misc = side->record.misc | PERF_RECORD_MISC_MMAP_BUILD_ID;
@@ -55,7 +83,6 @@ static int identify(struct binaries *binaries, const struct side_record *side, s
         memcpy(data + IDENTITY_OFFSET, field, sizeof field);
         memcpy(data + offsetof(struct perf_event_header, misc), &misc, sizeof misc);
     }
-    return fd;
 }
 
 void binaries_note_mapping(struct binaries *binaries, const struct side_record *side)
@@ -64,98 +91,58 @@ void binaries_note_mapping(struct binaries *binaries, const struct side_record *
     if (!(mmap->protection & PROT_EXEC) || mmap->path[0] != '/' ||
         (!mmap->build_id.size && !mmap->inode))
         return;
-    struct build_id id = {(uint8_t)mmap->build_id.size};
-    if (id.size)
-        memcpy(id.bytes, mmap->build_id.data, id.size);
-    AUTO_CLOSE int fd = id.size ? -1 : identify(binaries, side, &id);
-    if (!id.size)
+    struct image_key key = {
+        .path = mmap->path, .build_id.size = (uint8_t)mmap->build_id.size, .inode = mmap->inode};
+    if (key.build_id.size)
+        memcpy(key.build_id.bytes, mmap->build_id.data, key.build_id.size);
+    else
+        identify(binaries, side, &key.build_id);
+    struct mapper mapper = {side->subject_pid, mmap->start, mmap->start + mmap->size};
+    struct held_file *file = held_files_get(binaries->held, &key);
+    struct held_file *before = binary_users_add(&binaries->users, mapper.pid, mapper.start, file);
+    if (before)
+        held_files_remove_mapper(binaries->held, before, mapper.pid);
+    if (held_files_add_mapper(binaries->held, file, mapper) || !key.build_id.size)
         return;
-    pthread_mutex_lock(&binaries->lock);
-    uint32_t index = interner_add(&binaries->ids, id.bytes, id.size);
-    if (index == binaries->held.count)
-        vector_push(&binaries->held, (struct held_binary){id, xstrdup(mmap->path), -1});
-    struct held_binary *held = &binaries->held.items[index];
-    if (held->fd < 0 && binaries->open_files < MOST_OPEN_FILES) {
-        held->fd = fd >= 0 ? take_fd(&fd) : open_mapped(side, &id);
-        binaries->open_files += held->fd >= 0;
-    }
-    pthread_mutex_unlock(&binaries->lock);
-    if (!binaries->never_cached)
-        table_get(&binaries->uses, &((struct binary_use_key){side->subject_pid, index}));
-}
-
-static struct mapping_process *process_for(struct binaries *binaries, int32_t pid)
-{
-    uint64_t key = (uint32_t)pid;
-    return table_get(&binaries->processes, &key);
+    CLEANUP(opened_binary_deinit) struct opened_binary opened = open_mapped(side, &key.build_id);
+    if (opened.file)
+        held_files_hold(binaries->held, file, &opened.file->contents, opened.path, side->time);
 }
 
 void binaries_note_fork(struct binaries *binaries, const struct side_record *side)
 {
-    if (side->subject_pid != side->parent.pid && !binaries->never_cached)
-        process_for(binaries, side->subject_pid)->parent = side->parent.pid;
+    if (side->subject_pid == side->parent.pid)
+        return;
+    binary_users_add_child(&binaries->users, side->subject_pid, side->parent.pid);
+    /* The pid of a process that was forgotten has been used again. */
+    if (side->subject_pid == binaries->last_sampled)
+        binary_users_note_sample(&binaries->users, side->subject_pid);
 }
 
 void binaries_note_sampled_process(struct binaries *binaries, int32_t pid)
 {
-    if (!binaries->never_cached)
-        process_for(binaries, pid)->sampled = true;
+    binary_users_note_sample(&binaries->users, pid);
     binaries->last_sampled = pid;
-}
-
-int binaries_open(void *untyped, const struct build_id *id)
-{
-    struct binaries *binaries = untyped;
-    uint32_t index;
-    pthread_mutex_lock(&binaries->lock);
-    int fd = interner_find(&binaries->ids, id->bytes, id->size, &index)
-                 ? binaries->held.items[index].fd
-                 : -1;
-    pthread_mutex_unlock(&binaries->lock);
-    return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 3);
-}
-
-static void choose_wanted(struct binaries *binaries)
-{
-    /* A forked child runs its parent's binaries. */
-    for (size_t i = 0; i < binaries->processes.count; i++) {
-        struct mapping_process *process = &binaries->processes.items[i];
-        while (process->sampled && process->parent) {
-            int32_t parent = process->parent;
-            process->parent = 0;
-            process = process_for(binaries, parent);
-            process->sampled = true;
-        }
-    }
-    vector_for_each (use, &binaries->uses)
-        binaries->held.items[use->key.binary].wanted |=
-            process_for(binaries, use->key.pid)->sampled;
 }
 
 struct error *binaries_cache(struct binaries *binaries, const char *folder)
 {
-    choose_wanted(binaries);
-    vector_for_each (held, &binaries->held) {
-        if (!held->wanted)
+    binary_users_mark_wanted(&binaries->users);
+    struct held_file *file;
+    for (size_t i = 0; (file = held_files_at(binaries->held, i)); i++) {
+        if (!file->is_wanted)
             continue;
-        AUTO_CLOSE int reopened = held->fd < 0 ? file_open_regular(held->path) : -1;
-        int fd = held->fd < 0 ? reopened : held->fd;
-        struct build_id now;
-        if (fd >= 0 && build_id_of_file(fd, &now) && build_id_equal(&now, &held->id))
-            TRY(cache_add_file(folder, fd, held->path, &held->id));
+        CLEANUP(elf_file_destroyp) struct elf_file *held = held_files_lend(binaries->held, file);
+        TRY(cache_add_binary(folder, file->path, &file->id, held));
+        if (held)
+            mapped_file_evict(&held->contents, held->contents.bytes);
     }
     return NULL;
 }
 
 void binaries_deinit(struct binaries *binaries)
 {
-    vector_for_each (held, &binaries->held) {
-        closep(&held->fd);
-        free(held->path);
-    }
-    vector_deinit(&binaries->held);
-    interner_deinit(&binaries->ids);
-    table_deinit(&binaries->uses);
+    binary_users_deinit(&binaries->users);
+    held_files_destroy(binaries->held);
     table_deinit(&binaries->identified);
-    table_deinit(&binaries->processes);
 }

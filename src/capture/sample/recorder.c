@@ -62,8 +62,7 @@ struct error *recorder_open(const struct recorder_options *options, struct recor
     CLEANUP(recorder_destroyp) struct recorder *made = NEW(struct recorder);
     made->options = *options;
     made->description = made->saved_description = made->pending = OUTPUT_MEMORY;
-    made->binaries.last_sampled = -1;
-    made->binaries.never_cached = !options->fills_cache;
+    binaries_init(&made->binaries, options->warnings);
     TRY(sampling_prepare(&made->plan, options->specs, &options->sampling, options->target,
                          options->warnings));
     TRY(open_sampler(made));
@@ -344,8 +343,7 @@ struct bytes recorder_description(const struct recorder *recorder, bool as_saved
 
 void recorder_lend_binaries(struct recorder *recorder, struct image_options *options)
 {
-    options->open_binary = binaries_open;
-    options->open_binary_context = &recorder->binaries;
+    options->held = recorder->binaries.held;
 }
 
 static struct error *fill_cache(struct recorder *recorder)

@@ -15,7 +15,6 @@ struct recorder_options {
     event_spec_list *specs; /* may be empty; it is completed, and edited to say what was opened */
     struct sampling_options sampling;
     char **command_line; /* for the recording's header */
-    bool fills_cache;    /* recorder_fill_cache will be called */
     struct warnings *warnings;
 };
 

@@ -30,8 +30,8 @@ static void print_text(const finding_list *findings, struct output *output)
     }
 }
 
-static void print_json(const finding_list *findings, struct warnings *warnings,
-                       struct output *output)
+static void print_json(const finding_list *findings, const struct permissions *permissions,
+                       struct warnings *warnings, struct output *output)
 {
     struct json json = json_begin_document(output);
     json_begin_array(&json, "checks");
@@ -44,19 +44,24 @@ static void print_json(const finding_list *findings, struct warnings *warnings,
         json_end_object(&json);
     }
     json_end_array(&json);
+    json_begin_object(&json, "cache");
+    json_string(&json, "folder", permissions->cache_folder);
+    json_unsigned(&json, "bytes", permissions->cache.own_bytes);
+    json_unsigned(&json, "shared_bytes", permissions->cache.linked_bytes);
+    json_end_object(&json);
     json_end_document(&json, warnings);
 }
 
 static struct error *run(void *data, struct invocation *invocation)
 {
     const struct settings *settings = data;
-    struct permissions permissions;
+    CLEANUP(permissions_deinit) struct permissions permissions = {0};
     permissions_examine(&permissions);
     CLEANUP(findings_deinit) finding_list findings = {0};
     diagnose(&permissions, &findings);
     AUTO_OUTPUT struct output output = OUTPUT_STDOUT;
     if (settings->json)
-        print_json(&findings, invocation->warnings, &output);
+        print_json(&findings, &permissions, invocation->warnings, &output);
     else
         print_text(&findings, &output);
     return output_flush(&output);

@@ -97,7 +97,7 @@ const struct option save_option_rows[] = {
      "Compress with zstd, from 1 to 22.", parse_level, .implied = "1"},
     {OPTION_FLAG, 'q', "quiet", NULL, SAVE(quiet), "Do not say what was written."},
     {OPTION_FLAG, 'N', "no-buildid-cache", NULL, SAVE(no_cache),
-     "Do not copy the sampled binaries to the build-id cache."},
+     "Do not put the sampled binaries into the build-id cache."},
     {OPTION_FLAG, 'B', "no-buildid", NULL, SAVE(no_cache)},
     {OPTION_CALLBACK, 0, "switch-output", "WHEN", SAVE(saver),
      "Start another file at a size (100M), after a time (5m), or on SIGUSR2 (signal). Each can be "

@@ -173,6 +173,10 @@ struct elf_file *elf_file_create(struct mapped_file contents)
         return NULL;
     read_segments(file, segments);
     read_sections(file, sections, names_index);
+    file->header_tables[0] =
+        bytes_slice(contents.bytes, segments.offset, file->segments.count * segments.entry_size);
+    file->header_tables[1] =
+        bytes_slice(contents.bytes, sections.offset, file->sections.count * sections.entry_size);
     if (file->type == ET_REL)
         lay_out_module(file);
     find_build_id(file);
@@ -246,8 +250,20 @@ const struct elf_segment *elf_segment_at_offset(const struct elf_file *file, uin
     return NULL;
 }
 
+static struct bytes section_bytes_at(const struct elf_file *file, uint64_t address)
+{
+    vector_for_each (section, &file->sections) {
+        uint64_t inside = address - section->address;
+        if (section->flags & SHF_ALLOC && inside < section->bytes.size)
+            return bytes_slice(section->bytes, inside, section->bytes.size - inside);
+    }
+    return (struct bytes){0};
+}
+
 struct bytes elf_bytes_at_address(const struct elf_file *file, uint64_t address)
 {
+    if (file->stands_in)
+        return section_bytes_at(file, address);
     vector_for_each (segment, &file->segments) {
         uint64_t inside = address - segment->address;
         if (segment->type == PT_LOAD && inside < segment->file_size)
@@ -257,9 +273,22 @@ struct bytes elf_bytes_at_address(const struct elf_file *file, uint64_t address)
     return (struct bytes){0};
 }
 
-/* Linkers put a segment at the first free offset that agrees with its address within a page. */
-void elf_restore_segment_offsets(struct elf_file *file)
+/* objcopy empties the segments of a debug file, while eu-strip and our cache leave them alone. */
+static bool has_original_segments(const struct elf_file *file)
 {
+    vector_for_each (segment, &file->segments) {
+        if (segment->type == PT_LOAD && segment->flags & PF_X)
+            return segment->file_size == segment->memory_size;
+    }
+    return false;
+}
+
+/* Linkers put a segment at the first free offset that agrees with its address within a page. */
+void elf_make_stand_in(struct elf_file *file)
+{
+    file->stands_in = true;
+    if (has_original_segments(file))
+        return;
     uint64_t next = 0;
     vector_for_each (segment, &file->segments) {
         if (segment->type != PT_LOAD)

@@ -29,7 +29,9 @@ struct elf_file {
     uint64_t entry;
     VECTOR(struct elf_section) sections;
     VECTOR(struct elf_segment) segments;
+    struct bytes header_tables[2]; /* of the segments and the sections */
     struct build_id build_id;
+    bool stands_in; /* for a lost binary, so its segments do not describe its own contents */
 };
 
 /* Takes `contents` in any case. NULL unless they are ELF. */
@@ -48,11 +50,10 @@ bool elf_has_dwarf(const struct elf_file *file);
 struct bytes elf_linked_strings(const struct elf_file *file, const struct elf_section *section);
 /* The segment that loads this file offset, else NULL. */
 const struct elf_segment *elf_segment_at_offset(const struct elf_file *file, uint64_t offset);
-/* From a link address to the end of its segment. */
+/* From a link address to the end of its segment; in a stand-in, of its section. */
 struct bytes elf_bytes_at_address(const struct elf_file *file, uint64_t address);
-/* For a debug file that stands in for a lost binary: works out where the binary had each segment.
- */
-void elf_restore_segment_offsets(struct elf_file *file);
+/* Lets a debug file stand in for a lost binary: works out where the binary had each segment. */
+void elf_make_stand_in(struct elf_file *file);
 
 bool build_id_in_notes(struct bytes notes, bool swap, struct build_id *id);
 

@@ -6,7 +6,7 @@
 
 #define MOST_MINI_DEBUG_SIZE ((size_t)512 << 20)
 
-/* The file whose segments turn offsets into link addresses. */
+/* The binary, or the debug file that stands in for it. */
 static const struct elf_file *layout_of(struct image *image)
 {
     const struct elf_file *file = image_file(image);
@@ -31,14 +31,14 @@ static const struct elf_file *file_with_all_symbols(struct image *image)
     const struct elf_file *debug = image_debug_file(image);
     if (elf_section_of_type(debug, SHT_SYMTAB))
         return debug;
-    image->mini_debug = open_mini_debug(file);
+    image->mini_debug = open_mini_debug(layout_of(image));
     return image->mini_debug;
 }
 
 void binary_load_symbols(struct image *image)
 {
-    const struct elf_file *file = image_file(image), *full = file_with_all_symbols(image);
-    if (!file && !full) {
+    const struct elf_file *file = layout_of(image), *full = file_with_all_symbols(image);
+    if (!image_file(image) && !full && !elf_section_of_type(file, SHT_DYNSYM)) {
         image->symbols_problem = image->file_problem;
         if (image->file_differs)
             warnings_add(image->store->warnings, "changed-binary",
@@ -62,7 +62,7 @@ static bool find_range(struct image *image, uint64_t address, struct interval *r
                        const char **name)
 {
     if (once_begin(&image->ranges_once)) {
-        image->ranges = function_ranges_create(image_file(image), image->key.name);
+        image->ranges = function_ranges_create(layout_of(image), image->key.name);
         once_end(&image->ranges_once);
     }
     return image->ranges && function_ranges_find(image->ranges, address, range, name);

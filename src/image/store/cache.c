@@ -1,26 +1,36 @@
-/* An entry is the folder PATH/ID, which holds "elf", "vdso" or "kallsyms", and a link to it from
- * .build-id/xx/REST. A module's entry holds its own lines of kallsyms, which perf does not use. */
+/* An entry is the folder PATH/ID, which holds "elf", "debug", "vdso" or "kallsyms", and a link to
+ * it from .build-id/xx/REST. A module's entry holds its own lines of kallsyms, which perf does not
+ * use. */
 #include "image/store/cache.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/fs.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
+#include <sys/xattr.h>
 
 #include "base/destination.h"
 #include "base/file.h"
 #include "host/kallsyms_lines.h"
+#include "image/elf/elf_copy.h"
+#include "image/installed.h"
 #include "image/kernel/kallsyms.h"
 #include "image/kernel/running.h"
 
 #define MOST_COPY_STEP ((size_t)1 << 30)
+#define LARGEST_INSTALLED_COPY ((size_t)1 << 20)
 
-/* What to store: the file open at `fd`, or if that is negative, `bytes`. */
+/* What to store. `make` creates the file `name` in the entry's folder, and gives 0 or an errno. */
 struct contents {
+    int (*make)(const struct contents *contents, int folder, const char *name);
+    const char *leaf;
+    const struct elf_file *file; /* NULL for plain bytes */
     int fd;
     struct bytes bytes;
 };
@@ -77,6 +87,14 @@ static bool has_entry(const char *folder, const struct build_id *id, const char 
     return !stat(path, &status) && status.st_size;
 }
 
+/* A hard link changes with its file, so an entry may no longer be what its name says. */
+static bool has_build(const char *folder, const struct build_id *id, const char *leaf)
+{
+    AUTO_FREE char *path = path_by_id(folder, id, leaf);
+    CLEANUP(elf_file_destroyp) struct elf_file *file = elf_file_open(path);
+    return file && build_id_equal(&file->build_id, id);
+}
+
 /* Opens the folder `path` below `base`, making what is missing and following no link. */
 static int open_below(int base, const char *path)
 {
@@ -102,37 +120,82 @@ static struct error *open_cache(const char *folder, int *fd)
     return *fd < 0 ? error_system(errno, "cannot create the build-id cache %s", folder) : NULL;
 }
 
-static int copy_contents(int to, struct contents contents)
+static int create_in(int folder, const char *name)
 {
-    if (contents.fd < 0)
-        return write_fully(to, contents.bytes.data, contents.bytes.size);
-    if (!ioctl(to, FICLONE, contents.fd))
-        return 0;
+    return openat(folder, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+}
+
+/* Takes `fd`. A network file system may report a failed write only now. */
+static int finish_file(int fd, int number)
+{
+    return close(fd) && !number ? errno : number;
+}
+
+static int make_from_bytes(const struct contents *contents, int folder, const char *name)
+{
+    int fd = create_in(folder, name);
+    return fd < 0 ? errno
+                  : finish_file(fd, write_fully(fd, contents->bytes.data, contents->bytes.size));
+}
+
+static int make_reflink(const struct contents *contents, int folder, const char *name)
+{
+    int fd = create_in(folder, name);
+    return fd < 0 ? errno : finish_file(fd, ioctl(fd, FICLONE, contents->fd) ? errno : 0);
+}
+
+static int make_hard_link(const struct contents *contents, int folder, const char *name)
+{
+    AUTO_FREE char *source = xasprintf("/proc/self/fd/%d", contents->fd);
+    return linkat(AT_FDCWD, source, folder, name, AT_SYMLINK_FOLLOW) ? errno : 0;
+}
+
+static int send_all(int to, int from)
+{
     for (off_t position = 0;;) {
-        ssize_t count = sendfile(to, contents.fd, &position, MOST_COPY_STEP);
+        ssize_t count = sendfile(to, from, &position, MOST_COPY_STEP);
         if (count <= 0 && (!count || errno != EINTR))
             return count ? errno : 0;
     }
 }
 
-/* 0 or an errno; ESTALE if the copy turns out not to have the id `expected`. */
-static int write_file(int folder, const char *leaf, struct contents contents,
-                      const struct build_id *expected)
+static int make_copy(const struct contents *contents, int folder, const char *name)
 {
-    AUTO_FREE char *temporary = xasprintf(".%s.%d.part", leaf, gettid());
+    int fd = create_in(folder, name);
+    return fd < 0 ? errno : finish_file(fd, send_all(fd, contents->fd));
+}
+
+static int make_sparse_copy(const struct contents *contents, int folder, const char *name)
+{
+    int fd = create_in(folder, name);
+    return fd < 0 ? errno : finish_file(fd, elf_copy_sparsely(contents->file, fd, 0, NULL));
+}
+
+static int make_symbols(const struct contents *contents, int folder, const char *name)
+{
+    int fd = create_in(folder, name);
+    return fd < 0 ? errno : finish_file(fd, elf_copy_symbols(contents->file, fd));
+}
+
+static bool is_build(int folder, const char *name, const struct build_id *id)
+{
+    AUTO_CLOSE int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    struct build_id found;
+    return fd >= 0 && build_id_of_file(fd, &found) && build_id_equal(&found, id);
+}
+
+/* 0 or an errno; ESTALE if a binary turns out not to have this id. */
+static int write_file(int folder, const struct contents *contents, const struct build_id *id)
+{
+    AUTO_FREE char *temporary = xasprintf(".%s.%d.part", contents->leaf, gettid());
     unlinkat(folder, temporary, 0);
-    AUTO_CLOSE int fd = openat(folder, temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return errno;
-    int number = copy_contents(fd, contents);
-    struct build_id copied;
-    if (!number && expected &&
-        !(build_id_of_file(fd, &copied) && build_id_equal(&copied, expected)))
+    int number = contents->make(contents, folder, temporary);
+    if (!number && contents->file && !is_build(folder, temporary, id))
         number = ESTALE;
-    if (!number && (close(take_fd(&fd)) || renameat(folder, temporary, folder, leaf)))
+    if (!number && renameat(folder, temporary, folder, contents->leaf))
         number = errno;
-    if (number)
-        unlinkat(folder, temporary, 0);
+    /* A rename onto another name of the same file leaves both. */
+    unlinkat(folder, temporary, 0);
     return number;
 }
 
@@ -156,13 +219,13 @@ static int link_entry(int cache, const char *entry, const struct build_id *id)
 }
 
 static struct error *store(const char *folder, const char *path, const struct build_id *id,
-                           const char *leaf, struct contents contents)
+                           struct contents contents)
 {
     AUTO_CLOSE int cache = -1;
     TRY(open_cache(folder, &cache));
     AUTO_FREE char *name = cache_entry_name(path, id);
     AUTO_CLOSE int entry = open_below(cache, name);
-    int number = entry < 0 ? errno : write_file(entry, leaf, contents, contents.fd < 0 ? NULL : id);
+    int number = entry < 0 ? errno : write_file(entry, &contents, id);
     if (!number)
         number = link_entry(cache, name, id);
     if (number == ESTALE)
@@ -173,13 +236,64 @@ static struct error *store(const char *folder, const char *path, const struct bu
     return NULL;
 }
 
-struct error *cache_add_file(const char *folder, int fd, const char *path,
-                             const struct build_id *id)
+static struct error *store_bytes(const char *folder, const char *path, const struct build_id *id,
+                                 const char *leaf, struct bytes bytes)
+{
+    return store(folder, path, id,
+                 (struct contents){.make = make_from_bytes, .leaf = leaf, .bytes = bytes});
+}
+
+static bool belongs_to(const char *folder, const char *name, uid_t owner)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
+    struct stat status;
+    return !stat(path, &status) && status.st_uid == owner;
+}
+
+/* A link would keep a privileged program alive after its upgrade. In another user's folder, a
+ * chown -R would give the installed file away. And overlayfs copies a file in order to link it. */
+static bool may_hard_link(const char *cache, int fd)
+{
+    struct stat status;
+    struct statfs system;
+    return !fstat(fd, &status) && (status.st_mode & (S_ISUID | S_ISGID | S_IROTH)) == S_IROTH &&
+           fgetxattr(fd, "security.capability", NULL, 0) < 0 &&
+           belongs_to(cache, ".", status.st_uid) && belongs_to(cache, "..", status.st_uid) &&
+           !fstatfs(fd, &system) && system.f_type != OVERLAYFS_SUPER_MAGIC;
+}
+
+/* Stores the file that is at its path in the cheapest way that is safe. */
+static struct error *store_file(const char *cache, const char *path, const struct build_id *id,
+                                const struct elf_file *file, int fd)
+{
+    struct contents contents = {.make = make_reflink, .leaf = "elf", .file = file, .fd = fd};
+    if (!error_discard(store(cache, path, id, contents)))
+        return NULL;
+    bool is_installed = installed_is_open_at(path, fd);
+    contents.make = make_hard_link;
+    if (is_installed && may_hard_link(cache, fd) &&
+        !error_discard(store(cache, path, id, contents)))
+        return NULL;
+    contents.make = make_copy;
+    if (!is_installed || file->contents.bytes.size <= LARGEST_INSTALLED_COPY ||
+        !file->sections.count)
+        return store(cache, path, id, contents);
+    contents = (struct contents){.make = make_symbols, .leaf = "debug", .file = file};
+    return has_build(cache, id, "debug") ? NULL : store(cache, path, id, contents);
+}
+
+struct error *cache_add_binary(const char *folder, const char *path, const struct build_id *id,
+                               const struct elf_file *held)
 {
     AUTO_FREE char *cache = cache_folder_path(folder);
-    if (!cache || id->size < 2 || has_entry(cache, id, "elf"))
+    if (!cache || id->size < 2 || has_build(cache, id, "elf"))
         return NULL;
-    return store(cache, path, id, "elf", (struct contents){fd});
+    AUTO_CLOSE int fd = file_open_regular(path);
+    CLEANUP(elf_file_destroyp) struct elf_file *present = fd < 0 ? NULL : elf_file_open_fd(fd);
+    if (present && build_id_equal(&present->build_id, id))
+        return store_file(cache, path, id, present, fd);
+    struct contents contents = {.make = make_sparse_copy, .leaf = "elf", .file = held};
+    return held ? store(cache, path, id, contents) : NULL;
 }
 
 struct error *cache_add_running_vdso(const char *folder)
@@ -188,8 +302,7 @@ struct error *cache_add_running_vdso(const char *folder)
     CLEANUP(elf_file_destroyp) struct elf_file *vdso = running_vdso_open();
     if (!cache || !vdso || !vdso->build_id.size || has_entry(cache, &vdso->build_id, "vdso"))
         return NULL;
-    return store(cache, "[vdso]", &vdso->build_id, "vdso",
-                 (struct contents){-1, vdso->contents.bytes});
+    return store_bytes(cache, "[vdso]", &vdso->build_id, "vdso", vdso->contents.bytes);
 }
 
 struct uncached_module {
@@ -218,8 +331,7 @@ static struct error *store_modules(const char *cache, const module_list *modules
         const struct kallsyms_module *found = kallsyms_module(kallsyms, module->running.name);
         /* An entry is made even for one without symbols, so that it is not tried at every run. */
         struct bytes lines = found ? found->lines : (struct bytes){(const uint8_t *)"\n", 1};
-        TRY(store(cache, module->running.name, &module->id, "kallsyms",
-                  (struct contents){-1, lines}));
+        TRY(store_bytes(cache, module->running.name, &module->id, "kallsyms", lines));
     }
     return NULL;
 }
@@ -239,6 +351,6 @@ struct error *cache_add_running_kernel(const char *folder)
     if (!mapped_file_open(&contents, RUNNING_KALLSYMS))
         return error_system(errno, "cannot read " RUNNING_KALLSYMS);
     if (!has_kernel)
-        TRY(store(cache, KERNEL_NAME, &id, "kallsyms", (struct contents){-1, contents.bytes}));
+        TRY(store_bytes(cache, KERNEL_NAME, &id, "kallsyms", contents.bytes));
     return modules.count ? store_modules(cache, &modules, contents) : NULL;
 }

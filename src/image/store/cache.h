@@ -1,15 +1,15 @@
-/* The build-id cache, in perf's layout, so that each tool finds what the other stored. Entries are
- * copies or reflinks, never hard links: a file that is overwritten in place would change those. */
+/* The build-id cache, in perf's layout, so that each tool finds what the other stored. A binary's
+ * entry is a reflink or a copy. That of an installed one, which is never written over, may also be
+ * a hard link, or hold its symbols alone. Whoever uses an entry checks its build id. */
 #pragma once
 
-#include "image/image.h"
-#include "image/mapped_file.h"
+#include "image/elf/elf_file.h"
 
-/* `folder` is NULL for the default. An entry that is already there costs one stat. */
+/* `folder` is NULL for the default. */
 
-/* Stores the ELF file open at `fd`, which had this path when it was mapped. */
-MUST_CHECK struct error *cache_add_file(const char *folder, int fd, const char *path,
-                                        const struct build_id *id);
+/* Stores the binary with this id: the one at `path`, or else `held`, which may be NULL. */
+MUST_CHECK struct error *cache_add_binary(const char *folder, const char *path,
+                                          const struct build_id *id, const struct elf_file *held);
 /* Stores this boot's kallsyms, modules included, and this kernel's vDSO. */
 MUST_CHECK struct error *cache_add_running_kernel(const char *folder);
 MUST_CHECK struct error *cache_add_running_vdso(const char *folder);
@@ -21,3 +21,12 @@ bool cache_open_entry(const char *folder, const struct build_id *id, const char 
                       struct mapped_file *contents);
 /* Where an entry lies in the cache, "usr/bin/ls/ID", for the caller to free. */
 char *cache_entry_name(const char *path, const struct build_id *id);
+
+struct cache_usage {
+    uint64_t own_bytes;    /* on the disk, which deleting the cache would free */
+    uint64_t linked_bytes; /* in hard links to files that have a name elsewhere too */
+    bool is_partial;       /* some of it could not be read */
+};
+
+/* `folder` is a path, which need not exist. */
+struct cache_usage cache_measure(const char *folder);

@@ -12,6 +12,7 @@
 #include "image/store/archive.h"
 #include "image/store/cache.h"
 #include "image/store/debuginfod.h"
+#include "image/store/held_files.h"
 #include "image/store/store.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
@@ -124,10 +125,9 @@ static bool is_recorded_inode(const struct image *image, int fd)
            (uint32_t)generation == (uint32_t)key->inode_generation;
 }
 
-static struct elf_file *open_recorded_path(struct image *image)
+static struct elf_file *open_recorded_path(struct image *image, const char *path)
 {
     const struct image_key *key = &image->key;
-    AUTO_FREE char *path = xasprintf("%s%s", symfs(image), key->path);
     AUTO_CLOSE int fd = key->path[0] == '/' ? file_open_regular(path) : -1;
     if (fd < 0) {
         image->file_problem = "the file is missing or unreadable; bring it with 'stint archive' "
@@ -150,18 +150,18 @@ static struct elf_file *open_recorded_path(struct image *image)
 static void find_binary(struct search *search)
 {
     struct image *image = search->image;
-    /* The cache goes first because nothing overwrites its files while they are mapped. */
+    /* The cache goes first because a rebuild does not overwrite its files. */
     consider_cached(search, "elf");
-    const struct image_options *options = &image->store->options;
-    AUTO_CLOSE int held = !search->best && search->id.size && options->open_binary
-                              ? options->open_binary(options->open_binary_context, &search->id)
-                              : -1;
-    if (held >= 0)
-        consider(search, elf_file_open_fd(held), NULL);
-    if (!search->id.size)
-        search->best = open_recorded_path(image);
-    else if (!elf_has_dwarf(search->best))
-        consider(search, open_recorded_path(image), NULL);
+    struct held_files *held = image->store->options.held;
+    if (held && !search->best && search->id.size)
+        consider(search, held_files_lend(held, held_files_get(held, &image->key)), NULL);
+    AUTO_FREE char *path = xasprintf("%s%s", symfs(image), image->key.path);
+    if (!search->id.size) {
+        search->best = open_recorded_path(image, path);
+        search->best_path = TAKE(path);
+    } else if (!elf_has_dwarf(search->best)) {
+        consider(search, open_recorded_path(image, path), path);
+    }
     if (!search->best)
         consider_server(search, DEBUGINFOD_EXECUTABLE);
 }
@@ -207,6 +207,17 @@ static void find_vmlinux(struct search *search)
     consider_path(search, "%s/lib/modules/%s/build/vmlinux", symfs(image), system.release);
 }
 
+/* The best file. During a capture, one that was found by a path must not stay mapped for good. */
+static struct elf_file *hand_over(const struct search *search)
+{
+    const struct image *image = search->image;
+    struct held_files *held = image->store->options.held;
+    if (held && search->best && search->best_path && image->key.kind == IMAGE_FILE)
+        held_files_adopt(held, held_files_get(held, &image->key), &search->best->contents,
+                         search->best_path);
+    return search->best;
+}
+
 const struct elf_file *image_file(struct image *image)
 {
     if (!once_begin(&image->file_once))
@@ -219,7 +230,7 @@ const struct elf_file *image_file(struct image *image)
         find_vdso(&search);
     else if (image->key.kind == IMAGE_KERNEL)
         find_vmlinux(&search);
-    image->file = search.best;
+    image->file = hand_over(&search);
     free(search.best_path);
     once_end(&image->file_once);
     return image->file;
@@ -260,8 +271,8 @@ const struct elf_file *image_debug_file(struct image *image)
         consider_server(&search, DEBUGINFOD_DEBUG_FILE);
     }
     if (search.best && !file)
-        elf_restore_segment_offsets(search.best);
-    image->debug = search.best;
+        elf_make_stand_in(search.best);
+    image->debug = hand_over(&search);
     image->debug_path = search.best_path;
     once_end(&image->debug_once);
     return image->debug;
@@ -288,6 +299,7 @@ struct elf_file *image_open_shared_debug_file(struct image *image, const struct 
     consider_debug_folders(&search);
     if (!search.best)
         consider_server(&search, DEBUGINFOD_DEBUG_FILE);
+    struct elf_file *shared = hand_over(&search);
     free(search.best_path);
-    return search.best;
+    return shared;
 }

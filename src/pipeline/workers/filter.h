@@ -12,8 +12,6 @@ struct filter {
     const char *time;
 };
 
-typedef VECTOR(struct interval) interval_list;
-
 struct location;
 struct thread;
 struct catalog;
