@@ -49,13 +49,21 @@ struct error *path_resolve_trusted(const char *path, char **resolved)
     return NULL;
 }
 
-static int open_temporary(struct destination *destination, mode_t mode)
+bool path_is_pinned(const char *path)
+{
+    AUTO_FREE char *folder = path_folder(path);
+    struct statx status;
+    return !statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, 0, &status) &&
+           (status.stx_attributes & STATX_ATTR_MOUNT_ROOT || eaccess(folder, W_OK));
+}
+
+static int open_temporary(struct destination *destination)
 {
     const char *base = path_base_name(destination->path);
     for (int attempt = 0;; attempt++) {
         AUTO_FREE char *name = xasprintf("%.*s.%.200s.%d-%d.part", (int)(base - destination->path),
                                          destination->path, base, getpid(), attempt);
-        int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+        int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, PRIVATE_FILE_MODE);
         if (fd >= 0)
             destination->temporary = TAKE(name);
         if (fd >= 0 || errno != EEXIST || attempt == 100)
@@ -63,8 +71,29 @@ static int open_temporary(struct destination *destination, mode_t mode)
     }
 }
 
-struct error *destination_open(struct destination *destination, const char *path, int fallback_fd,
-                               mode_t mode)
+/* The path has been resolved, so a link at its end has been planted since, or else is one of those
+ * in /proc, whose file someone else opened for us and chose the mode of. */
+static int open_in_place(const char *path, int flags)
+{
+    AUTO_FREE char *folder = path_folder(path);
+    if (is_in_proc(folder))
+        return open(path, O_WRONLY | O_CLOEXEC | flags, PRIVATE_FILE_MODE);
+    int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | flags, PRIVATE_FILE_MODE);
+    struct stat status;
+    /* This fails for a file of another user, who has let us write it and may read it anyway. */
+    if (fd >= 0 && !fstat(fd, &status) && S_ISREG(status.st_mode))
+        fchmod(fd, PRIVATE_FILE_MODE);
+    return fd;
+}
+
+static struct error *adopt(struct destination *destination, int fd, const char *typed_path)
+{
+    destination->output = OUTPUT_FD(fd, destination->path);
+    destination->output.truncates = destination->kind == DESTINATION_FILE_IN_PLACE;
+    return fd < 0 ? error_system(errno, "cannot write to %s", typed_path) : NULL;
+}
+
+struct error *destination_open(struct destination *destination, const char *path, int fallback_fd)
 {
     bool dash = path && !strcmp(path, "-");
     destination->output = dash || fallback_fd == STDOUT_FILENO ? OUTPUT_STDOUT : OUTPUT_STDERR;
@@ -72,11 +101,20 @@ struct error *destination_open(struct destination *destination, const char *path
         return NULL;
     TRY(path_resolve_trusted(path, &destination->path));
     struct stat status;
-    bool in_place = !lstat(destination->path, &status) && !S_ISREG(status.st_mode);
-    int fd = in_place ? open(destination->path, O_WRONLY | O_APPEND | O_CLOEXEC)
-                      : open_temporary(destination, mode);
-    destination->output = OUTPUT_FD(fd, destination->path);
-    return fd < 0 ? error_system(errno, "cannot write to %s", path) : NULL;
+    if (!lstat(destination->path, &status) && !S_ISREG(status.st_mode))
+        return adopt(destination, open_in_place(destination->path, O_APPEND), path);
+    if (path_is_pinned(destination->path)) {
+        destination->kind = DESTINATION_FILE_IN_PLACE;
+        return adopt(destination, open_in_place(destination->path, 0), path);
+    }
+    destination->kind = DESTINATION_NEW_FILE;
+    return adopt(destination, open_temporary(destination), path);
+}
+
+struct error *destination_open_to_append(struct destination *destination, const char *path)
+{
+    TRY(path_resolve_trusted(path, &destination->path));
+    return adopt(destination, open_in_place(destination->path, O_CREAT | O_APPEND), path);
 }
 
 struct error *destination_publish(struct destination *destination)
@@ -84,6 +122,7 @@ struct error *destination_publish(struct destination *destination)
     if (destination->temporary && rename(destination->temporary, destination->path))
         return error_system(errno, "cannot create %s", destination->path);
     free(TAKE(destination->temporary));
+    destination->published = true;
     return NULL;
 }
 
@@ -97,11 +136,16 @@ struct error *destination_finish(struct destination *destination)
 
 void destination_deinit(struct destination *destination)
 {
+    struct output *output = &destination->output;
+    if (destination->kind == DESTINATION_FILE_IN_PLACE && !destination->published &&
+        output->flushed)
+        (void)!ftruncate(output->fd, 0);
     if (destination->path)
-        closep(&destination->output.fd);
+        closep(&output->fd);
     if (destination->temporary)
         unlink(destination->temporary);
-    output_deinit(&destination->output);
-    free(TAKE(destination->path));
-    free(TAKE(destination->temporary));
+    output_deinit(output);
+    free(destination->path);
+    free(destination->temporary);
+    *destination = (struct destination){0};
 }

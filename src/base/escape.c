@@ -136,3 +136,26 @@ void escape_xml(struct output *output, const char *text)
             output_printf(output, "&#%d;", *text++);
     }
 }
+
+void quote_cell(struct output *output, const char *escaped, const char *separator)
+{
+    /* Some spreadsheets part a CSV file at semicolons too. */
+    bool quoted = strpbrk(escaped, strcmp(separator, ",") ? "\"" : "\";") ||
+                  (*separator && strstr(escaped, separator));
+    output_string(output, quoted ? "\"" : "");
+    if (*escaped && strchr("=+-@", *escaped))
+        output_printf(output, "\\x%02x", *escaped++);
+    for (const char *found; (found = strchr(escaped, '"')); escaped = found + 1) {
+        output_bytes(output, escaped, (size_t)(found - escaped));
+        output_string(output, "\"\"");
+    }
+    output_string(output, escaped);
+    output_string(output, quoted ? "\"" : "");
+}
+
+void escape_cell(struct output *output, const char *text, const char *separator)
+{
+    AUTO_OUTPUT struct output escaped = OUTPUT_MEMORY;
+    escape_text(&escaped, text);
+    quote_cell(output, output_as_string(&escaped), separator);
+}

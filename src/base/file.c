@@ -135,6 +135,12 @@ const char *path_base_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
+char *path_folder(const char *path)
+{
+    size_t length = (size_t)(path_base_name(path) - path);
+    return length ? xstrndup(path, length) : xstrdup(".");
+}
+
 struct error *file_open_scratch(int *fd)
 {
     const char *chosen = getenv("TMPDIR");

@@ -54,5 +54,7 @@ MUST_CHECK struct error *file_list_folder(const char *path, string_list *names);
 int file_open_regular(const char *path);
 /* The part of `path` after its last slash. */
 const char *path_base_name(const char *path);
+/* The folder that holds `path`, for the caller to free. */
+char *path_folder(const char *path);
 /* A nameless file in TMPDIR, or /var/tmp, for data too large for memory. */
 MUST_CHECK struct error *file_open_scratch(int *fd);

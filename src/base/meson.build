@@ -2,6 +2,7 @@ library_sources += files(
   'arch.c',
   'arena.c',
   'destination.c',
+  'destination_lock.c',
   'error.c',
   'escape.c',
   'figure.c',

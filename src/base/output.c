@@ -1,5 +1,6 @@
 #include "base/output.h"
 
+#include <errno.h>
 #include <stdio.h>
 
 #include "base/file.h"
@@ -15,6 +16,9 @@ void output_deinit(struct output *output)
 
 static void write_out(struct output *output, const void *data, size_t size)
 {
+    if (output->truncates && ftruncate(output->fd, 0))
+        output->failure = errno;
+    output->truncates = false;
     if (!output->failure)
         output->failure = write_fully(output->fd, data, size);
     output->flushed += size;

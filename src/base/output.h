@@ -13,6 +13,7 @@ struct output {
     int fd;           /* -1 keeps everything in `data` */
     const char *name; /* for errors; borrowed */
     int failure;      /* errno of the first failed write */
+    bool truncates;   /* the file is emptied just before the first write */
     uint64_t flushed; /* bytes that have left `data` */
 };
 

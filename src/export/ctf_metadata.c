@@ -54,7 +54,7 @@ struct error *ctf_metadata_write(const char *folder, const struct ctf_dialect *d
 {
     AUTO_FREE char *path = xasprintf("%s/metadata", folder);
     CLEANUP(destination_deinit) struct destination file = {0};
-    TRY(destination_open(&file, path, -1, 0600));
+    TRY(destination_open(&file, path, -1));
     output_string(&file.output, "/* CTF 1.8 */\n\n");
     ctf_declare_types(&file.output);
     declare_host(dialect, info, &file.output);

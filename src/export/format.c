@@ -1,6 +1,7 @@
 #include "export/format.h"
 
 #include "base/suggest.h"
+#include "export/arguments.h"
 
 const struct export_format *const export_formats[] = {
 #define FORMAT(name) &name##_format,
@@ -41,6 +42,8 @@ struct error *export_for_each_recording(const struct export_job *job,
     vector_for_each (path, job->paths) {
         CLEANUP(recording_destroyp) struct recording *recording = NULL;
         TRY(recording_open(job->catalog, *path, job->force, &recording));
+        if (!job->options->arguments)
+            arguments_hide(&recording->info);
         TRY(use(context, recording));
     }
     return NULL;

@@ -33,6 +33,7 @@ struct export_options {
     bool tod;           /* wall-clock time */
     bool open;          /* the command then shows the file in a browser */
     bool locks;         /* the spans are lock waits */
+    bool arguments;     /* keep the traced programs' arguments; every format obeys this */
 };
 
 struct export_job {
@@ -72,7 +73,8 @@ extern const struct export_format *const export_formats[];
 /* `name` may be NULL, for the error that lists the formats. */
 MUST_CHECK struct error *export_format_find(const char *name, const struct export_format **format);
 
-/* Opens each of the job's recordings in turn, and closes it after `use`. */
+/* Opens each of the job's recordings in turn, without its programs' arguments unless the job
+ * wants them, and closes it after `use`. */
 MUST_CHECK struct error *
 export_for_each_recording(const struct export_job *job,
                           struct error *(*use)(void *context, struct recording *recording),

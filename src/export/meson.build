@@ -6,6 +6,7 @@ library_sources += custom_target(
 )
 
 library_sources += files(
+  'arguments.c',
   'chrome.c',
   'ctf.c',
   'ctf_class.c',

@@ -104,22 +104,10 @@ static void end_row(struct row_writer *writer)
     output_string(writer->output, writer->is_csv ? "\n" : "}\n");
 }
 
-/* Moves the scratch text, which has no control characters, into a CSV cell. A spreadsheet would run
- * a cell that starts like a formula. */
+/* Moves the scratch text, which has no control characters, into a CSV cell. */
 static void quote_scratch(struct row_writer *writer)
 {
-    struct output *output = writer->output;
-    const char *text = output_as_string(&writer->scratch);
-    bool quoted = strpbrk(text, ",\";") != NULL;
-    output_string(output, quoted ? "\"" : "");
-    if (*text && strchr("=+-@", *text))
-        output_printf(output, "\\x%02x", *text++);
-    for (const char *found; (found = strchr(text, '"')); text = found + 1) {
-        output_bytes(output, text, (size_t)(found - text));
-        output_string(output, "\"\"");
-    }
-    output_string(output, text);
-    output_string(output, quoted ? "\"" : "");
+    quote_cell(writer->output, output_as_string(&writer->scratch), ",");
     writer->scratch.size = 0;
 }
 

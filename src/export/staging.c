@@ -34,17 +34,35 @@ struct error *staging_open(struct staging *staging, const char *path)
     for (size_t end = strlen(staging->path); end > 1 && staging->path[end - 1] == '/'; end--)
         staging->path[end - 1] = '\0';
     const char *base = path_base_name(staging->path);
-    AUTO_FREE char *name =
-        xasprintf("%.*s.%.200s.part-XXXXXX", (int)(base - staging->path), staging->path, base);
+    staging->is_inside = path_is_pinned(staging->path);
+    AUTO_FREE char *name = staging->is_inside
+                               ? xasprintf("%s/.part-XXXXXX", staging->path)
+                               : xasprintf("%.*s.%.200s.part-XXXXXX", (int)(base - staging->path),
+                                           staging->path, base);
     if (!mkdtemp(name))
         return error_system(errno, "cannot create %s", path);
     staging->temporary = TAKE(name);
     return NULL;
 }
 
+static struct error *move_contents_up(const struct staging *staging)
+{
+    CLEANUP(string_list_deinit) string_list names = {0};
+    TRY(file_list_folder(staging->temporary, &names));
+    vector_for_each (name, &names) {
+        AUTO_FREE char *from = xasprintf("%s/%s", staging->temporary, *name);
+        AUTO_FREE char *to = xasprintf("%s/%s", staging->path, *name);
+        if (rename(from, to))
+            return error_system(errno, "cannot create %s", to);
+    }
+    return NULL;
+}
+
 struct error *staging_finish(struct staging *staging)
 {
-    if (rename(staging->temporary, staging->path))
+    if (staging->is_inside)
+        TRY(move_contents_up(staging));
+    if (staging->is_inside ? rmdir(staging->temporary) : rename(staging->temporary, staging->path))
         return error_system(errno, "cannot create %s", staging->path);
     free(TAKE(staging->temporary));
     return NULL;

@@ -7,6 +7,7 @@
 struct staging {
     char *path;
     char *temporary; /* NULL once it is finished */
+    bool is_inside;  /* `path` cannot be replaced, so the temporary folder is made in it */
 };
 
 /* `path` must be absent or an empty folder. The staging must be zeroed. */

@@ -123,6 +123,8 @@ static void read_groups(struct recording_info *info, struct cursor *cursor)
 
 static void read_command_line(struct recording_info *info, struct cursor *cursor)
 {
+    if (info->command_line_is_final)
+        return;
     string_list_deinit(&info->command_line);
     for (uint32_t left = cursor_u32(cursor); left && !cursor->failed; left--)
         string_list_add(&info->command_line, take_string(info, cursor));

@@ -22,6 +22,7 @@ struct recording_info {
     enum arch arch;
     const char *arch_name, *hostname, *os_release, *tool_version, *cpu_description, *cpu_id;
     string_list command_line;
+    bool command_line_is_final; /* a later record does not replace it */
     uint32_t cpus_online, cpus_available;
     uint64_t memory_kb;
     uint64_t first_time, last_time;

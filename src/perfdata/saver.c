@@ -9,27 +9,34 @@
 #include "base/parallel.h"
 
 #define FLUSH_INTERVAL (200 * NS_PER_MS)
-#define PRIVATE_MODE 0600
 
 struct error *saver_open(struct saver *saver, const struct saver_options *options)
 {
     *saver = (struct saver){.options = *options, .description = OUTPUT_MEMORY};
-    TRY(destination_open(&saver->destination, options->path, STDOUT_FILENO, PRIVATE_MODE));
+    TRY(destination_open(&saver->destination, options->path, STDOUT_FILENO));
     if (isatty(saver->destination.output.fd))
         return error_usage(
             "a recording is binary, and %s is a terminal; redirect it, or name a file with -o",
             saver->destination.output.name);
-    if (options->switches && !saver->destination.temporary)
+    if (options->switches && saver->destination.kind == DESTINATION_STREAM)
         return error_usage("--switch-output needs a file; name one with -o");
+    if (options->switches && saver->destination.kind == DESTINATION_FILE_IN_PLACE)
+        return error_create("--switch-output cannot rename %s, which is a mount point or in a "
+                            "folder that cannot be written; choose another name with -o",
+                            options->path);
+    if (!destination_lock_take(&saver->lock, &saver->destination))
+        return error_create(
+            "another stint is recording to %s; wait for it, or choose another name with -o",
+            options->path);
     return NULL;
 }
 
 static struct error *start_file(struct saver *saver)
 {
     struct destination *destination = &saver->destination;
-    bool is_file = destination->temporary != NULL;
     struct stat status;
-    if (is_file && !lstat(destination->path, &status) && status.st_size) {
+    if (destination->kind == DESTINATION_NEW_FILE && !lstat(destination->path, &status) &&
+        status.st_size) {
         AUTO_FREE char *old = xasprintf("%s.old", destination->path);
         if (rename(destination->path, old))
             return error_advise(
@@ -37,7 +44,7 @@ static struct error *start_file(struct saver *saver)
                 "choose another name with -o");
     }
     TRY(destination_publish(destination));
-    TRY(writer_init(&saver->writer, &destination->output, !is_file,
+    TRY(writer_init(&saver->writer, &destination->output, destination->kind == DESTINATION_STREAM,
                     output_contents(&saver->description), saver->options.compression));
     saver->switch_due = monotonic_ns() + saver->options.switch_ns;
     return writer_flush(&saver->writer);
@@ -127,7 +134,7 @@ static struct error *switch_file(struct saver *saver)
     TRY(saver_finish(saver));
     writer_deinit(&saver->writer);
     destination_deinit(&saver->destination);
-    TRY(destination_open(&saver->destination, saver->options.path, STDOUT_FILENO, PRIVATE_MODE));
+    TRY(destination_open(&saver->destination, saver->options.path, STDOUT_FILENO));
     TRY(start_file(saver));
     write_records(saver, history_recall(&saver->history, &saver->writer.sections.info.events),
                   false);
@@ -156,6 +163,7 @@ void saver_deinit(struct saver *saver)
 {
     writer_deinit(&saver->writer);
     destination_deinit(&saver->destination);
+    destination_lock_release(&saver->lock);
     output_deinit(&saver->description);
     history_deinit(&saver->history);
     string_list_deinit(&saver->finished);

@@ -2,7 +2,7 @@
  * thread at a time. */
 #pragma once
 
-#include "base/destination.h"
+#include "base/destination_lock.h"
 #include "perfdata/history.h"
 #include "perfdata/writer.h"
 
@@ -24,6 +24,7 @@ struct saver {
 
     struct saver_options options;
     struct destination destination;
+    struct destination_lock lock;
     struct output description;
     struct writer writer;
     struct history history;
@@ -32,9 +33,10 @@ struct saver {
     bool has_new_records;
 };
 
-/* Makes sure that the output can be written, but leaves a file of that name alone. */
+/* Makes sure that the output can be written and that no other recorder is writing it, but leaves a
+ * file of that name alone. */
 MUST_CHECK struct error *saver_open(struct saver *saver, const struct saver_options *options);
-/* Starts the file. One that had its name becomes PATH.old. */
+/* Starts the file. One that had its name becomes PATH.old, unless it has to be written in place. */
 MUST_CHECK struct error *saver_start(struct saver *saver, struct bytes description);
 /* Whole records. */
 void saver_add(struct saver *saver, struct bytes records);

@@ -133,8 +133,9 @@ static void print_separated_prefix(const struct counts_printer *printer, const s
     if (row->counts->aggregation == AGGREGATE_BY_CPU) {
         output_printf(printer->output, "CPU%d%s", row->place->id, printer->separator);
     } else if (row->counts->aggregation == AGGREGATE_BY_THREAD) {
-        escape_text(printer->output, row->place->name);
-        output_printf(printer->output, "-%d%s", row->place->id, printer->separator);
+        AUTO_FREE char *thread = xasprintf("%s-%d", row->place->name, row->place->id);
+        escape_cell(printer->output, thread, printer->separator);
+        output_string(printer->output, printer->separator);
     }
 }
 
@@ -147,7 +148,10 @@ static void print_separated_row(const struct counts_printer *printer, const stru
     size_t text_count = 3 + row->has_cgroups;
     print_separated_prefix(printer, row);
     for (size_t i = 0; i < text_count; i++) {
-        escape_text(output, texts[i]);
+        if (texts[i] == value)
+            output_string(output, value);
+        else
+            escape_cell(output, texts[i], separator);
         output_string(output, separator);
     }
     if (printer->repeated)

@@ -51,6 +51,10 @@ MUST_CHECK struct error *trace_formats_add_tracing_data(struct trace_formats *fo
 /* Appends tracing data, as perf reads it, for these tracepoints ("system:name") of this machine. */
 MUST_CHECK struct error *tracing_data_build(const string_list *tracepoints, struct output *output);
 
+/* Makes the chosen fields read as empty in every sample. No other thread may be using the set. */
+void trace_formats_hide_fields(struct trace_formats *formats,
+                               bool (*is_chosen)(const struct trace_field *field));
+
 /* These two give NULL for what is not there. */
 const struct trace_format *trace_formats_find(const struct trace_formats *formats, uint64_t id);
 const struct trace_field *trace_format_field(const struct trace_format *format, const char *name);

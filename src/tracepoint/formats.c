@@ -5,6 +5,8 @@
 #include "tracepoint/printer.h"
 #include "tracepoint/tracing_data.h"
 
+#define BEYOND_ANY_SAMPLE (UINT16_MAX + 1)
+
 struct trace_formats {
     struct arena arena;
     u64_table by_id;
@@ -34,6 +36,18 @@ const struct trace_format *trace_formats_find(const struct trace_formats *format
 {
     const struct u64_entry *entry = u64_table_find(&formats->by_id, id);
     return entry ? entry->pointer : NULL;
+}
+
+void trace_formats_hide_fields(struct trace_formats *formats,
+                               bool (*is_chosen)(const struct trace_field *field))
+{
+    vector_for_each (entry, &formats->by_id) {
+        const struct trace_format *format = entry->pointer;
+        for (size_t i = 0; i < format->field_count; i++) {
+            if (is_chosen(&format->fields[i]))
+                ((struct trace_field *)format->fields)[i].offset = BEYOND_ANY_SAMPLE;
+        }
+    }
 }
 
 static struct bytes take_bytes(struct cursor *cursor, uint64_t size)

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "base/destination.h"
 #include "base/file.h"
 #include "base/parallel.h"
 #include "tui/feed.h"
@@ -128,7 +129,7 @@ static void print_to_file(struct screen *screen, UNUSED int key)
     for (int i = 0; fd < 0 && i < MOST_PRINTED_FILES && (!i || errno == EEXIST); i++) {
         free(name);
         name = xasprintf("perf.hist.%d", i);
-        fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, PRIVATE_FILE_MODE);
     }
     if (fd < 0) {
         browser_say(screen->browser, "Cannot create %s: %s", name, strerror(errno));

@@ -53,7 +53,7 @@ static struct error *run(void *untyped, struct invocation *invocation)
     TRY(catalog_create(&settings->images, invocation->warnings, &catalog));
     TRY(recording_open(catalog, input, settings->images.force, &recording));
     TRY(recording_list_images(recording, true, &images));
-    TRY(destination_open(&destination, path, STDOUT_FILENO, 0600));
+    TRY(destination_open(&destination, path, STDOUT_FILENO));
     TRY(archive_write(&destination.output, images.items, images.count));
     TRY(destination_finish(&destination));
     return destination.path ? say_what_is_next(path) : NULL;

@@ -80,9 +80,11 @@ static struct error *change(const struct settings *settings, struct invocation *
     }
     TRY(make_parents(path));
     struct stat old;
+    bool exists = !stat(path, &old);
     CLEANUP(destination_deinit) struct destination destination = {0};
-    TRY(destination_open(&destination, path, STDOUT_FILENO,
-                         stat(path, &old) ? 0666 : old.st_mode & 0777));
+    TRY(destination_open(&destination, path, STDOUT_FILENO));
+    if (exists && fchmod(destination.output.fd, old.st_mode & 0777) && destination.temporary)
+        return error_system(errno, "cannot keep the mode of %s", path);
     output_bytes(&destination.output, file.text, file.size);
     return destination_finish(&destination);
 }

@@ -13,6 +13,7 @@ static const struct option options[] = {
     {OPTION_FLAG, 0, "all", NULL, AT(export.options.all),
      "In CTF, also convert forks, exits, new names and mappings."},
     {OPTION_FLAG, 0, "tod", NULL, AT(export.options.tod), "In CTF, use wall-clock time."},
+    {OPTION_FLAG, 0, "arguments", NULL, AT(export.options.arguments), EXPORT_ARGUMENTS_HELP},
     {0},
 };
 

@@ -28,6 +28,7 @@ static const struct option options[] = {
     {OPTION_FLAG, 0, "all", NULL, AT(options.all),
      "Also convert forks, exits, new names and mappings."},
     {OPTION_FLAG, 0, "tod", NULL, AT(options.tod), "Use wall-clock time."},
+    {OPTION_FLAG, 0, "arguments", NULL, AT(options.arguments), EXPORT_ARGUMENTS_HELP},
     {0},
 };
 

@@ -7,9 +7,6 @@
 #include "cli/process/web_browser.h"
 #include "export/staging.h"
 
-/* As for a recording: an export holds addresses, names and tracepoint data. */
-#define PRIVATE_FILE 0600
-
 static _Atomic(const char *) unfinished;
 
 static void remove_and_die(int number)
@@ -91,7 +88,7 @@ static struct error *write_file(const struct export_format *format, struct expor
                                 const char *path, struct inputs *inputs)
 {
     CLEANUP(destination_deinit) struct destination destination = {0};
-    TRY(destination_open(&destination, path, STDOUT_FILENO, PRIVATE_FILE));
+    TRY(destination_open(&destination, path, STDOUT_FILENO));
     if (isatty(destination.output.fd)) {
         if (format->shape == EXPORT_BINARY)
             return error_usage("the %s format is binary, and not for a terminal; use -o FILE",

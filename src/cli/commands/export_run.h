@@ -4,6 +4,8 @@
 #include "cli/options/input.h"
 #include "export/format.h"
 
+#define EXPORT_ARGUMENTS_HELP "Keep the arguments of the recorded program, which may hold secrets."
+
 struct export_settings {
     struct input_options input;
     struct filter filter;

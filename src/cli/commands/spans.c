@@ -282,7 +282,7 @@ static struct error *run(void *untyped, struct invocation *invocation)
     TRY(view_choose(&settings->view, false, text_flag, invocation));
     TRY(report_options_settle(&settings->report, false, invocation));
     CLEANUP(job_deinit) struct job job = {settings, invocation};
-    TRY(destination_open(&job.destination, settings->output, STDOUT_FILENO, 0666));
+    TRY(destination_open(&job.destination, settings->output, STDOUT_FILENO));
     if (captures)
         return capture(&job);
     settings->filter.pids = target->pids;

@@ -157,10 +157,8 @@ static bool locale_groups_digits(void)
     return groups;
 }
 
-/* A file that grows, by intervals or by appending, is written in place so that it can be followed.
- */
-static struct error *open_output(const struct settings *settings, struct destination *destination,
-                                 int *own_fd)
+/* A file that grows by intervals has its name from the start, so that it can be followed. */
+static struct error *open_output(const struct settings *settings, struct destination *destination)
 {
     if (settings->log_fd) {
         if (settings->log_fd > INT32_MAX || fcntl((int)settings->log_fd, F_GETFD) < 0)
@@ -169,16 +167,10 @@ static struct error *open_output(const struct settings *settings, struct destina
         return NULL;
     }
     const char *path = settings->path;
-    if (!path || !strcmp(path, "-") || !(settings->append || settings->interval_ms))
-        return destination_open(destination, path, settings->json ? 1 : 2, 0666);
-    AUTO_FREE char *resolved = NULL;
-    TRY(path_resolve_trusted(path, &resolved));
-    *own_fd =
-        open(path, O_WRONLY | O_CREAT | O_CLOEXEC | (settings->append ? O_APPEND : O_TRUNC), 0666);
-    if (*own_fd < 0)
-        return error_system(errno, "cannot write %s", path);
-    destination->output = OUTPUT_FD(*own_fd, path);
-    return NULL;
+    if (settings->append && path && strcmp(path, "-") != 0)
+        return destination_open_to_append(destination, path);
+    TRY(destination_open(destination, path, settings->json ? 1 : 2));
+    return settings->interval_ms ? destination_publish(destination) : NULL;
 }
 
 static void print_start_time(struct output *output)
@@ -243,9 +235,8 @@ static struct error *run(void *data, struct invocation *invocation)
                            first);
     TRY(check_settings(settings, invocation->argc));
     TRY(choose_events(settings, is_system_wide(&settings->target, invocation->argc)));
-    AUTO_CLOSE int own_fd = -1;
     CLEANUP(destination_deinit) struct destination destination = {0};
-    TRY(open_output(settings, &destination, &own_fd));
+    TRY(open_output(settings, &destination));
     if (settings->path && !settings->json && !settings->json_lines)
         print_start_time(&destination.output);
     TRY(count(settings, invocation, &destination.output));

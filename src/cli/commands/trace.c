@@ -129,7 +129,7 @@ static struct error *run(void *context, struct invocation *invocation)
     TRY(view_choose(&settings->display, false, text_flag(settings), invocation));
     CLEANUP(destination_deinit) struct destination destination = {0};
     TRY(destination_open(&destination, settings->output,
-                         settings->view.json ? STDOUT_FILENO : STDERR_FILENO, 0666));
+                         settings->view.json ? STDOUT_FILENO : STDERR_FILENO));
     settings->view.table.closing_total = isatty(destination.output.fd);
     if (settings->view.lines && settings->view.table.closing_total && !settings->input.paths.count)
         ignore_terminal_carriers(&settings->ignored_pids);
