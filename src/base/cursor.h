@@ -98,3 +98,34 @@ static inline const char *cursor_string(struct cursor *cursor)
     cursor->at = terminator + 1;
     return (const char *)start;
 }
+
+/* LEB128, of at most 10 bytes. */
+static inline uint64_t cursor_leb128(struct cursor *cursor, bool is_signed)
+{
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64;) {
+        uint8_t byte = cursor_u8(cursor);
+        value |= (uint64_t)(byte & 0x7f) << shift;
+        shift += 7;
+        if (!(byte & 0x80))
+            return is_signed && byte & 0x40 && shift < 64 ? value | UINT64_MAX << shift : value;
+    }
+    cursor_fail(cursor);
+    return 0;
+}
+
+static inline uint64_t cursor_uleb128(struct cursor *cursor)
+{
+    return cursor_leb128(cursor, false);
+}
+
+/* In two's complement, so that arithmetic on hostile values wraps instead of overflowing. */
+static inline uint64_t cursor_sleb128(struct cursor *cursor)
+{
+    return cursor_leb128(cursor, true);
+}
+
+static inline uint64_t cursor_word(struct cursor *cursor, unsigned word_size)
+{
+    return word_size == 8 ? cursor_u64(cursor) : cursor_u32(cursor);
+}

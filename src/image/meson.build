@@ -2,6 +2,7 @@ library_sources += files(
   'demangle.c',
   'dwarf/dwarf_file.c',
   'dwarf/source_index.c',
+  'elf/cfi_entry.c',
   'elf/decompress.c',
   'elf/elf_copy.c',
   'elf/elf_file.c',

@@ -8,21 +8,15 @@
  * sections of 2 GB. Beyond them there is no row. */
 #pragma once
 
+#include "image/elf/cfi_entry.h"
 #include "unwind/layout.h"
 #include "unwind/row.h"
 
-struct cfi_index_entry {
-    uint64_t start, place;
-};
-
 /* A zeroed table is empty. */
 struct cfi_table {
-    struct region section;
-    bool is_debug_frame;
-    unsigned word_size;
+    struct cfi_section section;
     /* The linker's sorted index, or else our own. */
-    struct bytes linker_index;
-    uint64_t linker_index_base;
+    struct cfi_index linker_index;
     VECTOR(struct cfi_index_entry) index;
 };
 

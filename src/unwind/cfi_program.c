@@ -1,7 +1,7 @@
 /* Runs an entry's instructions as far as an address. */
-#include <dwarf.h>
+#include "unwind/cfi_program.h"
 
-#include "unwind/cfi_entry.h"
+#include <dwarf.h>
 
 enum {
     MOST_PROGRAM_BYTES = 256 << 10,
@@ -11,7 +11,7 @@ enum {
 };
 
 struct interpreter {
-    const struct cfi_table *table;
+    const struct cfi_section *section;
     const struct cfi_entry *entry;
     struct cursor code; /* fails on any error */
     uint64_t location;
@@ -30,14 +30,14 @@ static int32_t narrow(struct interpreter *interpreter, uint64_t value)
 
 static uint64_t read_factored(struct interpreter *interpreter, bool is_signed)
 {
-    return read_leb128(&interpreter->code, is_signed) * interpreter->entry->data_alignment;
+    return cursor_leb128(&interpreter->code, is_signed) * interpreter->entry->data_alignment;
 }
 
 /* Steps over an expression and returns its place in the section. */
 static uint64_t skip_expression(struct interpreter *interpreter)
 {
-    uint64_t place = (uint64_t)(interpreter->code.at - interpreter->table->section.bytes.data);
-    cursor_take(&interpreter->code, read_uleb128(&interpreter->code));
+    uint64_t place = (uint64_t)(interpreter->code.at - interpreter->section->region.bytes.data);
+    cursor_take(&interpreter->code, cursor_uleb128(&interpreter->code));
     return place;
 }
 
@@ -57,7 +57,7 @@ static void restore(struct interpreter *interpreter, uint64_t number)
 /* The instructions whose first operand is the register that they describe. */
 static void run_register_instruction(struct interpreter *interpreter, uint8_t opcode)
 {
-    uint64_t number = read_uleb128(&interpreter->code);
+    uint64_t number = cursor_uleb128(&interpreter->code);
     switch (opcode) {
     case DW_CFA_offset_extended:
     case DW_CFA_offset_extended_sf:
@@ -82,7 +82,7 @@ static void run_register_instruction(struct interpreter *interpreter, uint8_t op
         set_recovery(interpreter, number, RECOVERY_SAME, 0);
         break;
     case DW_CFA_register:
-        set_recovery(interpreter, number, RECOVERY_IN_REGISTER, read_uleb128(&interpreter->code));
+        set_recovery(interpreter, number, RECOVERY_IN_REGISTER, cursor_uleb128(&interpreter->code));
         break;
     case DW_CFA_expression:
         set_recovery(interpreter, number, RECOVERY_AT_EXPRESSION, skip_expression(interpreter));
@@ -97,7 +97,7 @@ static void run_register_instruction(struct interpreter *interpreter, uint8_t op
 
 static void read_cfa_base(struct interpreter *interpreter)
 {
-    interpreter->row->cfa.base = (uint32_t)narrow(interpreter, read_uleb128(&interpreter->code));
+    interpreter->row->cfa.base = (uint32_t)narrow(interpreter, cursor_uleb128(&interpreter->code));
     interpreter->row->cfa.is_expression = false;
 }
 
@@ -105,7 +105,7 @@ static void read_cfa_offset(struct interpreter *interpreter, bool is_factored)
 {
     interpreter->row->cfa.offset =
         narrow(interpreter,
-               is_factored ? read_factored(interpreter, true) : read_uleb128(&interpreter->code));
+               is_factored ? read_factored(interpreter, true) : cursor_uleb128(&interpreter->code));
 }
 
 static void advance(struct interpreter *interpreter, uint64_t steps)
@@ -123,12 +123,11 @@ static void run_extended_instruction(struct interpreter *interpreter, uint8_t op
     case NEGATE_RETURN_STATE_WITH_PC:
         break;
     case DW_CFA_GNU_args_size:
-        read_uleb128(code);
+        cursor_uleb128(code);
         break;
     case DW_CFA_set_loc:
         interpreter->location =
-            cfi_read_pointer(code, interpreter->entry->pointer_encoding,
-                             interpreter->table->section, interpreter->table->word_size);
+            cfi_read_pointer(code, interpreter->entry->pointer_encoding, interpreter->section);
         break;
     case DW_CFA_advance_loc1:
         advance(interpreter, cursor_u8(code));
@@ -198,18 +197,18 @@ static bool run(struct interpreter *interpreter, struct cursor program, uint64_t
     return !interpreter->code.failed;
 }
 
-bool cfi_run_program(const struct cfi_table *table, const struct cfi_entry *entry, uint64_t address,
-                     struct cfi_row *row)
+bool cfi_run_program(const struct cfi_section *section, const struct cfi_entry *entry,
+                     uint64_t address, struct cfi_row *row)
 {
     if (entry->return_column >= ROW_REGISTERS)
         return false;
     *row = (struct cfi_row){.cfa.base = ROW_REGISTERS,
                             .return_column = (uint32_t)entry->return_column,
                             .is_signal_frame = entry->is_signal_frame,
-                            .section = table->section.bytes};
+                            .section = section->region.bytes};
     /* An initializer would clear the remembered rows, which takes longer than most programs. */
     struct interpreter interpreter;
-    interpreter.table = table;
+    interpreter.section = section;
     interpreter.entry = entry;
     interpreter.location = entry->start;
     interpreter.row = row;

@@ -48,7 +48,7 @@ static uint64_t register_plus_offset(struct evaluation *evaluation, uint64_t num
     uint64_t value;
     if (frame_get(evaluation->frame, number, &value) != STEP_TAKEN)
         return fail(evaluation, STEP_UNKNOWN_REGISTER);
-    return value + read_sleb128(&evaluation->code);
+    return value + cursor_sleb128(&evaluation->code);
 }
 
 static uint64_t dereference(struct evaluation *evaluation, unsigned size)
@@ -115,7 +115,7 @@ static uint64_t compute(struct evaluation *evaluation, uint8_t opcode)
     case DW_OP_breg0 ... DW_OP_breg31:
         return register_plus_offset(evaluation, (uint64_t)opcode - DW_OP_breg0);
     case DW_OP_bregx:
-        return register_plus_offset(evaluation, read_uleb128(code));
+        return register_plus_offset(evaluation, cursor_uleb128(code));
     case DW_OP_const1u:
         return cursor_u8(code);
     case DW_OP_const1s:
@@ -133,7 +133,7 @@ static uint64_t compute(struct evaluation *evaluation, uint8_t opcode)
         return cursor_u64(code);
     case DW_OP_constu:
     case DW_OP_consts:
-        return read_leb128(code, opcode == DW_OP_consts);
+        return cursor_leb128(code, opcode == DW_OP_consts);
     case DW_OP_dup:
         return peek(evaluation, 0);
     case DW_OP_over:
@@ -145,7 +145,7 @@ static uint64_t compute(struct evaluation *evaluation, uint8_t opcode)
     case DW_OP_deref_size:
         return dereference(evaluation, cursor_u8(code));
     case DW_OP_plus_uconst:
-        return pop(evaluation) + read_uleb128(code);
+        return pop(evaluation) + cursor_uleb128(code);
     case DW_OP_neg:
         return -pop(evaluation);
     case DW_OP_not:

@@ -14,7 +14,7 @@ static enum step_result evaluate(const struct step *step, int32_t place, const u
 {
     struct cursor cursor = cursor_make(step->row->section.data, step->row->section.size, false);
     cursor_take(&cursor, (uint64_t)place);
-    struct cursor code = cursor_split(&cursor, read_uleb128(&cursor));
+    struct cursor code = cursor_split(&cursor, cursor_uleb128(&cursor));
     return expression_evaluate(code, step->frame, step->stack, pushed, value);
 }
 

@@ -4,17 +4,6 @@
 
 #include "image/elf/decompress.h"
 
-/* Bytes of the file, with their link address. Empty if the file lacks them. */
-struct region {
-    struct bytes bytes;
-    uint64_t address;
-};
-
-static inline bool region_holds(struct region region, uint64_t address)
-{
-    return address - region.address < region.bytes.size;
-}
-
 enum layout_section {
     LAYOUT_EH_FRAME,
     LAYOUT_EH_FRAME_HDR,

@@ -9,6 +9,17 @@
 #include "image/image.h"
 #include "image/mapped_file.h"
 
+/* Bytes of the file, with their link address. Empty if the file lacks them. */
+struct region {
+    struct bytes bytes;
+    uint64_t address;
+};
+
+static inline bool region_holds(struct region region, uint64_t address)
+{
+    return address - region.address < region.bytes.size;
+}
+
 struct elf_section {
     const char *name;
     uint32_t type, link;
