@@ -1,4 +1,5 @@
 library_sources += files(
+  'figure.c',
   'annotate/annotation.c',
   'annotate/hot_spots.c',
   'annotate/source_files.c',

@@ -5,7 +5,6 @@ library_sources += files(
   'destination_lock.c',
   'error.c',
   'escape.c',
-  'figure.c',
   'file.c',
   'hash.c',
   'interner.c',

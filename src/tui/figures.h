@@ -1,7 +1,7 @@
 /* How cells show shares, counts and times. Each also sets the cell's order. */
 #pragma once
 
-#include "base/figure.h"
+#include "analysis/figure.h"
 #include "tui/outline.h"
 
 void cell_share(struct cell *cell, uint64_t part, uint64_t whole);

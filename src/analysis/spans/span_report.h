@@ -2,9 +2,9 @@
  * spans, and does not change once made. */
 #pragma once
 
+#include "analysis/figure.h"
 #include "analysis/profile/query.h"
 #include "analysis/spans/spans.h"
-#include "base/figure.h"
 
 struct span_report {
     const struct spans *spans;

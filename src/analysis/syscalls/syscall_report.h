@@ -2,8 +2,8 @@
  * outlives the summary and may be handed to another thread. */
 #pragma once
 
+#include "analysis/figure.h"
 #include "analysis/syscalls/syscall_summary.h"
-#include "base/figure.h"
 
 enum summary_mode {
     SUMMARY_BY_THREAD,

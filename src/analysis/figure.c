@@ -1,4 +1,4 @@
-#include "base/figure.h"
+#include "analysis/figure.h"
 
 const char *const figure_names[] = {"total", "count", "avg",    "min",  "max", "p50",
                                     "p90",   "p99",   "errors", "name", NULL};
