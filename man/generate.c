@@ -22,7 +22,7 @@ static struct error *generate_pages(const char *fixed, const char *folder)
         AUTO_FREE char *name = page_name(*command);
         AUTO_FREE char *path = xasprintf("%s/%s.1", folder, name);
         CLEANUP(destination_deinit) struct destination page = {0};
-        TRY(destination_open(&page, path, STDOUT_FILENO, 0666));
+        TRY(destination_open(&page, path, STDOUT_FILENO));
         write_page(&page.output, *command, fixed);
         TRY(destination_finish(&page));
     }
@@ -39,7 +39,7 @@ static struct error *generate(const char *kind, const char *fixed_path, const ch
         if (strcmp(kind, shells[i].name) != 0)
             continue;
         CLEANUP(destination_deinit) struct destination script = {0};
-        TRY(destination_open(&script, path, STDOUT_FILENO, 0666));
+        TRY(destination_open(&script, path, STDOUT_FILENO));
         shells[i].write(&script.output, fixed);
         return destination_finish(&script);
     }
