@@ -2,7 +2,6 @@ library_sources += files(
   'arch.c',
   'arena.c',
   'destination.c',
-  'destination_lock.c',
   'error.c',
   'escape.c',
   'file.c',

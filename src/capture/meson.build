@@ -24,10 +24,17 @@ library_sources += files(
 )
 
 library_sources += files(
-  'syscalls/ptrace_tracer.c',
-  'syscalls/seccomp_filter.c',
+  'syscalls/ptrace/attach.c',
+  'syscalls/ptrace/privilege.c',
+  'syscalls/ptrace/ptrace_tracer.c',
+  'syscalls/ptrace/registers.c',
+  'syscalls/ptrace/restart.c',
+  'syscalls/ptrace/seccomp_filter.c',
+  'syscalls/ptrace/stops.c',
+  'syscalls/ptrace/tracee.c',
+  'syscalls/ptrace/tracees.c',
+  'syscalls/ptrace/waiting_calls.c',
   'syscalls/thread_probe.c',
-  'syscalls/tracee.c',
 )
 
 bpf_arch = {'x86_64': 'x86', 'aarch64': 'arm64'}.get(host_machine.cpu_family(), '')

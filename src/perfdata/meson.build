@@ -1,5 +1,6 @@
 library_sources += files(
   'decompressor.c',
+  'destination_lock.c',
   'encode.c',
   'file.c',
   'history.c',

@@ -2,7 +2,7 @@
  * thread at a time. */
 #pragma once
 
-#include "base/destination_lock.h"
+#include "perfdata/destination_lock.h"
 #include "perfdata/history.h"
 #include "perfdata/writer.h"
 

@@ -73,7 +73,7 @@ static struct error *run_tracer(struct job *job, enum syscall_capture way, const
     job->kind = way == CAPTURE_BPF ? &bpf_tracer_kind : &ptrace_tracer_kind;
     struct workload_options workload = {0};
     if (job->kind->prepare)
-        job->kind->prepare(&request->tracer, request->target, &workload);
+        job->kind->prepare(&request->tracer, &workload);
     UNUSED AUTO_FREE void *prepared = workload.context;
     TRY(session_prepare(session, &workload));
 

@@ -272,7 +272,7 @@ def test_an_ordinary_user_gets_ptrace(workload):
         assert "BPF" in call("trace", "-s", "--bpf-summary", "true", status=1).stderr
 
 
-@pytest.mark.parametrize("words", [(), ("-e", "openat")])
+@pytest.mark.parametrize("words", [(), ("-e", "openat"), ("-e", "openat", "--seccomp-bpf")])
 def test_ptrace_does_not_harm_what_outlives_the_command(words, tmp_path):
     trace("ptrace", "-s", *words, "sh", "-c", "(sleep 0.3; echo alive >late) &")
     wait_until(lambda: (tmp_path / "late").exists() and (tmp_path / "late").read_text())

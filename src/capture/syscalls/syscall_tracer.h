@@ -13,6 +13,7 @@ struct syscall_tracer_options {
     bool usage;            /* CPU time and page faults */
     uint64_t buffer_bytes; /* for lines on their way out of the kernel; 0 for the default */
     const int_list *ignored_pids;
+    bool seccomp_filter; /* for ptrace: stop the workload and its children only at chosen calls */
 };
 
 /* All of it is borrowed until `destroy`. */
@@ -30,7 +31,7 @@ struct syscall_tracer_kind {
     /* Fills in what the workload must do before its exec; NULL if nothing. The caller frees the
      * context. */
     void (*prepare)(const struct syscall_tracer_options *options,
-                    const struct target_options *target, struct workload_options *workload);
+                    struct workload_options *workload);
     /* Attaches. If it fails, another kind may be tried with a new workload. */
     struct error *(*open)(const struct syscall_tracer_setup *setup, struct syscall_tracer **tracer);
     /* Releases the workload. */

@@ -63,8 +63,8 @@ bool thread_read_blocked_call(pid_t tid, struct syscall_event *event)
     return true;
 }
 
-/* As many of the bytes as lie in readable pages. The kernel copies whole pieces or none. */
-static size_t read_memory(pid_t tid, uint64_t address, void *buffer, size_t size)
+/* The kernel copies whole pieces or none. */
+size_t thread_read_memory(pid_t tid, uint64_t address, void *buffer, size_t size)
 {
     size_t first = MIN(size, 4096 - address % 4096);
     struct iovec remote[] = {{(void *)address, first}, {(void *)(address + first), size - first}};
@@ -74,7 +74,7 @@ static size_t read_memory(pid_t tid, uint64_t address, void *buffer, size_t size
 
 static ssize_t read_string(pid_t tid, uint64_t address, char *buffer)
 {
-    size_t size = read_memory(tid, address, buffer, BUFFER_SIZE);
+    size_t size = thread_read_memory(tid, address, buffer, BUFFER_SIZE);
     size_t length = strnlen(buffer, size);
     return length < size || size == BUFFER_SIZE ? (ssize_t)length : -1;
 }
@@ -96,7 +96,7 @@ static ssize_t read_descriptor(pid_t tid, int fd, char *buffer)
 static ssize_t read_address(pid_t tid, uint64_t address, uint32_t length, char *buffer)
 {
     size_t size = MIN(length, sizeof(struct sockaddr_storage));
-    return read_memory(tid, address, buffer, size) == size ? (ssize_t)size : -1;
+    return thread_read_memory(tid, address, buffer, size) == size ? (ssize_t)size : -1;
 }
 
 /* The length, which is more than SYSCALL_LONGEST_STRING if it was cut; or -1. */
@@ -113,7 +113,7 @@ static ssize_t read_argument(pid_t tid, enum syscall_kind kind, const uint64_t *
     if (kind == SYSCALL_SOCKADDR)
         length = (uint32_t)values[1];
     else
-        read_memory(tid, values[1], &length, sizeof length);
+        thread_read_memory(tid, values[1], &length, sizeof length);
     return read_address(tid, values[0], length, buffer);
 }
 

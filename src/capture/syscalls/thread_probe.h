@@ -10,6 +10,8 @@ bool thread_read_usage(pid_t tid, struct thread_usage *usage);
 char *thread_read_cgroup(pid_t tid);
 /* The call that it sleeps in, as an event with neither half seen. False if there is none. */
 bool thread_read_blocked_call(pid_t tid, struct syscall_event *event);
+/* As many of the bytes, up to a page of them, as lie in readable pages. */
+size_t thread_read_memory(pid_t tid, uint64_t address, void *buffer, size_t size);
 
 /* Room for the `contents` of one event. */
 struct event_contents {

@@ -37,6 +37,24 @@ static struct error *check(const struct trace_settings *settings,
     return NULL;
 }
 
+/* Children inherit the filter, and its calls fail in any that are not traced. */
+static struct error *check_seccomp_filter(const struct trace_settings *settings,
+                                          const struct invocation *invocation)
+{
+    const struct target_options *target = &settings->target;
+    if (!invocation->argc || target->pids.count || target->tids.count || target->no_inherit)
+        return error_usage("--seccomp-bpf filters a command and all its children; give one, "
+                           "without -p, -t or --no-inherit");
+    if (settings->capture != CAPTURE_PTRACE || settings->bpf == CHOICE_YES ||
+        trace_flag_needing_rings(settings))
+        return error_usage("--seccomp-bpf is for ptrace, and these flags need another way to "
+                           "capture; leave it out");
+    if (!syscall_selection_is_narrow(&settings->events.selection))
+        return error_usage(
+            "--seccomp-bpf speeds up the calls that are not traced; choose some with -e");
+    return NULL;
+}
+
 /* Works out what the flags imply. */
 static void complete(struct trace_settings *settings)
 {
@@ -46,6 +64,8 @@ static void complete(struct trace_settings *settings)
                    view->table.errnos || view->table.percentiles || view->table.most_rows ||
                    settings->collector.interval_ns;
     settings->collector.summary = settings->summary_only || settings->with_summary || implied;
+    if (settings->seccomp_filter && !settings->capture)
+        settings->capture = CAPTURE_PTRACE;
     settings->collector.percentiles = view->table.percentiles;
     view->lines = !settings->summary_only && (settings->with_summary || !implied);
     /* Lines have no place for the time on a CPU, so --sched brings the tables with it. */
@@ -125,6 +145,8 @@ static struct error *run(void *context, struct invocation *invocation)
 {
     struct trace_settings *settings = context;
     complete(settings);
+    if (settings->seccomp_filter)
+        TRY(check_seccomp_filter(settings, invocation));
     TRY(check(settings, invocation));
     TRY(view_choose(&settings->display, false, text_flag(settings), invocation));
     CLEANUP(destination_deinit) struct destination destination = {0};

@@ -97,6 +97,7 @@ static struct error *run_live(struct job *job, struct trace_display *display)
                 .usage = settings->events.sched || settings->events.faults,
                 .buffer_bytes = settings->buffer_bytes,
                 .ignored_pids = &settings->ignored_pids,
+                .seccomp_filter = settings->seccomp_filter,
             },
         .sampling = capture.sampling,
         .replay = replay_options(job),

@@ -183,6 +183,10 @@ static const struct option general_rows[] = {
     {OPTION_ENUM, 0, "capture", "WAY", AT(capture), "How to capture (default: the fastest).",
      .choices = (const char *const[]){"auto", "bpf", "rings", "ptrace", NULL}},
     {OPTION_SWITCH, 0, "bpf-summary", NULL, AT(bpf), "Insist on BPF; --no-bpf-summary avoids it."},
+    {OPTION_FLAG, 0, "seccomp-bpf", NULL, AT(seccomp_filter),
+     "Use ptrace with a seccomp filter, so that calls not in -e run at full speed. The chosen "
+     "calls then fail in untraced children, those that a sandbox refuses are not shown, set-uid "
+     "programs lose their privilege, and the command is killed if stint is."},
     {OPTION_CALLBACK, 'm', "mmap-pages", "PAGES", AT(buffer_bytes),
      "The size of each buffer, in pages or as 64M.", parse_pages},
     {OPTION_CALLBACK, 'D', "delay", "MS", AT(collector.delay_ns),

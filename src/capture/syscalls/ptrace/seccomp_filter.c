@@ -1,4 +1,4 @@
-#include "capture/syscalls/seccomp_filter.h"
+#include "capture/syscalls/ptrace/seccomp_filter.h"
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "capture/syscalls/audit_arch.h"
+#include "capture/syscalls/ptrace/audit_arch.h"
 #include "host/threads.h"
 
 struct seccomp_filter {

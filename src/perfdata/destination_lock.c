@@ -1,4 +1,4 @@
-#include "base/destination_lock.h"
+#include "perfdata/destination_lock.h"
 
 #include <errno.h>
 #include <fcntl.h>

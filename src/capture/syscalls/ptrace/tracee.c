@@ -1,4 +1,4 @@
-#include "capture/syscalls/tracee.h"
+#include "capture/syscalls/ptrace/tracee.h"
 
 #include "base/parallel.h"
 #include "host/threads.h"
@@ -108,6 +108,14 @@ void tracee_enter(struct tracee *tracee, enum arch arch, int64_t number, const u
     }
     tracee->phase = TRACEE_INSIDE;
     call->start = call->end = monotonic_ns();
+}
+
+void tracee_continue_call(struct tracee *tracee)
+{
+    if (tracee->phase == TRACEE_OUTSIDE)
+        return;
+    tracee->phase = TRACEE_INSIDE;
+    tracee->call.exited = false;
 }
 
 void tracee_exit(struct tracee *tracee, int64_t result, uint64_t now)

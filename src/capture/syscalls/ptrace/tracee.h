@@ -1,7 +1,8 @@
-/* One ptraced thread: its names, its usage and the call that it is in. ptrace_tracer.c decides when
+/* One ptraced thread: its names, its usage and the call that it is in. stops.c decides when
  * each of these happens. */
 #pragma once
 
+#include "capture/syscalls/ptrace/restart.h"
 #include "capture/syscalls/syscall_tracer.h"
 #include "capture/syscalls/thread_probe.h"
 
@@ -17,6 +18,7 @@ struct tracee {
     struct traced_thread thread; /* owns its strings */
     enum tracee_phase phase;
     struct syscall_event call;
+    struct restart restart;
     struct event_contents contents;
     struct thread_usage reported;
     bool muted;       /* the workload before its exec, an ignored process, or the trace has ended */
@@ -33,6 +35,8 @@ void tracee_begin(struct tracee *tracee);
 /* Reads its names again, and reports them with its usage. */
 void tracee_refresh(struct tracee *tracee);
 void tracee_enter(struct tracee *tracee, enum arch arch, int64_t number, const uint64_t *arguments);
+/* The call that was broken off has begun again, and still counts as one. */
+void tracee_continue_call(struct tracee *tracee);
 void tracee_exit(struct tracee *tracee, int64_t result, uint64_t now);
 /* Puts it inside a call whose entry was not seen, if that call is chosen. */
 void tracee_assume_call(struct tracee *tracee, enum arch arch, int64_t number);
