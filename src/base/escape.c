@@ -137,11 +137,14 @@ void escape_xml(struct output *output, const char *text)
     }
 }
 
-void quote_cell(struct output *output, const char *escaped, const char *separator)
+bool is_csv_separator(const char *separator)
 {
-    /* Some spreadsheets part a CSV file at semicolons too. */
-    bool quoted = strpbrk(escaped, strcmp(separator, ",") ? "\"" : "\";") ||
-                  (*separator && strstr(escaped, separator));
+    return !strcmp(separator, ",") || !strcmp(separator, ";");
+}
+
+void quote_cell(struct output *output, const char *escaped)
+{
+    bool quoted = strpbrk(escaped, ",;\"") != NULL;
     output_string(output, quoted ? "\"" : "");
     if (*escaped && strchr("=+-@", *escaped))
         output_printf(output, "\\x%02x", *escaped++);
@@ -153,9 +156,9 @@ void quote_cell(struct output *output, const char *escaped, const char *separato
     output_string(output, quoted ? "\"" : "");
 }
 
-void escape_cell(struct output *output, const char *text, const char *separator)
+void escape_cell(struct output *output, const char *text)
 {
     AUTO_OUTPUT struct output escaped = OUTPUT_MEMORY;
     escape_text(&escaped, text);
-    quote_cell(output, output_as_string(&escaped), separator);
+    quote_cell(output, output_as_string(&escaped));
 }

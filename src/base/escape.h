@@ -17,12 +17,13 @@ void escape_text_fitted(struct output *output, const char *text, size_t width);
 /* The columns that escape_text's result takes. */
 size_t escaped_width(const char *text);
 
-/* A cell of a row whose cells are parted by `separator`, from text that escape_text has written. It
- * is quoted where a CSV reader needs that, and a first character that would make a spreadsheet run
- * it as a formula becomes \xNN. */
-void quote_cell(struct output *output, const char *escaped, const char *separator);
+/* Whether spreadsheets read rows with this separator as CSV. */
+bool is_csv_separator(const char *separator);
+/* A CSV cell, from text that escape_text has written. It is quoted if it holds a quote or either
+ * separator, and a first character that would make a spreadsheet run it becomes \xNN. */
+void quote_cell(struct output *output, const char *escaped);
 /* escape_text, and then quote_cell. */
-void escape_cell(struct output *output, const char *text, const char *separator);
+void escape_cell(struct output *output, const char *text);
 
 /* A quoted JSON string. Invalid bytes become U+FFFD. `<` is escaped, so that the string is safe
  * inside an HTML script element. */

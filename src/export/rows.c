@@ -107,7 +107,7 @@ static void end_row(struct row_writer *writer)
 /* Moves the scratch text, which has no control characters, into a CSV cell. */
 static void quote_scratch(struct row_writer *writer)
 {
-    quote_cell(writer->output, output_as_string(&writer->scratch), ",");
+    quote_cell(writer->output, output_as_string(&writer->scratch));
     writer->scratch.size = 0;
 }
 

@@ -124,6 +124,15 @@ static void print_table_row(const struct counts_printer *printer, const struct r
     output_bytes(printer->output, line.data, line.size);
 }
 
+static void print_name_field(const struct counts_printer *printer, const char *name)
+{
+    if (is_csv_separator(printer->separator))
+        escape_cell(printer->output, name);
+    else
+        escape_text(printer->output, name);
+    output_string(printer->output, printer->separator);
+}
+
 static void print_separated_prefix(const struct counts_printer *printer, const struct row *row)
 {
     if (row->counts->interval_end_ns) {
@@ -134,8 +143,7 @@ static void print_separated_prefix(const struct counts_printer *printer, const s
         output_printf(printer->output, "CPU%d%s", row->place->id, printer->separator);
     } else if (row->counts->aggregation == AGGREGATE_BY_THREAD) {
         AUTO_FREE char *thread = xasprintf("%s-%d", row->place->name, row->place->id);
-        escape_cell(printer->output, thread, printer->separator);
-        output_string(printer->output, printer->separator);
+        print_name_field(printer, thread);
     }
 }
 
@@ -144,16 +152,12 @@ static void print_separated_row(const struct counts_printer *printer, const stru
     struct output *output = printer->output;
     const char *separator = printer->separator;
     AUTO_FREE char *value = format_value(row, false);
-    const char *texts[] = {value, row->unit, row->name, row->spec->cgroup ? row->spec->cgroup : ""};
-    size_t text_count = 3 + row->has_cgroups;
+    const char *names[] = {row->unit, row->name, row->spec->cgroup ? row->spec->cgroup : ""};
+    size_t name_count = 2 + row->has_cgroups;
     print_separated_prefix(printer, row);
-    for (size_t i = 0; i < text_count; i++) {
-        if (texts[i] == value)
-            output_string(output, value);
-        else
-            escape_cell(output, texts[i], separator);
-        output_string(output, separator);
-    }
+    output_printf(output, "%s%s", value, separator);
+    for (size_t i = 0; i < name_count; i++)
+        print_name_field(printer, names[i]);
     if (printer->repeated)
         output_printf(output, "%.2f%%%s", series_error_percent(&row->count->value), separator);
     output_printf(output, "%.0f%s%.2f%s", row->count->running_ns.mean, separator,
@@ -161,7 +165,7 @@ static void print_separated_row(const struct counts_printer *printer, const stru
     for (size_t i = 0; i < row->derived.count; i++) {
         if (i) {
             print_separated_prefix(printer, row);
-            for (size_t field = 0; field < text_count + printer->repeated + 2; field++)
+            for (size_t field = 0; field < name_count + printer->repeated + 3; field++)
                 output_string(output, separator);
         }
         const struct derived_figure *figure = &row->derived.figures[i];

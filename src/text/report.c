@@ -118,6 +118,22 @@ static void plan_columns(struct layout *layout, size_t shown)
     }
 }
 
+static void print_separated(struct output *output, const char *text, const char *separator)
+{
+    bool is_negative = text[0] == '-' && text[1] && !text[1 + strspn(text + 1, "0123456789")];
+    if (is_csv_separator(separator) && !is_negative) {
+        escape_cell(output, text);
+        return;
+    }
+    /* As in perf, any other separator inside a name becomes a dot. */
+    for (const char *found; *separator && (found = strstr(text, separator));
+         text = found + strlen(separator)) {
+        escape_text_bytes(output, text, (size_t)(found - text));
+        output_char(output, '.');
+    }
+    escape_text(output, text);
+}
+
 static void print_text_cell(struct output *output, const struct layout *layout,
                             const struct column *column, const char *text)
 {
@@ -126,13 +142,7 @@ static void print_text_cell(struct output *output, const struct layout *layout,
     enum label_style style =
         is_key ? layout->table->query.keys.keys[column->key].style : LABEL_FIELD;
     if (separator) {
-        text += strspn(text, " ");
-        bool is_negative_number =
-            text[0] == '-' && text[1] && !text[1 + strspn(text + 1, "0123456789")];
-        if (is_negative_number)
-            output_string(output, text);
-        else
-            escape_cell(output, text, separator);
+        print_separated(output, text + strspn(text, " "), separator);
     } else if (column->fixed && escaped_width(text) > column->width) {
         escape_text_fitted(output, text, column->width);
     } else if (style == LABEL_SYMBOL && column == &layout->columns[layout->count - 1]) {

@@ -135,7 +135,7 @@ def test_of_recorders_that_start_together_one_records():
     assert os.listdir() == ["perf.data"] and stats()
 
 
-@pytest.mark.parametrize("separator", [",", ";", "|"])
+@pytest.mark.parametrize("separator", [",", ";"])
 def test_report_quotes_names(separator):
     make_recording("perf.data", "=1+2", 'f<a,b;c|d>("x")')
     text = stint("report", "--stdio", "-q", "-s", "comm,sym", "-t", separator).stdout

@@ -52,7 +52,7 @@ const struct option table_option_rows[] = {
     {OPTION_DECIMAL, 0, "percent-limit", "PERCENT", AT(style.least_percent),
      "Leave out entries below this share.", .config = "report.percent-limit"},
     {OPTION_STRING, 't', "field-separator", "TEXT", AT(style.separator),
-     "Part the columns with this, without padding. Names are quoted as in CSV."},
+     "Part the columns with this, without padding. With , or ; names are quoted as in CSV."},
     {OPTION_RANGES, 'w', "column-widths", "WIDTHS", AT(widths),
      "The width of each column; 0 leaves one alone.", parse_widths},
     {OPTION_FLAG, 'q', "quiet", NULL, AT(style.quiet), "Leave out the comment lines."},

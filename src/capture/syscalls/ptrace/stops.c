@@ -23,8 +23,7 @@ static void resume(struct syscall_tracer *tracer, struct tracee *tracee, int sig
     if (!stops_at_calls)
         tracee->restart.began = 0;
     if (!tracer->detaching)
-        ptrace_request(stops_at_calls ? PTRACE_SYSCALL : PTRACE_CONT, tid,
-                       (uintptr_t)signal);
+        ptrace_request(stops_at_calls ? PTRACE_SYSCALL : PTRACE_CONT, tid, (uintptr_t)signal);
     else if (!ptrace_request(PTRACE_DETACH, tid, (uintptr_t)signal))
         tracees_remove(tracer, tracee);
 }
