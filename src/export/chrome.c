@@ -1,6 +1,7 @@
 /* Sorts a recording's records into thread states, spans, samples and other events, for tracks.h. */
 #include "analysis/load/profile_loader.h"
 #include "analysis/profile/event_choice.h"
+#include "analysis/sched/timeline.h"
 #include "export/format.h"
 #include "export/trace_fields.h"
 #include "export/tracks.h"
@@ -17,48 +18,16 @@ struct item {
 
 struct sorter {
     VECTOR(struct item) items;
-    VECTOR(struct state_change) changes;
     struct name_cache names;
-    void *span_state;
-    struct output span_marks;
 };
 
-struct timeline {
+struct chart {
     const struct export_job *job;
     struct tracks tracks;
-    struct thread_states states;
+    struct timeline states;
     struct profile_loader loader;
-    struct consumer spans; /* zeroed if there are none */
-    bool has_states;
     const struct event_desc *charted;
-    interval_list time_ranges;
 };
-
-/* Between two calls, the worker belongs to the consumer of spans. */
-static void exchange_worker(struct worker *worker, struct sorter *sorter, struct timeline *timeline)
-{
-    if (!sorter->span_state) {
-        sorter->span_state = xcalloc(1, timeline->spans.state_size);
-        sorter->span_marks = OUTPUT_MEMORY;
-    }
-    bool lends = worker->state == sorter;
-    worker->context = lends ? timeline->spans.context : timeline;
-    worker->state = lends ? sorter->span_state : sorter;
-    struct output output = worker->output;
-    worker->output = sorter->span_marks;
-    sorter->span_marks = output;
-}
-
-#define FOR_SPANS(worker, call)                                                                    \
-    do {                                                                                           \
-        struct timeline *timeline_ = (worker)->context;                                            \
-        struct sorter *sorter_ = (worker)->state;                                                  \
-        if (timeline_->spans.context) {                                                            \
-            exchange_worker(worker, sorter_, timeline_);                                           \
-            call;                                                                                  \
-            exchange_worker(worker, sorter_, timeline_);                                           \
-        }                                                                                          \
-    } while (0)
 
 static bool has_length(const struct event_desc *event)
 {
@@ -93,12 +62,9 @@ static void describe_event(struct worker *worker, const struct sample *sample)
 
 static void take_sample(struct worker *worker, const struct sample *sample)
 {
-    struct timeline *timeline = worker->context;
+    struct chart *chart = worker->context;
     struct sorter *sorter = worker->state;
-    const struct export_options *options = timeline->job->options;
-    FOR_SPANS(worker, timeline->spans.sample(worker, sample));
-    if (options->spans)
-        return;
+    const struct export_options *options = chart->job->options;
     if (UNLIKELY(sample_is_total(sample))) {
         if (!options->event || event_name_matches(sample->event->name, options->event))
             warnings_add(worker->catalog->warnings, "no_time",
@@ -106,18 +72,13 @@ static void take_sample(struct worker *worker, const struct sample *sample)
                          "folded format, or record with 'stint record --off-cpu'");
         return;
     }
-    struct state_change change;
-    bool is_drawn = state_change_from_sample(&timeline->states, worker, sample, &change);
-    if (is_drawn)
-        vector_push(&sorter->changes, change);
-    const struct span_plan *plan = &timeline->loader.spans.plan;
-    is_drawn |= timeline->spans.context && sample->event->index < plan->by_event.count &&
-                plan->by_event.items[sample->event->index].count;
+    bool is_drawn = change_reader_traces(&chart->states.reader, sample->event) ||
+                    spans_use_event(&chart->loader.spans, sample->event);
     if ((options->event ? !event_name_matches(sample->event->name, options->event) : is_drawn) ||
         !worker_accepts(worker, sample))
         return;
     struct item item = {worker_task(worker, sample)->thread, .time = sample->time};
-    if (sample->event == timeline->charted) {
+    if (sample->event == chart->charted) {
         item.stack = worker_stack(worker, sample);
         item.length = length_of(sample);
         /* A sleep and the wait for a CPU that follows it are both recorded when the thread runs. */
@@ -132,90 +93,35 @@ static void take_sample(struct worker *worker, const struct sample *sample)
     vector_push(&sorter->items, item);
 }
 
-static void take_side_record(struct worker *worker, const struct side_record *side)
-{
-    struct timeline *timeline = worker->context;
-    struct sorter *sorter = worker->state;
-    FOR_SPANS(worker, timeline->spans.side_record(worker, side));
-    struct state_change change;
-    if (timeline->has_states && state_change_from_side_record(worker, side, &change))
-        vector_push(&sorter->changes, change);
-}
-
-/* States need every change, so the filter applies to the stretches instead. */
-static void take_stretch(void *context, const struct stretch *stretch)
-{
-    struct timeline *timeline = context;
-    const struct export_job *job = timeline->job;
-    const struct thread *thread = catalog_thread(job->catalog, stretch->thread);
-    if (!filter_accepts_thread(job->filter, job->catalog, thread) ||
-        (job->filter->cpus.count && !int_list_contains(&job->filter->cpus, (int)stretch->cpu)))
-        return;
-    if (!timeline->time_ranges.count)
-        tracks_add_stretch(&timeline->tracks, stretch);
-    vector_for_each (range, &timeline->time_ranges) {
-        struct stretch part = *stretch;
-        interval_narrow(&part.time, *range);
-        if (part.time.from < part.time.until)
-            tracks_add_stretch(&timeline->tracks, &part);
-    }
-}
-
 static struct error *commit(struct worker *worker)
 {
-    struct timeline *timeline = worker->context;
+    struct chart *chart = worker->context;
     struct sorter *sorter = worker->state;
-    struct error *error = NULL;
-    FOR_SPANS(worker, error = timeline->spans.commit(worker));
-    if (!timeline->time_ranges.count) {
-        vector_for_each (range, worker->time_ranges)
-            vector_push(&timeline->time_ranges, *range);
-    }
-    vector_for_each (change, &sorter->changes)
-        thread_states_apply(&timeline->states, change);
     size_t text_start = 0;
     vector_for_each (item, &sorter->items) {
         if (item->length)
-            tracks_add_sample(&timeline->tracks, item->thread, item->stack, item->time,
-                              item->length);
+            tracks_add_sample(&chart->tracks, item->thread, item->stack, item->time, item->length);
         else
-            tracks_add_event(&timeline->tracks, item->thread, item->time,
+            tracks_add_event(&chart->tracks, item->thread, item->time,
                              (struct bytes){(const uint8_t *)worker->output.data + text_start,
                                             item->text_end - text_start});
         text_start = item->text_end;
     }
-    sorter->span_marks.size = sorter->changes.count = sorter->items.count = 0;
-    return error_first(error, output_flush(timeline->job->output));
-}
-
-static void bind_states(struct timeline *timeline, const struct event_table *events)
-{
-    timeline->has_states =
-        thread_states_bind(&timeline->states, events) && !timeline->job->options->spans;
-}
-
-static void end_window(struct worker *worker)
-{
-    struct timeline *timeline = worker->context;
-    FOR_SPANS(worker, timeline->spans.window_done(worker));
-    bind_states(timeline, &worker->recording->info.events);
+    sorter->items.count = 0;
+    return output_flush(chart->job->output);
 }
 
 static void release(struct worker *worker)
 {
-    struct timeline *timeline = worker->context;
     struct sorter *sorter = worker->state;
-    FOR_SPANS(worker, timeline->spans.release(worker));
     vector_deinit(&sorter->items);
-    vector_deinit(&sorter->changes);
     name_cache_deinit(&sorter->names);
-    free(sorter->span_state);
-    output_deinit(&sorter->span_marks);
 }
 
-static struct error *plan_tracks(struct timeline *timeline, struct recording *recording)
+static struct error *plan_tracks(struct chart *chart, struct recording *recording,
+                                 struct consumer_list *consumers)
 {
-    const struct export_options *options = timeline->job->options;
+    const struct export_options *options = chart->job->options;
     const struct event_table *events = &recording->info.events;
     TRY(event_name_check(events, options->event));
     vector_for_each (event, &events->list) {
@@ -223,43 +129,40 @@ static struct error *plan_tracks(struct timeline *timeline, struct recording *re
             return error_create("the samples of %s have no time, which a timeline needs; use the "
                                 "svg or folded format",
                                 (*event)->name);
-        if (!timeline->charted && has_length(*event) && !event_is_dummy(*event) &&
+        if (!chart->charted && has_length(*event) && !event_is_dummy(*event) &&
             (!options->event || event_name_matches((*event)->name, options->event)))
-            timeline->charted = *event;
+            chart->charted = *event;
     }
-    bind_states(timeline, events);
-    struct spans *spans = &timeline->loader.spans;
-    spans->each = tracks_add_span;
-    spans->context = &timeline->tracks;
-    CLEANUP(error_destroyp) struct error *no_spans = spans_begin_recording(spans, recording);
+    CLEANUP(error_destroyp)
+    struct error *no_spans = profile_loader_begin(&chart->loader, recording);
     if (!no_spans)
-        timeline->spans = spans_consumer(spans);
-    return options->spans ? TAKE(no_spans) : NULL;
+        consumer_list_add(consumers, profile_loader_consumer(&chart->loader));
+    if (options->spans)
+        return TAKE(no_spans);
+    consumer_list_add(consumers, timeline_consumer(&chart->states));
+    consumer_list_add(consumers, (struct consumer){.ordered = true,
+                                                   .context = chart,
+                                                   .state_size = sizeof(struct sorter),
+                                                   .filter = chart->job->filter,
+                                                   .sample = take_sample,
+                                                   .commit = commit,
+                                                   .release = release});
+    return NULL;
 }
 
 static struct error *write_timeline(void *context, struct recording *recording)
 {
-    struct timeline *timeline = context;
-    const struct export_job *job = timeline->job;
-    TRY(plan_tracks(timeline, recording));
-    timeline->tracks.recording = recording;
-    tracks_begin(&timeline->tracks);
-    TRY(pipeline_run(recording, &(struct consumer){.ordered = true,
-                                                   .context = timeline,
-                                                   .state_size = sizeof(struct sorter),
-                                                   .filter = job->filter,
-                                                   .sample = take_sample,
-                                                   .side_record = take_side_record,
-                                                   .commit = commit,
-                                                   .window_done = end_window,
-                                                   .release = release}));
-    thread_states_finish(&timeline->states, recording->scan.tally.last_time);
-    if (timeline->spans.context)
-        spans_end_recording(&timeline->loader.spans);
-    spans_warn_of_unmatched(&timeline->loader.spans);
-    if (!timeline->tracks.slices)
+    struct chart *chart = context;
+    const struct export_job *job = chart->job;
+    struct consumer_list consumers = {0};
+    TRY(plan_tracks(chart, recording, &consumers));
+    chart->tracks.recording = recording;
+    tracks_begin(&chart->tracks);
+    TRY(pipeline_run(recording, consumers.items, consumers.count));
+    spans_warn_of_unmatched(&chart->loader.spans);
+    if (!chart->tracks.slices)
         export_warn_of_emptiness(job);
-    tracks_end(&timeline->tracks);
+    tracks_end(&chart->tracks);
     if (job->output->flushed > LARGE_FILE)
         warnings_add(job->catalog->warnings, "large",
                      "the timeline is %" PRIu64 " MB, which a browser may not open; narrow it with "
@@ -268,25 +171,29 @@ static struct error *write_timeline(void *context, struct recording *recording)
     return NULL;
 }
 
-static void timeline_deinit(struct timeline *timeline)
+static void chart_deinit(struct chart *chart)
 {
-    tracks_deinit(&timeline->tracks);
-    thread_states_deinit(&timeline->states);
-    profile_loader_deinit(&timeline->loader);
-    vector_deinit(&timeline->time_ranges);
+    tracks_deinit(&chart->tracks);
+    timeline_deinit(&chart->states);
+    profile_loader_deinit(&chart->loader);
 }
 
 static struct error *write_chrome(const struct export_job *job)
 {
-    CLEANUP(timeline_deinit)
-    struct timeline timeline = {
-        job,
+    CLEANUP(chart_deinit)
+    struct chart chart = {
+        .job = job,
         .tracks = {job->output, .names = {job->catalog, write_json_name, ',',
                                           job->options->no_inline, job->options->max_stack}},
-        .states = {take_stretch, &timeline},
+        .states = {.on_stretch = tracks_add_stretch,
+                   .context = &chart.tracks,
+                   .filter = job->filter},
     };
-    profile_loader_init(&timeline.loader, job->catalog, job->filter, true);
-    return export_for_each_recording(job, write_timeline, &timeline);
+    job->catalog->loads_kernel_early = true;
+    profile_loader_init(&chart.loader, job->catalog, job->filter, &known_spans);
+    chart.loader.spans.each = tracks_add_span;
+    chart.loader.spans.context = &chart.tracks;
+    return recordings_for_each(job->recordings, write_timeline, &chart);
 }
 
 const struct export_format chrome_format = {

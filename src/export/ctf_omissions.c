@@ -35,7 +35,7 @@ static void warn_of_empty_views(const struct recording *recording)
         warnings_add(warnings, "partial_views",
                      "%s follows one command, so it lacks the switches to that command and views "
                      "of CPU usage will be wrong; record with -a",
-                     recording->file.name);
+                     recording->name);
 }
 
 void ctf_warn_of_omissions(const struct recording *recording, const struct ctf_streams *streams)
@@ -55,7 +55,7 @@ void ctf_warn_of_omissions(const struct recording *recording, const struct ctf_s
     vector_for_each (event, &recording->info.events.list) {
         for (size_t i = 0; i < ARRAY_SIZE(rows) && !event_is_dummy(*event); i++) {
             if (!!((*event)->attr.sample_type & rows[i].flags) == rows[i].when_present)
-                warnings_add(warnings, rows[i].code, "samples of %s %s", recording->file.name,
+                warnings_add(warnings, rows[i].code, "samples of %s %s", recording->name,
                              rows[i].text);
         }
     }

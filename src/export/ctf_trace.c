@@ -158,10 +158,10 @@ static uint64_t date_total(const struct worker *worker)
 {
     warnings_add(worker->catalog->warnings, "no_time",
                  "perf's off-CPU totals have no time, so they are put at the end of the trace");
-    return worker->recording->scan.tally.last_time;
+    return worker->recording->tally->last_time;
 }
 
-static void encode_sample(struct worker *worker, const struct sample *sample)
+static void write_event(struct worker *worker, const struct sample *sample)
 {
     const struct ctf_trace *trace = worker->context;
     struct encoder *encoder = worker->state;
@@ -276,7 +276,7 @@ static struct error *check_clock(const struct ctf_trace *trace, const struct rec
 {
     if (trace->job->options->tod && !ctf_has_wall_clock(&recording->info))
         return error_create("%s has no wall-clock time; leave out --tod, or record with -k mono",
-                            recording->file.name);
+                            recording->name);
     return NULL;
 }
 
@@ -287,7 +287,7 @@ static struct error *convert(void *context, struct recording *recording)
                                       .context = trace,
                                       .state_size = sizeof(struct encoder),
                                       .filter = trace->job->filter,
-                                      .sample = encode_sample,
+                                      .sample = write_event,
                                       .side_record = encode_side_record,
                                       .commit = commit,
                                       .release = release};
@@ -295,7 +295,7 @@ static struct error *convert(void *context, struct recording *recording)
     trace->clock_lead = ctf_clock_lead(&recording->info);
     if (trace->dialect->folder && mkdir(trace->folder, 0700))
         return error_system(errno, "cannot create %s", trace->folder);
-    TRY(pipeline_run(recording, &consumer));
+    TRY(pipeline_run(recording, &consumer, 1));
     TRY(add_unplaced_losses(trace, recording));
     TRY(ctf_streams_close(&trace->streams));
     ctf_warn_of_omissions(recording, &trace->streams);
@@ -309,7 +309,7 @@ struct error *ctf_trace_write(const struct export_job *job, const struct ctf_dia
     struct ctf_trace trace = {job, dialect, folder,
                               .streams = {xasprintf("%s/%s", folder, dialect->stream_prefix)}};
     add_fixed_classes(&trace);
-    struct error *error = export_for_each_recording(job, convert, &trace);
+    struct error *error = recordings_for_each(job->recordings, convert, &trace);
     vector_for_each (entry, &trace.classes) {
         ctf_class_deinit(entry->pointer);
         free(entry->pointer);

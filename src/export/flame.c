@@ -181,12 +181,15 @@ static void builder_deinit(struct builder *builder)
 struct error *flame_build(struct flame *flame, const struct export_job *job, bool with_kinds)
 {
     CLEANUP(profile_loader_deinit) struct profile_loader loader, base;
-    profile_loader_init(&loader, job->catalog, job->filter, job->options->spans);
-    profile_loader_init(&base, job->catalog, job->filter, job->options->spans);
-    struct export_job base_job = *job;
-    base_job.paths = &job->options->base;
-    TRY(export_for_each_recording(&base_job, profile_loader_add, &base));
-    TRY(export_for_each_recording(job, profile_loader_add, &loader));
+    job->catalog->loads_kernel_early = true;
+    profile_loader_init(&loader, job->catalog, job->filter,
+                        job->options->spans ? &known_spans : NULL);
+    profile_loader_init(&base, job->catalog, job->filter,
+                        job->options->spans ? &known_spans : NULL);
+    struct recording_set bases = job->recordings;
+    bases.paths = &job->options->base;
+    TRY(recordings_for_each(bases, profile_loader_add, &base));
+    TRY(recordings_for_each(job->recordings, profile_loader_add, &loader));
     spans_warn_of_unmatched(&loader.spans);
 
     int event;

@@ -1,7 +1,6 @@
 #include "export/format.h"
 
 #include "base/suggest.h"
-#include "export/arguments.h"
 
 const struct export_format *const export_formats[] = {
 #define FORMAT(name) &name##_format,
@@ -32,21 +31,6 @@ struct error *export_format_find(const char *name, const struct export_format **
         suggestions_offer(&suggestions, (*each)->name);
     return suggestions_advise(&suggestions, error_usage("unknown format '%s'", name), "",
                               "'stint export' lists the formats");
-}
-
-struct error *export_for_each_recording(const struct export_job *job,
-                                        struct error *(*use)(void *context,
-                                                             struct recording *recording),
-                                        void *context)
-{
-    vector_for_each (path, job->paths) {
-        CLEANUP(recording_destroyp) struct recording *recording = NULL;
-        TRY(recording_open(job->catalog, *path, job->force, &recording));
-        if (!job->options->arguments)
-            arguments_hide(&recording->info);
-        TRY(use(context, recording));
-    }
-    return NULL;
 }
 
 void export_warn_of_emptiness(const struct export_job *job)

@@ -38,8 +38,7 @@ struct export_options {
 
 struct export_job {
     struct catalog *catalog; /* its `warnings` say what the export lacks */
-    const string_list *paths;
-    bool force;
+    struct recording_set recordings;
     const struct filter *filter; /* never NULL */
     const struct export_options *options;
     /* A format gets one of these two. The command flushes the output. The folder is new, empty and
@@ -72,13 +71,6 @@ extern const struct export_format *const export_formats[];
 
 /* `name` may be NULL, for the error that lists the formats. */
 MUST_CHECK struct error *export_format_find(const char *name, const struct export_format **format);
-
-/* Opens each of the job's recordings in turn, without its programs' arguments unless the job
- * wants them, and closes it after `use`. */
-MUST_CHECK struct error *
-export_for_each_recording(const struct export_job *job,
-                          struct error *(*use)(void *context, struct recording *recording),
-                          void *context);
 
 /* For a format that found no sample or span to write. */
 void export_warn_of_emptiness(const struct export_job *job);

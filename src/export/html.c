@@ -11,7 +11,7 @@ static struct error *write_recording(void *context, struct recording *recording)
 
 static struct error *write_page(const struct export_job *job)
 {
-    return export_for_each_recording(job, write_recording, (void *)job);
+    return recordings_for_each(job->recordings, write_recording, (void *)job);
 }
 
 const struct export_format html_format = {

@@ -3,7 +3,7 @@
 #include "base/escape.h"
 
 struct cached_location {
-    uint32_t first, count; /* in `expansions`, outermost first; no frames until it is looked up */
+    uint32_t first, count; /* in `expansions`, innermost first; no frames until it is looked up */
     const char *function;
 };
 
@@ -34,8 +34,8 @@ static void look_up(struct name_cache *cache, struct location_id id)
     cache->locations.items[id.index] = (struct cached_location){
         (uint32_t)cache->expansions.count, (uint32_t)count, frames[count - 1].function};
     AUTO_OUTPUT struct output text = OUTPUT_MEMORY;
-    while (count--) {
-        const char *function = frames[count].function;
+    for (size_t i = 0; i < count; i++) {
+        const char *function = frames[i].function;
         AUTO_FREE char *stand_in =
             function ? NULL : unnamed_code_name(location_object_name(location));
         text.size = 0;
@@ -53,15 +53,20 @@ static const struct cached_location *find(struct name_cache *cache, struct locat
     return &cache->locations.items[id.index];
 }
 
+static const uint32_t *spell_location(void *untyped, struct location_id location, size_t *count)
+{
+    struct name_cache *cache = untyped;
+    const struct cached_location *cached = find(cache, location);
+    *count = cached->count;
+    return cache->expansions.items + cached->first;
+}
+
 void name_cache_expand(struct name_cache *cache, struct stack_id id)
 {
-    struct stack stack = catalog_stack(cache->catalog, id);
     cache->chain.count = 0;
-    for (size_t at = cache->max_stack ? MIN(cache->max_stack, stack.depth) : stack.depth; at--;) {
-        const struct cached_location *cached = find(cache, stack.frames[at]);
-        for (uint32_t i = 0; i < cached->count; i++)
-            vector_push(&cache->chain, cache->expansions.items[cached->first + i]);
-    }
+    stack_spell(catalog_stack(cache->catalog, id), cache->max_stack, spell_location, cache,
+                &cache->chain);
+    frame_list_reverse(&cache->chain);
 }
 
 void name_cache_write_stack(struct name_cache *cache, struct stack_id stack, struct output *output)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/output.h"
-#include "pipeline/stacks/frames.h"
+#include "pipeline/stacks/spelling.h"
 
 typedef void name_writer(struct output *output, const char *name);
 
@@ -29,7 +29,7 @@ struct name_cache {
 
     struct interner names; /* as written */
     VECTOR(struct cached_location) locations;
-    VECTOR(uint32_t) expansions, chain;
+    frame_list expansions, chain;
 };
 
 /* Sets `chain` to the ids in `names` of a stack's frames, from the root down. */

@@ -14,10 +14,10 @@ struct converter {
 static void write_headers(struct json *json, const struct recording *recording)
 {
     const struct recording_info *info = &recording->info;
-    const struct file_header *header = &recording->file.header;
+    const struct file_header *header = &recording_file(recording)->header;
     char captured[32] = "";
     struct tm parts;
-    if (gmtime_r(&(time_t){recording->file.modified}, &parts))
+    if (gmtime_r(&(time_t){recording_file(recording)->modified}, &parts))
         strftime(captured, sizeof captured, "%FT%TZ", &parts);
     json_begin_object(json, "headers");
     json_unsigned(json, "header-version", 1);
@@ -139,13 +139,15 @@ static struct error *convert(void *context, struct recording *recording)
     json_unsigned(&json, "linux-perf-json-version", 1);
     write_headers(&json, recording);
     json_begin_array(&json, "samples");
-    TRY(pipeline_run(recording, &(struct consumer){.ordered = true,
-                                                   .context = converter,
-                                                   .state_size = sizeof(struct name_cache),
-                                                   .filter = job->filter,
-                                                   .sample = write_sample,
-                                                   .commit = write_batch,
-                                                   .release = release}));
+    TRY(pipeline_run(recording,
+                     &(struct consumer){.ordered = true,
+                                        .context = converter,
+                                        .state_size = sizeof(struct name_cache),
+                                        .filter = job->filter,
+                                        .sample = write_sample,
+                                        .commit = write_batch,
+                                        .release = release},
+                     1));
     output_string(job->output, "\n]}\n");
     if (!converter->has_samples)
         export_warn_of_emptiness(job);
@@ -154,7 +156,7 @@ static struct error *convert(void *context, struct recording *recording)
 
 static struct error *write_perf_json(const struct export_job *job)
 {
-    return export_for_each_recording(job, convert, &(struct converter){job});
+    return recordings_for_each(job->recordings, convert, &(struct converter){job});
 }
 
 const struct export_format perf_json_format = {

@@ -259,9 +259,11 @@ static void write_gzip(struct output *output, const struct output *plain)
 static struct error *write_pprof(const struct export_job *job)
 {
     CLEANUP(exporter_deinit) struct exporter exporter = {job};
-    profile_loader_init(&exporter.loader, job->catalog, job->filter, job->options->spans);
+    job->catalog->loads_kernel_early = true;
+    profile_loader_init(&exporter.loader, job->catalog, job->filter,
+                        job->options->spans ? &known_spans : NULL);
     pprof_init(&exporter.pprof);
-    TRY(export_for_each_recording(job, profile_loader_add, &exporter.loader));
+    TRY(recordings_for_each(job->recordings, profile_loader_add, &exporter.loader));
     TRY(profile_list_events(&exporter.loader.profile, job->options->event, &exporter.events));
     if (exporter.events.count > MOST_EVENTS_IN_PROFILE)
         return error_create("%zu events have samples, and a profile holds at most %d; choose one "

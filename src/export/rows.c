@@ -242,7 +242,7 @@ static struct error *write_recording(void *context, struct recording *recording)
     if (job->options->tod && !info->wall_reference)
         return error_create("%s does not say what the wall-clock time was; record with -k "
                             "CLOCK_MONOTONIC, or leave out --tod",
-                            recording->file.name);
+                            recording->name);
     rows->time_shift = job->options->tod ? info->wall_reference - info->clock_reference : 0;
     if (job->options->spans)
         return profile_loader_add(&rows->loader, recording);
@@ -251,13 +251,15 @@ static struct error *write_recording(void *context, struct recording *recording)
     rows->unknown_event = error_first(rows->unknown_event, unknown);
     if (unknown)
         return NULL;
-    return pipeline_run(recording, &(struct consumer){.ordered = true,
-                                                      .context = rows,
-                                                      .state_size = sizeof(struct row_writer),
-                                                      .filter = job->filter,
-                                                      .sample = write_sample,
-                                                      .commit = write_batch,
-                                                      .release = release});
+    return pipeline_run(recording,
+                        &(struct consumer){.ordered = true,
+                                           .context = rows,
+                                           .state_size = sizeof(struct row_writer),
+                                           .filter = job->filter,
+                                           .sample = write_sample,
+                                           .commit = write_batch,
+                                           .release = release},
+                        1);
 }
 
 static void rows_deinit(struct rows *rows)
@@ -271,7 +273,8 @@ static struct error *write_rows(const struct export_job *job, bool is_csv)
 {
     bool of_spans = job->options->spans;
     CLEANUP(rows_deinit) struct rows rows = {job, is_csv, .has_event = of_spans};
-    profile_loader_init(&rows.loader, job->catalog, job->filter, of_spans);
+    job->catalog->loads_kernel_early = true;
+    profile_loader_init(&rows.loader, job->catalog, job->filter, of_spans ? &known_spans : NULL);
     rows.loader.spans.each = write_span;
     rows.loader.spans.context = &rows;
     writer_init(&rows.span_writer, &rows, job->output);
@@ -280,7 +283,7 @@ static struct error *write_rows(const struct export_job *job, bool is_csv)
             put_text(&rows.span_writer, column, columns[column].name);
     }
     output_string(job->output, is_csv ? "\n" : "");
-    TRY(export_for_each_recording(job, write_recording, &rows));
+    TRY(recordings_for_each(job->recordings, write_recording, &rows));
     if (!rows.has_event)
         return TAKE(rows.unknown_event);
     spans_warn_of_unmatched(&rows.loader.spans);

@@ -172,10 +172,11 @@ static void write_header(struct output *output, const struct picture *picture)
 {
     const struct export_job *job = picture->job;
     const struct flame *flame = &picture->flame;
-    AUTO_FREE char *several = xasprintf("%zu recordings", job->paths->count);
-    const char *title = job->options->title     ? job->options->title
-                        : job->paths->count > 1 ? several
-                                                : path_base_name(job->paths->items[0]);
+    AUTO_FREE char *several = xasprintf("%zu recordings", job->recordings.paths->count);
+    const char *title = job->options->title ? job->options->title
+                        : job->recordings.paths->count > 1
+                            ? several
+                            : path_base_name(job->recordings.paths->items[0]);
     output_string(output, "<title>");
     escape_xml(output, title);
     output_string(output, "</title>\n<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n");

@@ -131,7 +131,7 @@ void tracks_add_stretch(void *context, const struct stretch *stretch)
     for (int end = 0; end < 2; end++) {
         struct output *output = begin_event(tracks, end ? 'E' : 'B', thread, TRACK_STATES,
                                             end ? stretch->time.until : stretch->time.from);
-        output_printf(output, "\"name\":\"%s\"", activity_name(stretch->activity));
+        output_printf(output, "\"name\":\"%s\"", activity_name(stretch->state));
         if (stretch->cpu != NO_CPU)
             output_printf(output, ",\"args\":{\"cpu\":%u}", stretch->cpu);
         output_char(output, '}');

@@ -2,7 +2,7 @@
  * tracks, which are threads of their own in the file. One thread at a time. */
 #pragma once
 
-#include "analysis/sched/thread_states.h"
+#include "analysis/sched/scheduler.h"
 #include "analysis/spans/spans.h"
 #include "export/names.h"
 

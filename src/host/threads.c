@@ -3,9 +3,13 @@
 #include <dirent.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/parse.h"
+
+/* The kernel gives the namespace that it boots in this inode. */
+#define FIRST_PID_NAMESPACE 0xEFFFFFFCu
 
 static bool list_numbers(const char *path, int_list *numbers)
 {
@@ -91,4 +95,10 @@ bool thread_ignores_signal(pid_t tid, int signal)
     AUTO_FREE char *status = file_read_text("/proc/%d/status", tid);
     const char *line = status ? strstr(status, label) : NULL;
     return line && strtoull(line + strlen(label), NULL, 16) >> (signal - 1) & 1;
+}
+
+bool threads_in_pid_namespace(void)
+{
+    struct stat status;
+    return !stat("/proc/self/ns/pid", &status) && status.st_ino != FIRST_PID_NAMESPACE;
 }

@@ -95,3 +95,34 @@ void encode_trailer(struct output *output, const struct perf_event_attr *attr, u
             output_u64(output, fields[i] & (PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER) ? id : 0);
     }
 }
+
+void encode_sample(struct output *output, const struct perf_event_attr *attr,
+                   const struct made_up_sample *sample)
+{
+    const struct {
+        uint64_t field, value;
+    } words[] = {
+        {PERF_SAMPLE_IDENTIFIER, sample->id},
+        {PERF_SAMPLE_IP, sample->ip},
+        {PERF_SAMPLE_TID, (uint64_t)(uint32_t)sample->tid << 32 | (uint32_t)sample->pid},
+        {PERF_SAMPLE_TIME, sample->time},
+        {PERF_SAMPLE_ADDR, 0},
+        {PERF_SAMPLE_CPU, sample->cpu},
+        {PERF_SAMPLE_PERIOD, sample->period},
+        {PERF_SAMPLE_CALLCHAIN, sample->chain.count},
+        {PERF_SAMPLE_RAW, 4}, /* 4 bytes, all zero */
+        {PERF_SAMPLE_REGS_USER, PERF_SAMPLE_REGS_ABI_NONE},
+        {PERF_SAMPLE_STACK_USER, 0},
+        {PERF_SAMPLE_WEIGHT, sample->count},
+        {PERF_SAMPLE_CGROUP, 0},
+    };
+    size_t start = record_begin(output, PERF_RECORD_SAMPLE, sample->misc);
+    for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+        if (!(attr->sample_type & words[i].field))
+            continue;
+        output_u64(output, words[i].value);
+        if (words[i].field == PERF_SAMPLE_CALLCHAIN)
+            output_bytes(output, sample->chain.data, 8 * sample->chain.count);
+    }
+    record_end(output, start);
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/output.h"
+#include "event/sample.h"
 #include "image/image.h"
 #include "perfdata/format.h"
 
@@ -24,3 +25,17 @@ void encode_event(struct output *output, size_t index, const struct perf_event_a
                   const char *name, const uint64_t *ids, size_t id_count);
 /* What ends a record of the kernel's kinds that we make up: no task, no time, and this event id. */
 void encode_trailer(struct output *output, const struct perf_event_attr *attr, uint64_t id);
+
+struct made_up_sample {
+    uint16_t misc;
+    int32_t pid, tid;
+    uint32_t cpu;
+    uint64_t id, ip, time, period;
+    uint64_t count; /* for an event whose samples are counted */
+    struct words chain;
+};
+
+/* A sample that the kernel did not take, with the fields that `attr` asks for. Any others are
+ * empty. The event reads no counters and has no branches. */
+void encode_sample(struct output *output, const struct perf_event_attr *attr,
+                   const struct made_up_sample *sample);

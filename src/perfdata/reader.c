@@ -52,8 +52,8 @@ static size_t loaded(const struct reader *reader)
 
 static ssize_t read_some(const struct stream *stream, uint8_t *into, size_t size, uint64_t position)
 {
-    if (stream->live.read)
-        return (ssize_t)stream->live.read(stream->live.context, into, size);
+    if (stream->source.read)
+        return (ssize_t)stream->source.read(stream->source.context, into, size);
     if (stream->seekable)
         return pread_fully(stream->fd, into, MIN(size, stream->end - MIN(position, stream->end)),
                            position);
@@ -346,7 +346,7 @@ bool reader_would_wait(const struct reader *reader)
     if (loaded(reader) || stream->seekable || reader->drained ||
         reader_position(reader) < stream->file_size)
         return false;
-    if (stream->live.read)
-        return !stream->live.is_ready(stream->live.context);
+    if (stream->source.read)
+        return !stream->source.is_ready(stream->source.context);
     return poll(&(struct pollfd){.fd = stream->fd, .events = POLLIN}, 1, PATIENCE_MS) == 0;
 }

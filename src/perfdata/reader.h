@@ -8,7 +8,7 @@
 #include "perfdata/view.h"
 
 /* Records that are made while they are read. */
-struct live_source {
+struct record_source {
     /* Copies up to `size` bytes, waiting for some; 0 at the end. */
     size_t (*read)(void *context, uint8_t *buffer, size_t size);
     /* Whether `read` would return at once. */
@@ -17,8 +17,8 @@ struct live_source {
 };
 
 struct stream {
-    int fd; /* -1 for a live source */
-    struct live_source live;
+    int fd; /* -1 for a record source */
+    struct record_source source;
     bool seekable, swap;
     bool sealed;         /* all of it lies in blocks with checksums */
     uint64_t start, end; /* positions; `end` is UINT64_MAX if unknown */

@@ -244,7 +244,7 @@ static struct error *work(void *untyped, int wake_fd, uint64_t timeout_ns, UNUSE
         return NULL;
     }
     if (++run->intervals == options->interval_count) {
-        session_stop(run->counting->session, END_INTERVAL_COUNT);
+        session_stop(run->counting->session, END_TIMEOUT);
         return NULL;
     }
     TRY(collect(run->counting, run, now));

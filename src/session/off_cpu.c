@@ -2,155 +2,111 @@
 
 #include "perfdata/encode.h"
 
-static struct absence *thread_for(struct off_cpu *state, int32_t tid)
-{
-    uint64_t key = (uint32_t)tid;
-    return table_get(&state->threads, &key);
-}
+/* Where a thread stopped, from the sample of its latest switch. The file needs addresses, which the
+ * model's stacks no longer have. */
+struct resting_place {
+    uint64_t key; /* the tid */
+    uint16_t misc;
+    uint64_t ip;
+    VECTOR(uint8_t) chain;
+};
 
-static struct absence *find_thread(const struct off_cpu *state, int32_t tid)
+/* A sample is dated at the end of its wait, which keeps the file in time order. */
+static void add_sample(const struct off_cpu *off_cpu, const struct stretch *stretch,
+                       const struct thread *thread, const struct resting_place *place)
 {
-    uint64_t key = (uint32_t)tid;
-    return table_find(&state->threads, &key);
-}
-
-/* It is dated at the end of the absence, which keeps the file in time order. */
-static void add_sample(const struct off_cpu *state, const struct absence *thread,
-                       enum thread_state kind, uint64_t duration, uint64_t time,
-                       struct output *samples)
-{
-    if (!duration)
-        return;
-    const struct {
-        uint64_t field, value;
-    } words[] = {
-        {PERF_SAMPLE_IDENTIFIER, state->id},
-        {PERF_SAMPLE_IP, thread->ip},
-        {PERF_SAMPLE_TID, thread->key << 32 | (uint32_t)thread->pid},
-        {PERF_SAMPLE_TIME, time},
-        {PERF_SAMPLE_ADDR, 0},
-        {PERF_SAMPLE_CPU, thread->cpu},
-        {PERF_SAMPLE_PERIOD, duration},
-        {PERF_SAMPLE_CALLCHAIN, thread->chain.count / 8},
+    bool has_cpu = stretch->stack && stretch->stack->cpu != NO_CPU;
+    struct made_up_sample sample = {
+        .misc = (uint16_t)((place->misc ?: PERF_RECORD_MISC_USER) |
+                           (stretch->state == ACTIVITY_BLOCKED ? STATE_OFF_CPU : STATE_RUNNABLE)
+                               << MISC_STATE_SHIFT),
+        .id = off_cpu->id,
+        .ip = place->ip,
+        .pid = thread->pid,
+        .tid = thread->tid,
+        .time = stretch->time.until,
+        .cpu = has_cpu ? stretch->stack->cpu : 0,
+        .period = stretch->time.until - stretch->time.from,
+        .chain = {place->chain.items, place->chain.count / 8},
     };
-    uint16_t misc = thread->misc ? thread->misc : PERF_RECORD_MISC_USER;
-    size_t start =
-        record_begin(samples, PERF_RECORD_SAMPLE, (uint16_t)(misc | kind << MISC_STATE_SHIFT));
-    for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
-        if (state->attr.sample_type & words[i].field)
-            output_u64(samples, words[i].value);
-    }
-    if (state->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
-        output_bytes(samples, thread->chain.items, thread->chain.count);
-    /* Raw data of 4 bytes, all zero. */
-    if (state->attr.sample_type & PERF_SAMPLE_RAW)
-        output_u64(samples, 4);
-    record_end(samples, start);
+    encode_sample(off_cpu->samples, &off_cpu->attr, &sample);
 }
 
-static void end_absence(struct off_cpu *state, struct absence *thread, uint64_t time,
-                        struct output *samples)
+static void take_stretch(void *context, const struct stretch *stretch)
 {
-    if (thread->since && time > thread->since) {
-        uint64_t runnable = thread->preempted ? thread->since
-                            : thread->woken   ? thread->woken
-                                              : time;
-        runnable = MIN(MAX(runnable, thread->since), time);
-        state->unseen_wakeups += !thread->preempted && !thread->woken;
-        state->runnable_time += time - runnable;
-        add_sample(state, thread, STATE_OFF_CPU, runnable - thread->since, time, samples);
-        add_sample(state, thread, STATE_RUNNABLE, time - runnable, time, samples);
-    }
-    thread->since = thread->woken = thread->ip = thread->chain.count = thread->misc = 0;
-    thread->assumed = thread->preempted = false;
-}
-
-void off_cpu_note_switch(struct off_cpu *state, const struct sample *sample)
-{
-    if (sample->tid <= 0)
+    struct off_cpu *off_cpu = context;
+    if (stretch->state == ACTIVITY_RUNNING)
         return;
-    struct absence *thread = thread_for(state, sample->tid);
-    thread->misc = sample->record.misc;
-    thread->ip = sample->ip;
-    thread->chain.count = sample->chain.count * 8;
-    vector_reserve(&thread->chain, thread->chain.count);
-    if (thread->chain.count)
-        memcpy(thread->chain.items, sample->chain.data, thread->chain.count);
+    const struct thread *thread =
+        catalog_thread(off_cpu->scheduler.recording->catalog, stretch->thread);
+    struct resting_place *place = table_find(&off_cpu->places, &(uint64_t){(uint32_t)thread->tid});
+    add_sample(off_cpu, stretch, thread, place ?: &(struct resting_place){0});
+    if (stretch->state == ACTIVITY_RUNNABLE)
+        off_cpu->runnable_time += stretch->time.until - stretch->time.from;
+    else
+        off_cpu->unseen_wakeups += stretch->next == ACTIVITY_RUNNING;
 }
 
-void off_cpu_note_running(struct off_cpu *state, int32_t tid)
+void off_cpu_init(struct off_cpu *off_cpu, const struct recording *recording,
+                  const struct event_table *events, const struct event_desc *owner,
+                  uint64_t attached, struct output *samples)
 {
-    struct absence *thread = state->attached ? find_thread(state, tid) : NULL;
-    if (thread && thread->assumed)
-        thread->since = 0;
+    *off_cpu = (struct off_cpu){.attr = owner->attr,
+                                .id = owner->ids.items[0],
+                                .samples = samples,
+                                .reader.wants_every_sample = true,
+                                .scheduler = {.on_stretch = take_stretch,
+                                              .context = off_cpu,
+                                              .recording = recording,
+                                              .attached = attached}};
+    change_reader_bind(&off_cpu->reader, events);
 }
 
-void off_cpu_note_wakeup(struct off_cpu *state, int32_t tid, uint64_t time)
+void off_cpu_take_sample(struct off_cpu *off_cpu, struct worker *worker,
+                         const struct sample *sample)
 {
-    struct absence *thread = find_thread(state, tid);
-    if (thread && thread->since && !thread->woken)
-        thread->woken = time;
-}
-
-static void forget_thread(struct off_cpu *state, int32_t tid)
-{
-    struct absence *thread = find_thread(state, tid);
-    if (!thread)
+    struct state_change change;
+    if (!change_from_sample(&off_cpu->reader, worker, sample, &change))
         return;
-    uint64_t key = thread->key;
-    vector_deinit(&thread->chain);
-    table_remove(&state->threads, &key);
+    scheduler_apply(&off_cpu->scheduler, &change);
+    if (change.kind != CHANGE_LEAVING || sample->tid <= 0)
+        return;
+    struct resting_place *place = table_get(&off_cpu->places, &(uint64_t){(uint32_t)sample->tid});
+    place->misc = sample->record.misc;
+    place->ip = sample->ip;
+    place->chain.count = sample->chain.count * 8;
+    vector_reserve(&place->chain, place->chain.count);
+    if (place->chain.count)
+        memcpy(place->chain.items, sample->chain.data, place->chain.count);
 }
 
-static void note_switch_record(struct off_cpu *state, const struct side_record *side,
-                               struct output *samples)
+void off_cpu_take_side_record(struct off_cpu *off_cpu, struct worker *worker,
+                              const struct side_record *side)
 {
-    struct absence *thread = thread_for(state, side->tid);
-    thread->pid = side->pid;
-    if (side->record.misc & PERF_RECORD_MISC_SWITCH_OUT) {
-        thread->since = side->time;
-        thread->woken = 0;
-        thread->assumed = false;
-        thread->cpu = side->cpu == NO_CPU ? 0 : side->cpu;
-        thread->preempted = side->record.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
-    } else {
-        end_absence(state, thread, side->time, samples);
+    struct state_change change;
+    if (!change_from_side_record(worker, side, &change))
+        return;
+    scheduler_apply(&off_cpu->scheduler, &change);
+    uint64_t key = (uint32_t)change.tid;
+    struct resting_place *place = table_find(&off_cpu->places, &key);
+    if (place && change.kind == CHANGE_IN)
+        place->misc = place->ip = place->chain.count = 0;
+    if (place && change.kind == CHANGE_EXIT) {
+        vector_deinit(&place->chain);
+        table_remove(&off_cpu->places, &key);
     }
 }
 
-void off_cpu_note_record(struct off_cpu *state, const struct side_record *side,
-                         struct output *samples)
+void off_cpu_finish(struct off_cpu *off_cpu, uint64_t time)
 {
-    uint32_t type = side->record.type;
-    if ((type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE) && side->tid > 0) {
-        note_switch_record(state, side, samples);
-    } else if (type == PERF_RECORD_EXIT) {
-        forget_thread(state, side->subject_tid);
-    } else if (type == PERF_RECORD_LOST) {
-        /* A switch back to the CPU may be among what was lost. */
-        vector_for_each (thread, &state->threads)
-            thread->since = 0;
-    } else if (type == PERF_RECORD_FORK ||
-               (type == PERF_RECORD_COMM && !side->time && state->attached)) {
-        /* A new thread waits for a CPU from its birth. */
-        struct absence *thread = thread_for(state, side->subject_tid);
-        end_absence(state, thread, 0, samples);
-        thread->pid = side->subject_pid;
-        thread->preempted = type == PERF_RECORD_FORK;
-        thread->assumed = !thread->preempted;
-        thread->since = thread->assumed ? state->attached : side->time;
-    }
+    scheduler_finish(&off_cpu->scheduler, time);
 }
 
-void off_cpu_finish(struct off_cpu *state, uint64_t time, struct output *samples)
+void off_cpu_deinit(struct off_cpu *off_cpu)
 {
-    vector_for_each (thread, &state->threads)
-        end_absence(state, thread, time, samples);
-}
-
-void off_cpu_deinit(struct off_cpu *state)
-{
-    vector_for_each (thread, &state->threads)
-        vector_deinit(&thread->chain);
-    table_deinit(&state->threads);
+    vector_for_each (place, &off_cpu->places)
+        vector_deinit(&place->chain);
+    table_deinit(&off_cpu->places);
+    change_reader_deinit(&off_cpu->reader);
+    scheduler_deinit(&off_cpu->scheduler);
 }

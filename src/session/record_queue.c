@@ -182,9 +182,9 @@ struct record_queue *record_queue_create(struct bytes description)
     return made;
 }
 
-struct live_source record_queue_source(struct record_queue *queue)
+struct record_source record_queue_source(struct record_queue *queue)
 {
-    return (struct live_source){read_records, is_ready, queue};
+    return (struct record_source){read_records, is_ready, queue};
 }
 
 void record_queue_abandon(struct record_queue *queue)

@@ -16,6 +16,6 @@ struct record_sink record_queue_sink(struct record_queue *queue);
 /* From the writer: nothing more will come. */
 void record_queue_end(struct record_queue *queue);
 
-struct live_source record_queue_source(struct record_queue *queue);
+struct record_source record_queue_source(struct record_queue *queue);
 /* From the reader: it will read no more, so the writer must not wait for room. */
 void record_queue_abandon(struct record_queue *queue);

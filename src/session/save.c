@@ -3,7 +3,6 @@
 #include "perfdata/encode.h"
 #include "pipeline/workers/pipeline.h"
 #include "session/off_cpu.h"
-#include "tracepoint/format.h"
 
 #define QUICK_COMPRESSION 3
 
@@ -16,7 +15,6 @@ struct save_job {
     struct warnings unheard; /* what the file lacks is said when it is read */
     /* The captured events, laid out as they are once rewritten. */
     struct event_table rewritten;
-    const struct trace_field *woken_tid;
     struct off_cpu off_cpu;
     struct output made;
 };
@@ -93,22 +91,16 @@ static void copy_extension(void *context, struct record record)
 }
 
 /* Whether the sample itself belongs in the file. */
-static bool follow_sample(struct save_job *job, struct record record)
+static bool follow_sample(struct worker *worker, struct record record)
 {
-    const struct sampling_plan *plan = job->plan;
+    struct save_job *job = worker->context;
     const struct event_desc *event = event_table_identify(&job->rewritten, record);
     struct sample sample;
     if (!event || !sample_decode(&sample, event, record))
         return false;
-    if (event->index == plan->switch_event)
-        off_cpu_note_switch(&job->off_cpu, &sample);
-    else if (event->index != plan->wakeup_event)
-        off_cpu_note_running(&job->off_cpu, sample.tid);
-    else if (job->woken_tid)
-        off_cpu_note_wakeup(&job->off_cpu,
-                            (int32_t)trace_field_integer(job->woken_tid, sample.raw, 0),
-                            sample.time);
-    return event->index != plan->switch_event && event->index != plan->wakeup_event;
+    sample.moment = sample.time;
+    off_cpu_take_sample(&job->off_cpu, worker, &sample);
+    return event->index != job->plan->switch_event && sampling_saves(job->plan, event->index);
 }
 
 /* A LOST record may name an event that is not in the file. */
@@ -123,12 +115,14 @@ static void add_loss(struct save_job *job, const struct side_record *side)
     record_end(&job->made, start);
 }
 
-static bool follow_side_record(struct save_job *job, struct record record)
+static bool follow_side_record(struct worker *worker, struct record record)
 {
+    struct save_job *job = worker->context;
     struct side_record side;
     if (!side_record_decode(&side, &job->rewritten, record) || !side.event)
         return false;
-    off_cpu_note_record(&job->off_cpu, &side, &job->made);
+    side.moment = side.time;
+    off_cpu_take_side_record(&job->off_cpu, worker, &side);
     if (record.type == PERF_RECORD_LOST) {
         add_loss(job, &side);
         return false;
@@ -145,8 +139,8 @@ static struct error *commit(struct worker *worker)
     for (size_t at = 0; job->rewritten.list.count && at < records.size;) {
         struct record record = record_at(records.data + at, false);
         at += record.size;
-        if (record.type == PERF_RECORD_SAMPLE ? follow_sample(job, record)
-                                              : follow_side_record(job, record))
+        if (record.type == PERF_RECORD_SAMPLE ? follow_sample(worker, record)
+                                              : follow_side_record(worker, record))
             output_bytes(&job->made, record.data, record.size);
     }
     saver_add(job->saver, job->rewritten.list.count ? output_contents(&job->made) : records);
@@ -164,14 +158,13 @@ static void prepare_off_cpu(struct save_job *job, const struct event_table *capt
         struct event_desc *copy = event_table_add(&job->rewritten, &attr);
         vector_for_each (id, &(*event)->ids)
             event_table_add_id(&job->rewritten, copy, *id);
-        if ((*event)->index == plan->wakeup_event && (*event)->format)
-            job->woken_tid = trace_format_field((*event)->format, "pid");
+        copy->format = (*event)->format;
     }
-    const struct event_desc *owner = job->rewritten.list.items[plan->off_cpu_event];
-    job->off_cpu.attr = owner->attr;
-    job->off_cpu.id = owner->ids.items[0];
-    if (session_target(job->capture->session)->options->pids.count && !plan->is_delayed)
-        job->off_cpu.attached = recorder_totals(job->capture->recorder)->started;
+    bool is_attached =
+        session_target(job->capture->session)->options->pids.count && !plan->is_delayed;
+    off_cpu_init(&job->off_cpu, job->capture->recording, &job->rewritten,
+                 job->rewritten.list.items[plan->off_cpu_event],
+                 is_attached ? recorder_totals(job->capture->recorder)->started : 0, &job->made);
 }
 
 static struct error *rewrite_records(struct save_job *job)
@@ -180,12 +173,13 @@ static struct error *rewrite_records(struct save_job *job)
     if (job->plan->off_cpu_event != NO_EVENT)
         prepare_off_cpu(job, &recording->info.events);
     CLEANUP(pipeline_destroyp)
-    struct pipeline *pipeline =
-        pipeline_create(recording, &(struct consumer){.ordered = true,
-                                                      .context = job,
-                                                      .sample = rewrite_sample,
-                                                      .side_record = copy_side_record,
-                                                      .commit = commit});
+    struct pipeline *pipeline = pipeline_create(recording,
+                                                &(struct consumer){.ordered = true,
+                                                                   .context = job,
+                                                                   .sample = rewrite_sample,
+                                                                   .side_record = copy_side_record,
+                                                                   .commit = commit},
+                                                1);
     while (!pipeline_is_done(pipeline)) {
         TRY(pipeline_step(pipeline));
         TRY(end_round(job));
@@ -199,7 +193,7 @@ static struct error *rewrite_records(struct save_job *job)
                      " wake-ups were not seen, so the wait for a CPU after each counts as "
                      "[off-cpu]; record with -a to tell them apart",
                      job->off_cpu.unseen_wakeups);
-    off_cpu_finish(&job->off_cpu, totals->ended, &job->made);
+    off_cpu_finish(&job->off_cpu, totals->ended);
     saver_add(job->saver, output_contents(&job->made));
     return NULL;
 }

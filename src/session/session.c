@@ -27,26 +27,20 @@ struct session {
     atomic_bool switch_requested;
 };
 
+/* --timeout and --interval-count ask for the end of the command, so they need no word. */
 static const char *const reasons[] = {
     [END_CLOSED_PIPE] = "the reader of the output has gone",
     [END_MAX_SIZE] = "--max-size was reached",
     [END_MAX_EVENTS] = "--max-events was reached",
-    [END_TIMEOUT] = "--timeout was reached",
-    [END_INTERVAL_COUNT] = "--interval-count was reached",
     [END_VIEW_CLOSED] = "the view was closed",
     [END_TARGET_EXITED] = "the target has exited",
 };
-
-static bool has_command(const struct session_options *options)
-{
-    return options->argv && options->argv[0];
-}
 
 struct error *session_create(const struct session_options *options, struct session **session)
 {
     CLEANUP(session_destroyp) struct session *made = NEW(struct session);
     made->options = *options;
-    TRY(signals_init(&made->signals, has_command(options), options->keeps_usr2));
+    TRY(signals_init(&made->signals, options->keeps_usr2));
     *session = TAKE(made);
     return NULL;
 }
@@ -73,8 +67,10 @@ struct error *session_prepare(struct session *session, const struct workload_opt
     forget_run(session);
     struct workload_options how = workload ? *workload : (struct workload_options){0};
     how.stdout_to_stderr = options->stdout_to_stderr;
-    if (has_command(options))
+    if (options->argv && options->argv[0]) {
         TRY(workload_prepare(&session->workload, options->argv, &how));
+        TRY(signals_expect_command(&session->signals));
+    }
     return target_resolve(&session->target, options->target, &session->workload);
 }
 
@@ -259,12 +255,12 @@ struct error *session_wait(struct session *session, struct error *error)
     struct warnings *warnings = session->options.warnings;
     if (error)
         session_fail(session, error->number);
-    bool ends_command = reasons[session->end] && command_runs(session);
-    if (ends_command) {
+    bool ends_command = session->end >= END_CLOSED_PIPE && command_runs(session);
+    if (ends_command)
         kill(workload->pid, SIGTERM);
+    if (ends_command && reasons[session->end])
         warnings_add(warnings, "ended", "%s, so %s was ended with SIGTERM", reasons[session->end],
                      workload->name);
-    }
     linger(session, error);
     if (command_runs(session)) {
         warnings_add(warnings, "still_running",

@@ -40,7 +40,6 @@ enum session_end {
     END_MAX_SIZE,
     END_MAX_EVENTS,
     END_TIMEOUT,
-    END_INTERVAL_COUNT,
     END_VIEW_CLOSED,
     END_TARGET_EXITED,
 };

@@ -33,7 +33,7 @@ static void choose_signals(sigset_t *set)
         sigaddset(set, SIGHUP);
 }
 
-struct error *signals_init(struct signals *signals, bool has_command, bool keeps_usr2)
+struct error *signals_init(struct signals *signals, bool keeps_usr2)
 {
     sigset_t set;
     choose_signals(&set);
@@ -47,7 +47,12 @@ struct error *signals_init(struct signals *signals, bool has_command, bool keeps
     signal(SIGXFSZ, SIG_IGN);
     /* While SIGCHLD is ignored the kernel throws exit statuses away. */
     signal(SIGCHLD, SIG_DFL);
-    return has_command ? witness_start(&signals->witness) : NULL;
+    return NULL;
+}
+
+struct error *signals_expect_command(struct signals *signals)
+{
+    return signals->witness.pid ? NULL : witness_start(&signals->witness);
 }
 
 static bool is_held(const struct signals *signals, int number)

@@ -30,7 +30,9 @@ struct signals {
 
 /* Call it before there is any thread that does not block signals. With `keeps_usr2`, that signal
  * is stint's own. From here on a closed pipe or a file limit is an error, and not a signal. */
-MUST_CHECK struct error *signals_init(struct signals *signals, bool has_command, bool keeps_usr2);
+MUST_CHECK struct error *signals_init(struct signals *signals, bool keeps_usr2);
+/* Before a command runs. */
+MUST_CHECK struct error *signals_expect_command(struct signals *signals);
 /* Reads what has come, and passes on to `command`, unless that is 0, what is due. Gives the moment
  * by which to call it again, or UINT64_MAX. */
 uint64_t signals_take(struct signals *signals, pid_t command);

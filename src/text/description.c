@@ -28,7 +28,7 @@ struct header_line {
 static struct interval sample_times(const struct recording *recording)
 {
     if (recording->finished)
-        return (struct interval){recording->scan.tally.first_time, recording->scan.tally.last_time};
+        return (struct interval){recording->tally->first_time, recording->tally->last_time};
     return (struct interval){recording->info.first_time, recording->info.last_time};
 }
 
@@ -71,7 +71,7 @@ void header_print(struct output *output, const struct recording *recording)
     const struct recording_info *info = &recording->info;
     const struct header_line lines[] = HEADER_LINES(info);
     output_string(output, "# ========\n");
-    print_file_lines(output, &recording->file);
+    print_file_lines(output, recording_file(recording));
     for (const struct header_line *line = lines; line < lines + ARRAY_SIZE(lines); line++) {
         if (!line->text && !line->number)
             continue;
@@ -105,7 +105,7 @@ void header_json(struct json *json, const char *key, const struct recording *rec
     const struct recording_info *info = &recording->info;
     const struct header_line lines[] = HEADER_LINES(info);
     json_begin_object(json, key);
-    json_string(json, "file", recording->file.name);
+    json_string(json, "file", recording->name);
     for (const struct header_line *line = lines; line < lines + ARRAY_SIZE(lines); line++) {
         if (line->text)
             json_string(json, line->key, line->text);
@@ -145,7 +145,7 @@ static void print_count(struct output *output, const char *name, uint64_t count,
 void record_counts_print(struct output *output, const struct recording *recording,
                          const uint64_t *samples)
 {
-    const struct tally *tally = &recording->scan.tally;
+    const struct tally *tally = recording->tally;
     uint64_t total = count_records(tally), all_samples = 0;
     output_printf(output, "\nAggregated stats:\n%16s events: %10" PRIu64 "\n", "TOTAL", total);
     for (uint32_t type = 0; type < ARRAY_SIZE(tally->by_type); type++) {
@@ -168,7 +168,7 @@ void record_counts_print(struct output *output, const struct recording *recordin
 void record_counts_json(struct json *json, const struct recording *recording,
                         const uint64_t *samples)
 {
-    const struct tally *tally = &recording->scan.tally;
+    const struct tally *tally = recording->tally;
     json_begin_object(json, "records");
     json_unsigned(json, "TOTAL", count_records(tally));
     for (uint32_t type = 0; type < ARRAY_SIZE(tally->by_type); type++) {

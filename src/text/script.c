@@ -341,12 +341,14 @@ struct error *script_print(struct recording *recording, const struct filter *fil
 {
     TRY(script_fields_check(&style->fields, &recording->info.events));
     struct script script = {style, output};
-    return pipeline_run(recording, &(struct consumer){.ordered = true,
-                                                      .context = &script,
-                                                      .state_size = sizeof(struct printer),
-                                                      .filter = filter,
-                                                      .sample = print_sample,
-                                                      .side_record = print_side_record,
-                                                      .commit = write_batch,
-                                                      .release = release});
+    return pipeline_run(recording,
+                        &(struct consumer){.ordered = true,
+                                           .context = &script,
+                                           .state_size = sizeof(struct printer),
+                                           .filter = filter,
+                                           .sample = print_sample,
+                                           .side_record = print_side_record,
+                                           .commit = write_batch,
+                                           .release = release},
+                        1);
 }

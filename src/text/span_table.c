@@ -153,14 +153,13 @@ static void walk_stack(const struct span_report *report, const struct span *span
                        void (*visit)(void *context, const struct named_frame *frame), void *context)
 {
     struct stack stack = catalog_stack(report->spans->profile->catalog, span->key.stack);
-    for (size_t i = 0; stack.has_chain && i < stack.depth; i++) {
-        size_t count;
-        const struct frame_id *frames = frame_table_expand(
-            &report->frames, stack.frames[root_first ? stack.depth - 1 - i : i], &count);
-        for (size_t inner = 0; inner < count; inner++)
-            visit(context,
-                  frame_table_get(&report->frames, frames[root_first ? count - 1 - inner : inner]));
-    }
+    AUTO_VECTOR frame_list frames = {0};
+    if (stack.has_chain)
+        frame_table_spell(&report->frames, stack, 0, &frames);
+    if (root_first)
+        frame_list_reverse(&frames);
+    vector_for_each (frame, &frames)
+        visit(context, frame_table_get(&report->frames, (struct frame_id){*frame}));
 }
 
 static void print_frame(void *output, const struct named_frame *frame)

@@ -64,8 +64,6 @@ static struct profile_view view_of_last(const struct live_profile *live)
 
 static struct error *refresh(struct live_profile *live, struct pipeline *pipeline, uint64_t lost)
 {
-    if (live->spans && pipeline_is_done(pipeline))
-        spans_end_recording(live->spans);
     refresh_jit(live);
     take_snapshot(live, pipeline_is_done(pipeline));
     profile_reset(live->profile);
@@ -100,7 +98,7 @@ struct error *live_profile_run(struct live_profile *live, struct recording *reco
     struct feed *feed = live->feed;
     struct consumer consumer =
         live->spans ? spans_consumer(live->spans) : profile_consumer(live->profile, NULL);
-    CLEANUP(pipeline_destroyp) struct pipeline *pipeline = pipeline_create(recording, &consumer);
+    CLEANUP(pipeline_destroyp) struct pipeline *pipeline = pipeline_create(recording, &consumer, 1);
     if (feed)
         start_browser(live);
     uint64_t due = monotonic_ns() + live->interval_ns, lost = 0;

@@ -19,7 +19,7 @@ struct builder {
     TABLE(struct origin) origins;
     u64_table threads, span_frames; /* to their numbers */
     uint32_t *path_of_spelling;
-    VECTOR(uint32_t) words;
+    frame_list words;
 };
 
 static struct origin_key origin_of(const struct cell_key *key)
@@ -62,7 +62,8 @@ static void number_threads(struct builder *builder)
     vector_sort_with(&numbering->threads, compare_threads, data->recording->catalog);
     for (size_t i = 0; i < numbering->threads.count; i++) {
         u64_table_get(&builder->threads, numbering->threads.items[i].index)->value = i;
-        profile_note_thread(&data->samples, data->recording, numbering->threads.items[i]);
+        profile_note_thread(&data->of_samples.profile, data->recording,
+                            numbering->threads.items[i]);
     }
 }
 
@@ -85,10 +86,10 @@ static void number_span_frames(struct builder *builder)
     AUTO_VECTOR VECTOR(struct keyed_span_frame) sorted = {0};
     vector_for_each (used, &builder->span_frames) {
         struct name_id name = {(uint32_t)(used->key >> 32)}, category = {(uint32_t)used->key};
-        struct span_frame frame = {name.index
-                                       ? catalog_name(builder->catalog, name)
-                                       : data->span_profile.events.items[data->spans.event].name,
-                                   catalog_name(builder->catalog, category)};
+        struct span_frame frame = {
+            name.index ? catalog_name(builder->catalog, name)
+                       : data->of_spans.profile.events.items[data->of_spans.spans.event].name,
+            catalog_name(builder->catalog, category)};
         vector_push(&sorted, (struct keyed_span_frame){frame, used->key});
     }
     vector_sort(&sorted, compare_span_frames);
@@ -104,13 +105,11 @@ static uint32_t spell(struct builder *builder, struct origin_key origin)
 {
     const struct frame_table *frames = &builder->numbering->frames;
     struct stack stack = catalog_stack(builder->catalog, (struct stack_id){origin.stack});
-    size_t count, depth = origin.is_span && !stack.has_chain ? 0 : stack.depth;
     builder->words.count = 0;
-    for (depth = MIN(depth, DEEPEST_PAGE_PATH); depth--;) {
-        const struct frame_id *expansion = frame_table_expand(frames, stack.frames[depth], &count);
-        while (count--)
-            vector_push(&builder->words, expansion[count].index);
-    }
+    if (stack.has_chain || !origin.is_span)
+        frame_table_spell(frames, stack, DEEPEST_PAGE_PATH, &builder->words);
+    frame_list_reverse(&builder->words);
+    size_t count;
     const struct frame_id *expansion = frame_table_expand(frames, stack.own, &count);
     uint32_t own = expansion[count - 1].index;
     if (origin.is_span) {

@@ -43,9 +43,9 @@ static struct error *put_block(struct output *output, const char *id, const stru
 static void warn(const struct page_data *data)
 {
     bool names_matter = false;
-    vector_for_each (event, &data->samples.events)
+    vector_for_each (event, &data->of_samples.profile.events)
         names_matter |= event->has_stacks || !(event->is_tracepoint || event->is_dummy);
-    profile_warn_of_caveats(&data->samples, names_matter);
+    profile_warn_of_caveats(&data->of_samples.profile, names_matter);
     if (!data->grid.cells.count)
         warnings_add(data->recording->catalog->warnings, "empty",
                      "there are no samples to show; record for longer or at a higher -F, or widen "

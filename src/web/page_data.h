@@ -2,8 +2,8 @@
  * and the states of threads. */
 #pragma once
 
-#include "analysis/sched/thread_states.h"
-#include "analysis/spans/spans.h"
+#include "analysis/load/profile_loader.h"
+#include "analysis/sched/timeline.h"
 #include "web/grid.h"
 
 /* The activity of a thread whose time on a CPU is only known from its samples. */
@@ -12,19 +12,15 @@
 struct page_data {
     struct recording *recording;
     const struct filter *filter;
-    struct grid grid;       /* with the catalog's ids of threads and stacks */
-    struct profile samples; /* its events have the recording's indexes */
-    struct profile span_profile;
-    struct spans spans;
+    struct grid grid;                 /* with the catalog's ids of threads and stacks */
+    struct profile_loader of_samples; /* its events have the recording's indexes */
+    struct profile_loader of_spans;
     bool has_spans;
     bool states_have_gaps;
 
     struct span_choice span_choice;
-    struct consumer of_samples, of_spans;
-    struct thread_states states;
-    bool has_states;
+    struct timeline states;
     const struct event_desc *clock;
-    interval_list time_ranges;
 };
 
 /* `data` is zeroed, and needs page_data_deinit even after a failure. `filter` may be NULL. The

@@ -90,9 +90,9 @@ static void put_series(struct writer *writer, const struct grid_cell *cells, siz
     json_begin_object(json, NULL);
     json_string(json, "kind", kinds[key.kind]);
     if (key.kind == CELL_SAMPLES) {
-        put_event(json, &data->samples.events.items[key.detail]);
+        put_event(json, &data->of_samples.profile.events.items[key.detail]);
     } else if (key.kind == CELL_SPANS) {
-        put_event(json, &data->span_profile.events.items[data->spans.event]);
+        put_event(json, &data->of_spans.profile.events.items[data->of_spans.spans.event]);
     } else {
         json_string(json, "name",
                     key.detail == ACTIVITY_SAMPLED ? "sampled" : activity_name(key.detail));
@@ -191,7 +191,7 @@ static void put_frames(struct writer *writer)
 
 static void put_threads(struct writer *writer)
 {
-    const struct profile *profile = &writer->data->samples;
+    const struct profile *profile = &writer->data->of_samples.profile;
     const struct catalog *catalog = profile->catalog;
     struct json *json = &writer->json;
     json_begin_array(json, "threads");
@@ -232,8 +232,8 @@ void payload_write(struct page_data *data, const struct numbering *numbering, co
     json_bool(json, "states_have_gaps", data->states_have_gaps);
     json_bool(json, "filtered", !filter_is_empty(data->filter));
     json_unsigned(json, "lost", recording_lost(data->recording));
-    json_unsigned(json, "unmatched_begins", data->spans.unmatched_begins);
-    json_unsigned(json, "unmatched_ends", data->spans.unmatched_ends);
+    json_unsigned(json, "unmatched_begins", data->of_spans.spans.unmatched_begins);
+    json_unsigned(json, "unmatched_ends", data->of_spans.spans.unmatched_ends);
     put_threads(&writer);
     put_frames(&writer);
     put_paths(&writer);

@@ -1,5 +1,6 @@
 """Whatever happens while recording, each event is in the file or counted as lost."""
 
+import contextlib
 import glob
 import os
 import pathlib
@@ -58,7 +59,7 @@ def test_killed_recorder_leaves_fields_and_names(antics, flags):
 @both_paths
 def test_full_disk(antics, stacks):
     script = f"""mkdir small && mount -t tmpfs -o size=256k none small || exit 9
-        {STINT} record -N {stacks} -o small/perf.data -e {CALL} {antics} calls 1000000000
+        {STINT} record -N {stacks} -o small/perf.data -e {CALL} {antics} calls 300000
         status=$?; cp small/perf.data .; exit $status"""
     assert "No space left" in run("unshare", "-m", "sh", "-c", script, status=1).stderr
     assert through(chains(status=3), "syscall") > 500
@@ -107,13 +108,19 @@ def test_stopped_recorder_counts_what_it_lost(antics, stacks, event):
     assert "-m" in stint("report", "--stdio").stderr
 
 
+def is_storm(pid):
+    with contextlib.suppress(OSError):
+        return not has_ended(pid) and pathlib.Path(f"/proc/{pid}/comm").read_text() == "storm\n"
+    return False
+
+
 @both_paths
 def test_stopped_reader_of_a_storm(workload, stacks):
     words = (stacks, "-m", "256K", "-o", "-", "-e", CALL, workload("storm"), 3, 10000)
     with Background(STINT, "record", "-N", *words) as process:
         children = pathlib.Path(f"/proc/{process.pid}/task/{process.pid}/children")
         assert select.select([process.stdout], [], [], 60)[0]
-        wait_until(lambda: all(map(has_ended, children.read_text().split())))
+        wait_until(lambda: not any(map(is_storm, children.read_text().split())))
         pathlib.Path("perf.data").write_bytes(process.stdout.buffer.read())
         assert process.wait(60) == 0
     found = stats()

@@ -183,7 +183,8 @@ def test_pid_namespaces(calls):
     words = ("trace", "--bpf-summary", "-s", "--json", calls, "forks", 2)
     result = run(*inside, STINT, *words, status=None)
     skip_without_bpf(result.stderr)
-    assert sorted(group["tid"] for group in documents(result.stdout)[0]["groups"]) == [2, 3, 4]
+    # stint is 1, and its witness of signals 3.
+    assert sorted(group["tid"] for group in documents(result.stdout)[0]["groups"]) == [2, 4, 5]
     outside = summary("bpf", "-e", "getppid", *inside, calls, "forks", 2)
     assert [group["tid"] > 4 for group in outside["groups"]] == [True, True]
 

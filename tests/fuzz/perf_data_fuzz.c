@@ -1,7 +1,7 @@
 /* The input is a recording, which is reported, printed, paired into spans and summed up by system
  * call. The binaries that it names are looked for in a folder that does not exist. */
+#include "analysis/load/profile_loader.h"
 #include "analysis/profile/caveats.h"
-#include "analysis/spans/spans.h"
 #include "analysis/syscalls/syscall_replay.h"
 #include "fuzz.h"
 #include "text/description.h"
@@ -36,15 +36,15 @@ static void print_profile(struct profile *profile, struct query *query, struct o
 
 static struct error *report(struct recording *recording, struct output *output)
 {
-    CLEANUP(profile_deinit) struct profile profile;
-    profile_init(&profile, recording->catalog);
+    CLEANUP(profile_loader_deinit) struct profile_loader loader;
+    profile_loader_init(&loader, recording->catalog, NULL, NULL);
     const struct event_table *events = &recording->info.events;
     struct query query = {.children = true};
     TRY(sort_keys_parse(&query.keys, events->list.items[0]->format ? "trace,sym" : "tid,cpu,sym",
-                        &profile, events));
-    TRY(profile_add_recording(&profile, recording, NULL));
+                        &loader.profile, events));
+    TRY(profile_loader_add(&loader, recording));
     header_print(output, recording);
-    print_profile(&profile, &query, output);
+    print_profile(&loader.profile, &query, output);
     return NULL;
 }
 
@@ -57,16 +57,13 @@ static struct error *script(struct recording *recording, struct output *output)
 
 static struct error *pair(struct recording *recording, struct output *output)
 {
-    CLEANUP(profile_deinit) struct profile profile;
-    profile_init(&profile, recording->catalog);
-    const struct span_choice known_pairs = {0};
-    CLEANUP(spans_deinit) struct spans spans;
-    spans_init(&spans, &profile, &known_pairs, NULL);
-    TRY(spans_begin_recording(&spans, recording));
+    CLEANUP(profile_loader_deinit) struct profile_loader loader;
+    profile_loader_init(&loader, recording->catalog, NULL, &known_spans);
+    TRY(profile_loader_begin(&loader, recording));
     struct query query = {0};
-    TRY(sort_keys_parse(&query.keys, "comm,name", &profile, &recording->info.events));
-    TRY(spans_read_recording(&spans));
-    print_profile(&profile, &query, output);
+    TRY(sort_keys_parse(&query.keys, "comm,name", &loader.profile, &recording->info.events));
+    TRY(profile_loader_read(&loader, recording));
+    print_profile(&loader.profile, &query, output);
     return NULL;
 }
 

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "capture/events/event_open.h"
 #include "capture/events/event_set.h"
-#include "capture/target/stop.h"
+#include "session/session.h"
 #include "unit.h"
 
 #define NOBODY 65534
@@ -107,19 +107,35 @@ TEST(only_the_attribute_at_fault_is_given_up)
     assert_int_equal(warnings.list.count, 1);
 }
 
+static struct error *raise_once(void *raised, int wake_fd, uint64_t timeout_ns, UNUSED bool *gone)
+{
+    if (!(*(int *)raised)++)
+        raise(SIGTERM);
+    engine_sleep(wake_fd, timeout_ns);
+    return NULL;
+}
+
+static struct error *finish_nothing(UNUSED void *engine)
+{
+    return NULL;
+}
+
 TEST(a_signal_ends_the_capture_and_reaches_the_workload)
 {
-    struct workload workload;
-    struct stop stop;
-    assert_ok(workload_prepare(&workload, (char *[]){"sleep", "60", NULL}, NULL));
-    assert_ok(stop_init(&stop, &workload, NULL));
-    assert_ok(workload_release(&workload));
-    assert_false(stop_wait(&stop, NS_PER_MS));
-    raise(SIGTERM);
-    assert_true(stop_wait(&stop, UINT64_MAX));
-    assert_int_equal(stop_finish_workload(&stop), 128 + SIGTERM);
-    assert_true(workload.reaped);
-    stop_deinit(&stop);
+    static const struct engine_kind kind = {.work = raise_once, .finish = finish_nothing};
+    CLEANUP(warnings_deinit) struct warnings warnings = {0};
+    CLEANUP(session_destroyp) struct session *session = NULL;
+    int status = 0, ticks = 0;
+    struct session_options options = {.target = &(struct target_options){0},
+                                      .argv = (char *[]){"sleep", "60", NULL},
+                                      .warnings = &warnings,
+                                      .status = &status};
+    assert_ok(session_create(&options, &session));
+    assert_ok(session_prepare(session, NULL));
+    assert_ok(session_start(session, (struct engine){.kind = &kind, .object = &ticks}));
+    assert_ok(session_wait(session, session_run(session)));
+    assert_int_equal(status, 128 + SIGTERM);
+    assert_true(session_workload(session)->reaped && session_was_interrupted(session));
 }
 
 int main(void)

@@ -8,7 +8,7 @@ unit_test_names = [
   'syscall',
   'grid',
   'image',
-  'thread_states',
+  'scheduler',
   'tracepoint',
   'counts',
   'terminal_guard',

@@ -51,12 +51,9 @@ static void assert_outcome(struct outcome outcome, uint64_t total, uint64_t begi
     assert_int_equal(outcome.unmatched_ends, ends);
 }
 
-TEST(a_second_begin_displaces_nests_or_yields)
+TEST(a_second_begin_displaces_or_nests)
 {
     assert_outcome(PAIR({.time = 1}, {.time = 5}, {.time = 7, .role = MARK_END}), 2, 1, 0);
-    assert_outcome(
-        PAIR({.time = 1}, {.time = 5, .flags = MARK_YIELDS}, {.time = 7, .role = MARK_END}), 6, 0,
-        0);
     assert_outcome(PAIR({.time = 1}, {.time = 5, .flags = MARK_NESTS},
                         {.time = 7, .role = MARK_END}, {.time = 11, .role = MARK_END}),
                    12, 0, 0);
@@ -152,7 +149,7 @@ TEST(nesting_agrees_with_plain_stacks)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_second_begin_displaces_nests_or_yields),
+        cmocka_unit_test(a_second_begin_displaces_or_nests),
         cmocka_unit_test(neighbours_pair_as_they_do_when_fed_one_at_a_time),
         cmocka_unit_test(a_begin_that_is_too_deep_takes_no_outer_end),
         cmocka_unit_test(no_span_crosses_a_loss_an_exec_or_a_tag),

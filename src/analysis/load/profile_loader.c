@@ -1,12 +1,13 @@
 #include "analysis/load/profile_loader.h"
 
+const struct span_choice known_spans;
+
 void profile_loader_init(struct profile_loader *loader, struct catalog *catalog,
-                         const struct filter *filter, bool of_spans)
+                         const struct filter *filter, const struct span_choice *spans)
 {
-    *loader = (struct profile_loader){.filter = filter, .of_spans = of_spans};
+    *loader = (struct profile_loader){.filter = filter, .of_spans = spans != NULL};
     profile_init(&loader->profile, catalog);
-    catalog->loads_kernel_early = true;
-    spans_init(&loader->spans, &loader->profile, &loader->choice, filter);
+    spans_init(&loader->spans, &loader->profile, spans, filter);
 }
 
 void profile_loader_deinit(struct profile_loader *loader)
@@ -17,7 +18,7 @@ void profile_loader_deinit(struct profile_loader *loader)
 
 static void note_times(struct profile_loader *loader, const struct recording *recording)
 {
-    const struct tally *tally = &recording->scan.tally;
+    const struct tally *tally = recording->tally;
     const struct recording_info *info = &recording->info;
     if (tally->first_time > tally->last_time)
         return;
@@ -27,25 +28,31 @@ static void note_times(struct profile_loader *loader, const struct recording *re
         loader->wall_start = start;
 }
 
-struct error *profile_loader_add(void *context, struct recording *recording)
+struct error *profile_loader_begin(struct profile_loader *loader, struct recording *recording)
 {
-    struct profile_loader *loader = context;
-    if (loader->of_spans) {
+    if (loader->of_spans)
         TRY(spans_begin_recording(&loader->spans, recording));
-        TRY(spans_read_recording(&loader->spans));
-    } else {
-        TRY(profile_add_recording(&loader->profile, recording, loader->filter));
-    }
+    bool is_first = !loader->is_planned;
+    loader->is_planned = true;
+    return is_first && loader->plan ? loader->plan(loader->context, recording) : NULL;
+}
+
+struct consumer profile_loader_consumer(struct profile_loader *loader)
+{
+    return loader->of_spans ? spans_consumer(&loader->spans)
+                            : profile_consumer(&loader->profile, loader->filter);
+}
+
+struct error *profile_loader_read(struct profile_loader *loader, struct recording *recording)
+{
+    struct consumer consumer = profile_loader_consumer(loader);
+    TRY(pipeline_run(recording, &consumer, 1));
     note_times(loader, recording);
     return NULL;
 }
 
-void spans_warn_of_unmatched(const struct spans *spans)
+struct error *profile_loader_add(void *context, struct recording *recording)
 {
-    if (spans->unmatched_begins || spans->unmatched_ends)
-        warnings_add(spans->profile->catalog->warnings, "unmatched",
-                     "%" PRIu64 " begin%s and %" PRIu64 " end%s of spans have no partner in the "
-                     "recording, as when a call outlasts it, and are left out",
-                     spans->unmatched_begins, plural(spans->unmatched_begins),
-                     spans->unmatched_ends, plural(spans->unmatched_ends));
+    TRY(profile_loader_begin(context, recording));
+    return profile_loader_read(context, recording);
 }

@@ -21,10 +21,12 @@ static void add_up(struct worker *worker)
 struct error *census_take(struct recording *recording, uint64_t **samples)
 {
     AUTO_VECTOR count_list totals = {0};
-    TRY(pipeline_run(recording, &(struct consumer){.context = &totals,
-                                                   .state_size = sizeof(count_list),
-                                                   .sample = count,
-                                                   .release = add_up}));
+    TRY(pipeline_run(recording,
+                     &(struct consumer){.context = &totals,
+                                        .state_size = sizeof(count_list),
+                                        .sample = count,
+                                        .release = add_up},
+                     1));
     vector_extend(&totals, recording->info.events.list.count);
     *samples = TAKE(totals.items);
     return NULL;

@@ -3,7 +3,7 @@
  * made, the table is safe across threads. */
 #pragma once
 
-#include "pipeline/stacks/frames.h"
+#include "pipeline/stacks/spelling.h"
 
 struct frame_id {
     uint32_t index;
@@ -49,4 +49,17 @@ static inline const struct named_frame *frame_table_get(const struct frame_table
                                                         struct frame_id frame)
 {
     return &table->frames.items[frame.index];
+}
+
+static inline const uint32_t *frame_table_spell_location(void *table, struct location_id location,
+                                                         size_t *count)
+{
+    return &frame_table_expand(table, location, count)->index;
+}
+
+/* stack_spell, into the indexes of this table's frames. */
+static inline void frame_table_spell(const struct frame_table *table, struct stack stack,
+                                     size_t most, frame_list *frames)
+{
+    stack_spell(stack, most, frame_table_spell_location, (void *)table, frames);
 }

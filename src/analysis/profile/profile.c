@@ -96,7 +96,9 @@ static void collect(struct worker *worker, const struct sample *sample)
 {
     struct profile *profile = worker->context;
     struct collector *collector = worker->state;
-    if (worker->filter && !worker_in_range(worker, sample->time, sample->cpu))
+    if (worker->filter &&
+        !(profile->only_accepted ? worker_accepts(worker, sample)
+                                 : worker_in_range(worker, sample->time, sample->cpu)))
         return;
     struct profile_key key = {
         .event = sample->event->index,
@@ -167,6 +169,13 @@ static void release(struct worker *worker)
     field_reader_deinit(&collector->fields);
 }
 
+static void count_losses(void *context, const struct recording *recording,
+                         UNUSED const interval_list *ranges)
+{
+    struct profile *profile = context;
+    profile->lost += recording_lost(recording);
+}
+
 struct consumer profile_consumer(struct profile *profile, const struct filter *filter)
 {
     return (struct consumer){.context = profile,
@@ -174,14 +183,6 @@ struct consumer profile_consumer(struct profile *profile, const struct filter *f
                              .filter = filter,
                              .sample = collect,
                              .window_done = merge,
-                             .release = release};
-}
-
-struct error *profile_add_recording(struct profile *profile, struct recording *recording,
-                                    const struct filter *filter)
-{
-    struct consumer consumer = profile_consumer(profile, filter);
-    TRY(pipeline_run(recording, &consumer));
-    profile->lost += recording_lost(recording);
-    return NULL;
+                             .release = release,
+                             .finish = count_losses};
 }

@@ -40,6 +40,7 @@ struct profile {
      */
     bool by_cpu;
     bool without_chains; /* each stack is just the sample's own location */
+    bool only_accepted;  /* the whole filter applies, for a view that has no shares of the rest */
     string_list fields;  /* tracepoint fields, or FIELD_TRACE */
 
     VECTOR(struct profile_event) events;
@@ -59,9 +60,6 @@ void profile_reset(struct profile *profile);
 /* A consumer that adds each window's samples to the profile. Only the filter's times and CPUs apply
  * here: the rest is left to queries, whose shares are of the whole. `filter` may be NULL. */
 struct consumer profile_consumer(struct profile *profile, const struct filter *filter);
-/* Runs that over a whole recording. */
-MUST_CHECK struct error *profile_add_recording(struct profile *profile, struct recording *recording,
-                                               const struct filter *filter);
 
 /* For those who fill the rows themselves. `repeat` tells apart one recording's events of one name.
  */

@@ -1,6 +1,7 @@
 #include "analysis/profile/query.h"
 
-#define DEEPEST_PATH UINT16_MAX
+_Static_assert(DEEPEST_SPELLING + MOST_INLINED_FRAMES <= UINT16_MAX,
+               "a passage has 16-bit positions");
 #define UNSET UINT32_MAX
 #define MOST_MEMOS_PER_ROW 256
 
@@ -38,7 +39,7 @@ struct builder {
     VECTOR(uint32_t) recent_entry;
     u64_table entry_ids;
     VECTOR(struct entry_slot) slots;
-    VECTOR(uint32_t) words;
+    frame_list words;
 };
 
 static uint32_t intern_labels(struct builder *builder, struct label_source source, bool per_frame)
@@ -128,22 +129,14 @@ static uint32_t classify(struct builder *builder, const struct profile_row *row,
 static void spell_path(struct builder *builder, uint32_t row_group, struct stack stack)
 {
     const struct frame_table *frames = builder->table->frames;
-    size_t count, most = builder->query->max_stack;
-    size_t depth = most ? MIN(most, stack.depth) : stack.depth;
-    vector_reserve(&builder->words, PATH_HEADER_WORDS + DEEPEST_PATH + MOST_INLINED_FRAMES);
-    uint32_t *words = builder->words.items;
+    size_t count;
     const struct frame_id *own = frame_table_expand(frames, stack.own, &count);
-    words[PATH_ROW_GROUP] = row_group;
+    vector_reserve(&builder->words, PATH_HEADER_WORDS);
+    builder->words.items[PATH_ROW_GROUP] = row_group;
     /* Self time goes to the real function, but to the line that was executing. */
-    words[PATH_OWN_FRAME] = own[builder->by_line ? 0 : count - 1].index;
-    size_t size = PATH_HEADER_WORDS;
-    for (size_t i = 0; i < depth && size < DEEPEST_PATH - MOST_INLINED_FRAMES; i++) {
-        const struct frame_id *expansion = frame_table_expand(frames, stack.frames[i], &count);
-        words[size++] = expansion[0].index;
-        for (size_t inner = 1; inner < count; inner++)
-            words[size++] = expansion[inner].index;
-    }
-    builder->words.count = size;
+    builder->words.items[PATH_OWN_FRAME] = own[builder->by_line ? 0 : count - 1].index;
+    builder->words.count = PATH_HEADER_WORDS;
+    frame_table_spell(frames, stack, builder->query->max_stack, &builder->words);
 }
 
 static void add_row(struct builder *builder, const struct profile_row *row)

@@ -77,14 +77,12 @@ static struct label stack_label(const struct label_source *source)
 {
     struct stack stack = catalog_stack(source->profile->catalog, source->row->stack);
     AUTO_OUTPUT struct output text = OUTPUT_MEMORY;
-    for (size_t depth = stack.depth; depth--;) {
-        size_t count;
-        const struct frame_id *frames =
-            frame_table_expand(source->frames, stack.frames[depth], &count);
-        while (count--) {
-            output_string(&text, text.size ? ";" : "");
-            output_string(&text, frame_table_get(source->frames, frames[count])->name);
-        }
+    AUTO_VECTOR frame_list frames = {0};
+    frame_table_spell(source->frames, stack, 0, &frames);
+    frame_list_reverse(&frames);
+    vector_for_each (frame, &frames) {
+        output_string(&text, text.size ? ";" : "");
+        output_string(&text, frame_table_get(source->frames, (struct frame_id){*frame})->name);
     }
     return interned(source, output_as_string(&text));
 }

@@ -120,8 +120,6 @@ static ALWAYS_INLINE void begin(struct pairing *pairing, struct open_key *open,
 {
     if (UNLIKELY(open->top)) {
         bool same_task = slot_at(pairing, open->top)->mark.incarnation == mark->incarnation;
-        if (same_task && mark->flags & MARK_YIELDS)
-            return;
         if (!same_task || !(mark->flags & MARK_NESTS))
             give_up_key(pairing, open, UNMATCHED_NO_PARTNER);
         if (mark->most_depth && open->depth >= mark->most_depth) {
@@ -141,6 +139,7 @@ static ALWAYS_INLINE void join(const struct pairing *pairing, const struct mark 
                   (first->incarnation == mark->incarnation || first->flags & MARK_SURVIVES_EXEC) &&
                   first->time <= mark->time;
     bool lossy = first->cpu != mark->cpu && pairing->options.recording &&
+                 pairing->options.recording->has_losses &&
                  recording_is_losing(pairing->options.recording, mark->time);
     if (LIKELY(belong && !lossy)) {
         pairing->options.paired(pairing->options.context, first, mark, stages);

@@ -19,9 +19,8 @@ enum mark_role {
 };
 
 enum mark_flag {
-    /* A begin whose key is already open. Without one of these two, it displaces the other. */
+    /* A begin whose key is already open. Without this, it displaces the other. */
     MARK_NESTS = 1,
-    MARK_YIELDS = 2,
     MARK_SURVIVES_EXEC = 4, /* a begin: its end may have another incarnation */
 };
 

@@ -1,22 +1,31 @@
 #include "analysis/spans/span_choice.h"
 
-#include "analysis/spans/pairing.h"
+#include "analysis/spans/span_presets.h"
+#include "host/threads.h"
 #include "probe/temporary.h"
-
-const struct preset_events span_presets[PRESET_COUNT] = {
-    [PRESET_LOCKS] = {"locks", "syscalls:sys_enter_futex", "syscalls:sys_exit_futex"},
-    [PRESET_SYSCALLS] = {"syscalls", "raw_syscalls:sys_enter", "raw_syscalls:sys_exit"},
-    /* A trace of chosen tasks has no sched_switch for a switch to them, but it has the record. */
-    [PRESET_RUNQ] = {"runq", "sched:sched_wakeup,sched:sched_wakeup_new", NULL, true},
-    [PRESET_BLOCK] = {"block", "block:block_rq_issue", "block:block_rq_complete"},
-    [PRESET_IRQ] = {"irq", "irq:irq_handler_entry", "irq:irq_handler_exit"},
-    [PRESET_FUNCTIONS] = {"func", "uprobe:PATH:SYMBOL", "uretprobe:PATH:SYMBOL"},
-};
 
 bool span_choice_is_empty(const struct span_choice *choice)
 {
     return !memchr(choice->presets, true, sizeof choice->presets) && !choice->functions.count &&
            !choice->begin;
+}
+
+bool span_choice_needs_all_cpus(const struct span_choice *choice)
+{
+    for (enum span_preset preset = 0; preset < PRESET_COUNT; preset++) {
+        if (choice->presets[preset] && span_presets[preset].needs_all_cpus)
+            return true;
+    }
+    return false;
+}
+
+static struct error *refuse_empty_choice(void)
+{
+    AUTO_OUTPUT struct output flags = OUTPUT_MEMORY;
+    for (enum span_preset preset = 0; preset < PRESET_COUNT; preset++)
+        output_printf(&flags, "--%s, ", span_presets[preset].title);
+    return error_usage("say which spans to capture: %s--func, or --begin with --end",
+                       output_as_string(&flags));
 }
 
 struct error *span_choice_check(const struct span_choice *choice)
@@ -53,15 +62,19 @@ struct error *span_choice_events(const struct span_choice *choice, const char *c
 {
     TRY(span_choice_check(choice));
     if (span_choice_is_empty(choice))
-        return error_usage("say which spans to capture: --locks, --syscalls, --func, --runq, "
-                           "--block, --irq, or --begin with --end");
-    for (enum span_preset preset = 0; preset < PRESET_FUNCTIONS; preset++) {
+        return refuse_empty_choice();
+    for (enum span_preset preset = 0; preset < PRESET_COUNT; preset++) {
         if (!choice->presets[preset])
             continue;
         TRY(add_events(specs, span_presets[preset].begins, true));
         if (span_presets[preset].ends)
             TRY(add_events(specs, span_presets[preset].ends, false));
-        *switch_records |= span_presets[preset].switch_records;
+        /* A trace of chosen tasks has no sched_switch for a switch to them, but it has the record.
+         */
+        *switch_records |= span_presets[preset].from_scheduler;
+        /* This tells by which id the wake-ups name each thread. */
+        if (span_presets[preset].from_scheduler && threads_in_pid_namespace())
+            TRY(add_events(specs, "sched:sched_switch", false));
     }
     vector_for_each (function, &choice->functions) {
         AUTO_FREE char *entry = NULL;

@@ -4,22 +4,11 @@
 #include "spec/event_spec.h"
 
 enum span_preset {
-    PRESET_LOCKS,
-    PRESET_SYSCALLS,
-    PRESET_RUNQ,
-    PRESET_BLOCK,
-    PRESET_IRQ,
-    PRESET_FUNCTIONS,
+#define PRESET(name, ...) PRESET_##name,
+#include "analysis/spans/presets.def"
+#undef PRESET
     PRESET_COUNT,
 };
-
-struct preset_events {
-    const char *title;         /* also its flag */
-    const char *begins, *ends; /* what to record, with and without stacks */
-    bool switch_records;
-};
-
-extern const struct preset_events span_presets[PRESET_COUNT];
 
 /* Which spans are wanted. With nothing chosen, all known pairs that the recording has. */
 struct span_choice {
@@ -32,6 +21,8 @@ struct span_choice {
 };
 
 bool span_choice_is_empty(const struct span_choice *choice);
+/* Whether a capture of chosen tasks would miss most of them. */
+bool span_choice_needs_all_cpus(const struct span_choice *choice);
 /* Refuses options that do not go together. */
 MUST_CHECK struct error *span_choice_check(const struct span_choice *choice);
 

@@ -13,8 +13,6 @@
 #define MOST_CACHED_NAMES 262144
 /* The wait is at most this many frames below the call that says what it is for. */
 #define LOCK_FRAMES 8
-/* sched_switch gives 0 to a runnable task, or a bit above all the states. */
-#define TASK_STATE_BITS 0xff
 #define MINOR_BITS 20
 
 enum lock_kind {
@@ -205,53 +203,6 @@ bool refine_raw_futex(struct span_namer *namer, const struct span_binding *bindi
     if (mark->mark.role == MARK_BEGIN)
         name_lock(namer, sample, mark, arguments);
     return true;
-}
-
-void span_mark_set_task(struct worker *worker, struct span_mark *mark, int32_t tid, uint64_t moment)
-{
-    int32_t pid = machine_task(worker->recording->machine, -1, tid, moment).pid;
-    const struct task_ref *task = worker_task_at(worker, pid, tid, moment);
-    mark->mark.key = (uint32_t)tid;
-    mark->mark.incarnation = task->incarnation;
-    mark->thread = task->thread;
-    mark->silent = !task->accepted || !worker_in_range(worker, mark->mark.time, mark->mark.cpu);
-}
-
-void span_mark_set_switch_out(struct span_mark *mark, bool runnable)
-{
-    mark->mark.role = runnable ? MARK_BEGIN : MARK_CANCEL;
-    mark->silent = true;
-}
-
-bool refine_wakeup(struct span_namer *namer, const struct span_binding *binding,
-                   const struct sample *sample, struct span_mark *mark)
-{
-    int32_t tid = (int32_t)field_value(binding, 0, sample);
-    struct bytes comm = trace_field_bytes(binding->fields[1], sample->raw);
-    span_mark_set_task(namer->worker, mark, tid, sample->moment);
-    struct cached_name *entry =
-        cached(namer, mark, hash_bytes(comm.data, comm.size), (uint32_t)tid);
-    if (!entry->name.index)
-        entry->name = take_name(namer, xasprintf("%.*s:%d", (int)comm.size,
-                                                 comm.size ? (const char *)comm.data : "", tid));
-    mark->name = entry->name;
-    return true;
-}
-
-bool refine_switch_in(struct span_namer *namer, const struct span_binding *binding,
-                      const struct sample *sample, struct span_mark *mark)
-{
-    int32_t tid = (int32_t)field_value(binding, 0, sample);
-    span_mark_set_task(namer->worker, mark, tid, sample->moment);
-    return tid != 0;
-}
-
-bool refine_switch_out(struct span_namer *namer, const struct span_binding *binding,
-                       const struct sample *sample, struct span_mark *mark)
-{
-    bool is_task = refine_switch_in(namer, binding, sample, mark);
-    span_mark_set_switch_out(mark, !(field_value(binding, 1, sample) & TASK_STATE_BITS));
-    return is_task;
 }
 
 static char *device_name(uint64_t device, bool on_this_machine)

@@ -1,7 +1,8 @@
 #include "analysis/spans/span_rule.h"
 
 #include "analysis/profile/field_set.h"
-#include "analysis/spans/span_names.h"
+#include "analysis/sched/changes.h"
+#include "analysis/spans/span_presets.h"
 #include "base/parse.h"
 #include "base/suggest.h"
 #include "pipeline/scan/scan_warnings.h"
@@ -9,63 +10,6 @@
 
 /* The kernel arms at most this many return probes in one thread. */
 #define DEEPEST_USER_RETURN_PROBE 64
-
-/* One event's part in a preset. `fields` are for `refine`; the last may be absent. */
-struct part {
-    const char *event; /* a glob over "system:name" */
-    enum mark_role role;
-    const char *key;
-    span_refiner *refine;
-    const char *fields[3];
-    const char *result;
-    uint8_t flags;
-};
-
-/* Of a preset's rows, the first whose first part the recording has is used. */
-static const struct preset_row {
-    enum span_preset preset;
-    struct part parts[4];
-    const char *stand_in; /* for the first part's event, if the recording lacks that */
-} preset_rows[] = {
-    {PRESET_LOCKS,
-     {{"syscalls:sys_enter_futex", MARK_BEGIN, "tid", refine_futex, {"uaddr", "op", "val"}},
-      {"syscalls:sys_exit_futex", MARK_END, "tid", .result = "ret"}}},
-    {PRESET_LOCKS,
-     {{"raw_syscalls:sys_enter", MARK_BEGIN, "tid", refine_raw_futex, {"id", "args"}},
-      {"raw_syscalls:sys_exit", MARK_END, "tid", refine_raw_futex, {"id"}, "ret"}}},
-    {PRESET_SYSCALLS,
-     {{"raw_syscalls:sys_enter", MARK_BEGIN, "tid", refine_syscall, {"id"}},
-      {"raw_syscalls:sys_exit", MARK_END, "tid", refine_syscall, {"id"}, "ret"}}},
-    {PRESET_SYSCALLS,
-     {{"syscalls:sys_enter_*", MARK_BEGIN, "tid", refine_named_syscall},
-      {"syscalls:sys_exit_*", MARK_END, "tid", refine_named_syscall, .result = "ret"}}},
-    {PRESET_RUNQ,
-     {{"sched:sched_wakeup",
-       MARK_BEGIN,
-       "pid",
-       refine_wakeup,
-       {"pid", "comm"},
-       .flags = MARK_YIELDS},
-      {"sched:sched_wakeup_new",
-       MARK_BEGIN,
-       "pid",
-       refine_wakeup,
-       {"pid", "comm"},
-       .flags = MARK_YIELDS},
-      {"sched:sched_switch", MARK_END, "next_pid", refine_switch_in, {"next_pid"}},
-      {"sched:sched_switch",
-       MARK_CANCEL,
-       "prev_pid",
-       refine_switch_out,
-       {"prev_pid", "prev_state"}}},
-     .stand_in = "sched:sched_waking"},
-    {PRESET_BLOCK,
-     {{"block:block_rq_issue", MARK_BEGIN, "dev", refine_request, {"dev", "sector"}},
-      {"block:block_rq_complete", MARK_END, "dev", refine_request, {"dev", "sector"}, "error"}}},
-    {PRESET_IRQ,
-     {{"irq:irq_handler_entry", MARK_BEGIN, "cpu,irq", refine_by_field, {"name"}},
-      {"irq:irq_handler_exit", MARK_END, "cpu,irq"}}},
-};
 
 struct planner {
     struct span_plan *plan;
@@ -77,15 +21,6 @@ static bool has_event(const struct planner *planner, const char *glob)
 {
     vector_for_each (event, &planner->recording->info.events.list) {
         if (trace_format_matches((*event)->format, glob))
-            return true;
-    }
-    return false;
-}
-
-static bool has_switch_records(const struct planner *planner)
-{
-    vector_for_each (event, &planner->recording->info.events.list) {
-        if ((*event)->attr.context_switch)
             return true;
     }
     return false;
@@ -139,7 +74,7 @@ static struct error *bind_key(struct span_binding *binding, const struct event_d
 }
 
 static struct error *bind_part(const struct planner *planner, const struct event_desc *event,
-                               const struct part *part, struct span_binding binding)
+                               const struct span_part *part, struct span_binding binding)
 {
     const struct recording_info *info = &planner->recording->info;
     if (!event->sample.time)
@@ -175,30 +110,32 @@ static void end_rule(const struct planner *planner, const char *title)
         string_list_add(&planner->plan->titles, title);
 }
 
-static struct error *bind_row(const struct planner *planner, struct preset_row row, bool *found)
+static struct error *bind_form(const struct planner *planner, const struct span_part *parts,
+                               bool *found)
 {
-    bool by_records = span_presets[row.preset].switch_records && has_switch_records(planner);
-    if (row.stand_in && !has_event(planner, row.parts[0].event))
-        row.parts[0].event = row.stand_in;
-    *found = has_event(planner, row.parts[0].event);
-    for (const struct part *part = row.parts;
-         part < row.parts + ARRAY_SIZE(row.parts) && part->event; part++)
-        *found &= part->role != MARK_END || by_records || has_event(planner, part->event);
-    if (!*found)
-        return NULL;
-    for (const struct part *part = row.parts;
-         part < row.parts + ARRAY_SIZE(row.parts) && part->event; part++) {
+    *found = parts->event != NULL;
+    for (size_t i = 0; *found && i < MOST_PARTS; i++)
+        *found = has_event(planner, parts[i].event);
+    for (size_t i = 0; *found && i < MOST_PARTS; i++) {
         vector_for_each (event, &planner->recording->info.events.list) {
-            if (trace_format_matches((*event)->format, part->event) &&
-                (!by_records || part->role == MARK_BEGIN))
-                TRY(bind_part(planner, *event, part, (struct span_binding){0}));
+            if (trace_format_matches((*event)->format, parts[i].event))
+                TRY(bind_part(planner, *event, &parts[i], (struct span_binding){0}));
         }
     }
-    planner->plan->has_locks |= row.preset == PRESET_LOCKS;
-    if (by_records)
-        planner->plan->switch_rule = planner->plan->rules + 1;
-    end_rule(planner, span_presets[row.preset].title);
     return NULL;
+}
+
+static bool bind_scheduler(const struct planner *planner)
+{
+    const struct event_table *events = &planner->recording->info.events;
+    CLEANUP(change_reader_deinit) struct change_reader reader = {0};
+    change_reader_bind(&reader, events);
+    planner->plan->has_run_queue = reader.has_switches && reader.has_wakeups;
+    vector_for_each (event, &events->list) {
+        if (planner->plan->has_run_queue && change_reader_traces(&reader, *event))
+            scan_warn_if_sampled(planner->recording, *event);
+    }
+    return planner->plan->has_run_queue;
 }
 
 static struct error *bind_pair(const struct planner *planner, const struct event_desc *begin,
@@ -210,9 +147,10 @@ static struct error *bind_pair(const struct planner *planner, const struct event
                      (end->format && !strcmp(end->format->system, "probe"));
     model.model.most_depth = returns && !in_kernel ? DEEPEST_USER_RETURN_PROBE : 0;
     planner->plan->has_return_probes |= model.model.most_depth > 0;
-    TRY(bind_part(planner, begin, &(struct part){NULL, MARK_BEGIN, key, .flags = MARK_NESTS},
+    TRY(bind_part(planner, begin, &(struct span_part){NULL, MARK_BEGIN, key, .flags = MARK_NESTS},
                   model));
-    return bind_part(planner, end, &(struct part){NULL, MARK_END, key, .result = "ret"}, model);
+    return bind_part(planner, end, &(struct span_part){NULL, MARK_END, key, .result = "ret"},
+                     model);
 }
 
 /* The name of the entry probe that goes with a return probe, for the caller to free; else NULL. */
@@ -246,7 +184,7 @@ static struct error *bind_functions(const struct planner *planner, const char *o
                                 planner->plan->by_event.items[begin->index].count)))
             continue;
         TRY(bind_pair(planner, begin, *end, "tid", symbol_of(entry)));
-        end_rule(planner, span_presets[PRESET_FUNCTIONS].title);
+        end_rule(planner, "func");
         *found = true;
         if (only)
             break;
@@ -254,23 +192,19 @@ static struct error *bind_functions(const struct planner *planner, const char *o
     return NULL;
 }
 
-static struct error *bind_preset(const struct planner *planner, enum span_preset preset,
+static struct error *bind_preset(const struct planner *planner, const struct preset *preset,
                                  bool required)
 {
-    bool found = false;
-    if (preset == PRESET_FUNCTIONS)
-        TRY(bind_functions(planner, NULL, &found));
-    for (size_t i = 0; !found && i < ARRAY_SIZE(preset_rows); i++) {
-        if (preset_rows[i].preset == preset)
-            TRY(bind_row(planner, preset_rows[i], &found));
-    }
+    bool found = preset->from_scheduler && bind_scheduler(planner);
+    for (size_t i = 0; !found && i < ARRAY_SIZE(preset->forms); i++)
+        TRY(bind_form(planner, preset->forms[i], &found));
+    if (found)
+        end_rule(planner, preset->title);
     if (found || !required)
         return NULL;
     return error_create("%s lacks the events for --%s; record with -e %s%s%s",
-                        planner->recording->file.name, span_presets[preset].title,
-                        span_presets[preset].begins,
-                        span_presets[preset].ends ? "," : " --switch-events",
-                        span_presets[preset].ends ? span_presets[preset].ends : "");
+                        planner->recording->name, preset->title, preset->begins,
+                        preset->ends ? "," : " --switch-events", preset->ends ?: "");
 }
 
 static struct error *find_event(const struct planner *planner, const char *typed,
@@ -290,9 +224,9 @@ static struct error *find_event(const struct planner *planner, const char *typed
         return NULL;
     vector_for_each (other, &info->events.list)
         suggestions_offer(&suggestions, (*other)->name);
-    return suggestions_advise(
-        &suggestions, error_create("%s has no event '%s'", planner->recording->file.name, typed),
-        "", "'stint evlist' lists its events");
+    return suggestions_advise(&suggestions,
+                              error_create("%s has no event '%s'", planner->recording->name, typed),
+                              "", "'stint evlist' lists its events");
 }
 
 static struct error *bind_general(const struct planner *planner)
@@ -306,7 +240,7 @@ static struct error *bind_general(const struct planner *planner)
     TRY(bind_pair(planner, begin, end, key, name));
     for (size_t i = 0; i < choice->stages.count; i++) {
         TRY(find_event(planner, choice->stages.items[i], &stage));
-        TRY(bind_part(planner, stage, &(struct part){NULL, MARK_STAGE, key},
+        TRY(bind_part(planner, stage, &(struct span_part){NULL, MARK_STAGE, key},
                       (struct span_binding){.model.stage = (uint8_t)i}));
     }
     end_rule(planner, name);
@@ -328,18 +262,21 @@ struct error *span_plan_init(struct span_plan *plan, const struct span_choice *c
         if (!found)
             return error_create("%s has no entry and return probes for %s; capture them with "
                                 "'stint spans --func %s -- COMMAND'",
-                                recording->file.name, *function, *function);
+                                recording->name, *function, *function);
     }
-    /* Lock waits are system calls too, so unasked they would count twice. */
+    bool takes_all = span_choice_is_empty(choice);
     for (enum span_preset preset = 0; preset < PRESET_COUNT; preset++) {
-        if (choice->presets[preset] || (span_choice_is_empty(choice) && preset != PRESET_LOCKS))
-            TRY(bind_preset(&planner, preset, choice->presets[preset]));
+        if (choice->presets[preset] || (takes_all && !span_presets[preset].only_when_asked))
+            TRY(bind_preset(&planner, &span_presets[preset], choice->presets[preset]));
     }
+    plan->has_locks = choice->presets[PRESET_LOCKS];
+    if (takes_all)
+        TRY(bind_functions(&planner, NULL, &(bool){false}));
     if (plan->rules)
         return NULL;
     return error_create("%s has no known pair of events; name one with --begin and --end, or "
                         "capture one, as in 'stint spans --syscalls -- COMMAND'",
-                        recording->file.name);
+                        recording->name);
 }
 
 void span_plan_deinit(struct span_plan *plan)

@@ -1,5 +1,5 @@
 /* What makes a span: which events begin and end it, what ties them together, and what it is called.
- * A preset is a row of span_rule.c's table; --begin and --end make one more rule. */
+ * A preset is a row of presets.def; --begin and --end make one more rule. */
 #pragma once
 
 #include "analysis/spans/pairing.h"
@@ -58,9 +58,7 @@ struct span_plan {
     VECTOR(span_binding_list) by_event;
     string_list titles; /* of the kinds of span that were found */
     uint16_t rules;
-    bool has_locks, has_return_probes;
-    /* The rule whose ends are context-switch records, plus 1. */
-    uint16_t switch_rule;
+    bool has_locks, has_return_probes, has_run_queue;
 };
 
 /* Fails, naming what to record, if the recording lacks the events of what was chosen. */

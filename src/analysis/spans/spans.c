@@ -6,9 +6,10 @@
 #include "pipeline/stacks/frames.h"
 #include "tracepoint/format.h"
 
-struct marker_state {
+struct span_worker {
     struct span_namer namer;
     struct field_reader fields;
+    VECTOR(struct state_change) changes;
 };
 
 void spans_init(struct spans *spans, struct profile *profile, const struct span_choice *choice,
@@ -21,6 +22,7 @@ void spans_deinit(struct spans *spans)
 {
     span_plan_deinit(&spans->plan);
     pairing_deinit(&spans->pairing);
+    run_queue_deinit(&spans->run_queue);
     table_deinit(&spans->noted_threads);
     table_deinit(&spans->kind_sets);
     table_deinit(&spans->spliced);
@@ -43,7 +45,7 @@ static ALWAYS_INLINE void add_mark(struct worker *worker, const struct span_bind
                                    const struct sample *sample)
 {
     struct spans *spans = worker->context;
-    struct marker_state *state = worker->state;
+    struct span_worker *state = worker->state;
     const struct task_ref *task = worker_task(worker, sample);
     struct span_mark *mark = worker_add_mark(worker, sizeof *mark);
     *mark = (struct span_mark){binding->model, task->thread, .name = binding->name};
@@ -73,11 +75,27 @@ static ALWAYS_INLINE void add_mark(struct worker *worker, const struct span_bind
         worker->output.size -= sizeof *mark;
 }
 
+static void add_change(struct worker *worker, const struct sample *sample)
+{
+    const struct spans *spans = worker->context;
+    struct span_worker *state = worker->state;
+    struct profile *profile = spans->profile;
+    struct state_change change;
+    if (!change_from_sample(&spans->run_queue.reader, worker, sample, &change))
+        return;
+    if (profile->fields.count)
+        change.site.fields = field_reader_read(&state->fields, worker, sample, &profile->fields,
+                                               &profile->field_sets);
+    vector_push(&state->changes, change);
+}
+
 static void mark_sample(struct worker *worker, const struct sample *sample)
 {
     const struct spans *spans = worker->context;
     if (sample->event->index >= spans->plan.by_event.count || sample->event != sample->layout)
         return;
+    if (UNLIKELY(spans->plan.has_run_queue))
+        add_change(worker, sample);
     vector_for_each (binding, &spans->plan.by_event.items[sample->event->index])
         add_mark(worker, binding, sample);
 }
@@ -85,20 +103,15 @@ static void mark_sample(struct worker *worker, const struct sample *sample)
 static void mark_side_record(struct worker *worker, const struct side_record *side)
 {
     const struct spans *spans = worker->context;
-    bool is_switch = spans->plan.switch_rule && side->tid > 0 &&
-                     (side->record.type == PERF_RECORD_SWITCH ||
-                      side->record.type == PERF_RECORD_SWITCH_CPU_WIDE);
-    if (!is_switch && !side_record_is_loss(side))
-        return;
-    struct span_mark *mark = worker_add_mark(worker, sizeof *mark);
-    *mark = (struct span_mark){
-        {.time = side->time, .cpu = (uint16_t)side->cpu, .role = is_switch ? MARK_END : MARK_LOSS}};
-    if (!is_switch)
-        return;
-    mark->mark.rule = spans->plan.switch_rule - 1;
-    span_mark_set_task(worker, mark, side->tid, side->moment);
-    if (side->record.misc & PERF_RECORD_MISC_SWITCH_OUT)
-        span_mark_set_switch_out(mark, side->record.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
+    struct span_worker *state = worker->state;
+    struct state_change change;
+    if (spans->plan.has_run_queue && change_from_side_record(worker, side, &change)) {
+        change.site.fields = spans->no_fields;
+        vector_push(&state->changes, change);
+    }
+    if (side_record_is_loss(side))
+        *(struct span_mark *)worker_add_mark(worker, sizeof(struct span_mark)) = (struct span_mark){
+            .mark = {.time = side->time, .cpu = (uint16_t)side->cpu, .role = MARK_LOSS}};
 }
 
 /* The same fields, with the kind of lock filled in. */
@@ -203,13 +216,21 @@ static void take_unmatched(void *context, const struct mark *mark, enum unmatche
                      "that --key ties each end to its begin",
                      MOST_OPEN_SPANS);
     }
-    /* A task that is woken before it has left the CPU never waits. */
-    if (((const struct span_mark *)mark)->silent || cause == UNMATCHED_CANCELLED)
+    if (((const struct span_mark *)mark)->silent)
         return;
     spans->unmatched_begins += mark->role == MARK_BEGIN;
     spans->unmatched_ends += mark->role == MARK_END;
-    spans->unseen_wakeups += mark->role == MARK_END && mark->rule + 1 == spans->plan.switch_rule;
     spans->cut_by_loss += cause == UNMATCHED_LOSS && mark->role == MARK_BEGIN;
+}
+
+static void take_wait(void *context, const struct span_mark *begin, const struct mark *end)
+{
+    struct spans *spans = context;
+    spans->unmatched_begins += !end;
+    spans->unmatched_ends += !begin;
+    spans->unseen_wakeups += !begin;
+    if (begin && end)
+        take_pair(spans, &begin->mark, &(struct span_mark){.mark = *end}.mark, NULL);
 }
 
 /* The begin that is open in the same thread under any return probe, and began last. */
@@ -263,20 +284,50 @@ static void complete_stack(struct spans *spans, struct span_mark *mark)
     mark->stack.index = (uint32_t)(known->value - 1);
 }
 
+static void feed(struct spans *spans, struct span_mark *marks, size_t count)
+{
+    if (!spans->plan.has_return_probes) {
+        pairing_feed(&spans->pairing, marks, count * sizeof *marks);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (marks[i].mark.role == MARK_BEGIN)
+            complete_stack(spans, &marks[i]);
+        pairing_feed(&spans->pairing, &marks[i], sizeof *marks);
+    }
+}
+
+/* Marks and changes take turns, so that spans come in the order of their ends. */
 static struct error *commit(struct worker *worker)
 {
     struct spans *spans = worker->context;
-    if (!spans->plan.has_return_probes) {
-        pairing_feed(&spans->pairing, worker->output.data, worker->output.size);
-        return NULL;
+    struct span_worker *state = worker->state;
+    struct span_mark *marks = (struct span_mark *)worker->output.data;
+    size_t count = worker->output.size / sizeof *marks, fed = 0;
+    spans->run_queue.ranges = worker->time_ranges;
+    vector_for_each (change, &state->changes) {
+        size_t due = fed;
+        while (due < count && marks[due].mark.time <= change->time)
+            due++;
+        if (due > fed)
+            feed(spans, marks + fed, due - fed);
+        fed = due;
+        scheduler_apply(&spans->run_queue.scheduler, change);
     }
-    for (size_t at = 0; at < worker->output.size; at += sizeof(struct span_mark)) {
-        struct span_mark *mark = (struct span_mark *)(worker->output.data + at);
-        if (mark->mark.role == MARK_BEGIN)
-            complete_stack(spans, mark);
-        pairing_feed(&spans->pairing, mark, sizeof *mark);
-    }
+    state->changes.count = 0;
+    if (count > fed)
+        feed(spans, marks + fed, count - fed);
     return NULL;
+}
+
+static void find_empty_fields(void *context, UNUSED const struct recording *recording)
+{
+    struct spans *spans = context;
+    struct profile *profile = spans->profile;
+    AUTO_FREE struct name_id *names = xcalloc(profile->fields.count, sizeof *names);
+    if (profile->fields.count && spans->plan.has_run_queue)
+        spans->no_fields =
+            interner_add_shared(&profile->field_sets, names, profile->fields.count * sizeof *names);
 }
 
 static void note_threads(struct worker *worker)
@@ -290,33 +341,53 @@ static void note_threads(struct worker *worker)
 
 static void release(struct worker *worker)
 {
-    struct marker_state *state = worker->state;
+    struct span_worker *state = worker->state;
     span_namer_deinit(&state->namer);
     field_reader_deinit(&state->fields);
+    vector_deinit(&state->changes);
+}
+
+static void finish(void *context, const struct recording *recording, const interval_list *ranges)
+{
+    struct spans *spans = context;
+    spans->run_queue.ranges = ranges;
+    scheduler_finish(&spans->run_queue.scheduler, recording->tally->last_time);
+    pairing_finish(&spans->pairing);
+    trim_slowest(spans);
+    /* Only a trace of chosen tasks has this kind of record. */
+    if (spans->unseen_wakeups && recording->tally->by_type[PERF_RECORD_SWITCH])
+        warnings_add(spans->profile->catalog->warnings, "wakeups",
+                     "%" PRIu64
+                     " waits for a CPU are missing, because the kernel did not show these tasks "
+                     "the wake-ups that came from interrupts and other tasks; use -a with --comms",
+                     spans->unseen_wakeups);
+    spans->profile->lost += recording_lost(recording);
 }
 
 struct consumer spans_consumer(struct spans *spans)
 {
     return (struct consumer){.ordered = true,
                              .context = spans,
-                             .state_size = sizeof(struct marker_state),
+                             .state_size = sizeof(struct span_worker),
                              .filter = spans->filter,
                              .sample = mark_sample,
                              .side_record = mark_side_record,
                              .commit = commit,
                              .window_done = note_threads,
-                             .release = release};
+                             .release = release,
+                             .window_begins = find_empty_fields,
+                             .finish = finish};
 }
 
 static void add_events(struct spans *spans)
 {
     struct profile_event event = {.is_spans = true, .weighs_time = true};
     vector_for_each (recorded, &spans->recording->info.events.list) {
-        vector_for_each (binding, &spans->plan.by_event.items[(*recorded)->index]) {
-            bool gives_stacks = binding->model.role == MARK_BEGIN && event_has_stacks(*recorded);
-            event.has_stacks |= gives_stacks;
-            event.uses_frame_pointers |= gives_stacks && event_uses_frame_pointers(*recorded);
-        }
+        bool begins = change_reader_traces(&spans->run_queue.reader, *recorded);
+        vector_for_each (binding, &spans->plan.by_event.items[(*recorded)->index])
+            begins |= binding->model.role == MARK_BEGIN;
+        event.has_stacks |= begins && event_has_stacks(*recorded);
+        event.uses_frame_pointers |= begins && event_uses_frame_pointers(*recorded);
     }
     AUTO_FREE char *title = string_list_join(&spans->plan.titles, ", ");
     event.name = spans->has_event ? spans->profile->events.items[spans->event].name : title;
@@ -336,10 +407,15 @@ struct error *spans_begin_recording(struct spans *spans, struct recording *recor
 {
     span_plan_deinit(&spans->plan);
     pairing_deinit(&spans->pairing);
+    run_queue_deinit(&spans->run_queue);
     spans->recording = recording;
     TRY(span_plan_init(&spans->plan, spans->choice, recording));
     if (spans->plan.has_locks && !string_list_contains(&spans->profile->fields, FIELD_LOCK_KIND))
         string_list_add(&spans->profile->fields, FIELD_LOCK_KIND);
+    spans->run_queue =
+        (struct run_queue){.on_wait = take_wait, .context = spans, .filter = spans->filter};
+    if (spans->plan.has_run_queue)
+        run_queue_begin(&spans->run_queue, recording);
     add_events(spans);
     pairing_init(&spans->pairing, &(struct pairing_options){
                                       sizeof(struct span_mark), spans->choice->stages.count > 0,
@@ -354,30 +430,26 @@ static void rescue_begin(void *copier, struct mark *mark)
     begin->stack = catalog_copy_stack(copier, begin->stack);
 }
 
-void spans_rescue_open(void *spans, struct catalog_copier *copier)
+void spans_rescue_open(void *untyped, struct catalog_copier *copier)
 {
-    pairing_for_each_open(&((struct spans *)spans)->pairing, rescue_begin, copier);
+    struct spans *spans = untyped;
+    pairing_for_each_open(&spans->pairing, rescue_begin, copier);
+    run_queue_rescue(&spans->run_queue, copier);
 }
 
-void spans_end_recording(struct spans *spans)
+bool spans_use_event(const struct spans *spans, const struct event_desc *event)
 {
-    pairing_finish(&spans->pairing);
-    trim_slowest(spans);
-    /* Only a trace of chosen tasks has this kind of record. */
-    if (spans->unseen_wakeups && spans->recording->scan.tally.by_type[PERF_RECORD_SWITCH])
-        warnings_add(spans->profile->catalog->warnings, "wakeups",
-                     "%" PRIu64
-                     " waits for a CPU are missing, because the kernel did not show these tasks "
-                     "the wake-ups that came from interrupts and other tasks; use -a with --comms",
-                     spans->unseen_wakeups);
-    spans->profile->lost += recording_lost(spans->recording);
-    spans->recording = NULL;
+    return change_reader_traces(&spans->run_queue.reader, event) ||
+           (event->index < spans->plan.by_event.count &&
+            spans->plan.by_event.items[event->index].count);
 }
 
-struct error *spans_read_recording(struct spans *spans)
+void spans_warn_of_unmatched(const struct spans *spans)
 {
-    struct consumer consumer = spans_consumer(spans);
-    TRY(pipeline_run(spans->recording, &consumer));
-    spans_end_recording(spans);
-    return NULL;
+    if (spans->unmatched_begins || spans->unmatched_ends)
+        warnings_add(spans->profile->catalog->warnings, "unmatched",
+                     "%" PRIu64 " begin%s and %" PRIu64 " end%s of spans have no partner in the "
+                     "recording, as when a call outlasts it, and are left out",
+                     spans->unmatched_begins, plural(spans->unmatched_begins),
+                     spans->unmatched_ends, plural(spans->unmatched_ends));
 }

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "analysis/profile/profile.h"
-#include "analysis/spans/span_rule.h"
+#include "analysis/spans/run_queue.h"
 
 /* The profile field that says what a lock is: mutex, condvar, join and so on. */
 #define FIELD_LOCK_KIND "kind"
@@ -31,12 +31,14 @@ struct spans {
     /* With --via, one more for each stretch: begin to first stage, and so on, last stage to end. */
     uint32_t stage_events[MOST_STAGES + 1];
     uint64_t unmatched_begins, unmatched_ends, cut_by_loss;
-    VECTOR(struct span) slowest; /* the longest first, after spans_end_recording */
+    VECTOR(struct span) slowest; /* the longest first, once a recording has been read */
 
     struct recording *recording;
     struct span_plan plan;
     struct pairing pairing;
+    struct run_queue run_queue;
     u64_table noted_threads, kind_sets, spliced;
+    uint32_t no_fields; /* the set in which every field is empty */
     uint64_t unseen_wakeups;
     uint64_t slowest_floor;
     bool has_event, hit_limit;
@@ -49,13 +51,13 @@ void spans_deinit(struct spans *spans);
 /* Finds the chosen pairs among the recording's events. If there are locks, the profile gains the
  * field FIELD_LOCK_KIND. Add the profile's other fields, by parsing sort keys, before reading. */
 MUST_CHECK struct error *spans_begin_recording(struct spans *spans, struct recording *recording);
-/* An ordered consumer for that recording. To run it inside another ordered consumer, call its
- * functions with the worker's `context`, `state` and `output` set to its own. */
+/* An ordered consumer for that recording. At its end it counts what is still open, and warns of
+ * what was not matched because of losses or limits. */
 struct consumer spans_consumer(struct spans *spans);
 struct catalog_copier;
 /* For catalog_forget: keeps the threads and stacks of the begins that are open. */
 void spans_rescue_open(void *spans, struct catalog_copier *copier);
-/* Counts what is still open, and warns of what was not matched because of losses or limits. */
-void spans_end_recording(struct spans *spans);
-/* Runs the consumer over the recording that was begun, and ends it. */
-MUST_CHECK struct error *spans_read_recording(struct spans *spans);
+/* Whether the event takes part in any span. */
+bool spans_use_event(const struct spans *spans, const struct event_desc *event);
+/* Says how many begins and ends had no partner, if any. */
+void spans_warn_of_unmatched(const struct spans *spans);

@@ -88,7 +88,7 @@ struct error *syscall_plan_check(const struct syscall_marker *marker, struct rec
 {
     const struct syscall_replay_options *options = marker->options;
     const struct recording_info *info = &recording->info;
-    const char *name = recording->file.name;
+    const char *name = recording->name;
     bool has[USE_MINOR_FAULT + 1] = {0}, stacks = false, cgroups = false;
     vector_for_each (each, &info->events.list) {
         struct event_plan plan = syscall_plan_event(marker, *each);

@@ -401,7 +401,7 @@ static void add_sleepers(struct replay *replay)
         struct thread thread = {sleeper->pid, sleeper->tid,
                                 catalog_add_name(catalog, sleeper->name),
                                 catalog_add_name(catalog, host ? host : "[unknown]"),
-                                catalog_add_name(catalog, recording->file.name)};
+                                catalog_add_name(catalog, recording->name)};
         struct thread_id id = catalog_add_thread(catalog, &thread);
         get_life(replay, (uint64_t)sleeper->tid, id, 0)->asleep = sleeper;
     }
@@ -410,8 +410,7 @@ static void add_sleepers(struct replay *replay)
 /* While no events come, only the clock can end an interval. */
 static uint64_t settled_time(const struct recording *recording)
 {
-    const struct live_source *source = &recording->file.streams.items[0].live;
-    return source->is_ready(source->context) ? 0 : monotonic_ns() - LIVE_LAG_NS;
+    return recording_has_backlog(recording) ? 0 : monotonic_ns() - LIVE_LAG_NS;
 }
 
 /* Whether the result is the same however the threads' calls interleave. A call without an end is
@@ -438,7 +437,7 @@ static struct error *read_all(struct replay *replay)
         .window_done = syscall_marks_window_done,
         .release = syscall_marks_release,
     };
-    CLEANUP(pipeline_destroyp) struct pipeline *pipeline = pipeline_create(recording, &consumer);
+    CLEANUP(pipeline_destroyp) struct pipeline *pipeline = pipeline_create(recording, &consumer, 1);
     while (!pipeline_is_done(pipeline)) {
         TRY(pipeline_step(pipeline));
         if (recording->is_live && !recording->finished) {

@@ -7,6 +7,7 @@
 #include "base/parse.h"
 #include "capture/events/event_open.h"
 #include "event/record.h"
+#include "host/threads.h"
 #include "unwind/unwind.h"
 
 #define DEFAULT_FREQUENCY 4000
@@ -112,6 +113,8 @@ static struct error *add_off_cpu_events(struct sampling_plan *plan, event_spec_l
                      "the wait for a CPU after a wake-up counts as [off-cpu], because the "
                      "sched_wakeup tracepoint cannot be read; run as root to tell them apart");
     }
+    if (plan->wakeup_event != NO_EVENT && threads_in_pid_namespace())
+        TRY(add_event(specs, "sched:sched_switch/period=1,call-graph=no/", &plan->id_event));
     return NULL;
 }
 
@@ -285,6 +288,7 @@ struct error *sampling_prepare(struct sampling_plan *plan, event_spec_list *spec
 {
     *plan = (struct sampling_plan){.switch_event = NO_EVENT,
                                    .wakeup_event = NO_EVENT,
+                                   .id_event = NO_EVENT,
                                    .off_cpu_event = NO_EVENT,
                                    .is_delayed = options->delay_ms > 0};
     if (options->period && options->frequency)
@@ -335,7 +339,7 @@ bool sampling_needs_more_than(const event_spec_list *specs, size_t ring_bytes)
 bool sampling_saves(const struct sampling_plan *plan, size_t event)
 {
     return event == plan->off_cpu_event ||
-           (event != plan->switch_event && event != plan->wakeup_event);
+           (event != plan->switch_event && event != plan->wakeup_event && event != plan->id_event);
 }
 
 bool sampling_rewrites(const struct sampling_plan *plan, const event_spec_list *specs, size_t event)

@@ -35,6 +35,9 @@ struct sampling_plan {
     /* For time off the CPU: the event that samples each switch, the one that tells of wake-ups, and
      * the one that the time goes to. The first two are not saved, unless one is also the third. */
     size_t switch_event, wakeup_event, off_cpu_event;
+    /* In a pid namespace: a tracepoint, not saved, that tells by which id wake-ups name a thread.
+     */
+    size_t id_event;
 };
 
 /* Adds the default event if there is none, and the events that the options imply. */

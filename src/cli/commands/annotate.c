@@ -1,3 +1,4 @@
+#include "analysis/load/profile_loader.h"
 #include "analysis/profile/caveats.h"
 #include "base/suggest.h"
 #include "cli/options/input.h"
@@ -33,7 +34,7 @@ struct settings {
 struct job {
     const struct settings *settings;
     struct warnings *warnings;
-    struct profile profile;
+    struct profile_loader loader;
     struct frame_table frames;
     struct output *output;
     struct json json;
@@ -75,12 +76,6 @@ static const struct option options[] = {
     {0},
 };
 
-static struct error *add_recording(void *context, struct recording *recording)
-{
-    struct job *job = context;
-    return profile_add_recording(&job->profile, recording, &job->settings->filter);
-}
-
 static void show(struct job *job, const struct hot_spots *spots, struct frame_id function)
 {
     const struct settings *settings = job->settings;
@@ -121,12 +116,12 @@ static void show_event(struct job *job, const struct hot_spots *spots)
 
 static void show_events(struct job *job)
 {
-    CLEANUP(rows_by_event_deinit) rows_by_event rows = rows_by_event_list(&job->profile);
+    CLEANUP(rows_by_event_deinit) rows_by_event rows = rows_by_event_list(&job->loader.profile);
     CLEANUP(hot_spots_deinit) struct hot_spots spots;
-    hot_spots_init(&spots, job->profile.catalog, &job->frames);
+    hot_spots_init(&spots, job->loader.profile.catalog, &job->frames);
     for (uint32_t event = 0; event < rows.count; event++) {
         struct query query = {.filter = &job->settings->filter, .rows = &rows.items[event]};
-        hot_spots_count(&spots, &job->profile, event, &query);
+        hot_spots_count(&spots, &job->loader.profile, event, &query);
         show_event(job, &spots);
     }
 }
@@ -148,9 +143,9 @@ static struct error *check_symbol(const struct frame_table *frames, const char *
 static struct error *annotate(struct job *job, struct inputs *inputs, struct invocation *invocation)
 {
     const struct settings *settings = job->settings;
-    TRY(inputs_for_each(inputs, add_recording, job));
+    TRY(recordings_for_each(inputs_recordings(inputs), profile_loader_add, &job->loader));
     frame_table_init(&job->frames, inputs->catalog, settings->symbol ? FRAMES_INLINED : 0);
-    profile_warn_of_caveats(&job->profile, true);
+    profile_warn_of_caveats(&job->loader.profile, true);
     if (settings->symbol)
         TRY(check_symbol(&job->frames, settings->symbol));
     pager_start(invocation);
@@ -197,11 +192,11 @@ static struct error *run(void *untyped, struct invocation *invocation)
     TRY(settle(settings, invocation));
     TRY(inputs_open(&inputs, &settings->input, invocation));
     struct job job = {settings, invocation->warnings, .output = &output};
-    profile_init(&job.profile, inputs.catalog);
-    job.profile.without_chains = true;
+    profile_loader_init(&job.loader, inputs.catalog, &settings->filter, NULL);
+    job.loader.profile.without_chains = true;
     struct error *error = annotate(&job, &inputs, invocation);
     frame_table_deinit(&job.frames);
-    profile_deinit(&job.profile);
+    profile_loader_deinit(&job.loader);
     return error;
 }
 

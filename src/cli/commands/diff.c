@@ -94,14 +94,18 @@ static void prepare_side(struct side *side, const struct settings *settings,
         side->time = is_old ? xstrndup(time, (size_t)(colon - time)) : xstrdup(colon + 1);
         side->filter.time = *side->time ? side->time : NULL;
     }
-    profile_loader_init(&side->loader, catalog, &side->filter, settings->spans);
+    catalog->loads_kernel_early = true;
+    profile_loader_init(&side->loader, catalog, &side->filter,
+                        settings->spans ? &known_spans : NULL);
     side->loader.profile.without_chains =
         !settings->diff.query.children && settings->view == VIEW_TEXT;
 }
 
 /* The first recording says which tracepoint fields there are. Both profiles need the dimensions. */
-static struct error *plan(struct job *job, const struct event_table *events)
+static struct error *plan(void *context, struct recording *recording)
 {
+    struct job *job = context;
+    const struct event_table *events = &recording->info.events;
     struct settings *settings = job->settings;
     struct sort_keys *keys = &settings->diff.query.keys;
     const char *text = settings->sort ? settings->sort : settings->spans ? "name" : "dso,sym";
@@ -111,14 +115,6 @@ static struct error *plan(struct job *job, const struct event_table *events)
     settings->diff.detail = sort_keys_detail(keys) | (inlines ? FRAMES_INLINED : 0);
     settings->diff.query.filter = &settings->filter;
     return NULL;
-}
-
-static struct error *add_old(void *context, struct recording *recording)
-{
-    struct job *job = context;
-    if (!job->settings->diff.query.keys.count)
-        TRY(plan(job, &recording->info.events));
-    return profile_loader_add(&job->old.loader, recording);
 }
 
 static struct error *use_paths(struct inputs *inputs, const char *path)
@@ -195,9 +191,11 @@ static struct error *run(void *untyped, struct invocation *invocation)
     prepare_side(&job.new, settings, inputs.catalog, false);
     TRY(use_paths(&inputs, count == 2 ? invocation->argv[0] : "perf.data.old"));
     size_t old_count = inputs.paths.count;
-    TRY(inputs_for_each(&inputs, add_old, &job));
+    job.old.loader.plan = plan;
+    job.old.loader.context = &job;
+    TRY(recordings_for_each(inputs_recordings(&inputs), profile_loader_add, &job.old.loader));
     TRY(use_paths(&inputs, count ? invocation->argv[count - 1] : "perf.data"));
-    TRY(inputs_for_each(&inputs, profile_loader_add, &job.new.loader));
+    TRY(recordings_for_each(inputs_recordings(&inputs), profile_loader_add, &job.new.loader));
     if (old_count != inputs.paths.count)
         warnings_add(invocation->warnings, "uneven",
                      "this compares the sum of %zu recordings with the sum of %zu; give each side "

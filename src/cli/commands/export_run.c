@@ -5,6 +5,7 @@
 
 #include "base/destination.h"
 #include "cli/process/web_browser.h"
+#include "export/arguments.h"
 #include "export/staging.h"
 
 static _Atomic(const char *) unfinished;
@@ -126,8 +127,9 @@ struct error *export_run(const struct export_format *format, const struct export
                            format->name, inputs.paths.count);
     TRY(check_not_input(settings->output, &inputs.paths));
     TRY(check_not_input(settings->output, &settings->options.base));
-    struct export_job job = {inputs.catalog, &inputs.paths, inputs.force, &settings->filter,
+    struct export_job job = {inputs.catalog, inputs_recordings(&inputs), &settings->filter,
                              &settings->options};
+    job.recordings.prepare = settings->options.arguments ? NULL : arguments_hide;
     return format->shape == EXPORT_FOLDER ? write_folder(format, &job, settings->output)
                                           : write_file(format, &job, settings->output, &inputs);
 }

@@ -1,6 +1,6 @@
+#include "analysis/load/profile_loader.h"
 #include "analysis/profile/caveats.h"
 #include "analysis/profile/census.h"
-#include "analysis/spans/spans.h"
 #include "cli/options/input.h"
 #include "cli/options/report_options.h"
 #include "cli/options/view_options.h"
@@ -20,8 +20,7 @@ struct settings {
 struct job {
     struct settings *settings;
     struct invocation *invocation;
-    struct profile profile;
-    struct spans spans;
+    struct profile_loader loader;
     struct query query;
     bool shows_chains;
     struct output headers; /* text, or the elements of a JSON array */
@@ -53,8 +52,10 @@ static bool shows_names(const struct job *job)
 }
 
 /* The first recording decides the defaults. */
-static struct error *plan(struct job *job, const struct event_table *events)
+static struct error *plan(void *context, struct recording *recording)
 {
+    struct job *job = context;
+    const struct event_table *events = &recording->info.events;
     struct report_options *report = &job->settings->report;
     bool any_stacks = false, only_tracepoints = true, any_branches = false;
     vector_for_each (event, &events->list) {
@@ -76,29 +77,25 @@ static struct error *plan(struct job *job, const struct event_table *events)
         warnings_add(job->invocation->warnings, "branches",
                      "this is a report of the samples; stint does not report their branch records, "
                      "which 'stint script -F +brstack' prints");
-    job->profile.without_chains = !shows_chains && !job->query.children;
+    job->loader.profile.without_chains = !shows_chains && !job->query.children;
     only_tracepoints &= events->list.items[0]->format != NULL;
     /* perf groups tracepoints by their text alone, which mixes the call chains of all commands. */
     const char *usual = !only_tracepoints ? "comm,dso,sym" : any_stacks ? "comm,trace" : "trace";
     const char *keys = report->sort ? report->sort : job->settings->spans ? "comm,name" : usual;
-    return sort_keys_parse(&job->query.keys, keys, &job->profile, events);
+    return sort_keys_parse(&job->query.keys, keys, &job->loader.profile, events);
 }
 
 static struct error *add_recording(void *context, struct recording *recording)
 {
     struct job *job = context;
     const struct settings *settings = job->settings;
-    if (settings->spans)
-        TRY(spans_begin_recording(&job->spans, recording));
-    if (!job->query.keys.count)
-        TRY(plan(job, &recording->info.events));
+    TRY(profile_loader_begin(&job->loader, recording));
     vector_for_each (event, &recording->info.events.list)
         job->shows_chains |=
             event_has_stacks(*event) && settings->report.style.graph.layout != LAYOUT_NONE;
-    job->profile.catalog->loads_kernel_early = shows_names(job);
+    job->loader.profile.catalog->loads_kernel_early = shows_names(job);
     if (!settings->header_only)
-        TRY(settings->spans ? spans_read_recording(&job->spans)
-                            : profile_add_recording(&job->profile, recording, &settings->filter));
+        TRY(profile_loader_read(&job->loader, recording));
     if (settings->json)
         header_json(&job->json_headers, NULL, recording);
     else if (settings->header || settings->header_only || settings->view == VIEW_TERMINAL)
@@ -108,7 +105,7 @@ static struct error *add_recording(void *context, struct recording *recording)
 
 static void print_tables(struct job *job, struct output *output, struct json *json)
 {
-    const struct profile *profile = &job->profile;
+    const struct profile *profile = &job->loader.profile;
     const struct report_options *report = &job->settings->report;
     CLEANUP(frame_table_deinit) struct frame_table frames;
     frame_table_init(&frames, profile->catalog,
@@ -140,11 +137,11 @@ static void print_json(struct job *job, struct output *output)
         json_begin_array(&json, "events");
         print_tables(job, output, &json);
         json_end_array(&json);
-        json_unsigned(&json, "lost", job->profile.lost);
+        json_unsigned(&json, "lost", job->loader.profile.lost);
     }
     if (job->settings->spans) {
-        json_unsigned(&json, "unmatched_begins", job->spans.unmatched_begins);
-        json_unsigned(&json, "unmatched_ends", job->spans.unmatched_ends);
+        json_unsigned(&json, "unmatched_begins", job->loader.spans.unmatched_begins);
+        json_unsigned(&json, "unmatched_ends", job->loader.spans.unmatched_ends);
     }
     json_end_document(&json, job->invocation->warnings);
 }
@@ -158,11 +155,13 @@ static void print_text(struct job *job, struct output *output)
         if (!job->headers.size)
             output_string(
                 output, "# To display the recording's header, use --header or --header-only.\n#\n");
-        output_printf(output, "#\n# Total Lost Samples: %" PRIu64 "\n#\n", job->profile.lost);
+        output_printf(output, "#\n# Total Lost Samples: %" PRIu64 "\n#\n",
+                      job->loader.profile.lost);
         if (job->settings->spans)
-            output_printf(output, "# Unmatched: %" PRIu64 " begin%s, %" PRIu64 " end%s\n#\n",
-                          job->spans.unmatched_begins, plural(job->spans.unmatched_begins),
-                          job->spans.unmatched_ends, plural(job->spans.unmatched_ends));
+            output_printf(
+                output, "# Unmatched: %" PRIu64 " begin%s, %" PRIu64 " end%s\n#\n",
+                job->loader.spans.unmatched_begins, plural(job->loader.spans.unmatched_begins),
+                job->loader.spans.unmatched_ends, plural(job->loader.spans.unmatched_ends));
     }
     print_tables(job, output, NULL);
 }
@@ -190,13 +189,14 @@ static struct error *browse(struct job *job, const struct inputs *inputs)
     const struct report_options *report = &job->settings->report;
     CLEANUP(frame_table_deinit) struct frame_table frames;
     frame_table_init(&frames, inputs->catalog, report_options_detail(report, &job->query));
-    profile_warn_of_caveats(&job->profile, true);
+    profile_warn_of_caveats(&job->loader.profile, true);
     CLEANUP(view_options_release)
     struct browser_options view = view_options(job->invocation, &inputs->paths);
     view.header = output_as_string(&job->headers);
-    return profile_browse(&view, &(struct profile_view){&job->profile, &frames, job->query,
-                                                        &report->style, job->spans.unmatched_begins,
-                                                        job->spans.unmatched_ends});
+    return profile_browse(&view,
+                          &(struct profile_view){&job->loader.profile, &frames, job->query,
+                                                 &report->style, job->loader.spans.unmatched_begins,
+                                                 job->loader.spans.unmatched_ends});
 }
 
 /* The flag, if any, that asks for something that only text has. */
@@ -213,13 +213,13 @@ static const char *text_flag(const struct settings *settings)
 
 static struct error *report(struct job *job, struct inputs *inputs, struct output *output)
 {
-    TRY(inputs_for_each(inputs, add_recording, job));
-    if (!job->profile.rows.count && !job->settings->header_only)
+    TRY(recordings_for_each(inputs_recordings(inputs), add_recording, job));
+    if (!job->loader.profile.rows.count && !job->settings->header_only)
         warnings_add(
             job->invocation->warnings, "empty",
             "there are no samples to report; record for longer or at a higher -F, or widen "
             "--time and --cpu");
-    if (job->settings->view == VIEW_TERMINAL && job->profile.rows.count)
+    if (job->settings->view == VIEW_TERMINAL && job->loader.profile.rows.count)
         return browse(job, inputs);
     pager_start(job->invocation);
     if (job->settings->json)
@@ -241,13 +241,13 @@ static struct error *run(void *untyped, struct invocation *invocation)
 
     struct job job = {settings, invocation, .headers = OUTPUT_MEMORY,
                       .json_headers = {&job.headers}};
-    profile_init(&job.profile, inputs.catalog);
-    const struct span_choice known_pairs = {0};
+    /* Shares are of the whole, so the rest of the filter is left to the query. */
     const struct filter range = {.cpus = settings->filter.cpus, .time = settings->filter.time};
-    spans_init(&job.spans, &job.profile, &known_pairs, &range);
+    profile_loader_init(&job.loader, inputs.catalog, &range, settings->spans ? &known_spans : NULL);
+    job.loader.plan = plan;
+    job.loader.context = &job;
     struct error *error = report(&job, &inputs, &output);
-    spans_deinit(&job.spans);
-    profile_deinit(&job.profile);
+    profile_loader_deinit(&job.loader);
     output_deinit(&job.headers);
     return error;
 }

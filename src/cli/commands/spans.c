@@ -1,3 +1,4 @@
+#include "analysis/load/profile_loader.h"
 #include "analysis/profile/caveats.h"
 
 #include "base/parse.h"
@@ -27,8 +28,7 @@ struct job {
     struct settings *settings;
     struct invocation *invocation;
     struct destination destination;
-    struct profile profile;
-    struct spans spans;
+    struct profile_loader loader;
     struct query query;
 };
 
@@ -42,15 +42,12 @@ static struct error *parse_least(void *field, const char *value)
 }
 
 static const struct option choice_options[] = {
-    {OPTION_FLAG, 0, "locks", NULL, AT(choice.presets[PRESET_LOCKS]), "Waits on futexes, by lock."},
+#define PRESET(name, flag, help, ...)                                                              \
+    {OPTION_FLAG, 0, flag, NULL, AT(choice.presets[PRESET_##name]), help},
+#include "analysis/spans/presets.def"
+#undef PRESET
     {OPTION_LIST, 0, "func", "[PATH:]SYMBOL", AT(choice.functions),
      "Entry to return of a user or kernel function."},
-    {OPTION_FLAG, 0, "syscalls", NULL, AT(choice.presets[PRESET_SYSCALLS]), "System calls."},
-    {OPTION_FLAG, 0, "runq", NULL, AT(choice.presets[PRESET_RUNQ]),
-     "Wake-up to running, by thread."},
-    {OPTION_FLAG, 0, "block", NULL, AT(choice.presets[PRESET_BLOCK]),
-     "Disk requests, from issue to completion."},
-    {OPTION_FLAG, 0, "irq", NULL, AT(choice.presets[PRESET_IRQ]), "Interrupt handlers."},
     {OPTION_STRING, 0, "begin", "EVENT", AT(choice.begin),
      "The event that begins a span of your own."},
     {OPTION_STRING, 0, "end", "EVENT", AT(choice.end), "The event that ends it."},
@@ -107,40 +104,31 @@ static const struct option own_filter_options[] = {
     {0},
 };
 
+static struct error *plan(void *context, struct recording *recording)
+{
+    struct job *job = context;
+    const struct report_options *report = &job->settings->report;
+    job->query.max_stack = report->max_stack;
+    const char *keys = report->sort                       ? report->sort
+                       : job->loader.spans.plan.has_locks ? "name," FIELD_LOCK_KIND
+                                                          : "name";
+    return sort_keys_parse(&job->query.keys, keys, &job->loader.profile, &recording->info.events);
+}
+
 static void job_init(struct job *job, struct catalog *catalog)
 {
     const struct settings *settings = job->settings;
-    profile_init(&job->profile, catalog);
-    spans_init(&job->spans, &job->profile, &settings->choice, &settings->filter);
-    job->spans.least_duration = settings->least_duration;
-    job->spans.slowest_wanted = settings->slowest;
+    profile_loader_init(&job->loader, catalog, &settings->filter, &settings->choice);
+    job->loader.plan = plan;
+    job->loader.context = job;
+    job->loader.spans.least_duration = settings->least_duration;
+    job->loader.spans.slowest_wanted = settings->slowest;
 }
 
 static void job_deinit(struct job *job)
 {
-    spans_deinit(&job->spans);
-    profile_deinit(&job->profile);
+    profile_loader_deinit(&job->loader);
     destination_deinit(&job->destination);
-}
-
-static struct error *begin_recording(struct job *job, struct recording *recording)
-{
-    const struct report_options *report = &job->settings->report;
-    TRY(spans_begin_recording(&job->spans, recording));
-    if (job->query.keys.count)
-        return NULL;
-    job->query.max_stack = report->max_stack;
-    const char *keys = report->sort                ? report->sort
-                       : job->spans.plan.has_locks ? "name," FIELD_LOCK_KIND
-                                                   : "name";
-    return sort_keys_parse(&job->query.keys, keys, &job->profile, &recording->info.events);
-}
-
-static struct error *add_recording(void *context, struct recording *recording)
-{
-    struct job *job = context;
-    TRY(begin_recording(job, recording));
-    return spans_read_recording(&job->spans);
 }
 
 static struct error *print_result(struct job *job)
@@ -153,12 +141,12 @@ static struct error *print_result(struct job *job)
         (choice_or(settings->report.inlines, true) && (settings->json || settings->slowest)
              ? FRAMES_INLINED
              : 0);
-    if (!job->profile.events.items[job->spans.event].has_stacks &&
+    if (!job->loader.profile.events.items[job->loader.spans.event].has_stacks &&
         !sort_keys_need_names(&job->query.keys))
         detail = FRAMES_NAMELESS;
     CLEANUP(span_report_deinit) struct span_report report;
-    span_report_init(&report, &job->spans, &job->query, detail, settings->order);
-    profile_warn_of_caveats(&job->profile, false);
+    span_report_init(&report, &job->loader.spans, &job->query, detail, settings->order);
+    profile_warn_of_caveats(&job->loader.profile, false);
     if (!settings->output)
         pager_start(job->invocation);
     if (settings->json) {
@@ -175,8 +163,8 @@ static struct profile_view view_of(const struct job *job)
 {
     return (struct profile_view){.query = job->query,
                                  .style = &job->settings->report.style,
-                                 .unmatched_begins = job->spans.unmatched_begins,
-                                 .unmatched_ends = job->spans.unmatched_ends,
+                                 .unmatched_begins = job->loader.spans.unmatched_begins,
+                                 .unmatched_ends = job->loader.spans.unmatched_ends,
                                  .order = job->settings->order};
 }
 
@@ -185,11 +173,11 @@ static struct error *browse(struct job *job, const struct inputs *inputs)
     CLEANUP(frame_table_deinit) struct frame_table frames;
     frame_table_init(&frames, inputs->catalog,
                      report_options_detail(&job->settings->report, &job->query));
-    profile_warn_of_caveats(&job->profile, false);
+    profile_warn_of_caveats(&job->loader.profile, false);
     CLEANUP(view_options_release)
     struct browser_options options = view_options(job->invocation, &inputs->paths);
     struct profile_view view = view_of(job);
-    view.profile = &job->profile;
+    view.profile = &job->loader.profile;
     view.frames = &frames;
     return profile_browse(&options, &view);
 }
@@ -199,8 +187,8 @@ static struct error *plan_live(void *context, struct recording *recording,
 {
     struct job *job = context;
     job_init(job, recording->catalog);
-    TRY(begin_recording(job, recording));
-    *live = (struct live_profile){&job->profile, &job->spans, view_of(job),
+    TRY(profile_loader_begin(&job->loader, recording));
+    *live = (struct live_profile){&job->loader.profile, &job->loader.spans, view_of(job),
                                   report_options_detail(&job->settings->report, &job->query),
                                   NS_PER_SECOND};
     return NULL;
@@ -211,7 +199,7 @@ static struct error *read_files(struct job *job)
     CLEANUP(inputs_deinit) struct inputs inputs = {0};
     TRY(inputs_open(&inputs, &job->settings->input, job->invocation));
     job_init(job, inputs.catalog);
-    TRY(inputs_for_each(&inputs, add_recording, job));
+    TRY(recordings_for_each(inputs_recordings(&inputs), profile_loader_add, &job->loader));
     return job->settings->view == VIEW_TERMINAL ? browse(job, &inputs) : print_result(job);
 }
 
@@ -224,9 +212,11 @@ static struct error *read_live(struct job *job)
                                              settings->json && !settings->output),
                          &settings->input.images, job->invocation));
     job_init(job, run.capture.catalog);
-    TRY(begin_recording(job, run.capture.recording));
+    TRY(profile_loader_begin(&job->loader, run.capture.recording));
     TRY(capture_start(&run.capture));
-    TRY(session_wait(run.session, capture_finish(&run.capture, spans_read_recording(&job->spans))));
+    TRY(session_wait(
+        run.session,
+        capture_finish(&run.capture, profile_loader_read(&job->loader, run.capture.recording))));
     return print_result(job);
 }
 
@@ -239,8 +229,8 @@ static struct error *capture(struct job *job)
                                              : 0;
     TRY(span_choice_events(&settings->choice, pid ? NULL : job->invocation->argv[0], pid,
                            &options->events.specs, &options->sampling.switch_events));
-    if ((settings->choice.presets[PRESET_BLOCK] || settings->choice.presets[PRESET_IRQ]) &&
-        !options->target.all_cpus && !options->target.cpus.count)
+    if (span_choice_needs_all_cpus(&settings->choice) && !options->target.all_cpus &&
+        !options->target.cpus.count)
         warnings_add(job->invocation->warnings, "target",
                      "disk completions and interrupts happen in whatever task is running, so most "
                      "are missing; add -a");

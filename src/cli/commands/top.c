@@ -1,6 +1,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "analysis/load/profile_loader.h"
 #include "base/parse.h"
 #include "cli/commands/live_view.h"
 #include "cli/options/input.h"
@@ -24,7 +25,7 @@ struct settings {
 struct job {
     struct settings *settings;
     struct invocation *invocation;
-    struct profile profile;
+    struct profile_loader loader;
 };
 
 #define AT(field) offsetof(struct settings, field)
@@ -123,14 +124,14 @@ static struct error *plan(void *context, struct recording *recording, struct liv
     struct query query = {.filter = &settings->filter,
                           .max_stack = report->max_stack,
                           .children = any_stacks && choice_or(report->children, true)};
-    profile_init(&job->profile, recording->catalog);
-    job->profile.without_chains = !any_stacks;
+    profile_loader_init(&job->loader, recording->catalog, NULL, NULL);
+    job->loader.profile.without_chains = !any_stacks;
     TRY(report_options_settle(report, query.children, job->invocation));
-    TRY(sort_keys_parse(&query.keys, report->sort, &job->profile, &recording->info.events));
+    TRY(sort_keys_parse(&query.keys, report->sort, &job->loader.profile, &recording->info.events));
     report->style.most_entries = settings->entries;
     if (!any_stacks)
         report->style.graph.layout = LAYOUT_NONE;
-    *live = (struct live_profile){&job->profile,
+    *live = (struct live_profile){&job->loader.profile,
                                   .view = {.query = query, .style = &report->style},
                                   .detail = report_options_detail(report, &query),
                                   .interval_ns = settings->delay,
@@ -150,7 +151,7 @@ static struct error *run(void *untyped, struct invocation *invocation)
         &(struct live_view){&settings->capture, &settings->input.images,
                             settings->view == VIEW_TERMINAL, settings->json, plan, &job},
         invocation);
-    profile_deinit(&job.profile);
+    profile_loader_deinit(&job.loader);
     return error;
 }
 

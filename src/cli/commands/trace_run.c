@@ -65,7 +65,7 @@ static struct error *run_replay(struct job *job)
         return error_usage("-I cuts one recording into intervals; give one -i");
     if (settings->view.lines || settings->collector.interval_ns)
         inputs_hide_progress(&job->inputs);
-    TRY(inputs_for_each(&job->inputs, replay_file, job));
+    TRY(recordings_for_each(inputs_recordings(&job->inputs), replay_file, job));
     syscall_collector_end(job->collector, job->end);
     return NULL;
 }

@@ -108,18 +108,10 @@ struct error *inputs_open(struct inputs *inputs, const struct input_options *opt
     return NULL;
 }
 
-struct error *inputs_for_each(struct inputs *inputs,
-                              struct error *(*use)(void *context, struct recording *recording),
-                              void *context)
+struct recording_set inputs_recordings(const struct inputs *inputs)
 {
-    vector_for_each (path, &inputs->paths) {
-        CLEANUP(recording_destroyp) struct recording *recording = NULL;
-        TRY(recording_open(inputs->catalog, *path, inputs->force, &recording));
-        struct error *error = use(context, recording);
-        meter_erase(inputs->meter);
-        TRY(error);
-    }
-    return NULL;
+    return (struct recording_set){
+        .catalog = inputs->catalog, .paths = &inputs->paths, .force = inputs->force};
 }
 
 struct error *inputs_open_single(struct inputs *inputs, struct recording **recording)

@@ -30,10 +30,7 @@ struct inputs {
  * progress when stderr is a terminal. */
 MUST_CHECK struct error *inputs_open(struct inputs *inputs, const struct input_options *options,
                                      struct invocation *invocation);
-/* Opens each recording in turn, and closes it after `use`. What it put in the catalog stays. */
-MUST_CHECK struct error *
-inputs_for_each(struct inputs *inputs,
-                struct error *(*use)(void *context, struct recording *recording), void *context);
+struct recording_set inputs_recordings(const struct inputs *inputs);
 /* For a command that takes one recording only. */
 MUST_CHECK struct error *inputs_open_single(struct inputs *inputs, struct recording **recording);
 /* For a command that writes its result while it reads. */

@@ -37,13 +37,19 @@ static void report_progress(void *context, const char *name, uint64_t done, uint
     draw_meter(meter, name, done, total);
 }
 
+static void erase_progress(void *meter)
+{
+    meter_erase(meter);
+}
+
 struct meter *meter_attach(struct progress *progress)
 {
     if (!isatty(STDERR_FILENO))
         return NULL;
     struct meter *meter = NEW(struct meter);
     meter->due = monotonic_ns() + QUIET_TIME;
-    *progress = (struct progress){report_progress, meter};
+    *progress =
+        (struct progress){.report = report_progress, .erase = erase_progress, .context = meter};
     return meter;
 }
 

@@ -1,5 +1,6 @@
 #include "pipeline/scan/recording.h"
 
+#include <stdio.h>
 #include <time.h>
 
 #include "base/file.h"
@@ -28,25 +29,37 @@ static const char *find_kernel_path(void *context)
     return NULL;
 }
 
+static struct recording *recording_create(struct catalog *catalog)
+{
+    struct recording *recording = NEW(struct recording);
+    recording->catalog = catalog;
+    recording->scanner = NEW(struct scanner);
+    recording->scanner->preamble = OUTPUT_MEMORY;
+    recording->tally = &recording->scanner->scan.tally;
+    return recording;
+}
+
 static struct error *start(struct recording *recording)
 {
-    recording->preamble = OUTPUT_MEMORY;
+    struct scanner *scanner = recording->scanner;
+    recording->name = scanner->file.name;
     catalog_settle(recording->catalog);
-    TRY(catalog_add_local_store(recording->catalog, &recording->local_images));
+    TRY(catalog_add_local_store(recording->catalog, &scanner->local_images));
     recording->machine = machine_create(
-        &(struct machine_options){recording->catalog->images, recording->local_images,
-                                  find_build_id, find_kernel_path, &recording->info});
+        &(struct machine_options){recording->catalog->images, scanner->local_images, find_build_id,
+                                  find_kernel_path, &recording->info});
     struct error *error = scanner_start(recording);
-    return error ? error_wrap(error, "%s", recording->file.name) : NULL;
+    return error ? error_wrap(error, "%s", recording->name) : NULL;
 }
 
 static void identify(struct recording *recording)
 {
-    const struct stream *stream = &recording->file.streams.items[0];
+    struct scanner *scanner = recording->scanner;
+    const struct stream *stream = &scanner->file.streams.items[0];
     image_store_set_kernel_release(recording->catalog->images, recording->info.os_release);
     vector_for_each (event, &recording->info.events.list) {
         if (!(*event)->attr.use_clockid || (*event)->attr.clockid != CLOCK_MONOTONIC)
-            image_store_doubt_jit_times(recording->local_images);
+            image_store_doubt_jit_times(scanner->local_images);
     }
     if (!stream->seekable)
         return;
@@ -55,30 +68,30 @@ static void identify(struct recording *recording)
     if (size <= 0)
         return;
     struct bytes bytes = {start, (size_t)size};
-    image_store_set_recording(recording->local_images, bytes);
-    image_store_allow_files_until(recording->catalog->images, recording->file.modified);
+    image_store_set_recording(scanner->local_images, bytes);
+    image_store_allow_files_until(recording->catalog->images, scanner->file.modified);
 }
 
 struct error *recording_open(struct catalog *catalog, const char *path, bool force,
                              struct recording **recording)
 {
-    CLEANUP(recording_destroyp) struct recording *made = NEW(struct recording);
-    made->catalog = catalog;
-    TRY(perf_file_open(&made->file, path, force, &made->info, catalog->warnings));
+    CLEANUP(recording_destroyp) struct recording *made = recording_create(catalog);
+    TRY(perf_file_open(&made->scanner->file, path, force, &made->info, catalog->warnings));
     TRY(start(made));
     identify(made);
     *recording = TAKE(made);
     return NULL;
 }
 
-struct error *recording_open_live(struct catalog *catalog, struct live_source source,
+struct error *recording_open_live(struct catalog *catalog, struct record_source source,
                                   struct recording **recording)
 {
-    CLEANUP(recording_destroyp) struct recording *made = NEW(struct recording);
-    made->catalog = catalog;
+    CLEANUP(recording_destroyp) struct recording *made = recording_create(catalog);
     made->is_live = true;
-    made->file = (struct perf_file){.name = xstrdup("the capture"), .is_pipe_format = true};
-    vector_push(&made->file.streams, (struct stream){.fd = -1, .live = source, .end = UINT64_MAX});
+    made->scanner->file =
+        (struct perf_file){.name = xstrdup("the capture"), .is_pipe_format = true};
+    vector_push(&made->scanner->file.streams,
+                (struct stream){.fd = -1, .source = source, .end = UINT64_MAX});
     recording_info_init(&made->info, false);
     TRY(start(made));
     *recording = TAKE(made);
@@ -87,18 +100,20 @@ struct error *recording_open_live(struct catalog *catalog, struct live_source so
 
 void recording_destroy(struct recording *recording)
 {
+    struct scanner *scanner = recording->scanner;
     if (recording->machine)
         machine_destroy(recording->machine);
-    reader_deinit(&recording->reader);
-    spool_deinit(&recording->spool);
-    losses_deinit(&recording->losses);
-    decompressor_deinit(&recording->decompressor);
-    scan_deinit(&recording->scan);
-    output_deinit(&recording->preamble);
-    table_deinit(&recording->counters);
-    table_deinit(&recording->deferred);
+    reader_deinit(&scanner->reader);
+    spool_deinit(&scanner->spool);
+    losses_deinit(&scanner->losses);
+    decompressor_deinit(&scanner->decompressor);
+    scan_deinit(&scanner->scan);
+    output_deinit(&scanner->preamble);
+    table_deinit(&scanner->counters);
+    table_deinit(&scanner->deferred);
     recording_info_deinit(&recording->info);
-    perf_file_deinit(&recording->file);
+    perf_file_deinit(&scanner->file);
+    free(scanner);
     free(recording);
 }
 
@@ -110,15 +125,16 @@ static int compare_held(const void *left, const void *right)
 
 static void apply_changes(struct recording *recording)
 {
-    held_list *changes = &recording->scan.changes;
+    struct scanner *scanner = recording->scanner;
+    held_list *changes = &scanner->scan.changes;
     vector_for_each (change, changes) {
         if (!change->order)
-            change->order = ++recording->next_order;
+            change->order = ++scanner->next_order;
     }
     vector_sort(changes, compare_held);
     size_t kept = 0;
     vector_for_each (change, changes) {
-        if (change->moment >= recording->until) {
+        if (change->moment >= scanner->until) {
             changes->items[kept++] = *change;
             continue;
         }
@@ -128,7 +144,7 @@ static void apply_changes(struct recording *recording)
             side.moment = change->moment;
             machine_apply(recording->machine, &side);
         }
-        recording->machine_changes++;
+        scanner->machine_changes++;
         free(change->data);
     }
     changes->count = kept;
@@ -136,23 +152,91 @@ static void apply_changes(struct recording *recording)
 
 struct error *recording_advance(struct recording *recording)
 {
-    spool_release(&recording->spool, recording->until);
-    if (recording->is_live && recording->until > EXIT_GRACE)
-        machine_forget(recording->machine, recording->until - EXIT_GRACE);
+    struct scanner *scanner = recording->scanner;
+    spool_release(&scanner->spool, scanner->until);
+    if (recording->is_live && scanner->until > EXIT_GRACE)
+        machine_forget(recording->machine, scanner->until - EXIT_GRACE);
     struct error *error = scanner_advance(recording);
     if (error)
-        return error_wrap(error, "%s", recording->file.name);
+        return error_wrap(error, "%s", recording->name);
+    if (!scanner->file_name.index) {
+        scanner->host =
+            catalog_add_name(recording->catalog, recording->info.hostname ?: "[unknown]");
+        scanner->file_name = catalog_add_name(recording->catalog, recording->name);
+    }
     apply_changes(recording);
-    losses_update(&recording->losses, &recording->scan, recording->until);
+    losses_update(&scanner->losses, &scanner->scan, scanner->until);
+    recording->has_losses = scanner->losses.times.count > 0;
     return NULL;
 }
 
 uint64_t recording_lost(const struct recording *recording)
 {
-    const struct tally *tally = &recording->scan.tally;
+    const struct tally *tally = &recording->scanner->scan.tally;
     /* With this format the recorder ends with each event's total, which repeats the LOST records.
      */
     if (recording->info.events.list.items[0]->attr.read_format & FORMAT_LOST)
         return MAX(tally->lost_records, tally->lost_samples);
     return tally->lost_records + tally->lost_samples;
+}
+
+bool recording_is_losing(const struct recording *recording, uint64_t moment)
+{
+    return losses_cover(&recording->scanner->losses, moment);
+}
+
+uint64_t recording_window_end(const struct recording *recording)
+{
+    return recording->scanner->until;
+}
+
+bool recording_has_backlog(const struct recording *recording)
+{
+    const struct record_source *source = &recording->scanner->file.streams.items[0].source;
+    return source->is_ready(source->context);
+}
+
+const struct perf_file *recording_file(const struct recording *recording)
+{
+    return &recording->scanner->file;
+}
+
+struct thread_id recording_thread(const struct recording *recording, int32_t pid, int32_t tid,
+                                  const char *comm)
+{
+    struct catalog *catalog = recording->catalog;
+    char nameless[16];
+    if (!comm)
+        snprintf(nameless, sizeof nameless, ":%d", tid);
+    struct thread thread = {.pid = pid,
+                            .tid = tid,
+                            .comm = catalog_add_name(catalog, comm ?: nameless),
+                            .host = recording->scanner->host,
+                            .file = recording->scanner->file_name};
+    return catalog_add_thread(catalog, &thread);
+}
+
+bool recording_find_thread(const struct recording *recording, int32_t tid, uint64_t moment,
+                           struct thread_id *thread)
+{
+    struct task_view view = machine_task(recording->machine, -1, tid, moment);
+    if (view.comm)
+        *thread = recording_thread(recording, view.pid, tid, view.comm);
+    return view.comm;
+}
+
+struct error *recordings_for_each(struct recording_set set, recording_user *use, void *context)
+{
+    const struct progress *progress = &set.catalog->progress;
+    vector_for_each (path, set.paths) {
+        CLEANUP(recording_destroyp) struct recording *recording = NULL;
+        TRY(recording_open(set.catalog, *path, set.force, &recording));
+        if (set.prepare)
+            set.prepare(&recording->info);
+        struct error *error = use(context, recording);
+        if (progress->erase)
+            progress->erase(progress->context);
+        TRY(error);
+    }
+    return NULL;
 }

@@ -6,25 +6,9 @@
 
 #include "base/output.h"
 #include "machine/machine.h"
-#include "perfdata/decompressor.h"
 #include "perfdata/file.h"
-#include "pipeline/scan/losses.h"
-#include "pipeline/scan/spool.h"
+#include "pipeline/scan/tally.h"
 #include "pipeline/stacks/catalog.h"
-
-struct counter_key {
-    uint64_t id, tid;
-};
-
-struct counter_value {
-    struct counter_key key;
-    uint64_t value;
-};
-
-struct deferred_chain {
-    struct counter_key key; /* the cookie and the thread */
-    struct words chain;
-};
 
 /* For a reader that passes a live capture on: it gets the extension records, in place of the
  * recording, on the thread that calls recording_advance. */
@@ -34,39 +18,25 @@ struct relay {
 };
 
 struct recording {
+    const char *name; /* for messages */
     struct catalog *catalog;
-    struct perf_file file;
     struct recording_info info; /* a pipe may add events between windows */
     struct machine *machine;
-    struct image_store *local_images;
-    struct scan scan; /* its tally is complete once `finished` */
-    bool is_live, finished;
+    const struct tally *tally; /* complete once `finished` */
+    /* Its processes run now, on this machine, and it may go on for any time. That is more than
+     * being streamed, as pipes and imported text are too. */
+    bool is_live;
+    bool finished;
+    bool has_losses; /* recording_is_losing can be true in the present window */
     struct relay relay;
-    /* The present window holds the moments before this. */
-    uint64_t until;
-    uint64_t machine_changes; /* grows whenever answers about the machine may have changed */
-
-    /* The rest is the scanner's and the pipeline's. */
-    size_t stream;
-    struct reader reader;
-    struct spool spool;
-    struct losses losses;
-    struct decompressor decompressor;
-    size_t gaps_seen;
-    uint64_t latest_moment, latest_at_round, next_order;
-    struct output preamble;
-    bool has_preamble, has_ending;
-    bool is_described; /* its events may be in use, so they can no longer be replaced */
-    struct ending ending;
-    TABLE(struct counter_value) counters;
-    TABLE(struct deferred_chain) deferred;
+    struct scanner *scanner; /* the rest, for pipeline/ alone */
 };
 
 /* Reads as far as the first of the kernel's records, so that `info` has the events. */
 MUST_CHECK struct error *recording_open(struct catalog *catalog, const char *path, bool force,
                                         struct recording **recording);
 /* The same for a source that gives the records of a pipe, without its header. */
-MUST_CHECK struct error *recording_open_live(struct catalog *catalog, struct live_source source,
+MUST_CHECK struct error *recording_open_live(struct catalog *catalog, struct record_source source,
                                              struct recording **recording);
 void recording_destroy(struct recording *recording);
 DEFINE_DESTROYP(recording)
@@ -78,7 +48,30 @@ MUST_CHECK struct error *recording_advance(struct recording *recording);
 uint64_t recording_lost(const struct recording *recording);
 
 /* Whether some CPU may have been dropping events at this moment of the present window. */
-static inline bool recording_is_losing(const struct recording *recording, uint64_t moment)
-{
-    return recording->losses.times.count && losses_cover(&recording->losses, moment);
-}
+bool recording_is_losing(const struct recording *recording, uint64_t moment);
+/* The present window holds the moments before this. */
+uint64_t recording_window_end(const struct recording *recording);
+/* Whether a live recording has records that its next window would not have to wait for. */
+bool recording_has_backlog(const struct recording *recording);
+const struct perf_file *recording_file(const struct recording *recording);
+
+/* The catalog's id of a thread, under the name that the machine gives it. Safe across threads. */
+struct thread_id recording_thread(const struct recording *recording, int32_t pid, int32_t tid,
+                                  const char *comm);
+/* The same from a tid alone; false if the machine has never heard of it. */
+bool recording_find_thread(const struct recording *recording, int32_t tid, uint64_t moment,
+                           struct thread_id *thread);
+
+/* Recordings that are read one after another, into one catalog. */
+struct recording_set {
+    struct catalog *catalog;
+    const string_list *paths;
+    bool force;
+    void (*prepare)(struct recording_info *info); /* before each is used; may be NULL */
+};
+
+typedef struct error *recording_user(void *context, struct recording *recording);
+
+/* Opens each in turn, and closes it after `use`. What it put in the catalog stays. */
+MUST_CHECK struct error *recordings_for_each(struct recording_set set, recording_user *use,
+                                             void *context);

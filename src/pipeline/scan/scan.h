@@ -4,6 +4,7 @@
 
 #include "event/side_record.h"
 #include "perfdata/reader.h"
+#include "pipeline/scan/tally.h"
 
 /* Small, because a batch that wants part of a run has to load all of it. */
 #define LARGEST_RUN ((uint32_t)16 << 10)
@@ -32,16 +33,6 @@ struct loss_report {
     uint64_t moment;
     uint64_t after; /* the moment of its ring's previous record, once that is known */
     uint16_t cpu;
-};
-
-struct tally {
-    uint64_t by_type[RECORD_TOOL_END];
-    uint64_t unknown;   /* records of other types */
-    uint64_t malformed; /* too short for their type, or with impossible values */
-    uint64_t lost_records, lost_samples;
-    uint64_t aux_bytes;
-    uint64_t cut_maps;              /* processes whose mappings the recorder gave up listing */
-    uint64_t first_time, last_time; /* of the samples; both 0 if there are none */
 };
 
 struct scan {

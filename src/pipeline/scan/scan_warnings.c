@@ -1,5 +1,7 @@
 #include "pipeline/scan/scan_warnings.h"
 
+#include "pipeline/scan/scanner.h"
+
 #define MOST_GAPS_NAMED 8
 #define NOTABLE_KERNEL_PERCENT 10
 /* The kernel tells user from system time by ticks, so less than a few is noise. */
@@ -30,18 +32,18 @@ static void warn_of_gaps(const gap_list *gaps, const char *name, struct warnings
 
 static void warn_of_seals(const struct recording *recording, const char *name)
 {
-    const struct reader *reader = &recording->reader;
+    const struct scanner *scanner = recording->scanner;
+    const struct reader *reader = &scanner->reader;
     struct warnings *warnings = recording->catalog->warnings;
-    uint64_t found = recording->scan.tally.by_type[PERF_RECORD_SAMPLE];
+    uint64_t found = scanner->scan.tally.by_type[PERF_RECORD_SAMPLE];
     if (!(reader->seal.flags & SEAL_IS_LAST) || reader_position(reader) < reader->block_end) {
         warnings_add_damage(warnings, "unfinished",
                             "%s is unfinished or truncated: it stops at byte %" PRIu64
                             " without its ending, so later samples are missing; its recorder was "
                             "killed or still runs, or the copy is short",
                             name, reader_position(reader));
-    } else if (recording->has_ending) {
-        perf_file_check_ending(&recording->file, &recording->ending, reader_position(reader),
-                               warnings);
+    } else if (scanner->has_ending) {
+        perf_file_check_ending(&scanner->file, &scanner->ending, reader_position(reader), warnings);
     }
     if (found < reader->seal.samples_before)
         warnings_add_damage(warnings, "damaged",
@@ -54,39 +56,40 @@ static void warn_of_seals(const struct recording *recording, const char *name)
 /* A pipe states no length, but every recorder writes something after the description. */
 static bool stops_early(const struct recording *recording)
 {
-    const uint64_t *counts = recording->scan.tally.by_type;
+    const uint64_t *counts = recording->scanner->scan.tally.by_type;
     for (uint32_t type = 0; type < RECORD_TOOL_END; type++) {
         if (counts[type] && (record_is_captured(type) || type == RECORD_STAT))
             return false;
     }
-    return recording->file.is_pipe_format && !recording->is_live;
+    return recording->scanner->file.is_pipe_format && !recording->is_live;
 }
 
 void scan_warn_of_stream(const struct recording *recording)
 {
+    const struct scanner *scanner = recording->scanner;
     struct warnings *warnings = recording->catalog->warnings;
-    AUTO_FREE char *name =
-        recording->stream ? xasprintf("%s, stream %zu", recording->file.name, recording->stream)
-                          : xstrdup(recording->file.name);
-    warn_of_gaps(&recording->reader.gaps, name, warnings);
-    if (recording->decompressor.failed || decompressor_is_mid_record(&recording->decompressor))
+    AUTO_FREE char *name = scanner->stream
+                               ? xasprintf("%s, stream %zu", recording->name, scanner->stream)
+                               : xstrdup(recording->name);
+    warn_of_gaps(&scanner->reader.gaps, name, warnings);
+    if (scanner->decompressor.failed || decompressor_is_mid_record(&scanner->decompressor))
         warnings_add_damage(
             warnings, "damaged",
             "%s: some of its compressed data is damaged or cut off, and is left out", name);
-    if (recording->reader.sealed)
+    if (scanner->reader.sealed)
         warn_of_seals(recording, name);
     else if (stops_early(recording))
         warnings_add_damage(warnings, "unfinished",
                             "%s stops at byte %" PRIu64 ", before its first record; its recorder "
                             "failed, or the copy is short",
-                            name, reader_position(&recording->reader));
+                            name, reader_position(&scanner->reader));
 }
 
 void scan_warn_of_recording(const struct recording *recording)
 {
-    const struct tally *tally = &recording->scan.tally;
+    const struct tally *tally = &recording->scanner->scan.tally;
     struct warnings *warnings = recording->catalog->warnings;
-    const char *name = recording->file.name;
+    const char *name = recording->name;
     uint64_t lost = recording_lost(recording), samples = tally->by_type[PERF_RECORD_SAMPLE];
     if (lost)
         warnings_add(warnings, "lost",
@@ -115,7 +118,7 @@ void scan_warn_of_recording(const struct recording *recording)
                      name, tally->cut_maps);
     if (samples)
         recording_info_warn(&recording->info, name, warnings);
-    if (recording->info.is_split && recording->file.streams.count == 1)
+    if (recording->info.is_split && recording->scanner->file.streams.count == 1)
         warnings_add_damage(warnings, "truncated",
                             "%s is only the first file of a recording, whose samples are in the "
                             "files data.0, data.1 and so on; name the whole folder with -i",
@@ -150,5 +153,5 @@ void scan_warn_if_sampled(const struct recording *recording, const struct event_
         warnings_add(recording->catalog->warnings, "sampled",
                      "%s has only a sample of %s, so counts are too low and a duration may run to "
                      "the end of a later call; record without -F and -c",
-                     recording->file.name, event->name);
+                     recording->name, event->name);
 }

@@ -13,22 +13,24 @@ static bool is_compressed(struct record record)
 
 static void open_reader(struct recording *recording)
 {
-    const struct stream *stream = &recording->file.streams.items[recording->stream];
-    reader_deinit(&recording->reader);
-    reader_init(&recording->reader, stream, &recording->info.events, stream->start, UINT64_MAX);
-    decompressor_deinit(&recording->decompressor);
-    recording->gaps_seen = 0;
+    struct scanner *scanner = recording->scanner;
+    const struct stream *stream = &scanner->file.streams.items[scanner->stream];
+    reader_deinit(&scanner->reader);
+    reader_init(&scanner->reader, stream, &recording->info.events, stream->start, UINT64_MAX);
+    decompressor_deinit(&scanner->decompressor);
+    scanner->gaps_seen = 0;
 }
 
 static struct error *read_description(struct recording *recording)
 {
+    struct scanner *scanner = recording->scanner;
     open_reader(recording);
-    for (struct record record; reader_next(&recording->reader, &record);) {
+    for (struct record record; reader_next(&scanner->reader, &record);) {
         if (record_is_captured(record.type)) {
-            reader_unread(&recording->reader, record);
+            reader_unread(&scanner->reader, record);
             break;
         }
-        scan_add_tool_record(&recording->scan, record, recording->reader.swap, &recording->reader);
+        scan_add_tool_record(&scanner->scan, record, scanner->reader.swap, &scanner->reader);
         TRY(tool_records_apply(recording));
     }
     return NULL;
@@ -36,17 +38,18 @@ static struct error *read_description(struct recording *recording)
 
 struct error *scanner_start(struct recording *recording)
 {
-    struct perf_file *file = &recording->file;
+    struct scanner *scanner = recording->scanner;
+    struct perf_file *file = &scanner->file;
     struct stream *stream = &file->streams.items[0];
     struct warnings *warnings = recording->catalog->warnings;
     TRY(read_description(recording));
-    recording->is_described = true;
-    if (stream->sealed && !recording->has_preamble) {
+    scanner->is_described = true;
+    if (stream->sealed && !scanner->has_preamble) {
         warnings_add_damage(warnings, "damaged",
                             "%s: its description, in bytes 0 to %" PRIu64
                             ", is damaged or cut off; "
                             "the copy that it has for perf, which has no checksum, stands in",
-                            file->name, reader_position(&recording->reader));
+                            file->name, reader_position(&scanner->reader));
         TRY(perf_file_read_sections(file, &recording->info, warnings));
     }
     recording_info_bind_formats(&recording->info);
@@ -70,7 +73,7 @@ static void turn_totals_to_growth(struct recording *recording, struct record rec
          i++, at += layout.stride) {
         struct counter_key key = {words_at(sample.counters, at + layout.id_distance, event->swap),
                                   event->attr.inherit ? (uint32_t)sample.tid : 0};
-        struct counter_value *counter = table_get(&recording->counters, &key);
+        struct counter_value *counter = table_get(&recording->scanner->counters, &key);
         uint64_t total = words_at(sample.counters, at, event->swap);
         uint64_t growth = total >= counter->value ? total - counter->value : total;
         counter->value = total;
@@ -81,23 +84,25 @@ static void turn_totals_to_growth(struct recording *recording, struct record rec
 
 static void spool_record(struct recording *recording, struct record record)
 {
+    struct scanner *scanner = recording->scanner;
     const struct event_table *events = &recording->info.events;
     uint64_t position;
     record.data =
-        memcpy(spool_append(&recording->spool, record.size, &position), record.data, record.size);
+        memcpy(spool_append(&scanner->spool, record.size, &position), record.data, record.size);
     if (UNLIKELY(events->reads_counters) && record.type == PERF_RECORD_SAMPLE &&
         !recording->relay.take)
         turn_totals_to_growth(recording, record);
-    uint64_t moment = scan_add(&recording->scan, events, record, STORE_SPOOL, position);
-    spool_note_moment(&recording->spool, moment);
-    recording->latest_moment = MAX(recording->latest_moment, moment);
+    uint64_t moment = scan_add(&scanner->scan, events, record, STORE_SPOOL, position);
+    spool_note_moment(&scanner->spool, moment);
+    scanner->latest_moment = MAX(scanner->latest_moment, moment);
 }
 
 /* Everything from before the previous round has arrived when a round ends. */
 static void end_round(struct recording *recording)
 {
-    recording->until = MAX(recording->until, recording->latest_at_round);
-    recording->latest_at_round = recording->latest_moment + 1;
+    struct scanner *scanner = recording->scanner;
+    scanner->until = MAX(scanner->until, scanner->latest_at_round);
+    scanner->latest_at_round = scanner->latest_moment + 1;
 }
 
 static struct error *take_record(struct recording *recording, struct record record,
@@ -109,19 +114,21 @@ static struct error *take_record(struct recording *recording, struct record reco
     }
     if (record.type == RECORD_FINISHED_ROUND)
         end_round(recording);
-    scan_add_tool_record(&recording->scan, record, recording->reader.swap, reader);
+    scan_add_tool_record(&recording->scanner->scan, record, recording->scanner->reader.swap,
+                         reader);
     return tool_records_apply(recording);
 }
 
 static struct error *take_compressed(struct recording *recording, struct record outer,
                                      uint64_t *taken)
 {
-    struct decompressor *decompressor = &recording->decompressor;
-    if (recording->gaps_seen != recording->reader.gaps.count)
+    struct scanner *scanner = recording->scanner;
+    struct decompressor *decompressor = &scanner->decompressor;
+    if (scanner->gaps_seen != scanner->reader.gaps.count)
         decompressor_restart(decompressor);
-    recording->gaps_seen = recording->reader.gaps.count;
-    recording->scan.tally.by_type[outer.type]++;
-    decompressor_feed(decompressor, outer, recording->reader.swap);
+    scanner->gaps_seen = scanner->reader.gaps.count;
+    scanner->scan.tally.by_type[outer.type]++;
+    decompressor_feed(decompressor, outer, scanner->reader.swap);
     for (struct record record; decompressor_next(decompressor, &record); *taken += record.size)
         TRY(take_record(recording, record, NULL));
     if (decompressor->too_large)
@@ -135,21 +142,22 @@ static struct error *take_compressed(struct recording *recording, struct record 
 /* Sets `*ended` unless it stopped at the end of a window. */
 static struct error *spool_stream(struct recording *recording, bool *ended)
 {
+    struct scanner *scanner = recording->scanner;
     const struct event_table *events = &recording->info.events;
     /* A sample may wait any time for its deferred chain, and a folder's streams have no rounds. */
-    bool has_windows = recording->file.streams.count == 1 && !events->defers_chains;
+    bool has_windows = scanner->file.streams.count == 1 && !events->defers_chains;
     uint64_t taken = 0;
-    for (struct record record; reader_next(&recording->reader, &record); taken += record.size) {
+    for (struct record record; reader_next(&scanner->reader, &record); taken += record.size) {
         TRY(is_compressed(record) ? take_compressed(recording, record, &taken)
-                                  : take_record(recording, record, &recording->reader));
-        if (UNLIKELY(recording->spool.error))
-            return TAKE(recording->spool.error);
+                                  : take_record(recording, record, &scanner->reader));
+        if (UNLIKELY(scanner->spool.error))
+            return TAKE(scanner->spool.error);
         bool at_round = record.type == RECORD_FINISHED_ROUND;
         if (!has_windows || (events->timed && !at_round))
             continue;
         if (!events->timed)
-            recording->until = recording->latest_moment + 1;
-        if (taken >= WINDOW_SIZE || (at_round && reader_would_wait(&recording->reader)))
+            scanner->until = scanner->latest_moment + 1;
+        if (taken >= WINDOW_SIZE || (at_round && reader_would_wait(&scanner->reader)))
             return NULL;
     }
     *ended = true;
@@ -158,33 +166,35 @@ static struct error *spool_stream(struct recording *recording, bool *ended)
 
 static bool can_scan_in_place(const struct recording *recording)
 {
-    return recording->reader.stream->seekable && !recording->info.compressed &&
-           !recording->info.events.reads_counters && !recording->spool.chunks.count &&
+    const struct scanner *scanner = recording->scanner;
+    return scanner->reader.stream->seekable && !recording->info.compressed &&
+           !recording->info.events.reads_counters && !scanner->spool.chunks.count &&
            /* Later records of perf's pipe may describe more events. */
-           (!recording->file.is_pipe_format || recording->has_preamble);
+           (!scanner->file.is_pipe_format || scanner->has_preamble);
 }
 
 struct error *scanner_advance(struct recording *recording)
 {
+    struct scanner *scanner = recording->scanner;
     while (!recording->finished) {
         bool ended =
             can_scan_in_place(recording) &&
-            scan_file_in_place(&recording->scan, &recording->reader, (uint16_t)recording->stream);
+            scan_file_in_place(&scanner->scan, &scanner->reader, (uint16_t)scanner->stream);
         if (!ended)
             TRY(spool_stream(recording, &ended));
-        scan_close_run(&recording->scan);
+        scan_close_run(&scanner->scan);
         TRY(tool_records_apply(recording));
         recording_info_bind_formats(&recording->info);
         if (!ended)
             return NULL;
-        if (recording->reader.failure)
-            return error_system(recording->reader.failure, "cannot read it");
+        if (scanner->reader.failure)
+            return error_system(scanner->reader.failure, "cannot read it");
         scan_warn_of_stream(recording);
-        recording->finished = ++recording->stream == recording->file.streams.count;
+        recording->finished = ++scanner->stream == scanner->file.streams.count;
         if (!recording->finished)
             open_reader(recording);
     }
-    recording->until = UINT64_MAX;
+    scanner->until = UINT64_MAX;
     scan_warn_of_recording(recording);
     return NULL;
 }

@@ -1,19 +1,21 @@
 #include "pipeline/scan/tool_records.h"
 
+#include "pipeline/scan/scanner.h"
+
 #define LARGEST_PREAMBLE ((size_t)512 << 20)
 
 /* What a pipe said of itself before its first seal has no checksum, so this copy replaces it. */
 static struct error *end_preamble(struct recording *recording, struct cursor payload)
 {
-    AUTO_OUTPUT struct output preamble = recording->preamble;
-    recording->preamble = OUTPUT_MEMORY;
-    if (cursor_u64(&payload) != preamble.size || !recording->reader.sealed ||
-        recording->has_preamble || recording->is_described)
+    struct scanner *scanner = recording->scanner;
+    AUTO_OUTPUT struct output preamble = scanner->preamble;
+    scanner->preamble = OUTPUT_MEMORY;
+    if (cursor_u64(&payload) != preamble.size || !scanner->reader.sealed || scanner->has_preamble ||
+        scanner->is_described)
         return NULL;
-    recording->has_preamble = true;
-    if (recording->reader.stream->sealed)
-        perf_file_check_prefix(&recording->file, cursor_u64(&payload),
-                               recording->catalog->warnings);
+    scanner->has_preamble = true;
+    if (scanner->reader.stream->sealed)
+        perf_file_check_prefix(&scanner->file, cursor_u64(&payload), recording->catalog->warnings);
     recording_info_deinit(&recording->info);
     recording_info_init(&recording->info, false);
     return recording_info_add_records(&recording->info, output_contents(&preamble));
@@ -24,12 +26,13 @@ static void add_jit_data(struct recording *recording, struct cursor payload)
     int32_t pid = (int32_t)cursor_u32(&payload);
     uint32_t format = cursor_u32(&payload);
     if (!payload.failed && format <= JIT_DUMP)
-        image_store_add_jit_data(recording->local_images, pid, format,
+        image_store_add_jit_data(recording->scanner->local_images, pid, format,
                                  (struct bytes){payload.at, cursor_left(&payload)});
 }
 
 static struct error *take_extension(struct recording *recording, struct record record)
 {
+    struct scanner *scanner = recording->scanner;
     struct extension extension = extension_of(record, recording->info.events.swap);
     struct cursor payload = extension.payload;
     if (recording->relay.take) {
@@ -38,8 +41,8 @@ static struct error *take_extension(struct recording *recording, struct record r
     }
     switch (extension.kind) {
     case EXTENSION_PREAMBLE:
-        if (recording->preamble.size < LARGEST_PREAMBLE)
-            output_bytes(&recording->preamble, payload.at, cursor_left(&payload));
+        if (scanner->preamble.size < LARGEST_PREAMBLE)
+            output_bytes(&scanner->preamble, payload.at, cursor_left(&payload));
         return NULL;
     case EXTENSION_PREAMBLE_END:
         return end_preamble(recording, payload);
@@ -47,10 +50,10 @@ static struct error *take_extension(struct recording *recording, struct record r
         add_jit_data(recording, payload);
         return NULL;
     case EXTENSION_ENDING:
-        recording->ending.header_checksum = cursor_u64(&payload);
-        recording->ending.trailer_checksum = cursor_u64(&payload);
-        recording->ending.trailer_size = cursor_u64(&payload);
-        recording->has_ending = !payload.failed;
+        scanner->ending.header_checksum = cursor_u64(&payload);
+        scanner->ending.trailer_checksum = cursor_u64(&payload);
+        scanner->ending.trailer_size = cursor_u64(&payload);
+        scanner->has_ending = !payload.failed;
         return NULL;
     case EXTENSION_FLAGGED_EVENT:
     case EXTENSION_MORE_IDS:
@@ -59,7 +62,7 @@ static struct error *take_extension(struct recording *recording, struct record r
     default:
         warnings_add(recording->catalog->warnings, "newer",
                      "%s has additions from a newer stint, which are left out; upgrade to use them",
-                     recording->file.name);
+                     recording->name);
         return NULL;
     }
 }
@@ -71,7 +74,7 @@ static void add_deferred_chain(struct recording *recording, struct record record
     struct counter_key key = {side.deferred.cookie, (uint32_t)side.tid};
     struct words chain = side.deferred.chain;
     chain.data = arena_copy(&recording->info.arena, chain.data, chain.count * 8);
-    table_get(&recording->deferred, &key)->chain = chain;
+    table_get(&recording->scanner->deferred, &key)->chain = chain;
 }
 
 static struct error *take_record(struct recording *recording, const struct held_record *held)
@@ -90,7 +93,7 @@ static struct error *take_record(struct recording *recording, const struct held_
             cursor_make(record.data + record.size, held->moment, swap));
     case RECORD_ATTR:
         /* The events of a file were fixed before it was scanned. */
-        if (!recording->file.is_pipe_format || recording->has_preamble)
+        if (!recording->scanner->file.is_pipe_format || recording->scanner->has_preamble)
             return error_create("an ATTR record stands where none can");
         return recording_info_add_record(&recording->info, record);
     default:
@@ -100,14 +103,14 @@ static struct error *take_record(struct recording *recording, const struct held_
 
 struct error *tool_records_apply(struct recording *recording)
 {
-    vector_for_each (held, &recording->scan.tool_records) {
+    vector_for_each (held, &recording->scanner->scan.tool_records) {
         CLEANUP(error_destroyp) struct error *error = take_record(recording, held);
         if (error)
-            warnings_add_damage(recording->catalog->warnings, "damaged", "%s: %s",
-                                recording->file.name, error->message);
+            warnings_add_damage(recording->catalog->warnings, "damaged", "%s: %s", recording->name,
+                                error->message);
         free(held->data);
     }
-    recording->scan.tool_records.count = 0;
+    recording->scanner->scan.tool_records.count = 0;
     if (recording->info.events.list.count == MOST_EVENTS)
         return error_create("it has more events than the limit of %d", MOST_EVENTS - 1);
     return NULL;

@@ -48,8 +48,8 @@ static void sort_by_first_moment(run_list *runs)
 
 void batcher_start_window(struct batcher *batcher)
 {
-    run_list *pending = &batcher->recording->scan.runs;
-    uint64_t until = batcher->recording->until;
+    run_list *pending = &batcher->recording->scanner->scan.runs;
+    uint64_t until = batcher->recording->scanner->until;
     /* Most runs are due, so the lists change places and the rest is handed back. */
     run_list all = *pending;
     *pending = batcher->runs;
@@ -94,7 +94,7 @@ bool batcher_next(struct batcher *batcher, struct batch *batch)
     batcher->next = (size_t)(next - batcher->runs.items);
     batcher->bytes_done += size;
     batch->until = batcher->ordered && next < end ? MAX(next->first, next[-1].first + 1)
-                                                  : batcher->recording->until;
+                                                  : batcher->recording->scanner->until;
     batcher->carried.count = 0;
     vector_for_each (run, &batch->runs) {
         if (batcher->ordered && run->last >= batch->until) {
@@ -113,7 +113,7 @@ void batcher_deinit(struct batcher *batcher)
 
 static const uint8_t *in_memory(const struct recording *recording, const struct run *run)
 {
-    return run->store == STORE_SPOOL ? spool_find(&recording->spool, run->position) : NULL;
+    return run->store == STORE_SPOOL ? spool_find(&recording->scanner->spool, run->position) : NULL;
 }
 
 /* The number of runs, from `first` on, that one read covers. */
@@ -143,17 +143,18 @@ struct error *batch_load(struct batch *batch, const struct recording *recording)
         size_t size = last->position + last->size - first->position;
         const uint8_t *data = in_memory(recording, first);
         if (!data && first->store != STORE_SPOOL && size >= SMALLEST_MAPPED) {
-            struct bytes view = recording->file.streams.items[first->store].view;
+            struct bytes view = recording->scanner->file.streams.items[first->store].view;
             data = view.size ? view_at(view, first->position, size, &batch->trail) : NULL;
         }
         if (!data) {
-            int fd = first->store == STORE_SPOOL ? recording->spool.scratch
-                                                 : recording->file.streams.items[first->store].fd;
+            int fd = first->store == STORE_SPOOL
+                         ? recording->scanner->spool.scratch
+                         : recording->scanner->file.streams.items[first->store].fd;
             ssize_t count = pread_fully(fd, free_space, size, first->position);
             if (count < 0)
-                return error_system(errno, "cannot read %s", recording->file.name);
+                return error_system(errno, "cannot read %s", recording->name);
             if ((size_t)count < size)
-                return perf_file_shrank(&recording->file);
+                return perf_file_shrank(&recording->scanner->file);
             data = free_space;
             free_space += size;
         }

@@ -2,7 +2,7 @@
  * worker merges its own and only the results have to take turns. */
 #pragma once
 
-#include "pipeline/scan/recording.h"
+#include "pipeline/scan/scanner.h"
 
 /* A loaded run. Its next record has this moment. */
 struct lane {

@@ -3,6 +3,7 @@
 #include <sys/uio.h>
 
 #include "machine/mappings.h"
+#include "pipeline/scan/scanner.h"
 #include "pipeline/workers/resolver.h"
 #include "syscall/syscall.h"
 #include "unwind/unwind.h"
@@ -164,7 +165,7 @@ static enum stack_fault append_deferred(struct worker *worker, const struct samp
     bool swap = sample->layout->swap;
     struct counter_key key = {words_at(sample->chain, sample->chain.count - 1, swap),
                               (uint32_t)sample->tid};
-    const struct deferred_chain *deferred = table_find(&worker->recording->deferred, &key);
+    const struct deferred_chain *deferred = table_find(&worker->recording->scanner->deferred, &key);
     if (!deferred)
         return STACK_BAD_FRAME;
     vector_push(&worker->resolver->addresses, (uint64_t)PERF_CONTEXT_USER);

@@ -8,9 +8,11 @@
 #define OFF_CPU_TIMES (UINT64_MAX << 32)
 
 struct delivery {
-    struct worker *worker;
-    const struct consumer *consumer;
+    struct crew *crew;
+    /* Of the only consumer that takes samples, which saves a loop; else NULL. */
     void (*sample)(struct worker *worker, const struct sample *sample);
+    struct worker *worker;
+    bool ordered, wants_side_records;
     const struct event_table *events;
     struct interval possible_times;
     bool is_from_perf; /* so its periods are the kernel's own */
@@ -43,12 +45,28 @@ static ALWAYS_INLINE bool is_possible(const struct delivery *delivery, const str
             sample->time >= OFF_CPU_TIMES);
 }
 
+static void hand_to_each(const struct crew *crew, const struct sample *sample)
+{
+    for (size_t i = 0; i < crew->count; i++) {
+        if (crew->consumers[i].sample)
+            crew->consumers[i].sample(&crew->workers[i], sample);
+    }
+}
+
+static ALWAYS_INLINE void hand_on(const struct delivery *delivery, const struct sample *sample)
+{
+    if (LIKELY(delivery->sample))
+        delivery->sample(delivery->worker, sample);
+    else
+        hand_to_each(delivery->crew, sample);
+}
+
 /* One record gives a sample for each counter that grew. The scanner has worked out by how much. */
 static void deliver_counters(const struct delivery *delivery, const struct sample *sample)
 {
     struct counter_layout layout = sample_counter_layout(sample);
-    if (!layout.id_distance || delivery->worker->recording->relay.take) {
-        delivery->sample(delivery->worker, sample);
+    if (!layout.id_distance || delivery->crew->workers->recording->relay.take) {
+        hand_on(delivery, sample);
         return;
     }
     bool swap = delivery->events->swap;
@@ -60,9 +78,9 @@ static void deliver_counters(const struct delivery *delivery, const struct sampl
         if (member.event != sample->event)
             member.raw = (struct bytes){0};
         if (!member.event || member.period >= LARGEST_PERIOD)
-            delivery->worker->rejected++;
+            delivery->crew->rejected++;
         else if (member.period)
-            delivery->sample(delivery->worker, &member);
+            hand_on(delivery, &member);
     }
 }
 
@@ -70,9 +88,13 @@ static void deliver_side_record(const struct delivery *delivery, struct record r
                                 uint64_t moment)
 {
     struct side_record side;
-    if (record_is_from_kernel(record.type) && side_record_decode(&side, delivery->events, record)) {
-        side.moment = moment;
-        delivery->consumer->side_record(delivery->worker, &side);
+    if (!record_is_from_kernel(record.type) || !side_record_decode(&side, delivery->events, record))
+        return;
+    side.moment = moment;
+    const struct crew *crew = delivery->crew;
+    for (size_t i = 0; i < crew->count; i++) {
+        if (crew->consumers[i].side_record)
+            crew->consumers[i].side_record(&crew->workers[i], &side);
     }
 }
 
@@ -116,11 +138,11 @@ static ALWAYS_INLINE void deliver_sample(const struct delivery *delivery, struct
                                    !uniform && events->swap) ||
                  (event->is_bpf_off_cpu && !sample_unwrap_off_cpu(&sample)) ||
                  !is_possible(delivery, &sample)))
-        delivery->worker->rejected++;
+        delivery->crew->rejected++;
     else if (UNLIKELY(event->attr.sample_type & PERF_SAMPLE_READ))
         deliver_counters(delivery, &sample);
     else
-        delivery->sample(delivery->worker, &sample);
+        hand_on(delivery, &sample);
 }
 
 /* Delivers the lane's records before `until`. */
@@ -137,7 +159,7 @@ static ALWAYS_INLINE void drain(const struct delivery *delivery, struct lane *sh
         look_ahead(delivery, &lane, uniform);
         if (LIKELY(record.type == PERF_RECORD_SAMPLE))
             deliver_sample(delivery, record, moment, uniform);
-        else if (delivery->consumer->side_record)
+        else if (delivery->wants_side_records)
             deliver_side_record(delivery, record, moment);
     }
     shared->at = lane.at;
@@ -191,15 +213,11 @@ static ALWAYS_INLINE void deliver_lanes(const struct delivery *delivery, struct 
         for (look_ahead(delivery, lane, uniform); lane->moment < batch->runs.items[i].first;
              look_ahead(delivery, lane, uniform))
             lane->at += record_at(lane->at, delivery->events->swap).size;
-        if (!delivery->consumer->ordered)
+        if (!delivery->ordered)
             drain(delivery, lane, batch->until, uniform);
     }
-    if (delivery->consumer->ordered)
+    if (delivery->ordered)
         merge(delivery, batch, uniform);
-}
-
-static void ignore_sample(UNUSED struct worker *worker, UNUSED const struct sample *sample)
-{
 }
 
 /* Tracepoints come by the million, in one of these two layouts. */
@@ -208,16 +226,38 @@ static const struct field_plan tracepoints_with_id = {
 static const struct field_plan tracepoints_with_identifier = {
     .id = 8, .ip = 16, .tid = 24, .time = 32, .cpu = 40, .period = 48, .size = 56};
 
-void deliver_batch(struct batch *batch, struct worker *worker, const struct consumer *consumer)
+static struct delivery plan_delivery(struct crew *crew, bool ordered)
 {
-    const struct recording_info *info = &worker->recording->info;
-    const struct delivery delivery = {worker,
-                                      consumer,
-                                      consumer->sample ? consumer->sample : ignore_sample,
-                                      &info->events,
-                                      possible_times(info),
-                                      recording_info_is_perfs(info)};
-    if (consumer->threads_are_independent)
+    const struct recording_info *info = &crew->workers->recording->info;
+    struct delivery delivery = {.crew = crew,
+                                .ordered = ordered,
+                                .events = &info->events,
+                                .possible_times = possible_times(info),
+                                .is_from_perf = recording_info_is_perfs(info)};
+    for (size_t i = 0; i < crew->count; i++) {
+        delivery.wants_side_records |= crew->consumers[i].side_record != NULL;
+        if (crew->consumers[i].sample) {
+            delivery.sample = delivery.worker ? NULL : crew->consumers[i].sample;
+            delivery.worker = &crew->workers[i];
+        }
+    }
+    return delivery;
+}
+
+static bool threads_are_independent(const struct crew *crew)
+{
+    for (size_t i = 0; i < crew->count; i++) {
+        if (crew->consumers[i].ordered && !crew->consumers[i].threads_are_independent)
+            return false;
+    }
+    return true;
+}
+
+void deliver_batch(struct batch *batch, struct crew *crew, bool ordered)
+{
+    const struct recording_info *info = &crew->workers->recording->info;
+    const struct delivery delivery = plan_delivery(crew, ordered);
+    if (ordered && threads_are_independent(crew))
         batch_find_lone_lanes(batch);
     const struct field_plan plan = info->events.list.items[0]->sample;
     if (!info->events.uniform)

@@ -1,7 +1,16 @@
-/* The inner loop: decodes a loaded batch and hands its records to the consumer. */
+/* The inner loop: decodes a loaded batch and hands its records to the consumers. */
 #pragma once
 
 #include "pipeline/workers/batch.h"
 #include "pipeline/workers/pipeline.h"
 
-void deliver_batch(struct batch *batch, struct worker *worker, const struct consumer *consumer);
+/* One thread's workers: one for each consumer. */
+struct crew {
+    const struct consumer *consumers;
+    struct worker *workers;
+    size_t count;
+    struct stack_resolver *resolver;
+    uint64_t rejected; /* samples that could not be delivered */
+};
+
+void deliver_batch(struct batch *batch, struct crew *crew, bool ordered);

@@ -98,3 +98,15 @@ struct error *time_ranges_parse(const char *text, struct interval whole, interva
                            text);
     return NULL;
 }
+
+bool filter_in_range(const struct filter *filter, const interval_list *ranges, uint64_t time,
+                     uint32_t cpu)
+{
+    if (filter->cpus.count && !int_list_contains(&filter->cpus, (int)cpu))
+        return false;
+    vector_for_each (range, ranges) {
+        if (interval_holds(*range, time))
+            return true;
+    }
+    return !ranges->count;
+}

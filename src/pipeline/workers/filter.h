@@ -20,6 +20,9 @@ struct catalog;
 bool filter_is_empty(const struct filter *filter);
 bool filter_accepts_thread(const struct filter *filter, const struct catalog *catalog,
                            const struct thread *thread);
+/* By its CPUs, and by `ranges`, which are its times. */
+bool filter_in_range(const struct filter *filter, const interval_list *ranges, uint64_t time,
+                     uint32_t cpu);
 /* By the object and the function of a sample's own location. */
 bool filter_accepts_location(const struct filter *filter, const struct location *location);
 

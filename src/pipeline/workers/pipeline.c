@@ -1,25 +1,30 @@
 #include "pipeline/workers/pipeline.h"
 
+#include <assert.h>
 #include <unistd.h>
 
 #include "base/parallel.h"
+#include "pipeline/scan/scanner.h"
 #include "pipeline/workers/batch.h"
 #include "pipeline/workers/deliver.h"
+#include "pipeline/workers/resolver.h"
 
 /* A turn usually comes within microseconds, and waking a sleeping thread takes far longer. */
 #define SPINS_BEFORE_SLEEP 20000
 #define LOADER_POLL_MICROSECONDS 500
 
+/* What belongs to one thread. */
 struct seat {
-    struct worker worker;
+    struct crew crew;
     struct batch batch;
 };
 
 struct pipeline {
     struct recording *recording;
-    struct consumer consumer;
+    struct consumer_list consumers;
+    bool ordered;
     struct batcher batcher;
-    interval_list time_ranges;
+    interval_list time_ranges[MOST_CONSUMERS];
     struct seat *seats[MOST_THREADS];
     uint64_t rejected; /* by workers that are gone */
 
@@ -30,19 +35,34 @@ struct pipeline {
     struct error *error; /* under turn_lock */
 };
 
+void consumer_list_add(struct consumer_list *list, struct consumer consumer)
+{
+    assert(list->count < MOST_CONSUMERS);
+    list->items[list->count++] = consumer;
+}
+
 static struct seat *seat_for(struct pipeline *pipeline, unsigned thread)
 {
-    if (!pipeline->seats[thread]) {
-        struct seat *seat = pipeline->seats[thread] = NEW(struct seat);
-        const struct consumer *consumer = &pipeline->consumer;
-        worker_init(&seat->worker, pipeline->recording,
+    if (pipeline->seats[thread])
+        return pipeline->seats[thread];
+    struct seat *seat = pipeline->seats[thread] = NEW(struct seat);
+    struct crew *crew = &seat->crew;
+    *crew = (struct crew){.consumers = pipeline->consumers.items,
+                          .count = pipeline->consumers.count,
+                          .workers = xcalloc(pipeline->consumers.count, sizeof *crew->workers),
+                          .resolver = NEW(struct stack_resolver)};
+    for (size_t i = 0; i < crew->count; i++) {
+        const struct consumer *consumer = &crew->consumers[i];
+        struct worker *worker = &crew->workers[i];
+        worker_init(worker, pipeline->recording,
                     filter_is_empty(consumer->filter) ? NULL : consumer->filter,
-                    &pipeline->time_ranges);
-        seat->worker.pipeline = pipeline;
-        seat->worker.context = consumer->context;
-        seat->worker.state = xcalloc(1, consumer->state_size);
+                    &pipeline->time_ranges[i]);
+        worker->pipeline = pipeline;
+        worker->resolver = crew->resolver;
+        worker->context = consumer->context;
+        worker->state = xcalloc(1, consumer->state_size);
     }
-    return pipeline->seats[thread];
+    return seat;
 }
 
 static bool take_batch(struct pipeline *pipeline, struct batch *batch, unsigned thread)
@@ -54,30 +74,31 @@ static bool take_batch(struct pipeline *pipeline, struct batch *batch, unsigned 
     const struct recording *recording = pipeline->recording;
     const struct progress *progress = &recording->catalog->progress;
     if (progress->report && !thread && !recording->is_live)
-        progress->report(progress->context, recording->file.name, done,
-                         recording->finished ? total : 0);
+        progress->report(progress->context, recording->name, done, recording->finished ? total : 0);
     return taken;
 }
 
 static void finish_batch(struct pipeline *pipeline, struct seat *seat, struct error *error)
 {
-    const struct consumer *consumer = &pipeline->consumer;
+    struct crew *crew = &seat->crew;
     uint64_t number = seat->batch.number;
     for (int spins = 0;
-         consumer->ordered && pipeline->committed != number && spins < SPINS_BEFORE_SLEEP; spins++)
+         pipeline->ordered && pipeline->committed != number && spins < SPINS_BEFORE_SLEEP; spins++)
         continue;
     pthread_mutex_lock(&pipeline->turn_lock);
-    while (consumer->ordered && pipeline->committed != number)
+    while (pipeline->ordered && pipeline->committed != number)
         pthread_cond_wait(&pipeline->turn_changed, &pipeline->turn_lock);
-    if (!error && !pipeline->stopped && consumer->commit)
-        error = consumer->commit(&seat->worker);
+    for (size_t i = 0; i < crew->count; i++) {
+        if (!error && !pipeline->stopped && crew->consumers[i].commit)
+            error = crew->consumers[i].commit(&crew->workers[i]);
+        crew->workers[i].output.size = 0;
+    }
     if (error) {
         pipeline->error = error_first(pipeline->error, error);
         pipeline->stopped = true;
     }
     pthread_mutex_unlock(&pipeline->turn_lock);
-    seat->worker.output.size = 0;
-    if (!consumer->ordered)
+    if (!pipeline->ordered)
         return;
     pthread_mutex_lock(&pipeline->turn_lock);
     pipeline->committed++;
@@ -104,79 +125,104 @@ static void work(void *context, UNUSED size_t index, unsigned thread)
 {
     struct pipeline *pipeline = context;
     struct seat *seat = seat_for(pipeline, thread);
-    worker_start_window(&seat->worker);
+    for (size_t i = 0; i < seat->crew.count; i++)
+        worker_start_window(&seat->crew.workers[i]);
     while (take_batch(pipeline, &seat->batch, thread)) {
         struct error *error = batch_load(&seat->batch, pipeline->recording);
         if (!error)
-            deliver_batch(&seat->batch, &seat->worker, &pipeline->consumer);
+            deliver_batch(&seat->batch, &seat->crew, pipeline->ordered);
         finish_batch(pipeline, seat, error);
         if (thread && thread + 1 == parallel_thread_count())
             give_way_to_loader(pipeline);
     }
 }
 
-struct pipeline *pipeline_create(struct recording *recording, const struct consumer *consumer)
+struct pipeline *pipeline_create(struct recording *recording, const struct consumer *consumers,
+                                 size_t count)
 {
     struct pipeline *pipeline = NEW(struct pipeline);
     pipeline->recording = recording;
-    pipeline->consumer = *consumer;
-    pipeline->batcher = (struct batcher){.recording = recording, .ordered = consumer->ordered};
+    for (size_t i = 0; i < count; i++) {
+        consumer_list_add(&pipeline->consumers, consumers[i]);
+        pipeline->ordered |= consumers[i].ordered;
+    }
+    pipeline->batcher = (struct batcher){.recording = recording, .ordered = pipeline->ordered};
     pthread_cond_init(&pipeline->turn_changed, NULL);
     return pipeline;
 }
 
-static struct error *prepare_filter(struct pipeline *pipeline)
+static struct error *prepare_filter(const struct recording *recording, const struct filter *filter,
+                                    interval_list *ranges)
 {
-    const struct recording *recording = pipeline->recording;
-    const struct filter *filter = pipeline->consumer.filter;
     if (!filter)
         return NULL;
     vector_for_each (event, &recording->info.events.list) {
         bool lacks_cpu = filter->cpus.count && !(*event)->sample.cpu;
         if (!event_is_dummy(*event) && (lacks_cpu || (filter->time && !(*event)->sample.time)))
-            return error_create("%s has no %s in the samples of %s", recording->file.name,
+            return error_create("%s has no %s in the samples of %s", recording->name,
                                 lacks_cpu ? "CPU" : "time", (*event)->name);
     }
-    if (!filter->time || pipeline->time_ranges.count)
+    if (!filter->time || ranges->count)
         return NULL;
-    const struct tally *tally = &recording->scan.tally;
+    const struct tally *tally = recording->tally;
     const struct recording_info *info = &recording->info;
     struct interval whole = {info->first_time, info->last_time + (info->last_time != 0)};
     if (recording->finished)
         whole = (struct interval){tally->first_time, tally->last_time + 1};
-    return time_ranges_parse(filter->time, whole, &pipeline->time_ranges);
+    return time_ranges_parse(filter->time, whole, ranges);
 }
 
 static void warn_of_rejects(const struct pipeline *pipeline)
 {
     uint64_t rejected = pipeline->rejected;
     for (size_t i = 0; i < MOST_THREADS; i++)
-        rejected += pipeline->seats[i] ? pipeline->seats[i]->worker.rejected : 0;
+        rejected += pipeline->seats[i] ? pipeline->seats[i]->crew.rejected : 0;
     if (rejected)
         warnings_add_damage(pipeline->recording->catalog->warnings, "damaged",
-                            "%s: %" PRIu64 " %s left out", pipeline->recording->file.name, rejected,
+                            "%s: %" PRIu64 " %s left out", pipeline->recording->name, rejected,
                             rejected == 1
                                 ? "sample is malformed or has an impossible value, and is"
                                 : "samples are malformed or have impossible values, and are");
 }
 
-struct error *pipeline_step(struct pipeline *pipeline)
+static struct error *begin_window(struct pipeline *pipeline)
 {
     TRY(recording_advance(pipeline->recording));
-    TRY(prepare_filter(pipeline));
+    for (size_t i = 0; i < pipeline->consumers.count; i++) {
+        const struct consumer *consumer = &pipeline->consumers.items[i];
+        TRY(prepare_filter(pipeline->recording, consumer->filter, &pipeline->time_ranges[i]));
+        if (consumer->window_begins)
+            consumer->window_begins(consumer->context, pipeline->recording);
+    }
+    return NULL;
+}
+
+static void end_window(struct pipeline *pipeline)
+{
+    for (size_t i = 0; i < pipeline->consumers.count; i++) {
+        const struct consumer *consumer = &pipeline->consumers.items[i];
+        for (size_t thread = 0; consumer->window_done && thread < MOST_THREADS; thread++) {
+            if (pipeline->seats[thread])
+                consumer->window_done(&pipeline->seats[thread]->crew.workers[i]);
+        }
+        if (consumer->finish && !pipeline->error && pipeline_is_done(pipeline))
+            consumer->finish(consumer->context, pipeline->recording, &pipeline->time_ranges[i]);
+    }
+}
+
+struct error *pipeline_step(struct pipeline *pipeline)
+{
+    TRY(begin_window(pipeline));
     uint64_t before = pipeline->batcher.bytes_total;
     batcher_start_window(&pipeline->batcher);
     /* A thread is not worth starting for less than a quarter of a megabyte. */
     size_t worthwhile = 1 + (pipeline->batcher.bytes_total - before) / (256 << 10);
     parallel_for(MIN(worthwhile, parallel_thread_count()), work, pipeline);
-    for (size_t i = 0; pipeline->consumer.window_done && i < MOST_THREADS; i++) {
-        if (pipeline->seats[i])
-            pipeline->consumer.window_done(&pipeline->seats[i]->worker);
-    }
+    end_window(pipeline);
     if (pipeline->error || !pipeline_is_done(pipeline))
         return TAKE(pipeline->error);
     warn_of_rejects(pipeline);
-    return perf_file_check_size(&pipeline->recording->file);
+    return perf_file_check_size(&pipeline->recording->scanner->file);
 }
 
 bool pipeline_is_done(const struct pipeline *pipeline)
@@ -189,17 +235,26 @@ void worker_stop_pipeline(struct worker *worker)
     worker->pipeline->stopped = true;
 }
 
+static void crew_deinit(struct crew *crew)
+{
+    for (size_t i = 0; i < crew->count; i++) {
+        if (crew->consumers[i].release)
+            crew->consumers[i].release(&crew->workers[i]);
+        free(crew->workers[i].state);
+        worker_deinit(&crew->workers[i]);
+    }
+    free(crew->workers);
+    stack_resolver_destroy(crew->resolver);
+}
+
 void pipeline_drop_workers(struct pipeline *pipeline)
 {
     for (size_t i = 0; i < MOST_THREADS; i++) {
         struct seat *seat = pipeline->seats[i];
         if (!seat)
             continue;
-        if (pipeline->consumer.release)
-            pipeline->consumer.release(&seat->worker);
-        pipeline->rejected += seat->worker.rejected;
-        free(seat->worker.state);
-        worker_deinit(&seat->worker);
+        pipeline->rejected += seat->crew.rejected;
+        crew_deinit(&seat->crew);
         batch_deinit(&seat->batch);
         free(TAKE(pipeline->seats[i]));
     }
@@ -209,14 +264,17 @@ void pipeline_destroy(struct pipeline *pipeline)
 {
     pipeline_drop_workers(pipeline);
     batcher_deinit(&pipeline->batcher);
-    vector_deinit(&pipeline->time_ranges);
+    for (size_t i = 0; i < MOST_CONSUMERS; i++)
+        vector_deinit(&pipeline->time_ranges[i]);
     pthread_cond_destroy(&pipeline->turn_changed);
     free(pipeline);
 }
 
-struct error *pipeline_run(struct recording *recording, const struct consumer *consumer)
+struct error *pipeline_run(struct recording *recording, const struct consumer *consumers,
+                           size_t count)
 {
-    CLEANUP(pipeline_destroyp) struct pipeline *pipeline = pipeline_create(recording, consumer);
+    CLEANUP(pipeline_destroyp)
+    struct pipeline *pipeline = pipeline_create(recording, consumers, count);
     while (!pipeline_is_done(pipeline))
         TRY(pipeline_step(pipeline));
     return NULL;

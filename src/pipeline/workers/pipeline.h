@@ -1,12 +1,13 @@
-/* Runs a consumer over a recording on all threads. Files, pipes and live captures all come through
- * here.
+/* Runs a list of consumers over a recording, in one pass and on all threads. Files, pipes and live
+ * captures all come through here.
  *
- * Each thread has a worker, which takes a batch, decodes its records and hands them to the
- * consumer. Callbacks run on several threads at once, so they write only to their own worker's
- * `state` and `output`. For an ordered consumer a batch is a slice of time, its records come in
- * order, and `commit` then runs for one batch at a time, in order: that is the place to write the
- * output or to feed a state machine. So do the costly work in `sample`, and leave small items for
- * `commit`. */
+ * Each thread takes a batch, decodes its records and hands each to every consumer, with a worker
+ * that belongs to that thread and that consumer. Callbacks run on several threads at once, so they
+ * write only to their own worker's `state` and `output`. If any consumer is ordered, a batch is a
+ * slice of time, its records come in order, and `commit` then runs for one batch at a time, in
+ * order: that is the place to write the output or to feed a state machine. So do the costly work in
+ * `sample`, and leave small items for `commit`. At every step, consumers are called in the order of
+ * the list. */
 #pragma once
 
 #include "pipeline/workers/filter.h"
@@ -30,14 +31,29 @@ struct consumer {
      * destroyed, which is where `state` is freed. */
     void (*window_done)(struct worker *worker);
     void (*release)(struct worker *worker);
+    /* On the caller's thread: before each window, when a pipe may have described more events; and
+     * after the last, unless there was an error. `ranges` are the filter's times. */
+    void (*window_begins)(void *context, const struct recording *recording);
+    void (*finish)(void *context, const struct recording *recording, const interval_list *ranges);
 };
 
+#define MOST_CONSUMERS 8
+
+struct consumer_list {
+    struct consumer items[MOST_CONSUMERS];
+    size_t count;
+};
+
+void consumer_list_add(struct consumer_list *list, struct consumer consumer);
+
 /* The whole recording. A recording can be read once. */
-MUST_CHECK struct error *pipeline_run(struct recording *recording, const struct consumer *consumer);
+MUST_CHECK struct error *pipeline_run(struct recording *recording, const struct consumer *consumers,
+                                      size_t count);
 
 /* The same, a window at a time, for live views. */
 struct pipeline;
-struct pipeline *pipeline_create(struct recording *recording, const struct consumer *consumer);
+struct pipeline *pipeline_create(struct recording *recording, const struct consumer *consumers,
+                                 size_t count);
 /* Waits for the next window and works through it. */
 MUST_CHECK struct error *pipeline_step(struct pipeline *pipeline);
 bool pipeline_is_done(const struct pipeline *pipeline);

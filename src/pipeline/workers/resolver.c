@@ -164,12 +164,12 @@ static void check_chain(const struct worker *worker, const struct sample *sample
         warnings_add_damage(worker->catalog->warnings, "damaged",
                             "%s: some call chains do not start where their samples were taken, so "
                             "they are damaged and may be shown in the wrong place",
-                            recording->file.name);
+                            recording->name);
     else if (mode == PERF_RECORD_MISC_KERNEL && has_stray_kernel_caller(recording, sample))
         warnings_add_damage(worker->catalog->warnings, "damaged",
                             "%s: some call chains have callers where the kernel has no code, so "
                             "they are damaged and may be shown in the wrong place",
-                            recording->file.name);
+                            recording->name);
 }
 
 static struct stack_id build_stack(struct inquiry *inquiry, struct chain chain)

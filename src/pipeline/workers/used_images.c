@@ -9,7 +9,7 @@ static void locate_sample(struct worker *worker, const struct sample *sample)
 
 struct error *recording_list_images(struct recording *recording, bool only_hit, image_list *images)
 {
-    TRY(pipeline_run(recording, &(struct consumer){.sample = only_hit ? locate_sample : NULL}));
+    TRY(pipeline_run(recording, &(struct consumer){.sample = only_hit ? locate_sample : NULL}, 1));
     const struct catalog *catalog = recording->catalog;
     AUTO_TABLE u64_table hit = {0};
     for (uint32_t i = 0; i < catalog->locations.count; i++)

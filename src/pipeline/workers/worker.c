@@ -1,7 +1,6 @@
 #include "pipeline/workers/worker.h"
 
-#include <stdio.h>
-
+#include "pipeline/scan/scanner.h"
 #include "pipeline/workers/resolver.h"
 
 /* A file's variables lie within a few mappings above its code. */
@@ -16,29 +15,24 @@ enum verdict {
 void worker_init(struct worker *worker, struct recording *recording, const struct filter *filter,
                  const interval_list *time_ranges)
 {
-    const char *host = recording->info.hostname;
     worker->output = OUTPUT_MEMORY;
     worker->recording = recording;
     worker->catalog = recording->catalog;
     worker->filter = filter;
     worker->time_ranges = time_ranges;
-    worker->host = catalog_add_name(worker->catalog, host ? host : "[unknown]");
-    worker->file = catalog_add_name(worker->catalog, recording->file.name);
-    worker->resolver = NEW(struct stack_resolver);
 }
 
 void worker_start_window(struct worker *worker)
 {
     memset(worker->tasks, 0, sizeof worker->tasks);
-    if (worker->machine_changes != worker->recording->machine_changes)
+    if (worker->machine_changes != worker->recording->scanner->machine_changes)
         stack_resolver_forget(worker->resolver);
-    worker->machine_changes = worker->recording->machine_changes;
+    worker->machine_changes = worker->recording->scanner->machine_changes;
 }
 
 void worker_deinit(struct worker *worker)
 {
     output_deinit(&worker->output);
-    stack_resolver_destroy(worker->resolver);
     vector_deinit(&worker->location_verdicts);
 }
 
@@ -46,35 +40,24 @@ void worker_look_up_task(struct worker *worker, struct task_ref *task, int32_t p
                          uint64_t moment)
 {
     struct task_view view = machine_task(worker->recording->machine, pid, tid, moment);
-    char nameless[16];
-    if (!view.comm)
-        snprintf(nameless, sizeof nameless, ":%d", tid);
-    struct thread thread = {pid, tid,
-                            catalog_add_name(worker->catalog, view.comm ? view.comm : nameless),
-                            worker->host, worker->file};
+    struct thread_id id = recording_thread(worker->recording, pid, tid, view.comm);
+    const struct thread *thread = catalog_thread(worker->catalog, id);
     *task = (struct task_ref){
         .valid = view.valid,
         .pid = pid,
         .tid = tid,
-        .thread = catalog_add_thread(worker->catalog, &thread),
+        .thread = id,
         .incarnation = view.incarnation,
-        .comm = catalog_name(worker->catalog, thread.comm),
+        .comm = catalog_name(worker->catalog, thread->comm),
         .space = view.space,
         .accepted =
-            !worker->filter || filter_accepts_thread(worker->filter, worker->catalog, &thread),
+            !worker->filter || filter_accepts_thread(worker->filter, worker->catalog, thread),
     };
 }
 
 bool worker_in_range(const struct worker *worker, uint64_t time, uint32_t cpu)
 {
-    const struct filter *filter = worker->filter;
-    if (filter && filter->cpus.count && !int_list_contains(&filter->cpus, (int)cpu))
-        return false;
-    vector_for_each (range, worker->time_ranges) {
-        if (interval_holds(*range, time))
-            return true;
-    }
-    return !worker->time_ranges->count;
+    return !worker->filter || filter_in_range(worker->filter, worker->time_ranges, time, cpu);
 }
 
 bool worker_accepts(struct worker *worker, const struct sample *sample)

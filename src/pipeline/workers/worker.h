@@ -29,9 +29,8 @@ struct worker {
     struct pipeline *pipeline;
     const struct filter *filter;
     const interval_list *time_ranges;
-    uint64_t machine_changes, rejected;
-    struct name_id host, file;
-    struct stack_resolver *resolver;
+    uint64_t machine_changes;
+    struct stack_resolver *resolver; /* shared by the thread's workers */
     VECTOR(uint8_t) location_verdicts;
     struct task_ref tasks[TASK_CACHE_SIZE];
 };

@@ -1,5 +1,5 @@
 /* Feeds made-up records through the same calls that a consumer makes. */
-#include "analysis/sched/thread_states.h"
+#include "analysis/sched/scheduler.h"
 
 #include "tracepoint/format.h"
 #include "unit.h"
@@ -19,25 +19,29 @@ static const struct trace_format formats[] = {
 
 static struct {
     struct event_table events;
-    struct thread_states states;
+    struct change_reader reader;
+    struct scheduler states;
     struct worker worker;
-    struct output seen;
+    struct output seen, wakers;
     int32_t namespace_offset; /* what a tracepoint adds to a tid */
 } scene;
 
 static void note(UNUSED void *context, const struct stretch *stretch)
 {
-    output_printf(&scene.seen, "%u %s", stretch->thread.index, activity_name(stretch->activity));
+    output_printf(&scene.seen, "%u %s", stretch->thread.index, activity_name(stretch->state));
     if (stretch->cpu != NO_CPU)
         output_printf(&scene.seen, "@%u", stretch->cpu);
     output_printf(&scene.seen, " %" PRIu64 "-%" PRIu64 "; ", stretch->time.from,
                   stretch->time.until);
+    if (stretch->waker)
+        output_printf(&scene.wakers, "%s by %u on %u; ", activity_name(stretch->state),
+                      stretch->waker->thread.index, stretch->waker->cpu);
 }
 
 static int set_up(UNUSED void **state)
 {
     memset(&scene, 0, sizeof scene);
-    scene.seen = OUTPUT_MEMORY;
+    scene.seen = scene.wakers = OUTPUT_MEMORY;
     scene.states.on_stretch = note;
     for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
         event_table_add(&scene.events, &(struct perf_event_attr){0})->format = &formats[i];
@@ -45,14 +49,17 @@ static int set_up(UNUSED void **state)
     /* With its cache full, the worker needs no recording. */
     for (int32_t tid = 0; tid < TASK_CACHE_SIZE; tid++)
         scene.worker.tasks[tid] = (struct task_ref){INTERVAL_ALWAYS, tid, tid, {(uint32_t)tid}};
-    return !thread_states_bind(&scene.states, &scene.events);
+    change_reader_bind(&scene.reader, &scene.events);
+    return !scene.reader.has_switches;
 }
 
 static int tear_down(UNUSED void **state)
 {
-    thread_states_deinit(&scene.states);
+    change_reader_deinit(&scene.reader);
+    scheduler_deinit(&scene.states);
     event_table_deinit(&scene.events);
     output_deinit(&scene.seen);
+    output_deinit(&scene.wakers);
     return 0;
 }
 
@@ -65,8 +72,8 @@ static void trace(size_t event, uint64_t time, uint32_t cpu, int32_t tid, int32_
         scene.events.list.items[event],           .time = time, .pid = tid, .tid = tid, .cpu = cpu,
         .raw = {(const uint8_t *)raw, sizeof raw}};
     struct state_change change;
-    assert_true(state_change_from_sample(&scene.states, &scene.worker, &sample, &change));
-    thread_states_apply(&scene.states, &change);
+    assert_true(change_from_sample(&scene.reader, &scene.worker, &sample, &change));
+    scheduler_apply(&scene.states, &change);
 }
 
 static void sched_switch(uint64_t time, uint32_t cpu, int32_t from, int32_t prev_state, int32_t to)
@@ -88,13 +95,13 @@ static void record(uint64_t time, int32_t tid, uint32_t type, uint16_t misc)
                                .subject_pid = tid,
                                .subject_tid = tid};
     struct state_change change;
-    assert_true(state_change_from_side_record(&scene.worker, &side, &change));
-    thread_states_apply(&scene.states, &change);
+    assert_true(change_from_side_record(&scene.worker, &side, &change));
+    scheduler_apply(&scene.states, &change);
 }
 
 static void expect(uint64_t end, const char *stretches)
 {
-    thread_states_finish(&scene.states, end);
+    scheduler_finish(&scene.states, end);
     assert_string_equal(output_as_string(&scene.seen), stretches);
 }
 
@@ -148,7 +155,7 @@ TEST(half_of_each_switch_gives_only_a_warning)
         sched_switch(time, 0, 7, SLEEPING, 8);
     expect(60, "");
     CLEANUP(warnings_deinit) struct warnings warnings = {0};
-    assert_true(thread_states_warn_of_gaps(&scene.states, &warnings));
+    assert_true(scheduler_warn_of_gaps(&scene.states, &warnings));
     assert_non_null(strstr(warnings.list.items[0].message, "3 of the 4"));
 }
 
@@ -161,6 +168,30 @@ TEST(tracepoint_ids_are_translated_into_a_namespace)
     expect(40, "7 blocked 10-20; 7 runnable 20-30; 7 running@0 30-40; ");
 }
 
+TEST(a_wait_knows_its_waker_and_a_preemption_has_none)
+{
+    scene.namespace_offset = 1000;
+    sched_switch(10, 1, 7, SLEEPING, 0);
+    waking(20, 8, 7);
+    waking(21, 9, 7);
+    sched_switch(30, 1, 0, 0, 7);
+    sched_switch(40, 1, 7, PREEMPTED, 0);
+    waking(45, 9, 7);
+    sched_switch(50, 1, 0, 0, 7);
+    expect(50, "7 blocked 10-20; 7 runnable 20-30; 7 running@1 30-40; 7 runnable 40-50; ");
+    assert_string_equal(output_as_string(&scene.wakers), "blocked by 8 on 0; runnable by 8 on 0; ");
+}
+
+TEST(a_thread_from_before_is_blocked_until_it_shows_otherwise)
+{
+    scene.states.attached = 5;
+    for (int32_t tid = 7; tid <= 9; tid++)
+        record(0, tid, PERF_RECORD_COMM, 0);
+    record(10, 7, PERF_RECORD_SWITCH, 0);
+    record(20, 8, PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT);
+    expect(30, "7 blocked 5-10; 7 running@0 10-30; 8 blocked 20-30; 9 blocked 5-30; ");
+}
+
 #define SCENE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -169,6 +200,8 @@ int main(void)
         SCENE(tracepoints_give_all_three_states),
         SCENE(records_follow_a_whole_life),
         SCENE(a_switch_that_is_told_twice_counts_once),
+        SCENE(a_wait_knows_its_waker_and_a_preemption_has_none),
+        SCENE(a_thread_from_before_is_blocked_until_it_shows_otherwise),
         SCENE(nothing_crosses_a_loss),
         SCENE(half_of_each_switch_gives_only_a_warning),
         SCENE(tracepoint_ids_are_translated_into_a_namespace),

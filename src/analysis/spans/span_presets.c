@@ -1,0 +1,9 @@
+#include "analysis/spans/span_presets.h"
+
+#include "analysis/spans/span_names.h"
+
+const struct preset span_presets[PRESET_COUNT] = {
+#define PRESET(name, flag, help, ...) [PRESET_##name] = {.title = flag, __VA_ARGS__},
+#include "analysis/spans/presets.def"
+#undef PRESET
+};
