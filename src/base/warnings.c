@@ -14,10 +14,11 @@ static void add(struct warnings *warnings, const char *code, bool damage, char *
         repeated |= !strcmp(warning->message, message);
     }
     if (!repeated && same_code < MOST_PER_CODE)
-        vector_push(&warnings->list, (struct warning){code, TAKE(message)});
+        vector_push(&warnings->list, (struct warning){xstrdup(code), TAKE(message)});
     else if (!repeated && same_code == MOST_PER_CODE)
-        vector_push(&warnings->list,
-                    (struct warning){code, xasprintf("further '%s' warnings are left out", code)});
+        vector_push(
+            &warnings->list,
+            (struct warning){xstrdup(code), xasprintf("further '%s' warnings are left out", code)});
     pthread_mutex_unlock(&warnings->lock);
     free(message);
 }
@@ -54,7 +55,9 @@ void warnings_sort(struct warnings *warnings)
 
 void warnings_deinit(struct warnings *warnings)
 {
-    vector_for_each (warning, &warnings->list)
+    vector_for_each (warning, &warnings->list) {
+        free(warning->code);
         free(warning->message);
+    }
     vector_deinit(&warnings->list);
 }

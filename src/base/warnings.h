@@ -7,7 +7,7 @@
 #include "base/vector.h"
 
 struct warning {
-    const char *code; /* a static, stable word for scripts, such as "lost" */
+    char *code; /* a stable word for scripts, such as "lost" */
     char *message;
 };
 

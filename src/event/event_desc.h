@@ -29,6 +29,8 @@ struct event_desc {
     bool swap;
     /* stint made the call chains while recording, so its samples carry flags (sample.h). */
     bool flagged;
+    /* Each sample stands for as many as its PERF_SAMPLE_WEIGHT says. */
+    bool is_counted;
     /* perf's BPF program made its samples, so they need sample_unwrap_off_cpu. */
     bool is_bpf_off_cpu;
     struct field_plan sample, trailer;
@@ -106,6 +108,12 @@ static inline bool event_uses_frame_pointers(const struct event_desc *event)
 {
     return event_has_stacks(event) && !event->flagged &&
            !(event->attr.sample_type & (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_BRANCH_STACK));
+}
+
+/* Whether its samples are sums over threads, as folded stacks are. */
+static inline bool event_lacks_threads(const struct event_desc *event)
+{
+    return event->is_counted && !event->sample.tid;
 }
 
 /* Whether the event only carries other records, and never samples. */

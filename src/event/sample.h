@@ -21,8 +21,15 @@ enum stack_fault {
     STACK_FELL_BEHIND, /* the frame-pointer chain stands in, because unwinding could not keep up */
     STACK_KERNEL_LIMIT,
     STACK_ABSENT_PAGE, /* the kernel stops copying at a page that is not in memory */
+    /* From here on a recording explains each cause itself, with EXTENSION_STACK_FAULT. None is a
+     * multiple of 8, so that a reader that knows only the three low bits still sees a fault. */
+    STACK_FIRST_EXPLAINED = 9,
+    STACK_IMPORT_LIMIT = STACK_FIRST_EXPLAINED,
     STACK_FAULT_COUNT,
 };
+
+#define MOST_STACK_FAULTS 64
+_Static_assert(STACK_ABSENT_PAGE < 8 && STACK_FAULT_COUNT <= 16, "skip the next multiple of 8");
 
 /* What the thread was doing for the sample's period. Recordings hold these values. */
 enum thread_state {
@@ -32,10 +39,24 @@ enum thread_state {
 };
 
 /* A sample of an event that is `flagged` holds both in bits of `misc` that the kernel leaves 0. */
-#define MISC_FAULT_SHIFT 6
-#define MISC_FAULT_MASK (7u << MISC_FAULT_SHIFT)
+#define MISC_FAULT_LOW_SHIFT 6
+#define MISC_FAULT_HIGH_SHIFT 3
 #define MISC_STATE_SHIFT 9
 #define MISC_STATE_MASK (3u << MISC_STATE_SHIFT)
+
+_Static_assert(STACK_FAULT_COUNT <= MOST_STACK_FAULTS, "a fault has six bits");
+
+static inline unsigned misc_fault(uint16_t misc)
+{
+    return (misc >> MISC_FAULT_LOW_SHIFT & 7) | (misc >> MISC_FAULT_HIGH_SHIFT & 7) << 3;
+}
+
+static inline uint16_t misc_with_fault(uint16_t misc, unsigned fault)
+{
+    misc &= (uint16_t) ~(7u << MISC_FAULT_LOW_SHIFT | 7u << MISC_FAULT_HIGH_SHIFT);
+    return (uint16_t)(misc | (fault & 7) << MISC_FAULT_LOW_SHIFT |
+                      (fault >> 3) << MISC_FAULT_HIGH_SHIFT);
+}
 
 struct sample {
     const struct event_desc *event;
@@ -68,6 +89,12 @@ static inline uint64_t words_at(struct words words, size_t index, bool swap)
 static inline bool sample_has(const struct sample *sample, uint64_t fields)
 {
     return (sample->layout->attr.sample_type & fields) == fields;
+}
+
+/* How many samples it stands for. */
+static inline uint64_t sample_count(const struct sample *sample)
+{
+    return UNLIKELY(sample->layout->is_counted) ? sample->weight : 1;
 }
 
 bool sample_decode_rest(struct sample *sample);

@@ -75,8 +75,10 @@ static void add_lines(struct builder *builder, const struct profile_table *table
             words[depth - i] = builder->word_of_frame[path->frames[i].index];
         words[depth + 1] = ends[path->owner][1];
         uint64_t weight = builder->job->options->count ? path->amount.count : path->amount.weight;
-        vector_push(&flame->lines, (struct flame_line){words, depth + 1 + named,
-                                                       is_base ? 0 : weight, is_base ? weight : 0});
+        bool has_command = !table->event.lacks_threads;
+        vector_push(&flame->lines,
+                    (struct flame_line){words + !has_command, has_command + depth + named,
+                                        is_base ? 0 : weight, is_base ? weight : 0});
     }
     flame->samples += is_base ? 0 : table->shown.count;
 }

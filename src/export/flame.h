@@ -1,5 +1,5 @@
 /* One event of a job's recordings as sorted lines of words, which is what a flame graph is made of:
- * the command, the frames from the root down, and for a span its name. */
+ * the command if there is one, the frames from the root down, and for a span its name. */
 #pragma once
 
 #include "analysis/profile/profile.h"

@@ -33,6 +33,7 @@ enum image_kind {
     IMAGE_KERNEL,
     IMAGE_MODULE,
     IMAGE_JIT,
+    IMAGE_NAMED, /* frames that a recording gives by name, with no code behind them */
     IMAGE_OTHER, /* a name and no symbols: [unknown], [stack], [vsyscall] */
 };
 
@@ -123,6 +124,20 @@ size_t image_source_frames(struct image *image, uint64_t offset, bool with_lines
  * itself. Empty if there is none. */
 struct bytes image_file_bytes(struct image *image);
 struct bytes image_debug_bytes(struct image *image);
+
+/* A frame that is a name and not an address. Any text but the function may be NULL or empty. */
+struct frame_name {
+    const char *function, *object, *file;
+    uint32_t line;
+};
+
+struct named_place {
+    struct image *image;
+    uint64_t offset;
+};
+
+/* Where the frame lies from now on, in an image of its object. Equal frames get equal places. */
+struct named_place image_store_add_name(struct image_store *store, const struct frame_name *name);
 
 /* JIT code: the offset of what was at `address` at `time`. Narrows `valid` to the times for which
  * that holds; a jitdump can put different code at one address. */

@@ -27,6 +27,7 @@ library_sources += files(
   'store/jit.c',
   'store/kernel.c',
   'store/locate.c',
+  'store/named.c',
   'store/store.c',
   'symbol_table.c',
 )

@@ -126,3 +126,48 @@ void encode_sample(struct output *output, const struct perf_event_attr *attr,
     }
     record_end(output, start);
 }
+
+#define LONGEST_LATER_TEXT 2000
+
+/* An extension of some numbers and then terminated texts, of which NULL stands for the empty one.
+ */
+static void encode_texts(struct output *output, enum extension_kind kind, struct bytes numbers,
+                         const char *const *texts, size_t count)
+{
+    AUTO_OUTPUT struct output payload = OUTPUT_MEMORY;
+    if (numbers.size)
+        output_bytes(&payload, numbers.data, numbers.size);
+    for (size_t i = 0; i < count; i++) {
+        if (texts[i])
+            output_bytes(&payload, texts[i],
+                         strnlen(texts[i], i ? LONGEST_LATER_TEXT : LONGEST_FUNCTION_NAME));
+        output_char(&payload, '\0');
+    }
+    encode_extension(output, kind, payload.data, payload.size);
+}
+
+void encode_named_frame(struct output *output, uint32_t number, const struct frame_name *name)
+{
+    const uint32_t numbers[] = {number, name->line};
+    const char *const texts[] = {name->function, name->object, name->file};
+    _Static_assert(sizeof numbers + LONGEST_FUNCTION_NAME + 2 * LONGEST_LATER_TEXT +
+                           ARRAY_SIZE(texts) <=
+                       EXTENSION_LARGEST_PAYLOAD,
+                   "it fits one record");
+    encode_texts(output, EXTENSION_NAMED_FRAME,
+                 (struct bytes){(const uint8_t *)numbers, sizeof numbers}, texts,
+                 ARRAY_SIZE(texts));
+}
+
+void encode_stack_fault(struct output *output, enum stack_fault fault, const char *explanation)
+{
+    const uint32_t number = fault;
+    encode_texts(output, EXTENSION_STACK_FAULT,
+                 (struct bytes){(const uint8_t *)&number, sizeof number}, &explanation, 1);
+}
+
+void encode_warning(struct output *output, const struct warning *warning)
+{
+    encode_texts(output, EXTENSION_WARNING, (struct bytes){0},
+                 (const char *const[]){warning->code, warning->message}, 2);
+}

@@ -18,6 +18,11 @@ void encode_string(struct output *output, const char *text);
 /* `payload` is at most EXTENSION_LARGEST_PAYLOAD. */
 void encode_extension(struct output *output, enum extension_kind kind, const void *payload,
                       size_t size);
+/* Gives the frame this number. A longer name is cut. */
+#define LONGEST_FUNCTION_NAME 12000
+void encode_named_frame(struct output *output, uint32_t number, const struct frame_name *name);
+void encode_stack_fault(struct output *output, enum stack_fault fault, const char *explanation);
+void encode_warning(struct output *output, const struct warning *warning);
 void encode_build_id(struct output *output, const char *path, const struct build_id *id,
                      bool in_kernel);
 /* The records that describe one event, which is number `index` of its recording. */

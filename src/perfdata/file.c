@@ -231,7 +231,8 @@ static struct error *open_first_stream(struct perf_file *file, bool in_folder,
     if (stream->sealed || file->is_pipe_format)
         return NULL;
     if (!known)
-        return error_create("it is not a perf.data recording; name one with -i");
+        return error_create(
+            "it is not a perf.data recording, nor folded stacks in plain UTF-8; name one with -i");
     if (!plausible)
         return error_create("its header is damaged or cut off; copy or record it again");
     place_data(file, in_folder, warnings);
@@ -262,17 +263,18 @@ static struct error *add_thread_streams(struct perf_file *file, const char *fold
     return NULL;
 }
 
-struct error *perf_file_open(struct perf_file *file, const char *path, bool force,
-                             struct recording_info *info, struct warnings *warnings)
+struct error *perf_file_open(struct perf_file *file, const char *path, bool force)
 {
     *file = (struct perf_file){.name = xstrdup(strcmp(path, "-") ? path : "standard input")};
-    recording_info_init(info, false);
+    AUTO_FREE char *first = xasprintf("%s%s", path, is_folder(path) ? "/data" : "");
+    return add_stream(file, first, force);
+}
+
+struct error *perf_file_read_header(struct perf_file *file, const char *path, bool force,
+                                    struct recording_info *info, struct warnings *warnings)
+{
     bool in_folder = is_folder(path);
-    AUTO_FREE char *first = xasprintf("%s%s", path, in_folder ? "/data" : "");
-    TRY(add_stream(file, first, force));
-    struct error *error = open_first_stream(file, in_folder, info, warnings);
-    if (error)
-        return error_wrap(error, "%s", file->name);
+    TRY(open_first_stream(file, in_folder, info, warnings));
     return in_folder ? add_thread_streams(file, path, force) : NULL;
 }
 
@@ -327,6 +329,8 @@ struct error *perf_file_shrank(const struct perf_file *file)
 void perf_file_deinit(struct perf_file *file)
 {
     vector_for_each (stream, &file->streams) {
+        if (stream->source.destroy)
+            stream->source.destroy(stream->source.context);
         closep(&stream->fd);
         free(stream->head);
         view_close(&stream->view);

@@ -14,11 +14,15 @@ struct perf_file {
     int64_t modified; /* seconds since 1970; 0 for a pipe */
 };
 
-/* `path` is "-" for standard input. Unless `force`, a file that belongs to neither this user nor
- * root is refused, as in perf: it names files that we then open and parse. Initialises `info`, and
- * fills it from the sections, unless the stream has seals and so describes itself. */
-MUST_CHECK struct error *perf_file_open(struct perf_file *file, const char *path, bool force,
-                                        struct recording_info *info, struct warnings *warnings);
+/* Names the file and opens its first stream, whatever that holds. `path` is "-" for standard input.
+ * Unless `force`, a file that belongs to neither this user nor root is refused, as in perf: it
+ * names files that we then open and parse. */
+MUST_CHECK struct error *perf_file_open(struct perf_file *file, const char *path, bool force);
+/* Then finds its records, and a folder's other streams. Fills `info` from the sections, unless the
+ * stream has seals and so describes itself. */
+MUST_CHECK struct error *perf_file_read_header(struct perf_file *file, const char *path, bool force,
+                                               struct recording_info *info,
+                                               struct warnings *warnings);
 /* Fills `info` from the copy that is there for perf, if the sealed description was damaged. */
 MUST_CHECK struct error *perf_file_read_sections(struct perf_file *file,
                                                  struct recording_info *info,

@@ -81,7 +81,22 @@ enum extension_kind {
     EXTENSION_MORE_IDS, /* u64: the index of an event, then ids that its ATTR record had no room for
                          */
     EXTENSION_CPU_TIME, /* u64 user, u64 system: the target's, where the kernel was not sampled */
+    EXTENSION_COUNTED_EVENT, /* u64: the index of an event whose samples each stand for many */
+    EXTENSION_NAMED_FRAME,   /* u32 number, u32 line, then its function, object and file */
+    EXTENSION_STACK_FAULT,   /* u32 cause of truncation, then what to say of it */
+    EXTENSION_WARNING,       /* what the recorder knew to be missing: a code, then a message */
 };
+
+/* A named frame stands in a sample as an address where no processor has code. It lies in the middle
+ * of its slot, so that it may be stepped back like a return address. */
+#define NAMED_FRAME_BASE (UINT64_C(0x7e57) << 48)
+#define NAMED_FRAME_SLOT 16
+#define MOST_NAMED_FRAMES (1u << 24)
+
+static inline uint64_t named_frame_address(uint32_t number)
+{
+    return NAMED_FRAME_BASE + (uint64_t)number * NAMED_FRAME_SLOT + NAMED_FRAME_SLOT / 2;
+}
 
 /* In place of the magic: the rest of the record is a table of features, for perf to use while the
  * file is unfinished. */

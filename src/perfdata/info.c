@@ -216,6 +216,8 @@ static void add_extension(struct recording_info *info, struct extension extensio
         first < info->events.list.count ? info->events.list.items[first] : NULL;
     if (extension.kind == EXTENSION_FLAGGED_EVENT && event)
         event->flagged = true;
+    if (extension.kind == EXTENSION_COUNTED_EVENT && event)
+        event->is_counted = event->attr.sample_type & PERF_SAMPLE_WEIGHT;
     while (extension.kind == EXTENSION_MORE_IDS && event && cursor_left(&extension.payload) >= 8)
         event_table_add_id(&info->events, event, cursor_u64(&extension.payload));
     if (extension.kind == EXTENSION_CPU_TIME) {

@@ -61,12 +61,36 @@ static bool has_seal_after(struct bytes head, size_t searched)
     return seal_search((struct bytes){head.data + from, head.size - from}, from, &(uint64_t){0});
 }
 
+static struct output take_head(struct stream *stream)
+{
+    struct output head = OUTPUT_MEMORY;
+    if (stream->head)
+        output_bytes(&head, stream->head, stream->file_size);
+    free(TAKE(stream->head));
+    stream->file_size = 0;
+    return head;
+}
+
+static void put_head(struct stream *stream, const struct output *head)
+{
+    stream->file_size = head->size;
+    stream->head = xmemdup(head->data, head->size);
+}
+
+struct error *pipe_extend_head(struct stream *stream, size_t size)
+{
+    AUTO_OUTPUT struct output head = take_head(stream);
+    for (bool ended = false; !ended && head.size < size;)
+        TRY(read_more(stream->fd, &head, &ended));
+    put_head(stream, &head);
+    return NULL;
+}
+
 struct error *pipe_read_ahead(struct stream *stream)
 {
-    AUTO_OUTPUT struct output head = OUTPUT_MEMORY;
-    bool ended = false, swap = false;
-    while (!ended && head.size < PIPE_HEADER_SIZE)
-        TRY(read_more(stream->fd, &head, &ended));
+    TRY(pipe_extend_head(stream, PIPE_HEADER_SIZE));
+    AUTO_OUTPUT struct output head = take_head(stream);
+    bool ended = head.size < PIPE_HEADER_SIZE, swap = false;
     bool known = !ended && header_has_magic((const uint8_t *)head.data, &swap);
     if (known && load_u64(head.data + 8, swap) != PIPE_HEADER_SIZE)
         return copy_to_scratch(stream, &head);
@@ -78,7 +102,6 @@ struct error *pipe_read_ahead(struct stream *stream)
         searched = head.size;
         TRY(read_more(stream->fd, &head, &ended));
     }
-    stream->file_size = head.size;
-    stream->head = xmemdup(head.data, head.size);
+    put_head(stream, &head);
     return NULL;
 }

@@ -13,11 +13,12 @@ struct record_source {
     size_t (*read)(void *context, uint8_t *buffer, size_t size);
     /* Whether `read` would return at once. */
     bool (*is_ready)(void *context);
+    void (*destroy)(void *context); /* NULL if the stream does not own it */
     void *context;
 };
 
 struct stream {
-    int fd; /* -1 for a record source */
+    int fd; /* -1 for a capture */
     struct record_source source;
     bool seekable, swap;
     bool sealed;         /* all of it lies in blocks with checksums */

@@ -184,7 +184,7 @@ struct record_queue *record_queue_create(struct bytes description)
 
 struct record_source record_queue_source(struct record_queue *queue)
 {
-    return (struct record_source){read_records, is_ready, queue};
+    return (struct record_source){.read = read_records, .is_ready = is_ready, .context = queue};
 }
 
 void record_queue_abandon(struct record_queue *queue)

@@ -65,9 +65,7 @@ static void rewrite_sample(struct worker *worker, const struct sample *sample)
                   *after = sample->chain.data + 8 * sample->chain.count;
     const uint8_t *end = sample_has(sample, PERF_SAMPLE_STACK_USER) ? sample->user_dump.data
                                                                     : record.data + record.size;
-    size_t start = record_begin(
-        output, record.type,
-        (uint16_t)((record.misc & ~MISC_FAULT_MASK) | chain.fault << MISC_FAULT_SHIFT));
+    size_t start = record_begin(output, record.type, misc_with_fault(record.misc, chain.fault));
     output_bytes(output, before, (size_t)(sample->chain.data - 8 - before));
     output_u64(output, chain.words.count);
     output_bytes(output, chain.words.data, 8 * chain.words.count);

@@ -70,6 +70,13 @@ void grid_add(struct grid *grid, struct cell_key key, uint64_t time, uint64_t we
     merge_cell(grid, &(struct grid_cell){key, 1, weight, failed, weight, weight});
 }
 
+void grid_add_many(struct grid *grid, struct cell_key key, uint64_t time, uint64_t count,
+                   uint64_t weight)
+{
+    key.slice = reach(grid, since_origin(grid, time));
+    merge_cell(grid, &(struct grid_cell){key, count, weight, 0, weight, weight});
+}
+
 void grid_spread(struct grid *grid, struct cell_key key, struct interval time)
 {
     uint64_t from = since_origin(grid, time.from), until = since_origin(grid, time.until);

@@ -47,6 +47,9 @@ static inline uint64_t grid_slice_width(const struct grid *grid)
 
 /* Adds one sample or span. The key's slice is ignored. */
 void grid_add(struct grid *grid, struct cell_key key, uint64_t time, uint64_t weight, bool failed);
+/* The same for a sample that stands for `count`. */
+void grid_add_many(struct grid *grid, struct cell_key key, uint64_t time, uint64_t count,
+                   uint64_t weight);
 /* Gives each slice the nanoseconds that it shares with `time`. */
 void grid_spread(struct grid *grid, struct cell_key key, struct interval time);
 /* Lets `rekey` change each key, and merges the cells that become the same. */

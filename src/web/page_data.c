@@ -2,7 +2,7 @@
 
 struct sample_item {
     struct cell_key key;
-    uint64_t time, weight;
+    uint64_t time, count, weight;
     uint64_t on_cpu; /* the nanoseconds of running that it stands for */
 };
 
@@ -41,8 +41,8 @@ static void take_sample(struct worker *worker, const struct sample *sample)
                            worker_task(worker, sample)->thread.index,
                            worker_stack(worker, sample).index};
     uint64_t time = worker->recording->info.events.timed && sample->time + 1 ? sample->time : 0;
-    vector_push(&state->samples,
-                (struct sample_item){key, time, sample->period, time_on_cpu(data, sample)});
+    vector_push(&state->samples, (struct sample_item){key, time, sample_count(sample),
+                                                      sample->period, time_on_cpu(data, sample)});
     if (!state->first_time)
         state->first_time = time;
 }
@@ -59,7 +59,7 @@ static void take_side_record(struct worker *worker, const struct side_record *si
 
 static void add_sample(struct grid *grid, const struct sample_item *item)
 {
-    grid_add(grid, item->key, item->time, item->weight, false);
+    grid_add_many(grid, item->key, item->time, item->count, item->weight);
     if (item->on_cpu)
         grid_spread(grid, (struct cell_key){CELL_ACTIVITY, ACTIVITY_SAMPLED, item->key.thread},
                     (struct interval){item->time - MIN(item->time, item->on_cpu), item->time});

@@ -13,7 +13,7 @@ SOURCE = ROOT / "src"
 LAYERS = [
     "base",
     "event host image machine syscall tracepoint unwind",
-    "capture perfdata probe spec",
+    "capture import perfdata probe spec",
     "pipeline",
     "analysis",
     "export text tui web",

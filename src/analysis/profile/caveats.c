@@ -10,7 +10,7 @@
 
 /* The causes of truncation are the faults, and one that shows only in the stack itself. */
 enum {
-    CAUSE_NO_PROGRAM = STACK_FAULT_COUNT,
+    CAUSE_NO_PROGRAM = MOST_STACK_FAULTS,
     CAUSE_COUNT,
 };
 
@@ -140,6 +140,7 @@ static void survey_row(struct survey *survey, const struct profile_row *row, boo
 
 static void warn_of_truncation(const struct survey *survey, struct warnings *warnings)
 {
+    const char *const *explanations = survey->profile->catalog->fault_explanations;
     uint64_t total = 0;
     size_t commonest = STACK_SHORT_COPY;
     for (size_t fault = STACK_SHORT_COPY; fault < CAUSE_COUNT; fault++) {
@@ -153,7 +154,7 @@ static void warn_of_truncation(const struct survey *survey, struct warnings *war
         if (fault == commonest || share > NOTABLE_PERCENT)
             warnings_add(warnings, "truncated_stacks",
                          "%.1f%% of the stacks are truncated and have the root [truncated]: %s",
-                         share, fault_advice[fault]);
+                         share, fault_advice[fault] ?: explanations[fault] ?: "the recording does not say why");
     }
 }
 

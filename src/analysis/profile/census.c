@@ -6,7 +6,7 @@ static void count(struct worker *worker, const struct sample *sample)
 {
     count_list *counts = worker->state;
     vector_extend(counts, (size_t)sample->event->index + 1);
-    counts->items[sample->event->index]++;
+    counts->items[sample->event->index] += sample_count(sample);
 }
 
 static void add_up(struct worker *worker)

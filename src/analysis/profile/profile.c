@@ -111,7 +111,7 @@ static void collect(struct worker *worker, const struct sample *sample)
         key.fields = field_reader_read(&collector->fields, worker, sample, &profile->fields,
                                        &profile->field_sets);
     struct profile_row *row = table_get(&collector->rows, &key);
-    row->count++;
+    row->count += sample_count(sample);
     row->weight += sample->period;
 }
 
@@ -124,6 +124,7 @@ static struct profile_event describe(const struct event_table *events,
         .name = event->name,
         .has_stacks = event_has_stacks(layout),
         .is_tracepoint = event->attr.type == PERF_TYPE_TRACEPOINT,
+        .lacks_threads = event_lacks_threads(event),
         .is_dummy = event_is_dummy(event),
         .weighs_time = event_counts_time(event),
         .uses_frame_pointers = event_uses_frame_pointers(layout),

@@ -29,6 +29,7 @@ struct profile_event {
     bool has_stacks;
     bool is_tracepoint;
     bool is_dummy;
+    bool lacks_threads;
     bool is_spans;
     bool weighs_time;         /* weights are nanoseconds */
     bool uses_frame_pointers; /* the kernel made its user call chains */

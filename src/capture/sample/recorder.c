@@ -110,9 +110,9 @@ static void add_trimmed(struct recorder *recorder, const struct sample *sample)
     const uint8_t *size_word = sample->user_stack.data - 8;
     const uint8_t *rest = sample->user_dump.data + sample->user_dump.size;
     uint64_t kept = recorder->behind ? 0 : align_up(sample->user_stack.size, 8);
-    size_t start =
-        record_begin(pending, record.type,
-                     record.misc | (recorder->behind ? STACK_FELL_BEHIND << MISC_FAULT_SHIFT : 0));
+    size_t start = record_begin(pending, record.type,
+                                recorder->behind ? misc_with_fault(record.misc, STACK_FELL_BEHIND)
+                                                 : record.misc);
     output_bytes(pending, record.data + RECORD_HEADER_SIZE,
                  (size_t)(size_word - record.data) - RECORD_HEADER_SIZE);
     output_u64(pending, kept);

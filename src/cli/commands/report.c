@@ -81,6 +81,7 @@ static struct error *plan(void *context, struct recording *recording)
     only_tracepoints &= events->list.items[0]->format != NULL;
     /* perf groups tracepoints by their text alone, which mixes the call chains of all commands. */
     const char *usual = !only_tracepoints ? "comm,dso,sym" : any_stacks ? "comm,trace" : "trace";
+    usual = event_lacks_threads(events->list.items[0]) ? "sym" : usual;
     const char *keys = report->sort ? report->sort : job->settings->spans ? "comm,name" : usual;
     return sort_keys_parse(&job->query.keys, keys, &job->loader.profile, events);
 }

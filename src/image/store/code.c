@@ -24,6 +24,7 @@ const char *image_code(struct image *image, uint64_t start, uint64_t end, struct
     static const char *const without_file[] = {
         [IMAGE_MODULE] = "stint does not disassemble kernel modules",
         [IMAGE_JIT] = "stint does not disassemble JIT code",
+        [IMAGE_NAMED] = "the recording has only its name",
         [IMAGE_OTHER] = "no file lies behind this memory",
     };
     *code = (struct code){0};

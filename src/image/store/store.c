@@ -17,6 +17,7 @@ static const struct image_operations {
     [IMAGE_KERNEL] = {kernel_adopt, kernel_load_symbols, kernel_find_symbol, kernel_link_address},
     [IMAGE_MODULE] = {NULL, module_load_symbols, kernel_find_symbol, module_link_address},
     [IMAGE_JIT] = {jit_adopt, jit_load_symbols, jit_find_symbol},
+    [IMAGE_NAMED] = {.find_symbol = named_find_symbol},
 };
 
 struct error *image_store_create(const struct image_options *options, struct warnings *warnings,
@@ -58,6 +59,8 @@ void image_store_destroy(struct image_store *store)
     archive_reader_destroy(store->archive);
     vector_deinit(&store->images);
     interner_deinit(&store->keys);
+    interner_deinit(&store->functions);
+    interner_deinit(&store->lines);
     arena_deinit(&store->arena);
     free(store->cache_folder);
     free(store);
@@ -208,6 +211,8 @@ static struct source_index *source_index_of(struct image *image)
 size_t image_source_frames(struct image *image, uint64_t offset, bool with_lines,
                            struct source_frame *frames, size_t most)
 {
+    if (image->key.kind == IMAGE_NAMED)
+        return most && with_lines ? named_source_frame(image, offset, frames) : 0;
     struct source_index *index = source_index_of(image);
     uint64_t address;
     if (!index || !most || !image_link_address(image, offset, &address))

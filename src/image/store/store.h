@@ -49,6 +49,7 @@ struct image_store {
     u64_table jit_processes; /* by pid */
 
     struct kernel_sources *kernel;
+    struct interner functions, lines; /* of named frames */
 };
 
 struct image {
@@ -124,3 +125,9 @@ void jit_load_symbols(struct image *image);
 bool jit_find_symbol(struct image *image, uint64_t offset, struct symbol *symbol);
 const char *jit_symbols_missing(struct image *image);
 void jit_process_destroy(struct jit_process *process);
+
+/* named.c */
+
+bool named_find_symbol(struct image *image, uint64_t offset, struct symbol *symbol);
+/* 1, or 0 if it has no source. */
+size_t named_source_frame(struct image *image, uint64_t offset, struct source_frame *frame);

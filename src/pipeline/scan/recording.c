@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "import/input.h"
 #include "pipeline/scan/scanner.h"
 
 #define IDENTIFYING_SIZE 65536
@@ -76,7 +77,10 @@ struct error *recording_open(struct catalog *catalog, const char *path, bool for
                              struct recording **recording)
 {
     CLEANUP(recording_destroyp) struct recording *made = recording_create(catalog);
-    TRY(perf_file_open(&made->scanner->file, path, force, &made->info, catalog->warnings));
+    TRY(input_open(&made->scanner->file, &(struct input_request){.path = path,
+                                                                 .force = force,
+                                                                 .info = &made->info,
+                                                                 .warnings = catalog->warnings}));
     TRY(start(made));
     identify(made);
     *recording = TAKE(made);
@@ -111,6 +115,7 @@ void recording_destroy(struct recording *recording)
     output_deinit(&scanner->preamble);
     table_deinit(&scanner->counters);
     table_deinit(&scanner->deferred);
+    table_deinit(&scanner->named_frames);
     recording_info_deinit(&recording->info);
     perf_file_deinit(&scanner->file);
     free(scanner);

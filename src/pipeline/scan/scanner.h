@@ -22,6 +22,11 @@ struct deferred_chain {
     struct words chain;
 };
 
+struct numbered_frame {
+    uint64_t key;
+    struct named_place place;
+};
+
 struct scanner {
     struct perf_file file;
     struct name_id host, file_name;
@@ -34,7 +39,7 @@ struct scanner {
     struct spool spool;
     struct losses losses;
     struct decompressor decompressor;
-    size_t gaps_seen;
+    size_t gaps_seen, recorded_warnings;
     uint64_t latest_moment, latest_at_round, next_order;
     struct output preamble;
     bool has_preamble, has_ending;
@@ -42,6 +47,7 @@ struct scanner {
     struct ending ending;
     TABLE(struct counter_value) counters;
     TABLE(struct deferred_chain) deferred;
+    TABLE(struct numbered_frame) named_frames;
 };
 
 /* Reads the records that describe the recording. */

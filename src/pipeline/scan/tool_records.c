@@ -3,6 +3,7 @@
 #include "pipeline/scan/scanner.h"
 
 #define LARGEST_PREAMBLE ((size_t)512 << 20)
+#define MOST_RECORDED_WARNINGS 1000
 
 /* What a pipe said of itself before its first seal has no checksum, so this copy replaces it. */
 static struct error *end_preamble(struct recording *recording, struct cursor payload)
@@ -30,6 +31,42 @@ static void add_jit_data(struct recording *recording, struct cursor payload)
                                  (struct bytes){payload.at, cursor_left(&payload)});
 }
 
+static struct error *add_named_frame(struct recording *recording, struct cursor payload)
+{
+    uint64_t number = cursor_u32(&payload);
+    struct frame_name name = {.line = cursor_u32(&payload)};
+    name.function = cursor_string(&payload);
+    name.object = cursor_string(&payload);
+    name.file = cursor_string(&payload);
+    if (payload.failed || number >= MOST_NAMED_FRAMES)
+        return error_create("the name of a frame is malformed");
+    table_get(&recording->scanner->named_frames, &number)->place =
+        image_store_add_name(recording->catalog->images, &name);
+    return NULL;
+}
+
+static struct error *explain_fault(struct recording *recording, struct cursor payload)
+{
+    uint32_t fault = cursor_u32(&payload);
+    const char *explanation = cursor_string(&payload);
+    if (payload.failed || fault < STACK_FIRST_EXPLAINED || fault >= MOST_STACK_FAULTS)
+        return error_create("a cause of truncated stacks is malformed");
+    struct catalog *catalog = recording->catalog;
+    catalog->fault_explanations[fault] =
+        catalog_name(catalog, catalog_add_name(catalog, explanation));
+    return NULL;
+}
+
+static struct error *repeat_warning(struct recording *recording, struct cursor payload)
+{
+    const char *code = cursor_string(&payload), *message = cursor_string(&payload);
+    if (payload.failed)
+        return error_create("a warning of its recorder is malformed");
+    if (++recording->scanner->recorded_warnings <= MOST_RECORDED_WARNINGS)
+        warnings_add(recording->catalog->warnings, code, "%s", message);
+    return NULL;
+}
+
 static struct error *take_extension(struct recording *recording, struct record record)
 {
     struct scanner *scanner = recording->scanner;
@@ -55,6 +92,13 @@ static struct error *take_extension(struct recording *recording, struct record r
         scanner->ending.trailer_size = cursor_u64(&payload);
         scanner->has_ending = !payload.failed;
         return NULL;
+    case EXTENSION_NAMED_FRAME:
+        return add_named_frame(recording, payload);
+    case EXTENSION_STACK_FAULT:
+        return explain_fault(recording, payload);
+    case EXTENSION_WARNING:
+        return repeat_warning(recording, payload);
+    case EXTENSION_COUNTED_EVENT:
     case EXTENSION_FLAGGED_EVENT:
     case EXTENSION_MORE_IDS:
     case EXTENSION_CPU_TIME:

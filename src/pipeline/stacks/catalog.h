@@ -77,6 +77,9 @@ struct catalog {
      * starts at the first kernel address, beside the rest of the work. */
     bool loads_kernel_early;
 
+    /* What recordings said of the causes from STACK_FIRST_EXPLAINED on; else NULL. */
+    const char *fault_explanations[MOST_STACK_FAULTS];
+
     struct interner names, threads, locations, stacks;
     atomic_size_t stack_bytes;
     atomic_bool kernel_seen, loader_is_busy;

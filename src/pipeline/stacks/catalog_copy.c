@@ -4,6 +4,8 @@ void catalog_init_beside(struct catalog *catalog, const struct catalog *other)
 {
     *catalog = (struct catalog){other->images, other->image_options, other->warnings,
                                 .stack_budget = other->stack_budget};
+    memcpy(catalog->fault_explanations, other->fault_explanations,
+           sizeof other->fault_explanations);
     catalog_add_name(catalog, "");
 }
 

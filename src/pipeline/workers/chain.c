@@ -176,10 +176,8 @@ static enum stack_fault append_deferred(struct worker *worker, const struct samp
 static enum stack_fault recorded_fault(const struct sample *sample)
 {
     const struct event_desc *event = sample->layout;
-    unsigned mark =
-        event->flagged ? (sample->record.misc & MISC_FAULT_MASK) >> MISC_FAULT_SHIFT : 0;
     if (event->flagged)
-        return mark < STACK_FAULT_COUNT ? mark : STACK_BAD_FRAME;
+        return misc_fault(sample->record.misc);
     size_t limit = event->attr.sample_max_stack ? event->attr.sample_max_stack : USUAL_KERNEL_LIMIT;
     if (LIKELY(sample->chain.count < limit) || sample->chain.count > limit + MOST_CONTEXTS)
         return STACK_WHOLE;

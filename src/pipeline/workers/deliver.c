@@ -38,6 +38,8 @@ static ALWAYS_INLINE bool is_possible(const struct delivery *delivery, const str
 {
     if (UNLIKELY(sample->period > TIME_TOLERANCE) && outlasts_recording(delivery, sample))
         return false;
+    if (UNLIKELY(sample->layout->is_counted && sample->weight >= LARGEST_PERIOD))
+        return false;
     /* Each of these may be -1, for none. */
     return pid_is_possible(sample->pid) && pid_is_possible(sample->tid) &&
            sample->cpu + 1 <= LARGEST_CPU + 1 && sample->period < LARGEST_PERIOD &&

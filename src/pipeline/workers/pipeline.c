@@ -157,6 +157,11 @@ static struct error *prepare_filter(const struct recording *recording, const str
     if (!filter)
         return NULL;
     vector_for_each (event, &recording->info.events.list) {
+        if (event_lacks_threads(*event) &&
+            (filter->comms.count || filter->pids.count || filter->tids.count))
+            return error_create(
+                "%s has no threads, so --comms, --pid and --tid cannot choose among them",
+                recording->name);
         bool lacks_cpu = filter->cpus.count && !(*event)->sample.cpu;
         if (!event_is_dummy(*event) && (lacks_cpu || (filter->time && !(*event)->sample.time)))
             return error_create("%s has no %s in the samples of %s", recording->name,

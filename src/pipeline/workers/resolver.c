@@ -1,5 +1,6 @@
 #include "pipeline/workers/resolver.h"
 
+#include "pipeline/scan/scanner.h"
 #include "unwind/unwind.h"
 
 #define LOWEST_X86_64_KERNEL_CODE UINT64_C(0xffffffff80000000)
@@ -51,6 +52,13 @@ static void look_up_place(const struct inquiry *inquiry, const struct address_sp
         location.image = mapping->image;
         location.offset = address - mapping->bias;
         location.stepped_back = role == ADDRESS_RETURN;
+    }
+    const struct numbered_frame *named =
+        table_find(&inquiry->worker->recording->scanner->named_frames,
+                   &(uint64_t){(address - NAMED_FRAME_BASE) / NAMED_FRAME_SLOT});
+    if (named && !mapping) {
+        location.image = named->place.image;
+        location.offset = named->place.offset;
     }
     struct catalog *catalog = inquiry->worker->catalog;
     if (mapping && catalog->loads_kernel_early && !catalog->kernel_seen &&
@@ -212,8 +220,8 @@ static ALWAYS_INLINE struct stack_id find_stack(struct worker *worker, const str
 {
     struct inquiry inquiry = begin_inquiry(worker, sample);
     uint64_t flags = sample->record.misc | (uint64_t)chain.fault << 16 |
-                     (uint64_t)chain.unwound << 20 | (uint64_t)sample->layout->flagged << 21;
-    struct stack_key key = {.where = (inquiry.space ? inquiry.space->id : 0) << 22 | flags};
+                     (uint64_t)chain.unwound << 22 | (uint64_t)sample->layout->flagged << 23;
+    struct stack_key key = {.where = (inquiry.space ? inquiry.space->id : 0) << 24 | flags};
     if (chain.words.count)
         key.digest = digest_bytes(chain.words.data, chain.words.count * 8);
     key.digest.low ^= sample->ip;

@@ -1,0 +1,97 @@
+#include "import/input.h"
+
+#include "base/file.h"
+#include "base/output.h"
+#include "perfdata/pipe.h"
+
+static const struct input_kind *const kinds[] = {
+#define INPUT(name) &name##_input,
+#include "import/inputs.def"
+#undef INPUT
+};
+
+static const struct input_kind *recognise(struct bytes head)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+        if (kinds[i]->recognise(head))
+            return kinds[i];
+    }
+    return NULL;
+}
+
+/* A pipe of perf records may be live, and is not waited for beyond its magic. */
+static struct error *find_kind(struct stream *stream, const struct input_kind **kind)
+{
+    if (stream->seekable) {
+        AUTO_FREE uint8_t *head = xmalloc(INPUT_HEAD_SIZE);
+        ssize_t size = pread_fully(stream->fd, head, INPUT_HEAD_SIZE, 0);
+        *kind = recognise((struct bytes){head, (size_t)MAX(size, 0)});
+        return NULL;
+    }
+    TRY(pipe_extend_head(stream, PIPE_HEADER_SIZE));
+    if (!perf_data_input.recognise((struct bytes){stream->head, stream->file_size}))
+        TRY(pipe_extend_head(stream, INPUT_HEAD_SIZE));
+    *kind = recognise((struct bytes){stream->head, MIN(stream->file_size, INPUT_HEAD_SIZE)});
+    return NULL;
+}
+
+struct error *input_open(struct perf_file *file, const struct input_request *request)
+{
+    recording_info_init(request->info, false);
+    TRY(perf_file_open(file, request->path, request->force));
+    const struct input_kind *kind = NULL;
+    struct error *error = find_kind(&file->streams.items[0], &kind);
+    /* A recording whose start is damaged can still be told by its seals. */
+    error = error ?: (kind ?: &perf_data_input)->open(file, request);
+    return error ? error_wrap(error, "%s", file->name) : NULL;
+}
+
+struct conversion {
+    struct converter converter;
+    struct output records;
+    size_t given;
+};
+
+static size_t read_converted(void *context, uint8_t *buffer, size_t size)
+{
+    struct conversion *conversion = context;
+    struct output *records = &conversion->records;
+    if (conversion->given == records->size) {
+        conversion->given = records->size = 0;
+        conversion->converter.convert(conversion->converter.context, records);
+    }
+    size = MIN(size, records->size - conversion->given);
+    if (size)
+        memcpy(buffer, records->data + conversion->given, size);
+    conversion->given += size;
+    return size;
+}
+
+static bool is_ready(UNUSED void *context)
+{
+    return true;
+}
+
+static void destroy_conversion(void *context)
+{
+    struct conversion *conversion = context;
+    conversion->converter.destroy(conversion->converter.context);
+    output_deinit(&conversion->records);
+    free(conversion);
+}
+
+void input_convert(struct perf_file *file, struct converter converter)
+{
+    struct conversion *conversion = NEW(struct conversion);
+    *conversion = (struct conversion){.converter = converter, .records = OUTPUT_MEMORY};
+    struct stream *stream = &file->streams.items[0];
+    view_close(&stream->view);
+    *stream = (struct stream){.fd = stream->fd,
+                              .head = stream->head,
+                              .end = UINT64_MAX,
+                              .source = {.read = read_converted,
+                                         .is_ready = is_ready,
+                                         .destroy = destroy_conversion,
+                                         .context = conversion}};
+    file->is_pipe_format = true;
+}

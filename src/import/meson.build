@@ -1,0 +1,6 @@
+library_sources += files(
+  'folded.c',
+  'input.c',
+  'line_reader.c',
+  'perf_data.c',
+)
