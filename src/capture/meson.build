@@ -1,6 +1,7 @@
 library_sources += files(
   'count/counts.c',
   'count/derived.c',
+  'count/task_tracker.c',
   'doctor/diagnosis.c',
   'doctor/permissions.c',
   'events/event_listing.c',
@@ -8,6 +9,7 @@ library_sources += files(
   'events/event_set.c',
   'sample/binaries.c',
   'sample/binary_users.c',
+  'sample/gap_watch.c',
   'sample/jit_follower.c',
   'sample/priority.c',
   'sample/recorder.c',
@@ -16,10 +18,13 @@ library_sources += files(
   'sample/sampling.c',
   'sample/self_description.c',
   'sample/snapshot.c',
+  'sample/unsampled.c',
   'syscalls/kernel_filter.c',
+  'target/cpu_account.c',
   'target/cpu_watch.c',
   'target/engine.c',
   'target/target.c',
+  'target/task_log.c',
   'target/workload.c',
 )
 

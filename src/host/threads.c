@@ -10,6 +10,7 @@
 
 /* The kernel gives the namespace that it boots in this inode. */
 #define FIRST_PID_NAMESPACE 0xEFFFFFFCu
+#define TASK_FLAG_EXITING 0x4
 
 static bool list_numbers(const char *path, int_list *numbers)
 {
@@ -43,16 +44,20 @@ bool thread_read_stat(pid_t tid, bool whole_process, struct thread_stat *stat)
                                          : file_read_text("/proc/%d/task/%d/stat", tid, tid);
     /* The name comes first, and may hold anything. */
     const char *fields = text ? strrchr(text, ')') : NULL;
-    uint64_t user, system, start;
+    uint64_t flags, user, system, children_user, children_system, start;
     if (!fields ||
         sscanf(fields,
-               ") %c %*s %*s %*s %*s %*s %*s %" SCNu64 " %*s %" SCNu64 " %*s %" SCNu64 " %" SCNu64
-               " %*s %*s %*s %*s %*s %*s %" SCNu64,
-               &stat->state, &stat->minor_faults, &stat->major_faults, &user, &system, &start) != 6)
+               ") %c %*s %*s %*s %*s %*s %" SCNu64 " %" SCNu64 " %*s %" SCNu64 " %*s %" SCNu64
+               " %" SCNu64 " %" SCNu64 " %" SCNu64 " %*s %*s %*s %*s %" SCNu64,
+               &stat->state, &flags, &stat->minor_faults, &stat->major_faults, &user, &system,
+               &children_user, &children_system, &start) != 9)
         return false;
+    stat->is_exiting = flags & TASK_FLAG_EXITING;
     uint64_t tick = NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
     stat->user_ns = user * tick;
     stat->system_ns = system * tick;
+    stat->children_user_ns = children_user * tick;
+    stat->children_system_ns = children_system * tick;
     stat->start_ns = start * tick;
     return true;
 }

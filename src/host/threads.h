@@ -14,8 +14,10 @@ bool threads_list(pid_t pid, int_list *tids);
 struct thread_stat {
     char state;
     uint64_t minor_faults, major_faults;
+    bool is_exiting;
     uint64_t user_ns, system_ns;
-    uint64_t start_ns; /* since boot */
+    uint64_t children_user_ns, children_system_ns; /* of those that were waited for */
+    uint64_t start_ns;                             /* since boot */
 };
 
 /* Of a thread, or with `whole_process` of all the threads of its process. False if it is gone. */

@@ -85,15 +85,22 @@ void encode_event(struct output *output, size_t index, const struct perf_event_a
     record_end(output, start);
 }
 
-void encode_trailer(struct output *output, const struct perf_event_attr *attr, uint64_t id)
+void encode_timed_trailer(struct output *output, const struct perf_event_attr *attr, uint64_t id,
+                          uint64_t time)
 {
     static const uint64_t fields[] = {PERF_SAMPLE_TID, PERF_SAMPLE_TIME,
                                       PERF_SAMPLE_ID,  PERF_SAMPLE_STREAM_ID,
                                       PERF_SAMPLE_CPU, PERF_SAMPLE_IDENTIFIER};
     for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
+        bool is_id = fields[i] & (PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER);
         if (attr->sample_type & fields[i])
-            output_u64(output, fields[i] & (PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER) ? id : 0);
+            output_u64(output, is_id ? id : fields[i] == PERF_SAMPLE_TIME ? time : 0);
     }
+}
+
+void encode_trailer(struct output *output, const struct perf_event_attr *attr, uint64_t id)
+{
+    encode_timed_trailer(output, attr, id, 0);
 }
 
 void encode_sample(struct output *output, const struct perf_event_attr *attr,

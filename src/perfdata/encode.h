@@ -30,6 +30,8 @@ void encode_event(struct output *output, size_t index, const struct perf_event_a
                   const char *name, const uint64_t *ids, size_t id_count);
 /* What ends a record of the kernel's kinds that we make up: no task, no time, and this event id. */
 void encode_trailer(struct output *output, const struct perf_event_attr *attr, uint64_t id);
+void encode_timed_trailer(struct output *output, const struct perf_event_attr *attr, uint64_t id,
+                          uint64_t time);
 
 struct made_up_sample {
     uint16_t misc;

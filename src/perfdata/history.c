@@ -15,8 +15,9 @@ static struct history_task *task_for(struct history *history, int32_t tid)
 void history_add(struct history *history, const struct event_table *events, struct record record)
 {
     struct side_record side;
-    bool is_jit_data = extension_of(record, false).kind == EXTENSION_JIT_DATA;
-    if (!is_jit_data &&
+    uint16_t kind = extension_of(record, false).kind;
+    bool is_lasting = kind == EXTENSION_JIT_DATA || kind == EXTENSION_WARNING;
+    if (!is_lasting &&
         (!record_is_from_kernel(record.type) || !side_record_decode(&side, events, record)))
         return;
     if (record.type == PERF_RECORD_FORK || record.type == PERF_RECORD_COMM ||
@@ -31,7 +32,7 @@ void history_add(struct history *history, const struct event_table *events, stru
         history->latest = MAX(history->latest, side.time);
     }
     history->records.fd = -1;
-    if (is_jit_data || record.type == PERF_RECORD_FORK || record.type == PERF_RECORD_COMM ||
+    if (is_lasting || record.type == PERF_RECORD_FORK || record.type == PERF_RECORD_COMM ||
         record.type == PERF_RECORD_MMAP || record.type == PERF_RECORD_MMAP2 ||
         record.type == PERF_RECORD_KSYMBOL || record.type == PERF_RECORD_CGROUP)
         output_bytes(&history->records, record.data, record.size);

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/parallel.h"
 #include "base/table.h"
+#include "capture/count/task_tracker.h"
 #include "capture/events/event_open.h"
 #include "capture/events/event_set.h"
 #include "host/threads.h"
@@ -58,6 +59,7 @@ struct run {
     struct counting *counting;
     struct target *target;
     struct event_set set;
+    struct task_tracker tracker;
     struct counter_reading *previous; /* for each descriptor */
     uint64_t start, last_read, end;
     uint64_t interval_end, intervals;
@@ -66,6 +68,7 @@ struct run {
 static void run_deinit(struct run *run)
 {
     free(run->previous);
+    task_tracker_deinit(&run->tracker);
     event_set_deinit(&run->set);
 }
 
@@ -102,6 +105,8 @@ static struct error *open_run(struct counting *counting, struct run *run)
     }
     TRY(event_set_open(&run->set, counting->specs, run->target,
                        &(struct event_set_options){.skip_unsupported = true}, counting->warnings));
+    task_tracker_open(&run->tracker, run->target, session_workload(counting->session),
+                      counting->warnings);
     run->previous = xcalloc(run->set.descriptors.count + 1, sizeof *run->previous);
     if (!counting->counts.places.count)
         add_places(&counting->counts, run->target);
@@ -240,7 +245,7 @@ static struct error *work(void *untyped, int wake_fd, uint64_t timeout_ns, UNUSE
     const struct counting_options *options = run->counting->options;
     uint64_t now = monotonic_ns(), step = options->interval_ns;
     if (now < run->interval_end) {
-        engine_sleep(wake_fd, MIN(timeout_ns, run->interval_end - now));
+        task_tracker_wait(&run->tracker, wake_fd, MIN(timeout_ns, run->interval_end - now));
         return NULL;
     }
     if (++run->intervals == options->interval_count) {
@@ -260,6 +265,7 @@ static struct error *finish(void *untyped)
     if (!run->start)
         start_clock(run);
     run->end = monotonic_ns();
+    task_tracker_finish(&run->tracker);
     return NULL;
 }
 

@@ -108,8 +108,7 @@ static void add_loss(struct save_job *job, const struct side_record *side)
     size_t start = record_begin(&job->made, PERF_RECORD_LOST, 0);
     output_u64(&job->made, first->ids.items[0]);
     output_u64(&job->made, side->lost.count);
-    encode_trailer(&job->made, &first->attr, first->ids.items[0]);
-    memcpy(job->made.data + job->made.size - first->trailer.time, &side->time, sizeof side->time);
+    encode_timed_trailer(&job->made, &first->attr, first->ids.items[0], side->time);
     record_end(&job->made, start);
 }
 

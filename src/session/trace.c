@@ -2,8 +2,10 @@
 
 #include <unistd.h>
 
+#include "base/escape.h"
 #include "base/parallel.h"
 #include "capture/syscalls/thread_probe.h"
+#include "capture/target/task_log.h"
 #include "host/threads.h"
 #include "session/capture.h"
 
@@ -53,6 +55,12 @@ static struct error *finish(void *untyped)
 {
     struct job *job = untyped;
     uint64_t end = monotonic_ns();
+    const struct workload *workload = session_workload(job->session);
+    size_t threads = job->kind->count_threads(job->tracer);
+    if (threads && workload->reaped && session_target(job->session)->is_workload) {
+        AUTO_FREE char *survivors = xasprintf("%zu thread%s", threads, plural(threads));
+        warn_of_survivors(job->request->warnings, workload, survivors);
+    }
     job->kind->finish(job->tracer);
     syscall_collector_end(job->collector, end);
     return NULL;

@@ -31,8 +31,8 @@ static const char *const fault_advice[CAUSE_COUNT] = {
                            "or raise kernel.perf_event_max_stack",
     [STACK_ABSENT_PAGE] =
         "the kernel's copy stopped at a page of the stack that was not in memory, "
-        "as under a large buffer that was never written; record a longer run with "
-        "-g, which brings such pages in, or use --call-graph fp",
+        "as under a large buffer that was never written; record as root with -g, which reads only "
+        "the frames, or use --call-graph fp",
 };
 
 static const struct {

@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "capture/sample/binaries.h"
+#include "capture/sample/gap_watch.h"
 #include "capture/sample/jit_follower.h"
 #include "capture/sample/sampler.h"
 #include "capture/sample/self_description.h"
@@ -29,9 +30,9 @@ struct recorder {
     struct output pending;
     struct recorder_totals totals;
     struct priority priority;
-    struct cpu_time cpu_time_at_start;
+    struct gap_watch gaps;
     uint64_t names_due;
-    bool user_only, has_snapshot, behind, saw_kernel;
+    bool has_snapshot, behind, saw_kernel;
 };
 
 static const struct sampler_kind *const sampler_kinds[] = {
@@ -70,7 +71,11 @@ struct error *recorder_open(const struct recorder_options *options, struct recor
                                   .events = made->kind->events(made->sampler),
                                   .plan = &made->plan,
                                   .command_line = options->command_line};
-    made->user_only = facts.events->user_only;
+    made->gaps = (struct gap_watch){.tasks = {.target = options->target,
+                                              .workload = options->workload,
+                                              .warnings = options->warnings},
+                                    .user_only = facts.events->user_only,
+                                    .is_saved = options->is_saved};
     made->priority = priority_for(made->plan.is_bursty);
     TRY(describe_capture(&facts, &made->description, &made->saved_description));
     recording_info_init(&made->info, false);
@@ -84,6 +89,7 @@ void recorder_destroy(struct recorder *recorder)
     if (recorder->sampler)
         recorder->kind->destroy(recorder->sampler);
     binaries_deinit(&recorder->binaries);
+    gap_watch_deinit(&recorder->gaps);
     jit_follower_deinit(&recorder->jit);
     recording_info_deinit(&recorder->info);
     output_deinit(&recorder->description);
@@ -130,6 +136,8 @@ static void take_sample(struct recorder *recorder, struct record record)
     if (LIKELY(event))
         binaries_note_sample(&recorder->binaries,
                              (int32_t)load_u32(record.data + event->sample.tid, false));
+    if (event && event == recorder->gaps.unsampled.event)
+        unsampled_note_sample(&recorder->gaps.unsampled, record);
     recorder->saw_kernel |=
         (record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
     if (event && event->flagged && sample_decode(&sample, event, record) && sample.user_stack.size)
@@ -152,6 +160,7 @@ static void take_side_record(struct recorder *recorder, struct record record)
         jit_follower_note(&recorder->jit, &side);
     if (record.type == PERF_RECORD_FORK)
         binaries_note_fork(&recorder->binaries, &side);
+    task_log_add(&recorder->gaps.tasks, &side);
     recorder->totals.lost += record.type == PERF_RECORD_LOST ? side.lost.count : 0;
     recorder->totals.was_full |= record.type == PERF_RECORD_LOST;
     recorder->totals.throttled += record.type == PERF_RECORD_THROTTLE;
@@ -199,7 +208,7 @@ static void take_snapshot(struct recorder *recorder)
 {
     const struct perf_event_attr *attr = &recorder->options.specs->items[0].attr;
     AUTO_OUTPUT struct output records = OUTPUT_MEMORY;
-    if (!recorder->user_only)
+    if (!recorder->gaps.user_only)
         snapshot_kernel(&records, attr);
     if (recorder->options.sampling.cgroups)
         snapshot_cgroups(&records, attr);
@@ -220,38 +229,14 @@ static void take_snapshot(struct recorder *recorder)
                      unreadable);
 }
 
-/* Of the processes that -p names. */
-static struct cpu_time attached_cpu_time(const struct target *target)
-{
-    struct cpu_time total = {0};
-    vector_for_each (pid, &target->options->pids) {
-        struct thread_stat stat;
-        if (thread_read_stat(*pid, true, &stat)) {
-            total.user += stat.user_ns;
-            total.system += stat.system_ns;
-        }
-    }
-    return total;
-}
-
-/* Lets a reader say how much of the run was in the kernel, where this user could not sample. */
-static void add_cpu_time(struct recorder *recorder)
-{
-    struct cpu_time time = attached_cpu_time(recorder->options.target);
-    time.user -= MIN(time.user, recorder->cpu_time_at_start.user);
-    time.system -= MIN(time.system, recorder->cpu_time_at_start.system);
-    if (recorder->options.target->is_workload)
-        time = recorder->options.workload->cpu_time;
-    encode_extension(&recorder->pending, EXTENSION_CPU_TIME, &time, sizeof time);
-}
-
 static struct error *begin(void *untyped)
 {
     struct recorder *recorder = untyped;
     const struct recorder_options *options = &recorder->options;
     /* Events come from now on, and the way to the first drain must not wait for a CPU either. */
     priority_raise(recorder->priority);
-    recorder->cpu_time_at_start = attached_cpu_time(options->target);
+    if (!recorder->plan.is_delayed)
+        gap_watch_begin(&recorder->gaps, &recorder->info.events);
     recorder->totals.started = clock_ns(recorder->plan.clock);
     return options->target->is_workload
                ? NULL
@@ -261,6 +246,7 @@ static struct error *begin(void *untyped)
 static struct error *end_delay(void *untyped)
 {
     struct recorder *recorder = untyped;
+    gap_watch_begin(&recorder->gaps, &recorder->info.events);
     return recorder->kind->enable(recorder->sampler, false);
 }
 
@@ -279,7 +265,9 @@ static struct error *work(void *untyped, int wake_fd, uint64_t timeout_ns, UNUSE
         recorder->kind->wait(recorder->sampler, wake_fd, MIN(timeout_ns, TICK));
     else
         start_draining(recorder);
+    uint64_t drained_until = clock_ns(recorder->plan.clock);
     drain(recorder);
+    gap_watch_tick(&recorder->gaps, drained_until, recorder->totals.lost, &recorder->pending);
     /* Names go into the same part of a recording as the samples that need them. */
     uint64_t now = monotonic_ns();
     if (now >= recorder->names_due) {
@@ -305,8 +293,7 @@ static struct error *finish(void *untyped)
     struct sampler_totals last = recorder->kind->sum_up(recorder->sampler, &recorder->pending);
     totals->lost = MAX(totals->lost, last.lost);
     totals->was_full |= last.was_full;
-    if (recorder->user_only)
-        add_cpu_time(recorder);
+    gap_watch_finish(&recorder->gaps, totals->ended, totals->lost, &recorder->pending);
     hand_over(recorder);
     /* A command may run on for long, and no probe must stay in it. */
     recorder->kind->destroy(TAKE(recorder->sampler));

@@ -15,6 +15,7 @@ struct recorder_options {
     event_spec_list *specs; /* may be empty; it is completed, and edited to say what was opened */
     struct sampling_options sampling;
     char **command_line; /* for the recording's header */
+    bool is_saved;
     struct warnings *warnings;
 };
 

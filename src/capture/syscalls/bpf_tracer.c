@@ -359,10 +359,16 @@ static void finish(struct syscall_tracer *tracer)
     tracer_bpf__detach(tracer->object);
 }
 
+static size_t count_threads(const struct syscall_tracer *tracer)
+{
+    return (size_t)tracer->object->bss->live_threads;
+}
+
 const struct syscall_tracer_kind bpf_tracer_kind = {
     .open = open_tracer,
     .start = start,
     .run = run,
+    .count_threads = count_threads,
     .collect = collect,
     .finish = finish,
     .destroy = destroy,

@@ -39,6 +39,8 @@ struct syscall_tracer_kind {
     /* Traces until `wake_fd` is readable, for about `timeout_ns` at most. True if it knows that
      * nothing is left to trace. */
     bool (*run)(struct syscall_tracer *tracer, int wake_fd, uint64_t timeout_ns);
+    /* How many threads it is tracing. */
+    size_t (*count_threads)(const struct syscall_tracer *tracer);
     /* Brings the sink's tallies and usage up to now. */
     void (*collect)(struct syscall_tracer *tracer);
     /* Hands on the rest, with the calls that are still unfinished, warns of any loss, and lets go

@@ -4,7 +4,8 @@
 #include "session/save.h"
 
 static struct error *open_events(struct capture_run *run, struct capture_options *options,
-                                 struct session_options session, struct invocation *invocation)
+                                 struct session_options session, bool is_saved,
+                                 struct invocation *invocation)
 {
     TRY(capture_settle(options, invocation));
     session.delay_ns = (uint64_t)options->sampling.delay_ms * NS_PER_MS;
@@ -13,6 +14,7 @@ static struct error *open_events(struct capture_run *run, struct capture_options
                         (struct recorder_options){.specs = &options->events.specs,
                                                   .sampling = options->sampling,
                                                   .command_line = invocation->command_line,
+                                                  .is_saved = is_saved,
                                                   .warnings = invocation->warnings});
 }
 
@@ -20,7 +22,7 @@ struct error *capture_run_open(struct capture_run *run, struct capture_options *
                                struct session_options session, const struct image_options *images,
                                struct invocation *invocation)
 {
-    TRY(open_events(run, options, session, invocation));
+    TRY(open_events(run, options, session, false, invocation));
     return capture_open_recording(&run->capture, *images, invocation->warnings);
 }
 
@@ -93,7 +95,7 @@ struct error *capture_to_file(struct capture_options *options, const struct save
     session.keeps_usr2 = where.switches;
     CLEANUP(capture_run_deinit) struct capture_run run = {0};
     CLEANUP(saver_deinit) struct saver saver = {0};
-    TRY(open_events(&run, options, session, invocation));
+    TRY(open_events(&run, options, session, true, invocation));
     TRY(saver_open(&saver, &where));
     TRY(capture_save(&run.capture, &saver, invocation->warnings));
     /* A command that we ended ourselves did not fail. */

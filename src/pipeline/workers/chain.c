@@ -1,7 +1,5 @@
 /* Puts a sample's call chain together from whatever it carries: the kernel's chain, a deferred
  * part, a copy of the user stack, or the CPU's branch records. */
-#include <sys/uio.h>
-
 #include "machine/mappings.h"
 #include "pipeline/scan/scanner.h"
 #include "pipeline/workers/resolver.h"
@@ -11,7 +9,6 @@
 #define USUAL_KERNEL_LIMIT 127
 #define MOST_CONTEXTS 4
 #define SMALLEST_PAGE 4096
-#define MOST_PAGES_COPIED 16
 
 struct code_search {
     struct stack_resolver *resolver;
@@ -69,26 +66,13 @@ static enum arch arch_of(const struct recording_info *info, const struct sample 
     return is_compat ? syscall_compat_arch(arch) : arch;
 }
 
-/* Reading a page that was never written maps the shared page of zeroes there. That costs the thread
- * no memory, and the kernel's later copies go past it. */
-static void bring_in_stack(pid_t tid, uint64_t from)
-{
-    char bytes[MOST_PAGES_COPIED];
-    struct iovec pages[MOST_PAGES_COPIED];
-    for (size_t i = 0; i < MOST_PAGES_COPIED; i++)
-        pages[i] = (struct iovec){(void *)(uintptr_t)(from + i * SMALLEST_PAGE), 1};
-    process_vm_readv(tid, &(struct iovec){bytes, sizeof bytes}, 1, pages, MOST_PAGES_COPIED, 0);
-}
-
-static enum stack_fault explain_short_copy(const struct worker *worker, const struct sample *sample,
+static enum stack_fault explain_short_copy(const struct sample *sample,
                                            const struct unwind_request *request)
 {
     uint64_t end = unwind_stack_pointer(request) + request->stack.size;
-    if (request->stack.size >= sample->layout->attr.sample_stack_user || end % SMALLEST_PAGE)
-        return STACK_SHORT_COPY;
-    if (worker->recording->is_live)
-        bring_in_stack(sample->tid, end);
-    return STACK_ABSENT_PAGE;
+    return request->stack.size >= sample->layout->attr.sample_stack_user || end % SMALLEST_PAGE
+               ? STACK_SHORT_COPY
+               : STACK_ABSENT_PAGE;
 }
 
 static enum stack_fault append_unwound(struct worker *worker, const struct sample *sample)
@@ -124,8 +108,7 @@ static enum stack_fault append_unwound(struct worker *worker, const struct sampl
         resolver->unwinder, &request, resolver->addresses.items + resolver->addresses.count,
         MOST_UNWOUND_FRAMES, &count);
     resolver->addresses.count += count;
-    return outcome == UNWIND_SHORT_STACK ? explain_short_copy(worker, sample, &request)
-                                         : faults[outcome];
+    return outcome == UNWIND_SHORT_STACK ? explain_short_copy(sample, &request) : faults[outcome];
 }
 
 static void append_words(struct stack_resolver *resolver, struct words words, bool swap)

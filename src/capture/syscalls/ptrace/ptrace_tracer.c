@@ -98,11 +98,17 @@ static struct error *start(struct syscall_tracer *tracer)
     return workload_release(workload);
 }
 
+static size_t count_threads(const struct syscall_tracer *tracer)
+{
+    return tracer->tracees.count;
+}
+
 const struct syscall_tracer_kind ptrace_tracer_kind = {
     .prepare = prepare,
     .open = open_tracer,
     .start = start,
     .run = run,
+    .count_threads = count_threads,
     .collect = collect,
     .finish = finish,
     .serve_dependents = serve_dependents,

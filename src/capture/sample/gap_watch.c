@@ -1,0 +1,79 @@
+#include "capture/sample/gap_watch.h"
+
+#include "capture/target/cpu_account.h"
+#include "perfdata/encode.h"
+
+/* /proc counts in hundredths of a second. */
+#define ACCOUNT_INTERVAL (500 * NS_PER_MS)
+
+/* The warnings that say what a recording lacks, and that its reader cannot work out. */
+static const char *const stored_codes[] = {"cpus", "left_running", "privileged", "unreadable_maps",
+                                           "jit-names"};
+
+void gap_watch_begin(struct gap_watch *watch, const struct event_table *events)
+{
+    watch->tasks.on_departure = unsampled_note_departure;
+    watch->tasks.context = &watch->unsampled;
+    if (!watch->tasks.target->system_wide && !watch->tasks.target->options->cpus.count)
+        unsampled_init(&watch->unsampled, events);
+    watch->at_start = watch->latest = target_cpu_time(watch->tasks.target, watch->tasks.workload);
+}
+
+static void store_warnings(struct gap_watch *watch, struct output *records)
+{
+    struct warnings *warnings = watch->tasks.warnings;
+    pthread_mutex_lock(&warnings->lock);
+    for (; watch->is_saved && watch->warnings_seen < warnings->list.count; watch->warnings_seen++) {
+        const struct warning *warning = &warnings->list.items[watch->warnings_seen];
+        for (size_t i = 0; i < ARRAY_SIZE(stored_codes); i++) {
+            if (!strcmp(warning->code, stored_codes[i]))
+                encode_warning(records, warning);
+        }
+    }
+    pthread_mutex_unlock(&warnings->lock);
+}
+
+/* A process that has gone takes its account with it. */
+static struct cpu_time read_account(struct gap_watch *watch)
+{
+    struct cpu_time now = target_cpu_time(watch->tasks.target, watch->tasks.workload);
+    watch->latest =
+        (struct cpu_time){MAX(watch->latest.user, now.user), MAX(watch->latest.system, now.system)};
+    return cpu_time_since(watch->latest, watch->at_start);
+}
+
+static void make_up(struct gap_watch *watch, struct cpu_time used, uint64_t time, uint64_t lost,
+                    struct output *records)
+{
+    const struct event_desc *event = watch->unsampled.event;
+    if (event)
+        unsampled_make_up(&watch->unsampled,
+                          used.user + (event->attr.exclude_kernel ? 0 : used.system), lost, time,
+                          records);
+}
+
+void gap_watch_tick(struct gap_watch *watch, uint64_t time, uint64_t lost, struct output *records)
+{
+    task_log_settle(&watch->tasks, time);
+    if (time >= watch->due && (watch->unsampled.most || watch->user_only)) {
+        make_up(watch, read_account(watch), time, lost, records);
+        watch->due = time + ACCOUNT_INTERVAL;
+    }
+    store_warnings(watch, records);
+}
+
+void gap_watch_finish(struct gap_watch *watch, uint64_t time, uint64_t lost, struct output *records)
+{
+    task_log_finish(&watch->tasks);
+    struct cpu_time used = read_account(watch);
+    make_up(watch, used, time, lost, records);
+    if (watch->user_only)
+        encode_extension(records, EXTENSION_CPU_TIME, &used, sizeof used);
+    store_warnings(watch, records);
+}
+
+void gap_watch_deinit(struct gap_watch *watch)
+{
+    task_log_deinit(&watch->tasks);
+    unsampled_deinit(&watch->unsampled);
+}
