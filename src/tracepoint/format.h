@@ -89,6 +89,8 @@ static inline uint64_t trace_field_integer(const struct trace_field *field, stru
 /* Where a field's contents are, following its place. A string ends before its terminator. Empty
  * if they lie outside `raw`. */
 struct bytes trace_field_bytes(const struct trace_field *field, struct bytes raw);
+/* The same, but a string keeps its terminator and what follows it. */
+struct bytes trace_field_extent(const struct trace_field *field, struct bytes raw);
 
 /* Names kernel addresses for %ps and %pS. `find` gives NULL when it has no name. */
 struct trace_symbolizer {

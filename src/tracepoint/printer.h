@@ -7,6 +7,3 @@
 struct trace_printer *trace_printer_create(const char *print_format,
                                            const struct trace_origin *origin);
 void trace_printer_destroy(struct trace_printer *printer);
-
-/* Like trace_field_bytes, but a string keeps its terminator and what follows it. */
-struct bytes trace_field_extent(const struct trace_field *field, struct bytes raw);

@@ -4,6 +4,7 @@
 #include "capture/sample/binaries.h"
 #include "capture/sample/gap_watch.h"
 #include "capture/sample/jit_follower.h"
+#include "capture/sample/payload.h"
 #include "capture/sample/sampler.h"
 #include "capture/sample/self_description.h"
 #include "capture/sample/snapshot.h"
@@ -24,6 +25,7 @@ struct recorder {
     void *sampler; /* NULL once it has finished */
     struct output description, saved_description;
     struct recording_info info;
+    struct payload_filter payload;
     struct binaries binaries;
     struct jit_follower jit;
     struct record_sink sink;
@@ -80,6 +82,9 @@ struct error *recorder_open(const struct recorder_options *options, struct recor
     TRY(describe_capture(&facts, &made->description, &made->saved_description));
     recording_info_init(&made->info, false);
     TRY(recording_info_add_records(&made->info, output_contents(&made->description)));
+    recording_info_bind_formats(&made->info);
+    if (!options->sampling.payload)
+        payload_filter_init(&made->payload, &made->info.events);
     *recorder = TAKE(made);
     return NULL;
 }
@@ -91,6 +96,7 @@ void recorder_destroy(struct recorder *recorder)
     binaries_deinit(&recorder->binaries);
     gap_watch_deinit(&recorder->gaps);
     jit_follower_deinit(&recorder->jit);
+    payload_filter_deinit(&recorder->payload);
     recording_info_deinit(&recorder->info);
     output_deinit(&recorder->description);
     output_deinit(&recorder->saved_description);
@@ -140,10 +146,13 @@ static void take_sample(struct recorder *recorder, struct record record)
         unsampled_note_sample(&recorder->gaps.unsampled, record);
     recorder->saw_kernel |=
         (record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+    size_t start = recorder->pending.size;
     if (event && event->flagged && sample_decode(&sample, event, record) && sample.user_stack.size)
         add_trimmed(recorder, &sample);
     else
         output_bytes(&recorder->pending, record.data, record.size);
+    if (event && payload_filter_applies(&recorder->payload, event))
+        payload_erase(&recorder->payload, event, (uint8_t *)recorder->pending.data + start);
 }
 
 static void take_side_record(struct recorder *recorder, struct record record)

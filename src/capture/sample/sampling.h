@@ -19,6 +19,7 @@ struct sampling_options {
     bool switch_events;
     bool cgroups; /* each sample's, and their paths */
     bool no_inherit;
+    bool payload; /* keep the program's data that tracepoints carry */
     bool wall;    /* one profile of the time on and off the CPU */
     bool off_cpu; /* an event for the time off it */
 };

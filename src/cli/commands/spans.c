@@ -89,6 +89,7 @@ static const struct option capture_options[] = {
      option_parse_call_graph},
     {OPTION_CALLBACK, 'm', "mmap-pages", "SIZE", AT(capture.sampling.ring_bytes),
      "Each CPU's buffer.", option_parse_ring_size},
+    {OPTION_FLAG, 0, "payload", NULL, AT(capture.sampling.payload), PAYLOAD_HELP},
     {0},
 };
 
@@ -258,8 +259,9 @@ static struct error *run(void *untyped, struct invocation *invocation)
     bool only_live = invocation->argc || target->all_cpus || target->user || target->cgroups;
     bool narrows = target->pids.count || target->tids.count || target->cpus.count;
     bool captures = !settings->input.paths.count && (only_live || narrows);
-    if (!captures && (only_live || settings->save || settings->capture.sampling.ring_bytes ||
-                      settings->capture.sampling.call_graph.mode))
+    if (!captures &&
+        (only_live || settings->save || settings->capture.sampling.ring_bytes ||
+         settings->capture.sampling.payload || settings->capture.sampling.call_graph.mode))
         return error_usage("this mixes reading a recording with capturing one; give -i, or else a "
                            "command, -p or -a");
     if (settings->save && !strcmp(settings->save, "-"))

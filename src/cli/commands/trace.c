@@ -22,6 +22,8 @@ static struct error *check(const struct trace_settings *settings,
         return error_usage("-i reads a recording; leave out the command, -u and -G");
     if (settings->input.paths.count && (settings->capture || settings->bpf == CHOICE_YES))
         return error_usage("-i reads a recording; leave out --capture and --bpf-summary");
+    if (settings->input.paths.count && settings->payload)
+        return error_usage("-i shows what was recorded; give --payload to 'stint trace record'");
     if (settings->bpf == CHOICE_YES ? settings->capture > CAPTURE_BPF
                                     : settings->bpf && settings->capture == CAPTURE_BPF)
         return error_usage("--capture and --bpf-summary disagree; give one of them");

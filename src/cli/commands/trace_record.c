@@ -16,6 +16,7 @@ static const struct option options[] = {
      "The same, and how: auto, fp or dwarf[,SIZE].", option_parse_call_graph},
     {OPTION_CALLBACK, 'm', "mmap-pages", "SIZE", AT(capture.sampling.ring_bytes),
      "The size of each CPU's buffer, in pages or as 64M.", option_parse_ring_size},
+    {OPTION_FLAG, 0, "payload", NULL, AT(capture.sampling.payload), PAYLOAD_HELP},
     {OPTION_FLAG, 0, "all-cgroups", NULL, AT(capture.sampling.cgroups),
      "Record each event's cgroup, for --summary-mode=cgroup."},
     {OPTION_FLAG, 'i', "no-inherit", NULL, AT(capture.target.no_inherit),

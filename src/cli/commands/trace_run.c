@@ -78,7 +78,8 @@ static struct error *run_live(struct job *job, struct trace_display *display)
         .target = settings->target,
         .sampling = {.call_graph = settings->call_graph,
                      .ring_bytes = settings->buffer_bytes,
-                     .cgroups = wants_cgroups(settings)},
+                     .cgroups = wants_cgroups(settings),
+                     .payload = settings->payload},
         .stacks = trace_wants_stacks(settings),
     };
     TRY(capture_settle(&capture, invocation));

@@ -57,6 +57,7 @@ const struct option sampling_option_rows[] = {
      option_parse_call_graph},
     {OPTION_CALLBACK, 'm', "mmap-pages", "SIZE", CAPTURE(sampling.ring_bytes),
      "Each CPU's buffer, in pages or as a size such as 8M.", option_parse_ring_size},
+    {OPTION_FLAG, 0, "payload", NULL, CAPTURE(sampling.payload), PAYLOAD_HELP},
     {0},
 };
 

@@ -6,6 +6,9 @@
 #include "cli/options/target_options.h"
 #include "perfdata/saver.h"
 
+#define PAYLOAD_HELP                                                                               \
+    "Keep the bytes that tracepoints such as sys_enter_write copy from the program."
+
 struct capture_options {
     struct target_options target;
     struct event_options events;

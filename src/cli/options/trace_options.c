@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/parse.h"
+#include "cli/options/record_options.h"
 
 #define EVENTS(field) offsetof(struct trace_events, field)
 #define AT(field) offsetof(struct trace_settings, field)
@@ -189,6 +190,7 @@ static const struct option general_rows[] = {
      "programs lose their privilege, and the command is killed if stint is."},
     {OPTION_CALLBACK, 'm', "mmap-pages", "PAGES", AT(buffer_bytes),
      "The size of each buffer, in pages or as 64M.", parse_pages},
+    {OPTION_FLAG, 0, "payload", NULL, AT(payload), PAYLOAD_HELP},
     {OPTION_CALLBACK, 'D', "delay", "MS", AT(collector.delay_ns),
      "Leave out what ends in the first MS milliseconds.", parse_milliseconds},
     {OPTION_FLAG, 0, "no-inherit", NULL, AT(target.no_inherit),
