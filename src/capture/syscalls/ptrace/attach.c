@@ -1,3 +1,5 @@
+/* A signal that a process ignores is sent all the same while its leader is traced, and may wake a
+ * thread that is not. So leaders are attached last and detached first. */
 #include "capture/syscalls/ptrace/attach.h"
 
 #include <errno.h>
@@ -79,24 +81,42 @@ struct error *ptrace_attach(struct syscall_tracer *tracer)
         AUTO_VECTOR target_thread_list threads = {0};
         target_list_threads(target, &threads);
         added = false;
-        vector_for_each (thread, &threads)
-            TRY(seize(tracer, thread->tid, &added));
+        for (size_t i = threads.count; i--;)
+            TRY(seize(tracer, threads.items[i].tid, &added));
         added &= !target->options->no_inherit;
     }
     return NULL;
 }
 
-void ptrace_detach(struct syscall_tracer *tracer)
+static bool any_is_leaving(const struct syscall_tracer *tracer)
 {
-    tracer->detaching = true;
+    vector_for_each (entry, &tracer->tracees) {
+        if (tracee_is_leaving(tracer, entry->pointer))
+            return true;
+    }
+    return false;
+}
+
+static void detach_some(struct syscall_tracer *tracer, enum detaching which)
+{
+    tracer->detaching = which;
     for (size_t i = tracer->tracees.count; i--;) {
         struct tracee *tracee = tracer->tracees.items[i].pointer;
         /* A leader that has exited before its threads never stops again. */
-        if (ptrace_request(PTRACE_INTERRUPT, tracee->thread.tid, 0) ||
-            thread_has_ended(tracee->thread.tid, false))
+        if (tracee_is_leaving(tracer, tracee) &&
+            (ptrace_request(PTRACE_INTERRUPT, tracee->thread.tid, 0) ||
+             thread_has_ended(tracee->thread.tid, false)))
             tracees_remove(tracer, tracee);
     }
     /* One that is in an unbreakable sleep is let go by the kernel when we exit. */
-    stops_serve_until_gone(tracer, DETACH_PATIENCE_NS);
+    for (uint64_t now, end = monotonic_ns() + DETACH_PATIENCE_NS;
+         any_is_leaving(tracer) && (now = monotonic_ns()) < end;)
+        stops_serve_briefly(tracer, now + NS_PER_MS);
+}
+
+void ptrace_detach(struct syscall_tracer *tracer)
+{
+    detach_some(tracer, DETACHING_LEADERS);
+    detach_some(tracer, DETACHING_ALL);
     tracer->setup.workload->is_ptraced = false;
 }

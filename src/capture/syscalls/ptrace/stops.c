@@ -22,7 +22,7 @@ static void resume(struct syscall_tracer *tracer, struct tracee *tracee, int sig
     bool stops_at_calls = needs_call_stops(tracer, tracee);
     if (!stops_at_calls)
         tracee->restart.began = 0;
-    if (!tracer->detaching)
+    if (!tracee_is_leaving(tracer, tracee))
         ptrace_request(stops_at_calls ? PTRACE_SYSCALL : PTRACE_CONT, tid, (uintptr_t)signal);
     else if (!ptrace_request(PTRACE_DETACH, tid, (uintptr_t)signal))
         tracees_remove(tracer, tracee);
@@ -75,7 +75,7 @@ static void on_entry(struct syscall_tracer *tracer, struct tracee *tracee, struc
                                   : privilege_at_stake(place.tid, place.arch, number, arguments);
     if (program) {
         let_go(tracer, tracee, program);
-    } else if (tracer->detaching) {
+    } else if (tracee_is_leaving(tracer, tracee)) {
         /* Detaching here would interrupt the call, with nobody left to restart it. */
         ptrace_request(PTRACE_INTERRUPT, place.tid, 0);
         ptrace_request(PTRACE_SYSCALL, place.tid, 0);
@@ -112,7 +112,7 @@ static void on_wake(struct syscall_tracer *tracer, struct tracee *tracee, int si
 static void on_job_stop(struct syscall_tracer *tracer, struct tracee *tracee)
 {
     restart_on_job_stop(&tracee->restart, tracee->thread.tid);
-    if (tracer->detaching)
+    if (tracee_is_leaving(tracer, tracee))
         resume(tracer, tracee, 0);
     else
         ptrace_request(PTRACE_LISTEN, tracee->thread.tid, 0);
