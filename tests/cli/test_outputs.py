@@ -84,6 +84,14 @@ def test_a_mounted_file_outlasts_a_run_that_cannot_start(tmp_path):
 
 
 @needs_root
+def test_an_export_does_not_overwrite_its_mounted_input(tmp_path):
+    make_recording()
+    (tmp_path / "out").touch()
+    refusal = with_mount("made.data", "out", "export svg -i made.data -o out", status=2).stderr
+    assert "its own input" in refusal
+
+
+@needs_root
 def test_a_mounted_folder_is_filled():
     make_recording()
     os.mkdir("host")

@@ -39,7 +39,7 @@ class Recorded:
         self.data, self.page = folder / "perf.data", folder / "page.html"
         self.env = {"HOME": str(folder)}
         stint("record", "-o", self.data, *words, env=self.env)
-        stint("export", "html", "-i", self.data, "-o", self.page, env=self.env)
+        stint("export", "html", "--arguments", "-i", self.data, "-o", self.page, env=self.env)
 
     def report(self, *words):
         return stint_json("report", "-i", self.data, "-g", "none", *words, env=self.env)["events"]

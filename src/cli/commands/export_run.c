@@ -1,6 +1,7 @@
 #include "cli/commands/export_run.h"
 
 #include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/destination.h"
@@ -104,10 +105,12 @@ static struct error *write_file(const struct export_format *format, struct expor
 
 static struct error *check_not_input(const char *output, const string_list *paths)
 {
-    AUTO_FREE char *target = output ? realpath(output, NULL) : NULL;
+    struct stat target, source;
+    if (!output || stat(output, &target) || !S_ISREG(target.st_mode))
+        return NULL;
     vector_for_each (path, paths) {
-        AUTO_FREE char *source = target ? realpath(*path, NULL) : NULL;
-        if (source && !strcmp(source, target))
+        if (!stat(*path, &source) && source.st_dev == target.st_dev &&
+            source.st_ino == target.st_ino)
             return error_usage("the export would replace its own input, %s; name another output",
                                *path);
     }
