@@ -28,6 +28,7 @@ library_sources += files(
   'spans/span_rule.c',
   'spans/spans.c',
   'syscalls/syscall_collector.c',
+  'syscalls/syscall_fold.c',
   'syscalls/syscall_lines.c',
   'syscalls/syscall_marks.c',
   'syscalls/syscall_plan.c',

@@ -101,6 +101,8 @@ struct syscall_sink {
     /* What the thread has used since the last time; also called just to rename it. */
     void (*usage)(void *context, const struct traced_thread *thread,
                   const struct thread_usage *usage);
+    /* The thread has exited, and nothing more of it follows. */
+    void (*end)(void *context, const struct traced_thread *thread);
     void (*line)(void *context, const struct traced_thread *thread,
                  const struct syscall_event *event);
     /* Narrows the lines or, if there are none, the tallies. */

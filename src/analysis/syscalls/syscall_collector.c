@@ -1,5 +1,9 @@
 #include "analysis/syscalls/syscall_collector.h"
 
+#include "analysis/syscalls/syscall_fold.h"
+
+#define FEWEST_TO_FOLD 256
+
 static void take_tally(void *context, const struct traced_thread *thread,
                        const struct syscall_tally *tally)
 {
@@ -12,6 +16,26 @@ static void take_usage(void *context, const struct traced_thread *thread,
 {
     struct syscall_summary *summary = &((struct syscall_collector *)context)->recent;
     syscall_summary_add_usage(summary, syscall_summary_thread(summary, thread), usage);
+}
+
+void syscall_collector_end_thread(struct syscall_collector *collector,
+                                  const struct traced_thread *thread)
+{
+    if (!collector->options.summary || syscall_mode_shows_thread(collector->options.mode, thread))
+        return;
+    u64_table_get(&collector->ended, thread->identity);
+    if (collector->ended.count < collector->fold_at + FEWEST_TO_FOLD)
+        return;
+    syscall_fold(&collector->recent, &collector->whole, collector->options.mode, &collector->ended);
+    collector->epoch++;
+    /* Folding copies all that stays, so it waits for as many more. */
+    collector->fold_at =
+        collector->ended.count + collector->recent.threads.count + collector->whole.threads.count;
+}
+
+static void take_end(void *context, const struct traced_thread *thread)
+{
+    syscall_collector_end_thread(context, thread);
 }
 
 static bool takes_lines_at(const struct syscall_collector *collector, uint64_t time)
@@ -44,9 +68,14 @@ void syscall_collector_init(struct syscall_collector *collector,
     *collector = (struct syscall_collector){
         .options = *options,
         .observer = observer,
-        .sink = {collector, options->summary ? take_tally : NULL,
-                 options->summary ? take_usage : NULL, observer->line ? take_line : NULL,
-                 options->filter, &collector->lost},
+        .sink = {.context = collector,
+                 .tally = options->summary ? take_tally : NULL,
+                 .usage = options->summary ? take_usage : NULL,
+                 .end = take_end,
+                 .line = observer->line ? take_line : NULL,
+                 .filter = options->filter,
+                 .lost = &collector->lost},
+        .epoch = 1,
         .recent.histograms = options->percentiles,
         .whole.histograms = options->percentiles,
         .next_cut = UINT64_MAX,
@@ -68,6 +97,7 @@ static void close_interval(struct syscall_collector *collector, uint64_t now)
                                (struct interval){collector->interval_start, now});
     }
     syscall_summary_deinit(&collector->recent);
+    collector->epoch++;
     collector->delaying = false;
     collector->interval_start = now;
 }
@@ -114,4 +144,5 @@ void syscall_collector_deinit(struct syscall_collector *collector)
 {
     syscall_summary_deinit(&collector->recent);
     syscall_summary_deinit(&collector->whole);
+    table_deinit(&collector->ended);
 }

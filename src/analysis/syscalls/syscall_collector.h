@@ -2,7 +2,7 @@
  * on to a view. One thread at a time. */
 #pragma once
 
-#include "analysis/syscalls/syscall_summary.h"
+#include "analysis/syscalls/syscall_report.h"
 
 enum syscall_capture {
     CAPTURE_AUTO,
@@ -39,6 +39,7 @@ struct syscall_collector_options {
     uint64_t interval_ns; /* 0 for none */
     uint64_t delay_ns;    /* what ends before this is left out */
     struct syscall_filter filter;
+    enum summary_mode mode; /* of the reports to come; what they do not show is not kept */
 };
 
 struct syscall_collector {
@@ -47,6 +48,9 @@ struct syscall_collector {
     struct syscall_sink sink;
     enum syscall_capture capture;
     struct syscall_summary recent, whole;
+    uint64_t epoch;  /* grows whenever indices into `recent` lose their meaning */
+    u64_table ended; /* identities of threads that wait to be folded */
+    size_t fold_at;
     uint64_t start, interval_start;
     uint64_t next_cut;      /* when syscall_collector_cut is due; UINT64_MAX for never */
     uint64_t last_identity; /* of the threads of all recordings */
@@ -64,6 +68,9 @@ void syscall_collector_begin(struct syscall_collector *collector, enum syscall_c
                              uint64_t now, const char *slow_because);
 /* Ends the delay or an interval, which empties `recent`. `now` is at or after `next_cut`. */
 void syscall_collector_cut(struct syscall_collector *collector, uint64_t now);
+/* Nothing more will be added for this thread. */
+void syscall_collector_end_thread(struct syscall_collector *collector,
+                                  const struct traced_thread *thread);
 void syscall_collector_event(struct syscall_collector *collector,
                              const struct traced_thread *thread, const struct traced_event *event);
 /* Whether a live trace should go on. */

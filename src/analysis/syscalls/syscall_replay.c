@@ -1,11 +1,14 @@
 /* The ordered half of a replay: it follows each thread, and counts what the engine pairs. */
 #include "analysis/syscalls/syscall_replay.h"
 
+#include "analysis/syscalls/syscall_fold.h"
 #include "analysis/syscalls/syscall_lines.h"
 #include "base/parallel.h"
 #include "pipeline/workers/pipeline.h"
 
 #define RECENT_CELLS 8
+/* A thread runs on for a moment after its exit record, so the latest dead are remembered. */
+#define KEPT_DEATHS 4096
 /* How long a live event may take to get here. */
 #define LIVE_LAG_NS (400 * NS_PER_MS)
 
@@ -14,12 +17,17 @@ struct recent_cell {
     uint32_t index;
 };
 
-/* A thread from its fork until its tid is used again. */
+struct death {
+    uint64_t tid, identity;
+};
+
+/* A thread from its fork until its tid is used again, or it is long dead. */
 struct life {
     struct traced_thread thread;
     struct thread_id named_as;
     uint32_t cgroup;
-    uint32_t place, place_epoch; /* its index in the collector's `recent`, if the epoch is right */
+    uint32_t place; /* its index in the collector's `recent`, if the epoch is right */
+    uint64_t place_epoch;
     struct recent_cell cells[RECENT_CELLS]; /* in the same, by the low bits of the number */
     uint64_t running_since;                 /* 0 while it is off its CPU */
     bool switched;                          /* so `running_since` is known */
@@ -38,7 +46,8 @@ struct replay {
     u64_table lives;        /* by tid */
     u64_table cgroup_paths; /* by id */
     struct life *latest_life;
-    uint32_t epoch; /* grows whenever `recent` is emptied */
+    struct death *deaths; /* a ring of the last KEPT_DEATHS */
+    size_t death_count;
     uint64_t now;
     bool begun, times_by_switches;
 };
@@ -92,9 +101,9 @@ static ALWAYS_INLINE struct life *life_of(struct replay *replay, const struct sy
 
 static ALWAYS_INLINE uint32_t place_of(struct replay *replay, struct life *life)
 {
-    if (UNLIKELY(life->place_epoch != replay->epoch)) {
+    if (UNLIKELY(life->place_epoch != replay->collector->epoch)) {
         life->place = syscall_summary_thread(&replay->collector->recent, &life->thread);
-        life->place_epoch = replay->epoch;
+        life->place_epoch = replay->collector->epoch;
         memset(life->cells, 0, sizeof life->cells);
     }
     return life->place;
@@ -243,6 +252,26 @@ static void end_life(struct replay *replay, struct life *life, bool killed)
     add_usage(replay, life, (struct thread_usage){0});
 }
 
+static void forget_life(struct replay *replay, uint64_t tid, struct life *life)
+{
+    syscall_collector_end_thread(replay->collector, &life->thread);
+    table_remove(&replay->lives, &tid);
+    free(life);
+    replay->latest_life = NULL;
+}
+
+/* Forgets the oldest of the dead in exchange. */
+static void remember_death(struct replay *replay, struct death death)
+{
+    struct death *slot = &replay->deaths[replay->death_count++ % KEPT_DEATHS];
+    struct life *oldest = find_life(replay, slot->tid);
+    if (oldest && oldest->thread.identity == slot->identity) {
+        end_life(replay, oldest, true);
+        forget_life(replay, slot->tid, oldest);
+    }
+    *slot = death;
+}
+
 static void bury(struct replay *replay, const struct syscall_mark *mark)
 {
     struct syscall_mark cancel = {.mark = {.key = mark->mark.key, .role = MARK_CANCEL}};
@@ -251,11 +280,11 @@ static void bury(struct replay *replay, const struct syscall_mark *mark)
     if (!life)
         return;
     end_life(replay, life, true);
-    if (mark->mark.role == ROLE_BIRTH) {
-        table_remove(&replay->lives, &mark->mark.key);
-        free(life);
-        replay->latest_life = NULL;
-    }
+    const struct syscall_collector_options *options = &replay->collector->options;
+    if (mark->mark.role == ROLE_BIRTH)
+        forget_life(replay, mark->mark.key, life);
+    else if (!options->summary || !syscall_mode_shows_thread(options->mode, &life->thread))
+        remember_death(replay, (struct death){mark->mark.key, life->thread.identity});
 }
 
 static void take_switch(struct replay *replay, const struct syscall_mark *mark)
@@ -346,7 +375,6 @@ static void advance(struct replay *replay, uint64_t now)
         for (size_t i = 0; replay->times_by_switches && i < replay->lives.count; i++)
             add_time_on_cpu(replay, replay->lives.items[i].pointer, cut);
         syscall_collector_cut(collector, cut);
-        replay->epoch++;
         if (now >= collector->next_cut)
             cut = now - (now - collector->next_cut) % collector->options.interval_ns;
     }
@@ -455,13 +483,14 @@ struct error *syscall_replay(struct recording *recording,
                              struct syscall_collector *collector, uint64_t *end)
 {
     bool lines = collector->sink.line;
+    AUTO_FREE struct death *deaths = xcalloc(KEPT_DEATHS, sizeof *deaths);
     struct replay replay = {
         .marker = {options, lines, lines ? sizeof(struct syscall_mark) : BARE_MARK_SIZE},
         .options = options,
         .collector = collector,
         .recording = recording,
         .lines = {options, recording->catalog, collector},
-        .epoch = 1,
+        .deaths = deaths,
         .begun = recording->is_live,
     };
     replay.marker.has_raw_calls = recording_info_event(&recording->info, "raw_syscalls:sys_enter");

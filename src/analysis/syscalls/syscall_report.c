@@ -27,7 +27,7 @@ static const char *keep(struct syscall_report *report, const char *text)
     return interner_string(&report->strings, interner_add_string(&report->strings, text));
 }
 
-static const char *group_name(enum summary_mode mode, const struct traced_thread *thread)
+const char *syscall_group_name(enum summary_mode mode, const struct traced_thread *thread)
 {
     const char *const names[] = {
         [SUMMARY_BY_THREAD] = thread->name,
@@ -49,7 +49,7 @@ static uint32_t place_thread(struct builder *builder, const struct traced_thread
 {
     struct syscall_report *report = builder->report;
     enum summary_mode mode = report->query.mode;
-    const char *name = keep(report, group_name(mode, thread));
+    const char *name = keep(report, syscall_group_name(mode, thread));
     struct pair key = {(uintptr_t)name};
     if (mode == SUMMARY_BY_THREAD)
         key = (struct pair){thread->identity};
@@ -76,7 +76,10 @@ static void add_thread(struct builder *builder, uint32_t index, const struct sum
 {
     struct syscall_group *group = group_at(builder->report, index);
     struct pair member = {index, thread->thread.identity};
-    group->threads += !table_get(&builder->members, &member)->position++;
+    if (thread->folded.in_group)
+        group->threads += index == NO_GROUP ? thread->folded.in_total : thread->folded.in_group;
+    else
+        group->threads += !table_get(&builder->members, &member)->position++;
     thread_usage_add(&group->usage, &thread->usage);
 }
 
@@ -96,26 +99,13 @@ static void add_cell(struct builder *builder, uint32_t index, const char *name,
     group->time += figures->durations.total;
 }
 
-/* A thread that is only known by name is left out. */
-static bool *find_active_threads(const struct syscall_summary *summary)
-{
-    bool *active = xcalloc(summary->threads.count + 1, sizeof *active);
-    for (size_t i = 0; i < summary->threads.count; i++) {
-        const struct thread_usage *usage = &summary->threads.items[i].usage;
-        active[i] = usage->runtime || usage->major_faults || usage->minor_faults;
-    }
-    vector_for_each (cell, &summary->cells)
-        active[cell->key.thread] = true;
-    return active;
-}
-
 void syscall_report_build(struct syscall_report *report, const struct syscall_summary *summary,
                           const struct syscall_query *query)
 {
     *report = (struct syscall_report){.query = *query, .total.name = "total"};
     struct builder builder = {.report = report};
     bool grouped = query->mode != SUMMARY_TOTAL;
-    AUTO_FREE bool *active = find_active_threads(summary);
+    AUTO_FREE bool *active = syscall_summary_active_threads(summary);
     AUTO_FREE uint32_t *places = xcalloc(summary->threads.count + 1, sizeof *places);
     for (size_t i = 0; i < summary->threads.count; i++) {
         const struct summary_thread *thread = &summary->threads.items[i];

@@ -52,6 +52,7 @@ struct syscall_report {
     struct interner strings;
 };
 
+const char *syscall_group_name(enum summary_mode mode, const struct traced_thread *thread);
 void syscall_report_build(struct syscall_report *report, const struct syscall_summary *summary,
                           const struct syscall_query *query);
 /* Sorts again. Ties break by name and id. */

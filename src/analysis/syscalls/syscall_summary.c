@@ -92,18 +92,45 @@ void syscall_summary_add_usage(struct syscall_summary *summary, uint32_t thread,
     thread_usage_add(&summary->threads.items[thread].usage, usage);
 }
 
-void syscall_summary_merge(struct syscall_summary *into, const struct syscall_summary *from)
+uint32_t syscall_summary_merge_thread(struct syscall_summary *into,
+                                      const struct summary_thread *thread)
 {
-    AUTO_FREE uint32_t *places = xcalloc(from->threads.count + 1, sizeof *places);
-    for (size_t i = 0; i < from->threads.count; i++) {
-        places[i] = syscall_summary_thread(into, &from->threads.items[i].thread);
-        syscall_summary_add_usage(into, places[i], &from->threads.items[i].usage);
-    }
+    uint32_t place = syscall_summary_thread(into, &thread->thread);
+    struct summary_thread *entry = &into->threads.items[place];
+    thread_usage_add(&entry->usage, &thread->usage);
+    entry->folded.in_group += thread->folded.in_group;
+    entry->folded.in_total += thread->folded.in_total;
+    return place;
+}
+
+void syscall_summary_merge_cells(struct syscall_summary *into, const struct syscall_summary *from,
+                                 const uint32_t *places)
+{
     vector_for_each (cell, &from->cells) {
         syscall_figures_merge(
             figures_of(into, places[cell->key.thread], cell->key.arch, cell->key.number),
             &cell->figures);
     }
+}
+
+void syscall_summary_merge(struct syscall_summary *into, const struct syscall_summary *from)
+{
+    AUTO_FREE uint32_t *places = xcalloc(from->threads.count + 1, sizeof *places);
+    for (size_t i = 0; i < from->threads.count; i++)
+        places[i] = syscall_summary_merge_thread(into, &from->threads.items[i]);
+    syscall_summary_merge_cells(into, from, places);
+}
+
+bool *syscall_summary_active_threads(const struct syscall_summary *summary)
+{
+    bool *active = xcalloc(summary->threads.count + 1, sizeof *active);
+    for (size_t i = 0; i < summary->threads.count; i++) {
+        const struct thread_usage *usage = &summary->threads.items[i].usage;
+        active[i] = usage->runtime || usage->major_faults || usage->minor_faults;
+    }
+    vector_for_each (cell, &summary->cells)
+        active[cell->key.thread] = true;
+    return active;
 }
 
 void syscall_summary_deinit(struct syscall_summary *summary)

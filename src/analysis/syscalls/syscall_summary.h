@@ -23,7 +23,8 @@ void syscall_figures_add_errno(struct syscall_figures *figures, struct errno_cou
 void syscall_figures_merge(struct syscall_figures *into, const struct syscall_figures *from);
 void syscall_figures_deinit(struct syscall_figures *figures);
 
-/* A thread, for as long as it was in one cgroup. */
+/* A thread, for as long as it was in one cgroup; or the ended threads of a group, see
+ * syscall_fold.h. */
 struct summary_thread {
     struct {
         uint64_t identity;
@@ -31,6 +32,9 @@ struct summary_thread {
     } key;
     struct traced_thread thread; /* its strings belong to the summary */
     struct thread_usage usage;
+    struct {
+        uint64_t in_group, in_total;
+    } folded; /* how many threads a group's entry stands for */
 };
 
 struct summary_cell {
@@ -58,6 +62,13 @@ void syscall_summary_add_usage(struct syscall_summary *summary, uint32_t thread,
                                const struct thread_usage *usage);
 /* `from` is the later of the two, so its names stand. */
 void syscall_summary_merge(struct syscall_summary *into, const struct syscall_summary *from);
+/* Its two steps. `places` has the index in `into` of each thread of `from`. */
+uint32_t syscall_summary_merge_thread(struct syscall_summary *into,
+                                      const struct summary_thread *thread);
+void syscall_summary_merge_cells(struct syscall_summary *into, const struct syscall_summary *from,
+                                 const uint32_t *places);
+/* For each thread, whether more than its name is known. The caller frees it. */
+bool *syscall_summary_active_threads(const struct syscall_summary *summary);
 /* Leaves it empty and usable, with `histograms` unchanged. */
 void syscall_summary_deinit(struct syscall_summary *summary);
 

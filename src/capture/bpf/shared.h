@@ -60,8 +60,14 @@ struct usage_counters {
     __u64 runtime, major_faults, minor_faults;
 };
 
+enum serial_state {
+    SERIAL_RUNS,
+    SERIAL_MOVED, /* its thread goes on in another cgroup */
+    SERIAL_ENDED,
+};
+
 struct thread_facts {
-    __u32 identity, pid, tid, ended;
+    __u32 identity, pid, tid, state;
     __u64 cgroup;
     struct usage_counters usage; /* since the serial began */
     char name[TRACER_NAME_SIZE], process_name[TRACER_NAME_SIZE];

@@ -132,13 +132,14 @@ static void add_count(__u32 when, const struct count_key *key, const union count
     }
 }
 
-static void describe(struct task_struct *task, const struct thread *thread, __u32 when, bool ended)
+static void describe(struct task_struct *task, const struct thread *thread, __u32 when,
+                     enum serial_state state)
 {
     if (!settings.counts || !(thread->counted || settings.usage))
         return;
     struct count_key key = {.serial = thread->serial, .outcome = OUTCOME_THREAD};
     union count_value value = {
-        .facts = {thread->identity, thread->pid, thread->tid, ended, thread->cgroup,
+        .facts = {thread->identity, thread->pid, thread->tid, state, thread->cgroup,
                   usage_so_far(task, thread)},
     };
     BPF_CORE_READ_INTO(&value.facts.name, task, comm);
@@ -180,7 +181,7 @@ static __always_inline void count(struct task_struct *task, struct thread *threa
     if (thread->described != when + 1) {
         thread->described = when + 1;
         thread->counted = true;
-        describe(task, thread, when, false);
+        describe(task, thread, when, SERIAL_RUNS);
     }
     union count_value first;
     __builtin_memset(&first, 0, sizeof first);
@@ -277,7 +278,7 @@ static __always_inline void follow_cgroup(struct task_struct *task, struct threa
     if (id == thread->cgroup)
         return;
     if (thread->cgroup) {
-        describe(task, thread, epoch, true);
+        describe(task, thread, epoch, SERIAL_MOVED);
         thread->serial = __sync_fetch_and_add(&last_serial, 1) + 1;
         thread->described = thread->counted = 0;
         thread->usage_at_start = read_usage(task);
@@ -387,7 +388,7 @@ static __always_inline void end_thread(struct task_struct *task, struct thread *
 {
     if (thread->phase == PHASE_ENTERED || thread->phase == PHASE_FOUND)
         end_call(task, thread, false, 0, bpf_ktime_get_ns());
-    describe(task, thread, epoch, true);
+    describe(task, thread, epoch, SERIAL_ENDED);
 }
 
 SEC("tp_btf/sys_enter")
@@ -573,7 +574,7 @@ int walk_tasks(struct bpf_iter__task *context)
     if (walk_purpose == WALK_ATTACH && !thread)
         attach_to(task);
     else if (walk_purpose == WALK_DESCRIBE && thread)
-        describe(task, thread, epoch, false);
+        describe(task, thread, epoch, SERIAL_RUNS);
     else if (walk_purpose == WALK_FINISH && thread)
         end_thread(task, thread);
     return 0;

@@ -119,7 +119,7 @@ static void take_facts(struct bpf_results *results, uint64_t serial,
                                facts->usage.minor_faults};
     struct thread_usage growth =
         thread_usage_advance(&table_get(&results->usage, &serial)->reported, &now);
-    if (facts->ended)
+    if (facts->state != SERIAL_RUNS)
         table_remove(&results->usage, &serial);
     results->sink->usage(results->sink->context, &thread, &growth);
 }
@@ -179,6 +179,12 @@ int bpf_results_take_counts(struct bpf_results *results, int map_fd)
             struct syscall_tally tally = tally_of(&keys.items[i], &values.items[i]);
             results->sink->tally(results->sink->context, &thread, &tally);
         }
+    }
+    vector_for_each (entry, &threads) {
+        const struct thread_facts *facts = entry->pointer;
+        struct traced_thread thread = thread_of(results, facts);
+        if (facts->state == SERIAL_ENDED)
+            results->sink->end(results->sink->context, &thread);
     }
     return failure == ENOENT ? 0 : failure;
 }

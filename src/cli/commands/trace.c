@@ -168,6 +168,7 @@ static struct error *run(void *context, struct invocation *invocation)
     struct job job = {.view = {settings->view, &destination.output, invocation->warnings}};
     struct syscall_observer observer = job.plain = syscall_view_observer(&job.view);
     observer.begin = begin;
+    settings->collector.mode = settings->view.query.mode;
     syscall_collector_init(&job.collector, &settings->collector, &observer);
     struct error *error = trace_run(settings, invocation, &job.collector,
                                     &(struct trace_display){.output = &destination.output});

@@ -17,5 +17,6 @@ void tracees_remove(struct syscall_tracer *tracer, struct tracee *tracee)
 {
     tracer->unclaimed -= tracee->unclaimed;
     table_remove(&tracer->tracees, &(uint64_t){(uint64_t)tracee->thread.tid});
+    tracer->setup.sink->end(tracer->setup.sink->context, &tracee->thread);
     tracee_destroy(tracee);
 }
