@@ -253,9 +253,12 @@ void machine_forget(struct machine *machine, uint64_t moment)
         struct task task = machine->tasks.items[i];
         if (!task.exited || task.exited >= moment)
             continue;
+        struct process *process = get_process(machine, task.pid);
+        /* A process is named after its first thread. */
+        if (task.key == process->key && process->tasks > 1)
+            continue;
         table_remove(&machine->tasks, &task.key);
         task_deinit(&task);
-        struct process *process = get_process(machine, task.pid);
         if (!--process->tasks) {
             uint64_t key = process->key;
             process_deinit(process);

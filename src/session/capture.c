@@ -19,8 +19,10 @@ struct error *capture_open_recording(struct capture *capture, struct image_optio
     recorder_lend_binaries(capture->recorder, &images);
     TRY(catalog_create(&images, warnings, &capture->catalog));
     capture->queue = record_queue_create(recorder_description(capture->recorder, false));
-    return recording_open_live(capture->catalog, record_queue_source(capture->queue),
-                               &capture->recording);
+    TRY(recording_open_live(capture->catalog, record_queue_source(capture->queue),
+                            &capture->recording));
+    capture->recording->ends_with_tasks = !session_target(capture->session)->system_wide;
+    return NULL;
 }
 
 static void *drain(void *untyped)

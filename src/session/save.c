@@ -164,6 +164,12 @@ static void prepare_off_cpu(struct save_job *job, const struct event_table *capt
                  is_attached ? recorder_totals(job->capture->recorder)->started : 0, &job->made);
 }
 
+static void rescue(void *context, struct catalog_copier *copier)
+{
+    struct save_job *job = context;
+    scheduler_rescue(&job->off_cpu.scheduler, copier);
+}
+
 static struct error *rewrite_records(struct save_job *job)
 {
     struct recording *recording = job->capture->recording;
@@ -175,7 +181,8 @@ static struct error *rewrite_records(struct save_job *job)
                                                                    .context = job,
                                                                    .sample = rewrite_sample,
                                                                    .side_record = copy_side_record,
-                                                                   .commit = commit},
+                                                                   .commit = commit,
+                                                                   .rescue = rescue},
                                                 1);
     while (!pipeline_is_done(pipeline)) {
         TRY(pipeline_step(pipeline));

@@ -69,7 +69,7 @@ static struct error *refresh(struct live_profile *live, struct pipeline *pipelin
     profile_reset(live->profile);
     table_clear(&live->profile->thread_names);
     pipeline_drop_workers(pipeline);
-    catalog_forget(live->profile->catalog, live->spans ? spans_rescue_open : NULL, live->spans);
+    catalog_forget(live->profile->catalog, live->spans ? spans_rescue : NULL, live->spans);
     if (!live->feed) {
         struct profile_view view = view_of_last(live);
         return live->print(live->context, &view, lost);

@@ -178,6 +178,71 @@ TEST(every_grouping_adds_up_and_is_sorted)
     syscall_collector_deinit(&collector);
 }
 
+/* Each thread lives for 300 steps, and changes its name and its cgroup on the way. */
+static void run_short_lives(struct syscall_collector *collector)
+{
+    static const char *const names[] = {"a", "b", "c"};
+    const struct syscall_sink *sink = &collector->sink;
+    syscall_collector_begin(collector, CAPTURE_FILE, 0, NULL);
+    for (uint64_t now = 300; now < 6000; now++) {
+        if (now >= collector->next_cut)
+            syscall_collector_cut(collector, now);
+        for (uint64_t age = 0; age <= 300; age += 100) {
+            uint64_t id = now - age + 1;
+            struct traced_thread thread = {.identity = id,
+                                           .pid = (pid_t)(id - id % 500),
+                                           .tid = (pid_t)id,
+                                           .name = names[(id + age / 200) % 3],
+                                           .process_name = names[id / 500 % 3],
+                                           .cgroup = names[id % 2 * age / 100 % 2]};
+            struct syscall_event event = {ARCH_X86_64, (int64_t)(id % 5), true, true, 0, now};
+            if (id % 7)
+                syscall_sink_deliver(sink, &thread, &event);
+            sink->usage(sink->context, &thread, &(struct thread_usage){.runtime = id % 7});
+            if (age == 300)
+                sink->end(sink->context, &thread);
+        }
+    }
+    syscall_collector_end(collector, 6000);
+}
+
+static void assert_same_group(const struct syscall_group *a, const struct syscall_group *b)
+{
+    assert_string_equal(a->name, b->name);
+    assert_int_equal(a->pid, b->pid);
+    assert_int_equal(a->threads, b->threads);
+    assert_int_equal(a->events, b->events);
+    assert_int_equal(a->time, b->time);
+    assert_int_equal(a->usage.runtime, b->usage.runtime);
+    assert_int_equal(a->rows.count, b->rows.count);
+}
+
+TEST(folding_dead_threads_changes_no_report)
+{
+    const struct syscall_observer observer = {0};
+    for (enum summary_mode mode = SUMMARY_TOTAL; mode <= SUMMARY_BY_HOST; mode++) {
+        struct syscall_collector collectors[2];
+        struct syscall_report reports[2];
+        for (int folds = 0; folds < 2; folds++) {
+            struct syscall_collector_options options = {
+                .summary = true, .interval_ns = 1700, .mode = folds ? mode : SUMMARY_BY_THREAD};
+            syscall_collector_init(&collectors[folds], &options, &observer);
+            run_short_lives(&collectors[folds]);
+            syscall_report_build(&reports[folds], &collectors[folds].whole,
+                                 &(struct syscall_query){mode});
+        }
+        assert_true(collectors[1].whole.threads.count < collectors[0].whole.threads.count / 2);
+        assert_same_group(&reports[0].total, &reports[1].total);
+        assert_int_equal(reports[0].groups.count, reports[1].groups.count);
+        for (size_t i = 0; i < reports[0].groups.count; i++)
+            assert_same_group(&reports[0].groups.items[i], &reports[1].groups.items[i]);
+        for (int folds = 0; folds < 2; folds++) {
+            syscall_report_deinit(&reports[folds]);
+            syscall_collector_deinit(&collectors[folds]);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -186,6 +251,7 @@ int main(void)
         cmocka_unit_test(a_short_socket_address_shows_only_its_family),
         cmocka_unit_test(selection),
         cmocka_unit_test(every_grouping_adds_up_and_is_sorted),
+        cmocka_unit_test(folding_dead_threads_changes_no_report),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -226,6 +226,16 @@ const struct mark *pairing_find(const struct pairing *pairing, uint16_t rule, ui
     return open && open->top ? &slot_at(pairing, open->top)->mark : NULL;
 }
 
+void pairing_give_up_if(struct pairing *pairing,
+                        bool (*is_hopeless)(void *context, const struct mark *mark), void *context)
+{
+    vector_for_each (open, &pairing->keys) {
+        if (open->top && is_hopeless(context, &slot_at(pairing, open->top)->mark))
+            give_up_key(pairing, open, UNMATCHED_STILL_OPEN);
+    }
+    drop_idle_keys(pairing);
+}
+
 void pairing_for_each_open(struct pairing *pairing, void (*visit)(void *context, struct mark *mark),
                            void *context)
 {

@@ -27,6 +27,7 @@ void spans_deinit(struct spans *spans)
     table_deinit(&spans->kind_sets);
     table_deinit(&spans->spliced);
     vector_deinit(&spans->slowest);
+    vector_deinit(&spans->row_threads);
 }
 
 static ALWAYS_INLINE uint64_t key_value(struct key_part part, const struct sample *sample)
@@ -131,10 +132,42 @@ static uint32_t with_lock_kind(struct spans *spans, uint32_t fields, unsigned ki
     return (uint32_t)(known->value - 1);
 }
 
+/* One thread stands for all that the rows do not tell apart. Warnings name its process, so each
+ * name of a process gets a pid of its own, below those that exist. */
+static struct thread_id stand_in_for(struct spans *spans, struct thread_id id)
+{
+    struct catalog *catalog = spans->profile->catalog;
+    struct thread thread = *catalog_thread(catalog, id);
+    if (spans->tasks == SPANS_BY_PROCESS) {
+        thread.tid = thread.pid;
+        return catalog_add_thread(catalog, &thread);
+    }
+    const char *process =
+        machine_task(spans->recording->machine, thread.pid, thread.pid, UINT64_MAX - 1).comm;
+    struct name_id name = process ? catalog_add_name(catalog, process) : thread.comm;
+    thread.pid = thread.tid = -2 - (int32_t)name.index;
+    struct thread_id stand_in = catalog_add_thread(catalog, &thread);
+    profile_name_task(spans->profile, stand_in, thread.pid, name);
+    return stand_in;
+}
+
+static ALWAYS_INLINE struct thread_id row_thread(struct spans *spans, struct thread_id id)
+{
+    if (spans->tasks == SPANS_BY_THREAD)
+        return id;
+    if (UNLIKELY(id.index >= spans->row_threads.count))
+        vector_extend(&spans->row_threads, (size_t)id.index + 1);
+    uint32_t *known = &spans->row_threads.items[id.index];
+    if (UNLIKELY(!*known))
+        *known = 1 + stand_in_for(spans, id).index;
+    return (struct thread_id){*known - 1};
+}
+
 static ALWAYS_INLINE void add_to_profile(struct spans *spans, struct profile_key key,
                                          uint64_t duration, bool failed)
 {
     key.cpu = spans->profile->by_cpu ? key.cpu : NO_CPU;
+    key.thread = row_thread(spans, key.thread);
     struct profile_row *row = table_get(&spans->profile->rows, &key);
     if (UNLIKELY(!row->durations)) {
         row->durations = NEW(struct statistics);
@@ -375,6 +408,7 @@ struct consumer spans_consumer(struct spans *spans)
                              .commit = commit,
                              .window_done = note_threads,
                              .release = release,
+                             .rescue = spans_rescue,
                              .window_begins = find_empty_fields,
                              .finish = finish};
 }
@@ -423,17 +457,54 @@ struct error *spans_begin_recording(struct spans *spans, struct recording *recor
     return NULL;
 }
 
-static void rescue_begin(void *copier, struct mark *mark)
+static void rescue_begin(void *context, struct mark *mark)
 {
+    struct catalog_copier *copier = context;
     struct span_mark *begin = (struct span_mark *)mark;
     begin->thread = catalog_copy_thread(copier, begin->thread);
-    begin->stack = catalog_copy_stack(copier, begin->stack);
+    /* One that a switch record made has no stack, and there may be none at all. */
+    if (copier->from->stacks.count)
+        begin->stack = catalog_copy_stack(copier, begin->stack);
 }
 
-void spans_rescue_open(void *untyped, struct catalog_copier *copier)
+struct rescue {
+    const struct machine *machine;
+    const struct catalog *from;
+};
+
+/* As the call to exit_group of a process that is long gone. */
+static bool belongs_to_dead_task(void *context, const struct mark *mark)
 {
-    struct spans *spans = untyped;
+    const struct rescue *rescue = context;
+    const struct thread *thread =
+        catalog_thread(rescue->from, ((const struct span_mark *)mark)->thread);
+    return mark->incarnation &&
+           !machine_task(rescue->machine, thread->pid, thread->tid, UINT64_MAX - 1).incarnation;
+}
+
+static void rescue_key(struct catalog_copier *copier, struct profile_key *key)
+{
+    key->thread = catalog_copy_thread(copier, key->thread);
+    key->stack = catalog_copy_stack(copier, key->stack);
+}
+
+void spans_rescue(void *context, struct catalog_copier *copier)
+{
+    struct spans *spans = context;
+    pairing_give_up_if(&spans->pairing, belongs_to_dead_task,
+                       &(struct rescue){spans->recording->machine, copier->from});
     pairing_for_each_open(&spans->pairing, rescue_begin, copier);
+    profile_rows rows = {0};
+    vector_for_each (row, &spans->profile->rows) {
+        rescue_key(copier, &row->key);
+        *table_get(&rows, &row->key) = *row;
+    }
+    table_deinit(&spans->profile->rows);
+    spans->profile->rows = rows;
+    vector_for_each (span, &spans->slowest)
+        rescue_key(copier, &span->key);
+    vector_deinit(&spans->row_threads);
+    table_clear(&spans->spliced);
     run_queue_rescue(&spans->run_queue, copier);
 }
 

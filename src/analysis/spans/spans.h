@@ -16,8 +16,16 @@ struct span {
     bool failed;
 };
 
+/* What the rows tell apart, beside commands. */
+enum span_tasks {
+    SPANS_BY_THREAD,
+    SPANS_BY_PROCESS,
+    SPANS_BY_COMMAND,
+};
+
 struct spans {
     /* Set these after spans_init. */
+    enum span_tasks tasks;
     uint64_t least_duration; /* shorter spans are left out */
     size_t slowest_wanted;
     /* Called for each span, in the order of their ends, from the pipeline's commit. May be NULL. */
@@ -37,6 +45,7 @@ struct spans {
     struct span_plan plan;
     struct pairing pairing;
     struct run_queue run_queue;
+    VECTOR(uint32_t) row_threads; /* by a thread's id: that of its rows, plus 1 */
     u64_table noted_threads, kind_sets, spliced;
     uint32_t no_fields; /* the set in which every field is empty */
     uint64_t unseen_wakeups;
@@ -54,9 +63,8 @@ MUST_CHECK struct error *spans_begin_recording(struct spans *spans, struct recor
 /* An ordered consumer for that recording. At its end it counts what is still open, and warns of
  * what was not matched because of losses or limits. */
 struct consumer spans_consumer(struct spans *spans);
-struct catalog_copier;
-/* For catalog_forget: keeps the threads and stacks of the begins that are open. */
-void spans_rescue_open(void *spans, struct catalog_copier *copier);
+/* For catalog_forget: keeps the threads and stacks of rows, and of begins that may still end. */
+void spans_rescue(void *context, struct catalog_copier *copier);
 /* Whether the event takes part in any span. */
 bool spans_use_event(const struct spans *spans, const struct event_desc *event);
 /* Says how many begins and ends had no partner, if any. */

@@ -4,11 +4,12 @@
 #include "analysis/syscalls/syscall_fold.h"
 #include "analysis/syscalls/syscall_lines.h"
 #include "base/parallel.h"
+#include "pipeline/stacks/catalog_copy.h"
 #include "pipeline/workers/pipeline.h"
 
 #define RECENT_CELLS 8
 /* A thread runs on for a moment after its exit record, so the latest dead are remembered. */
-#define KEPT_DEATHS 4096
+#define KEPT_DEATHS 1024
 /* How long a live event may take to get here. */
 #define LIVE_LAG_NS (400 * NS_PER_MS)
 
@@ -450,6 +451,34 @@ static bool threads_are_independent(const struct replay *replay)
            !options->delay_ns && !options->filter.shortest;
 }
 
+static void rescue_bare_mark(void *copier, struct mark *mark)
+{
+    struct syscall_mark *call = (struct syscall_mark *)mark;
+    call->thread = catalog_copy_thread(copier, call->thread);
+}
+
+static void rescue_whole_mark(void *copier, struct mark *mark)
+{
+    struct syscall_mark *call = (struct syscall_mark *)mark;
+    rescue_bare_mark(copier, mark);
+    if (call->has_stack)
+        call->stack = catalog_copy_stack(copier, call->stack);
+}
+
+static void rescue(void *context, struct catalog_copier *copier)
+{
+    struct replay *replay = context;
+    pairing_for_each_open(&replay->pairing,
+                          replay->marker.lines ? rescue_whole_mark : rescue_bare_mark, copier);
+    vector_for_each (entry, &replay->lives) {
+        struct life *life = entry->pointer;
+        life->named_as = catalog_copy_thread(copier, life->named_as);
+        for (size_t i = 0; life->interrupted && i < 2; i++)
+            rescue_whole_mark(copier, &life->interrupted[i].mark);
+    }
+    syscall_lines_deinit(&replay->lines);
+}
+
 static struct error *read_all(struct replay *replay)
 {
     struct recording *recording = replay->recording;
@@ -464,6 +493,7 @@ static struct error *read_all(struct replay *replay)
         .commit = commit,
         .window_done = syscall_marks_window_done,
         .release = syscall_marks_release,
+        .rescue = rescue,
     };
     CLEANUP(pipeline_destroyp) struct pipeline *pipeline = pipeline_create(recording, &consumer, 1);
     while (!pipeline_is_done(pipeline)) {

@@ -105,6 +105,14 @@ static const struct option own_filter_options[] = {
     {0},
 };
 
+static enum span_tasks tasks_shown(const struct job *job)
+{
+    const struct sort_keys *keys = &job->query.keys;
+    if (job->settings->view == VIEW_TERMINAL || sort_keys_have(keys, "tid"))
+        return SPANS_BY_THREAD;
+    return sort_keys_have(keys, "pid") ? SPANS_BY_PROCESS : SPANS_BY_COMMAND;
+}
+
 static struct error *plan(void *context, struct recording *recording)
 {
     struct job *job = context;
@@ -113,7 +121,9 @@ static struct error *plan(void *context, struct recording *recording)
     const char *keys = report->sort                       ? report->sort
                        : job->loader.spans.plan.has_locks ? "name," FIELD_LOCK_KIND
                                                           : "name";
-    return sort_keys_parse(&job->query.keys, keys, &job->loader.profile, &recording->info.events);
+    TRY(sort_keys_parse(&job->query.keys, keys, &job->loader.profile, &recording->info.events));
+    job->loader.spans.tasks = tasks_shown(job);
+    return NULL;
 }
 
 static void job_init(struct job *job, struct catalog *catalog)

@@ -11,6 +11,8 @@
 #define IDENTIFYING_SIZE 65536
 /* A task takes samples for a short while after its exit record. */
 #define EXIT_GRACE (5 * NS_PER_SECOND)
+/* Where it cannot, other tasks' events may still name it. */
+#define SHORT_EXIT_GRACE (200 * NS_PER_MS)
 
 static const struct build_id *find_build_id(void *context, const char *path)
 {
@@ -159,8 +161,9 @@ struct error *recording_advance(struct recording *recording)
 {
     struct scanner *scanner = recording->scanner;
     spool_release(&scanner->spool, scanner->until);
-    if (recording->is_live && scanner->until > EXIT_GRACE)
-        machine_forget(recording->machine, scanner->until - EXIT_GRACE);
+    uint64_t grace = recording->ends_with_tasks ? SHORT_EXIT_GRACE : EXIT_GRACE;
+    if (recording->is_live && scanner->until > grace)
+        machine_forget(recording->machine, scanner->until - grace);
     struct error *error = scanner_advance(recording);
     if (error)
         return error_wrap(error, "%s", recording->name);

@@ -27,7 +27,8 @@ struct recording {
      * being streamed, as pipes and imported text are too. */
     bool is_live;
     bool finished;
-    bool has_losses; /* recording_is_losing can be true in the present window */
+    bool has_losses;      /* recording_is_losing can be true in the present window */
+    bool ends_with_tasks; /* each event is one task's, so none follows that task's exit record */
     struct relay relay;
     struct scanner *scanner; /* the rest, for pipeline/ alone */
 };

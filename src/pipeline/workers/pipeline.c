@@ -5,6 +5,7 @@
 
 #include "base/parallel.h"
 #include "pipeline/scan/scanner.h"
+#include "pipeline/stacks/catalog_copy.h"
 #include "pipeline/workers/batch.h"
 #include "pipeline/workers/deliver.h"
 #include "pipeline/workers/resolver.h"
@@ -12,6 +13,7 @@
 /* A turn usually comes within microseconds, and waking a sleeping thread takes far longer. */
 #define SPINS_BEFORE_SLEEP 20000
 #define LOADER_POLL_MICROSECONDS 500
+#define FEWEST_THREADS_TO_FORGET 4096
 
 /* What belongs to one thread. */
 struct seat {
@@ -27,6 +29,7 @@ struct pipeline {
     interval_list time_ranges[MOST_CONSUMERS];
     struct seat *seats[MOST_THREADS];
     uint64_t rejected; /* by workers that are gone */
+    size_t rescued;    /* threads and stacks, at the last time */
 
     pthread_mutex_t batcher_lock, turn_lock;
     pthread_cond_t turn_changed;
@@ -190,8 +193,32 @@ static void warn_of_rejects(const struct pipeline *pipeline)
                                 : "samples are malformed or have impossible values, and are");
 }
 
+static void rescue_all(void *context, struct catalog_copier *copier)
+{
+    const struct pipeline *pipeline = context;
+    vector_for_each (consumer, &pipeline->consumers)
+        consumer->rescue(consumer->context, copier);
+}
+
+/* A rescue copies all that stays, so it waits for as many new threads. */
+static void forget_threads(struct pipeline *pipeline)
+{
+    struct catalog *catalog = pipeline->recording->catalog;
+    if (!pipeline->recording->is_live ||
+        catalog->threads.count < 2 * pipeline->rescued + FEWEST_THREADS_TO_FORGET)
+        return;
+    vector_for_each (consumer, &pipeline->consumers) {
+        if (!consumer->rescue)
+            return;
+    }
+    pipeline_drop_workers(pipeline);
+    catalog_forget(catalog, rescue_all, pipeline);
+    pipeline->rescued = catalog->threads.count + catalog->stacks.count;
+}
+
 static struct error *begin_window(struct pipeline *pipeline)
 {
+    forget_threads(pipeline);
     TRY(recording_advance(pipeline->recording));
     for (size_t i = 0; i < pipeline->consumers.count; i++) {
         const struct consumer *consumer = &pipeline->consumers.items[i];

@@ -13,6 +13,8 @@
 #include "pipeline/workers/filter.h"
 #include "pipeline/workers/worker.h"
 
+struct catalog_copier;
+
 struct consumer {
     bool ordered;
     /* Of an ordered consumer: two samples of different threads may swap places within a batch. That
@@ -35,6 +37,10 @@ struct consumer {
      * after the last, unless there was an error. `ranges` are the filter's times. */
     void (*window_begins)(void *context, const struct recording *recording);
     void (*finish)(void *context, const struct recording *recording, const interval_list *ranges);
+    /* If each consumer has this, a live capture's catalog forgets its dead threads now and then.
+     * Between two windows, with no worker left, it must copy each thread, location and stack that
+     * it holds. */
+    void (*rescue)(void *context, struct catalog_copier *copier);
 };
 
 #define MOST_CONSUMERS 8
