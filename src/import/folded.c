@@ -7,6 +7,7 @@
 #include "perfdata/encode.h"
 
 #define EVENT_NAME "samples"
+#define DIGITS "0123456789"
 /* What one record holds. */
 #define MOST_FRAMES 8000
 #define LARGEST_COUNT (UINT64_C(1) << 52)
@@ -22,21 +23,35 @@ struct folded {
     struct line_reader lines;
     struct interner names;
     bool is_described;
+    uint64_t stacks, stacks_with_two_counts;
     uint64_t chain[1 + MOST_FRAMES];
 };
+
+static bool is_blank(char c)
+{
+    return c == ' ' || c == '\t';
+}
+
+/* The number that ends a line after a blank, whole or not; or NULL. */
+static char *last_number(char *line)
+{
+    char *text = line + strlen(line);
+    while (text > line && !is_blank(text[-1]))
+        text--;
+    return text > line && strspn(text, DIGITS) && !text[strspn(text, DIGITS ".")] ? text : NULL;
+}
 
 /* Cuts the count off the line. It may have a fraction of zero, as some tools print. */
 static bool split_count(char *line, uint64_t *count)
 {
-    char *text = line + strlen(line);
-    while (text > line && text[-1] != ' ' && text[-1] != '\t')
-        text--;
-    size_t digits = strspn(text, "0123456789");
-    const char *fraction = text + digits + (text[digits] == '.');
-    if (text == line || !digits || fraction[strspn(fraction, "0")])
+    char *text = last_number(line), *fraction;
+    if (!text)
         return false;
-    *count = strtoull(text, NULL, 10);
-    while (text > line && (text[-1] == ' ' || text[-1] == '\t'))
+    *count = strtoull(text, &fraction, 10);
+    fraction += *fraction == '.';
+    if (fraction[strspn(fraction, "0")])
+        return false;
+    while (text > line && is_blank(text[-1]))
         text--;
     *text = '\0';
     return true;
@@ -44,7 +59,7 @@ static bool split_count(char *line, uint64_t *count)
 
 static bool is_stack(char *line, bool is_cut)
 {
-    return is_cut ? strchr(line, ';') != NULL : split_count(line, &(uint64_t){0});
+    return (is_cut ? strchr(line, ';') : last_number(line)) != NULL;
 }
 
 static bool recognise(struct bytes head)
@@ -87,6 +102,8 @@ static const char *convert_line(struct folded *folded, char *line, struct output
         return *line == '#' ? NULL : "it does not end in a blank and a whole number";
     if (count >= LARGEST_COUNT)
         return "its count is above the limit of 2^52";
+    folded->stacks++;
+    folded->stacks_with_two_counts += last_number(line) != NULL;
     size_t depth = 0;
     const char *end = line + strlen(line);
     for (; end && depth < MOST_FRAMES; depth++) {
@@ -111,6 +128,16 @@ static const char *convert_line(struct folded *folded, char *line, struct output
     return NULL;
 }
 
+/* A name may end in a number, but hardly every one does. */
+static void warn_of_two_counts(const struct folded *folded)
+{
+    if (folded->stacks > 1 && folded->stacks_with_two_counts == folded->stacks)
+        warnings_add(folded->lines.warnings, "two_counts",
+                     "%s: every line ends in two numbers, as after difffolded.pl, and the first is "
+                     "read as part of a name; give the two profiles to 'stint diff' instead",
+                     folded->lines.name);
+}
+
 static void convert(void *context, struct output *records)
 {
     struct folded *folded = context;
@@ -123,6 +150,8 @@ static void convert(void *context, struct output *records)
         if (problem)
             line_reader_refuse(&folded->lines, problem);
     }
+    if (!records->size)
+        warn_of_two_counts(folded);
 }
 
 static void destroy(void *context)

@@ -41,6 +41,12 @@ static char *trim(char *line, size_t length)
     return line + strspn(line, BLANKS);
 }
 
+/* A carriage return ends the lines only of a text that starts without any line feed. */
+static char newline_of(const char *text, size_t size)
+{
+    return !memchr(text, '\n', size) && memchr(text, '\r', size) ? '\r' : '\n';
+}
+
 static void read_more(struct line_reader *reader)
 {
     struct output *buffer = &reader->buffer;
@@ -56,7 +62,7 @@ static void read_more(struct line_reader *reader)
     buffer->size += (size_t)MAX(size, 0);
     reader->ended = size <= 0;
     if (reader->ended && buffer->size)
-        output_char(buffer, '\n');
+        output_char(buffer, reader->newline);
 }
 
 /* The end of the line at `at`, or NULL after the last. The start of one that is too long is
@@ -66,7 +72,9 @@ static char *find_line_end(struct line_reader *reader, bool *too_long)
     struct output *buffer = &reader->buffer;
     for (;; read_more(reader)) {
         size_t left = buffer->size - reader->at;
-        char *end = left ? memchr(buffer->data + reader->at, '\n', left) : NULL;
+        if (left && !reader->newline)
+            reader->newline = newline_of(buffer->data, left);
+        char *end = left ? memchr(buffer->data + reader->at, reader->newline, left) : NULL;
         if (end || reader->ended)
             return end;
         if (left > LONGEST_LINE) {
@@ -110,10 +118,11 @@ bool head_is_made_of(struct bytes head, bool (*accepts)(char *line, bool is_cut)
     if (!head.size || memchr(head.data, '\0', head.size))
         return false;
     AUTO_FREE char *text = xstrndup((const char *)head.data, head.size);
+    const char newline[] = {newline_of(text, head.size), '\0'};
     char *rest = text;
     size_t tried = 0, accepted = 0;
     while (rest && tried < LINES_TO_RECOGNISE) {
-        char *line = strsep(&rest, "\n");
+        char *line = strsep(&rest, newline);
         line = trim(line, strlen(line));
         if (!*line || *line == '#')
             continue;

@@ -16,6 +16,7 @@ struct line_reader {
     struct output buffer;
     size_t at;
     uint64_t refused;
+    char newline; /* 0 until there is text to tell by */
     bool ended;
 };
 
