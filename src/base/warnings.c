@@ -46,6 +46,16 @@ static int compare_warnings(const void *left, const void *right)
     return order ? order : strverscmp(a->message, b->message);
 }
 
+bool warnings_include(struct warnings *warnings, const char *code)
+{
+    bool found = false;
+    pthread_mutex_lock(&warnings->lock);
+    vector_for_each (warning, &warnings->list)
+        found |= !strcmp(warning->code, code);
+    pthread_mutex_unlock(&warnings->lock);
+    return found;
+}
+
 void warnings_sort(struct warnings *warnings)
 {
     pthread_mutex_lock(&warnings->lock);

@@ -1,5 +1,6 @@
 #include "export/format.h"
 
+#include "analysis/profile/caveats.h"
 #include "base/suggest.h"
 
 const struct export_format *const export_formats[] = {
@@ -35,7 +36,8 @@ struct error *export_format_find(const char *name, const struct export_format **
 
 void export_warn_of_emptiness(const struct export_job *job)
 {
-    warnings_add(job->catalog->warnings, "empty", "there are no %s to export; %s",
-                 job->options->spans ? "spans" : "samples",
-                 filter_is_empty(job->filter) ? "record for longer" : "widen the filters");
+    warn_of_emptiness(job->catalog->warnings,
+                      job->options->spans ? "there are no spans to export"
+                                          : "there are no samples to export",
+                      filter_is_empty(job->filter) ? "record for longer" : "widen the filters");
 }

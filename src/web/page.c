@@ -47,9 +47,8 @@ static void warn(const struct page_data *data)
         names_matter |= event->has_stacks || !(event->is_tracepoint || event->is_dummy);
     profile_warn_of_caveats(&data->of_samples.profile, names_matter);
     if (!data->grid.cells.count)
-        warnings_add(data->recording->catalog->warnings, "empty",
-                     "there are no samples to show; record for longer or at a higher -F, or widen "
-                     "the filters");
+        warn_of_emptiness(data->recording->catalog->warnings, "there are no samples to show",
+                          "record for longer or at a higher -F, or widen the filters");
 }
 
 struct error *web_page_write(struct recording *recording, const struct web_page_options *options,

@@ -15,6 +15,7 @@ unit_test_names = [
   'diagnosis',
   'event_set',
   'event_spec',
+  'unsampled',
   'unwind',
   'unwind_live',
 ]

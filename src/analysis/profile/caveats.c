@@ -221,3 +221,12 @@ void profile_warn_of_caveats(const struct profile *profile, bool names_matter)
     table_deinit(&survey.images);
     free(survey.named);
 }
+
+void warn_of_emptiness(struct warnings *warnings, const char *finding, const char *remedy)
+{
+    if (warnings_include(warnings, "privileged"))
+        remedy = "the kernel removed the events from a privileged program";
+    else if (warnings_include(warnings, "left_running"))
+        remedy = "the command left its work to a process that outlived it";
+    warnings_add(warnings, "empty", "%s; %s", finding, remedy);
+}

@@ -6,3 +6,6 @@
 
 /* Adds to the catalog's warnings. `names_matter` is false for a view that shows no function. */
 void profile_warn_of_caveats(const struct profile *profile, bool names_matter);
+
+/* Says that a result is empty. `remedy` gives way to a cause that the recorder knew. */
+void warn_of_emptiness(struct warnings *warnings, const char *finding, const char *remedy);

@@ -1,10 +1,13 @@
 #include "capture/sample/gap_watch.h"
 
+#include "base/parallel.h"
 #include "capture/target/cpu_account.h"
 #include "perfdata/encode.h"
 
 /* /proc counts in hundredths of a second. */
-#define ACCOUNT_INTERVAL (500 * NS_PER_MS)
+#define MAKE_UP_INTERVAL (500 * NS_PER_MS)
+/* Between two readings of the account lies this many times what one costs. */
+#define READING_PAUSE 200
 
 /* The warnings that say what a recording lacks, and that its reader cannot work out. */
 static const char *const stored_codes[] = {"cpus", "left_running", "privileged", "unreadable_maps",
@@ -16,7 +19,7 @@ void gap_watch_begin(struct gap_watch *watch, const struct event_table *events)
     watch->tasks.context = &watch->unsampled;
     if (!watch->tasks.target->system_wide && !watch->tasks.target->options->cpus.count)
         unsampled_init(&watch->unsampled, events);
-    watch->at_start = watch->latest = target_cpu_time(watch->tasks.target, watch->tasks.workload);
+    watch->at_start = watch->latest = target_cpu_time(&watch->tasks);
 }
 
 static void store_warnings(struct gap_watch *watch, struct output *records)
@@ -36,7 +39,7 @@ static void store_warnings(struct gap_watch *watch, struct output *records)
 /* A process that has gone takes its account with it. */
 static struct cpu_time read_account(struct gap_watch *watch)
 {
-    struct cpu_time now = target_cpu_time(watch->tasks.target, watch->tasks.workload);
+    struct cpu_time now = target_cpu_time(&watch->tasks);
     watch->latest =
         (struct cpu_time){MAX(watch->latest.user, now.user), MAX(watch->latest.system, now.system)};
     return cpu_time_since(watch->latest, watch->at_start);
@@ -52,13 +55,28 @@ static void make_up(struct gap_watch *watch, struct cpu_time used, uint64_t time
                           records);
 }
 
+/* A command's last account comes with its exit status. That of a process that we attached to is
+ * gone by then, so it is read as often as is cheap. */
+static void keep_account(struct gap_watch *watch, uint64_t time, uint64_t lost,
+                         struct output *records)
+{
+    bool makes_up = time >= watch->make_up_due;
+    if (!makes_up && (watch->tasks.target->is_workload || time < watch->reading_due))
+        return;
+    uint64_t start = monotonic_ns();
+    struct cpu_time used = read_account(watch);
+    watch->reading_due = time + READING_PAUSE * (monotonic_ns() - start);
+    if (makes_up) {
+        make_up(watch, used, time, lost, records);
+        watch->make_up_due = MAX(time + MAKE_UP_INTERVAL, watch->reading_due);
+    }
+}
+
 void gap_watch_tick(struct gap_watch *watch, uint64_t time, uint64_t lost, struct output *records)
 {
     task_log_settle(&watch->tasks, time);
-    if (time >= watch->due && (watch->unsampled.most || watch->user_only)) {
-        make_up(watch, read_account(watch), time, lost, records);
-        watch->due = time + ACCOUNT_INTERVAL;
-    }
+    if (watch->unsampled.most || watch->user_only)
+        keep_account(watch, time, lost, records);
     store_warnings(watch, records);
 }
 

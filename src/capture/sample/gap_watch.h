@@ -13,7 +13,7 @@ struct gap_watch {
 
     struct unsampled unsampled;
     struct cpu_time at_start, latest;
-    uint64_t due;
+    uint64_t reading_due, make_up_due;
     size_t warnings_seen;
 };
 

@@ -157,9 +157,35 @@ void task_log_settle(struct task_log *log, uint64_t time)
     follow_departures(log, time);
 }
 
+static bool is_running_process(const struct logged_task *task)
+{
+    return (int32_t)task->key == task->pid && (!task->exited || task->runs_unseen);
+}
+
+static int compare_births(const void *left, const void *right)
+{
+    const struct logged_task *a = left, *b = right;
+    return COMPARE(a->born, b->born);
+}
+
+void task_log_list_descendants(const struct task_log *log, int_list *pids)
+{
+    AUTO_VECTOR VECTOR(struct logged_task) descendants = {0};
+    vector_for_each (task, &log->tasks) {
+        if (task->born && is_running_process(task))
+            vector_push(&descendants, *task);
+    }
+    vector_sort(&descendants, compare_births);
+    vector_for_each (task, &descendants)
+        vector_push(pids, task->pid);
+}
+
 void warn_of_survivors(struct warnings *warnings, const struct workload *workload,
                        const char *survivors)
 {
+    /* Once is enough for a command that is run many times. */
+    if (warnings_include(warnings, "left_running"))
+        return;
     warnings_add(
         warnings, "left_running",
         "%s has exited and left %s running, whose later work is missing; keep the program in the "
@@ -172,8 +198,7 @@ static void find_survivors(const struct task_log *log)
     AUTO_OUTPUT struct output names = OUTPUT_MEMORY;
     size_t count = 0;
     vector_for_each (task, &log->tasks) {
-        bool runs = (int32_t)task->key == task->pid && (!task->exited || task->runs_unseen) &&
-                    !thread_has_ended(task->pid, true);
+        bool runs = is_running_process(task) && !thread_has_ended(task->pid, true);
         if (runs && ++count <= MOST_SURVIVORS_NAMED)
             output_printf(&names, "%s%s (pid %d)", count > 1 ? ", " : "", task->name.text,
                           task->pid);

@@ -44,6 +44,8 @@ struct task_log {
 void task_log_add(struct task_log *log, const struct side_record *side);
 /* All records from before `time`, by the events' clock, have been added. */
 void task_log_settle(struct task_log *log, uint64_t time);
+/* Appends the processes that began under the target and still run, the oldest first. */
+void task_log_list_descendants(const struct task_log *log, int_list *pids);
 /* After the last record. */
 void task_log_finish(struct task_log *log);
 void task_log_deinit(struct task_log *log);

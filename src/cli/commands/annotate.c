@@ -155,9 +155,8 @@ static struct error *annotate(struct job *job, struct inputs *inputs, struct inv
     }
     show_events(job);
     if (!job->shown)
-        warnings_add(job->warnings, "empty",
-                     "no known function has samples to show; record for longer, or widen the "
-                     "filters and --percent-limit");
+        warn_of_emptiness(job->warnings, "no known function has samples to show",
+                          "record for longer, or widen the filters and --percent-limit");
     if (settings->json) {
         json_end_array(&job->json);
         json_end_document(&job->json, job->warnings);

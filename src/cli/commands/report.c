@@ -216,10 +216,8 @@ static struct error *report(struct job *job, struct inputs *inputs, struct outpu
 {
     TRY(recordings_for_each(inputs_recordings(inputs), add_recording, job));
     if (!job->loader.profile.rows.count && !job->settings->header_only)
-        warnings_add(
-            job->invocation->warnings, "empty",
-            "there are no samples to report; record for longer or at a higher -F, or widen "
-            "--time and --cpu");
+        warn_of_emptiness(job->invocation->warnings, "there are no samples to report",
+                          "record for longer or at a higher -F, or widen --time and --cpu");
     if (job->settings->view == VIEW_TERMINAL && job->loader.profile.rows.count)
         return browse(job, inputs);
     pager_start(job->invocation);
