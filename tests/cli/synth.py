@@ -6,7 +6,7 @@ import pathlib
 import struct
 
 IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, CPU, PERIOD = (1 << bit for bit in range(9))
-RAW, BRANCHES, IDENTIFIER = 1 << 10, 1 << 11, 1 << 16
+RAW, BRANCHES, WEIGHT, IDENTIFIER = 1 << 10, 1 << 11, 1 << 14, 1 << 16
 USUAL = IDENTIFIER | IP | TID | TIME | CPU | PERIOD
 READ_ID, READ_GROUP, READ_LOST = 4, 8, 16
 FREQUENCY, SAMPLE_ID_ALL, BACKWARD, DEFER_CALLCHAIN = 1 << 10, 1 << 18, 1 << 27, 1 << 38
@@ -102,7 +102,8 @@ class Synth:
         return self.record(kind, body + (trailer if has_trailer else b""), misc)
 
     def sample(self, time, pid, ip, *, tid=None, cpu=0, period=1, event=0, **rest):
-        """Also takes `chain` (whole), `counters` and `branches` (as words), `raw` and `mode`."""
+        """Also takes `chain` (whole), `counters` and `branches` (as words), `raw`, `weight` and
+        `mode`."""
         chain, raw = rest.get("chain", ()), rest.get("raw", b"")
         raw += bytes(-(len(raw) + 4) % 8)
         body = self.chosen(
@@ -118,6 +119,7 @@ class Synth:
             (CALLCHAIN, self.words([len(chain), *chain])),
             (RAW, self.pack("I", len(raw)) + raw),
             (BRANCHES, self.words(rest.get("branches", [0]))),
+            (WEIGHT, self.pack("Q", rest.get("weight", 0))),
         )
         return self.record(SAMPLE, body, rest.get("mode", USER))
 
@@ -156,13 +158,15 @@ class Synth:
     def round(self):
         return self.record(ROUND)
 
+    def extension(self, kind, payload):
+        head = EXTENSION_MAGIC + self.pack("HHI", 1, kind, len(payload))
+        return self.record(EXTENSION, head + payload + bytes(-len(payload) % 8))
+
     def jit_map(self, pid, text):
         """A perf map inside the recording, as stint keeps it."""
         records = []
         for at in range(0, len(text), 16000):
-            payload = self.pack("II", pid, 0) + text[at : at + 16000]
-            head = EXTENSION_MAGIC + self.pack("HHI", 1, 5, len(payload))
-            records.append(self.record(EXTENSION, head + payload + bytes(-len(payload) % 8)))
+            records.append(self.extension(5, self.pack("II", pid, 0) + text[at : at + 16000]))
         return b"".join(records)
 
     def process(self, pid, name, functions=()):

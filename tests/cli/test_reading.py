@@ -68,6 +68,33 @@ def test_recordings_of_the_first_release(name, key, expected):
     assert len(script(*source, "-F", "tid")) == sum(expected.values())
 
 
+def test_a_recording_with_a_named_frame_and_a_warning():
+    source = ("-f", "-i", FIXTURES / "unsampled.data")
+    assert counts("sym", *source) == {"[unsampled]": 16}
+    assert [each["code"] for each in stint_json("report", *source)["warnings"]] == ["privileged"]
+
+
+def test_extension_records_as_the_format_describes_them():
+    s = Synth(Event(fields=USUAL | CALLCHAIN | synth.WEIGHT))
+    named, fault = 0x7E57000000000008 + 16 * 3, 0o21
+    data = s.pipe(
+        s.extension(4, s.pack("Q", 0)),
+        s.extension(9, s.pack("Q", 0)),
+        s.extension(10, s.pack("II", 3, 42) + b"handle\0app\0app.py\0"),
+        s.extension(11, s.pack("I", fault) + b"the runtime hid them\0"),
+        s.extension(12, b"some_code\0something is missing\0"),
+        s.round(),
+        s.sample(
+            1, 7, named, chain=[synth.CONTEXT_USER, named], weight=25, mode=2 | 1 << 6 | 2 << 3
+        ),
+    )
+    pathlib.Path("perf.data").write_bytes(data)
+    assert counts("stack") == {"[truncated];handle": 25}
+    result = stint("report", "--stdio", "--sort", "dso,srcline")
+    assert "app.py:42" in result.stdout
+    assert "the runtime hid them" in result.stderr and "something is missing" in result.stderr
+
+
 def test_tracepoint_fields_of_the_first_release():
     lines = script("-f", "-i", FIXTURES / "tracepoints.data", "-F", "trace")
     assert lines.count("NR 110 = 3489") == 5

@@ -60,3 +60,15 @@ def test_probe_in_a_module_is_reported_on_the_host(guest, workload, tmp_path):
             assert sum(chain["samples"] for chain in row["chains"]) == row["samples"]
             assert re.search(rf"% +{row['samples']} +{re.escape(row['comm'])}", text)
         assert "xlog_sync" in text
+
+
+def test_a_cpu_that_comes_online_is_named_in_the_recording(guest, tmp_path):
+    guest.run(
+        f"""set -e
+        online=/sys/devices/system/cpu/cpu1/online
+        trap "echo 1 >$online" EXIT
+        echo 0 >$online
+        stint record -N -o {tmp_path}/perf.data -- /busybox sh -c "echo 1 >$online"
+        """
+    )
+    assert "CPU 1 came online" in stint("report", "--stdio", "-f").stderr

@@ -113,15 +113,14 @@ def test_a_sample_inside_an_exec_names_that_cause():
 
 @needs_root
 def test_stack_pages_that_were_never_written(antics):
-    def is_whole():
-        process.make_calls(1)
-        return counts(status=3) and through(chains(status=3), "_start", "run_hollow")
-
-    with recorder("-g", "-e", CALL, antics, "hollow") as process:
+    """Reading such a page would bring it in, and the later copies would go past it."""
+    with recorder("--call-graph", "dwarf,65528", "-e", CALL, antics, "hollow") as process:
         process.workload_pid()
-        wait_until(is_whole)
+        for calls in range(1, 4):
+            process.make_calls(1)
+            wait_until(lambda: has_saved(calls))
         process.finish()
-    assert through(chains(), "[truncated]", "marked")
+    assert through(chains(), "[truncated]", "marked") == 3
     assert "not in memory" in stint("report", "--stdio").stderr
 
 

@@ -156,7 +156,7 @@ def test_locks_blame_the_lock_that_was_waited_for(workload):
 
 @needs_root
 def test_joins_and_condition_variables_are_told_apart(workload):
-    result = stint_json("spans", "--locks", workload("waits"))
+    result = stint_json("spans", "--locks", workload("joins"))
     kinds = {row["fields"]["kind"]: row["name"] for row in result["rows"]}
     assert kinds["condvar"] == "ready" and kinds["join"].startswith("0x")
 
