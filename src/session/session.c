@@ -7,6 +7,7 @@
 #include "base/parallel.h"
 #include "capture/target/cpu_watch.h"
 #include "session/signals.h"
+#include "tui/terminal.h"
 
 /* No signal tells of the end of a process that is not our child. */
 #define TARGET_CHECK (20 * NS_PER_MS)
@@ -103,6 +104,9 @@ struct error *session_start(struct session *session, struct engine engine)
 
 void session_stop(struct session *session, enum session_end reason)
 {
+    /* Nobody asked for the command's end: it gets the hang-up, and may work on. */
+    if (reason == END_VIEW_CLOSED && terminal_has_hung_up())
+        reason = END_FAILURE;
     atomic_compare_exchange_strong(&session->end, &(enum session_end){END_NONE}, reason);
 }
 
@@ -258,10 +262,10 @@ struct error *session_wait(struct session *session, struct error *error)
     bool ends_command = session->end >= END_CLOSED_PIPE && command_runs(session);
     if (ends_command)
         kill(workload->pid, SIGTERM);
-    if (ends_command && reasons[session->end])
-        warnings_add(warnings, "ended", "%s, so %s was ended with SIGTERM", reasons[session->end],
-                     workload->name);
     linger(session, error);
+    if (ends_command && reasons[session->end])
+        warnings_add(warnings, "ended", "%s, so %s was %s SIGTERM", reasons[session->end],
+                     workload->name, command_runs(session) ? "sent" : "ended with");
     if (command_runs(session)) {
         warnings_add(warnings, "still_running",
                      "%s (pid %d) still runs, and the result ends here; 'kill %d' ends it",

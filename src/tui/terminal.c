@@ -83,7 +83,7 @@ static struct {
     bool unicode;
     attr_t attributes[STYLE_COUNT];
     struct output escaped;
-    atomic_bool resized, suspended, continued;
+    atomic_bool resized, suspended, continued, hung_up;
     struct sigaction previous[ARRAY_SIZE(noted_signals)];
 } state;
 
@@ -358,9 +358,15 @@ int terminal_read(int timeout_ms)
     struct pollfd watched[] = {{fileno(state.keyboard), POLLIN}, {state.wake_fd, POLLIN}};
     poll(watched, ARRAY_SIZE(watched), timeout_ms);
     eventfd_read(state.wake_fd, &(eventfd_t){0});
-    if (watched[0].revents & (POLLHUP | POLLERR | POLLNVAL))
+    state.hung_up = watched[0].revents & (POLLHUP | POLLERR | POLLNVAL);
+    if (state.hung_up)
         return PRESS_HANG_UP;
     return follow_signals() ? PRESS_NONE : translate(getch());
+}
+
+bool terminal_has_hung_up(void)
+{
+    return state.hung_up;
 }
 
 void terminal_withheld(struct output *text)

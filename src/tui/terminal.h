@@ -81,6 +81,8 @@ void terminal_repaint(void);
 
 /* An enum press or a byte. A negative timeout waits for ever. */
 int terminal_read(int timeout_ms);
+/* Whether terminal_read has given PRESS_HANG_UP. On any thread. */
+bool terminal_has_hung_up(void);
 /* Ends a wait in terminal_read. Safe across threads. */
 void terminal_wake(void);
 /* Appends the end of what has been kept off the screen. */

@@ -59,6 +59,11 @@ int terminal_read(UNUSED int timeout_ms)
     return PRESS_HANG_UP;
 }
 
+bool terminal_has_hung_up(void)
+{
+    return false;
+}
+
 void terminal_wake(void)
 {
 }

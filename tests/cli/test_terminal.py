@@ -10,7 +10,7 @@ import signal
 
 import pytest
 
-from support import needs, needs_root, stint, stint_json
+from support import needs, needs_root, stint, stint_json, wait_until
 from terminal import Terminal, row, rows
 
 pytestmark = [needs("tmux"), needs_root]
@@ -328,6 +328,16 @@ def test_a_signal_ends_a_live_view(terminal, command):
     assert terminal.status() == 128 + signal.SIGINT
     terminal.start(command, "--tui", "--", "./absent", until="absent.*No such file")
     assert terminal.status() == 127
+
+
+@pytest.mark.parametrize("command", ["top", "trace"])
+def test_a_command_that_ignores_a_hang_up_outlives_the_view(terminal, command):
+    script = "trap '' HUP; touch began; until [ -e gone ]; do sleep 0.1; done; sleep 0.5; touch end"
+    terminal.start(command, "--tui", "--", "sh", "-c", script)
+    wait_until(pathlib.Path("began").exists)
+    terminal.close()
+    pathlib.Path("gone").touch()
+    wait_until(pathlib.Path("end").exists)
 
 
 def test_top_as_text_and_json(workload):
