@@ -7,7 +7,7 @@ uint64_t figure_value(const struct statistics *durations, enum figure figure)
 {
     switch (figure) {
     case FIGURE_TOTAL:
-        return durations->total;
+        return durations->total - durations->overlap;
     case FIGURE_COUNT:
         return durations->count;
     case FIGURE_AVERAGE:

@@ -43,6 +43,8 @@ void statistics_merge(struct statistics *into, const struct statistics *from)
     into->count += from->count;
     into->errors += from->errors;
     into->total += from->total;
+    into->overlap += from->overlap;
+    into->within_cost += from->within_cost;
     into->squares += from->squares;
     for (unsigned octave = 0; from->histogram && octave < HISTOGRAM_OCTAVES; octave++) {
         const uint64_t *counts = from->histogram->octaves[octave];

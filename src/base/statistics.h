@@ -12,7 +12,9 @@ typedef unsigned __int128 wide_sum __attribute__((aligned(8)));
 
 struct statistics {
     uint64_t count, errors, total, min, max;
-    wide_sum squares;            /* one call of 4.3 s overflows 64 bits */
+    uint64_t overlap;     /* the part of `total` that is there twice, as recursion puts it */
+    uint64_t within_cost; /* how many were too short to be told from the cost of timing them */
+    wide_sum squares;     /* one call of 4.3 s overflows 64 bits */
     struct histogram *histogram; /* owned; NULL until statistics_add_bucket */
 };
 

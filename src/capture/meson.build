@@ -7,6 +7,7 @@ library_sources += files(
   'events/event_listing.c',
   'events/event_open.c',
   'events/event_set.c',
+  'events/probe_anchors.c',
   'sample/binaries.c',
   'sample/binary_users.c',
   'sample/gap_watch.c',

@@ -18,6 +18,13 @@ struct field_plan {
     uint8_t size;
 };
 
+/* How long a thread is kept from its work after the time of a sample, and before that of the next,
+ * in nanoseconds; 0 if it was not measured. Recordings hold this layout. */
+struct event_cost {
+    uint32_t plain;
+    uint32_t stepped; /* at a probe whose instruction the kernel single-steps */
+};
+
 struct event_desc {
     struct perf_event_attr attr; /* in our byte order; `size` is the file's */
     uint32_t index;
@@ -34,6 +41,7 @@ struct event_desc {
     /* perf's BPF program made its samples, so they need sample_unwrap_off_cpu. */
     bool is_bpf_off_cpu;
     struct field_plan sample, trailer;
+    struct event_cost cost;
     uint64_t usual_period; /* of a sample that states none */
 };
 

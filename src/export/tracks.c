@@ -175,11 +175,10 @@ void tracks_add_span(void *context, const struct span *span)
 {
     struct tracks *tracks = context;
     struct thread_tracks *thread = find_thread(tracks, span->key.thread);
-    size_t track = choose_span_track(tracks, thread,
-                                     (struct interval){span->start, span->start + span->duration});
+    size_t track = choose_span_track(tracks, thread, (struct interval){span->start, span->end});
     struct output *output = begin_event(tracks, 'X', thread, track, span->start);
     output_string(output, "\"dur\":");
-    put_microseconds(output, span->duration);
+    put_microseconds(output, span->end - span->start);
     output_string(output, ",\"name\":");
     write_json_name(output, catalog_name(tracks->names.catalog, span->key.name));
     /* speedscope tells slices apart by their arguments, so only what is unusual goes there. */

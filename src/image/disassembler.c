@@ -22,6 +22,7 @@ struct instruction_set {
     cs_mode mode;
     void (*find_target)(const struct disassembler *disassembler, struct decoded *decoded);
     size_t (*size_of_unknown)(struct bytes bytes);
+    void (*describe)(const struct disassembler *disassembler, struct step *step);
 };
 
 struct disassembler {
@@ -85,6 +86,67 @@ static size_t size_of_unknown_x86(struct bytes bytes)
     return cursor.failed ? 1 : (size_t)(cursor.at - bytes.data);
 }
 
+static struct operand x86_operand(const cs_insn *instruction, const cs_x86_op *operand)
+{
+    if (operand->type == X86_OP_IMM)
+        return (struct operand){.kind = OPERAND_CONSTANT, .value = (uint64_t)operand->imm};
+    if (operand->type == X86_OP_REG)
+        return (struct operand){.kind = OPERAND_REGISTER, .base = operand->reg};
+    uint64_t displacement = (uint64_t)operand->mem.disp;
+    if (operand->mem.base == X86_REG_RIP)
+        return (struct operand){.kind = OPERAND_MEMORY,
+                                .value = instruction->address + instruction->size + displacement};
+    /* Padding and thread-local variables name no place in the file. */
+    if (instruction->id == X86_INS_NOP || (operand->mem.segment && !operand->mem.base))
+        return (struct operand){0};
+    return (struct operand){.kind = OPERAND_MEMORY,
+                            .base = operand->mem.base,
+                            .index = operand->mem.index,
+                            .value = displacement};
+}
+
+static void describe_x86_flow(const struct disassembler *disassembler, struct step *step)
+{
+    const uint8_t *opcode = disassembler->instruction->detail->x86.opcode;
+    unsigned id = disassembler->instruction->id;
+    bool is_direct = step->source.kind == OPERAND_CONSTANT;
+    if (id == X86_INS_RET)
+        step->flow = FLOW_RETURN;
+    else if (id == X86_INS_CALL)
+        step->flow = FLOW_CALL;
+    else if (id == X86_INS_JMP)
+        step->flow = is_direct ? FLOW_JUMP : FLOW_COMPUTED_JUMP;
+    else if (is_direct && in_group(disassembler, CS_GRP_BRANCH_RELATIVE))
+        step->flow = FLOW_BRANCH;
+    step->target = step_jumps(step) ? step->source.value : 0;
+    if ((opcode[0] & 0xf0) == 0x70 || (opcode[0] == 0x0f && (opcode[1] & 0xf0) == 0x80))
+        step->condition = step->flow == FLOW_BRANCH ? 1 + (opcode[opcode[0] == 0x0f] & 0xfu) : 0;
+    step->is_emulated = step->condition || opcode[0] == 0x90 || (opcode[0] & 0xf8) == 0x50 ||
+                        (is_direct && (id == X86_INS_JMP || id == X86_INS_CALL));
+}
+
+static void describe_x86(const struct disassembler *disassembler, struct step *step)
+{
+    const cs_insn *instruction = disassembler->instruction;
+    const cs_x86 *detail = &instruction->detail->x86;
+    const cs_x86_op *first = detail->operands;
+    if (detail->op_count)
+        step->source = x86_operand(instruction, first + detail->op_count - 1);
+    if (detail->op_count && first->type == X86_OP_REG && first->access & CS_AC_WRITE)
+        step->written = first->reg;
+    if (instruction->id == X86_INS_MOV || instruction->id == X86_INS_MOVABS)
+        step->operation = OPERATION_MOVE;
+    else if (instruction->id == X86_INS_ADD && step->source.kind != OPERAND_CONSTANT)
+        step->operation = OPERATION_ADD;
+    else if (instruction->id == X86_INS_LEA)
+        step->operation = OPERATION_ADDRESS;
+    describe_x86_flow(disassembler, step);
+    uint8_t segment = detail->prefix[1];
+    step->is_untracked = step->flow == FLOW_COMPUTED_JUMP && instruction->bytes[0] == X86_PREFIX_DS;
+    step->refuses_probes = detail->prefix[0] == X86_PREFIX_LOCK ||
+                           (segment && segment != X86_PREFIX_FS && segment != X86_PREFIX_GS);
+}
+
 static void find_arm64_target(const struct disassembler *disassembler, struct decoded *decoded)
 {
     const cs_arm64 *detail = &disassembler->instruction->detail->arm64;
@@ -115,10 +177,35 @@ static size_t size_of_unknown_arm64(struct bytes bytes)
     return MIN(bytes.size, 4);
 }
 
+static void describe_arm64(const struct disassembler *disassembler, struct step *step)
+{
+    const cs_arm64 *detail = &disassembler->instruction->detail->arm64;
+    const cs_arm64_op *first = detail->operands;
+    unsigned id = disassembler->instruction->id;
+    struct decoded decoded = {0};
+    find_arm64_target(disassembler, &decoded);
+    bool is_plain =
+        id == ARM64_INS_B && (detail->cc == ARM64_CC_INVALID || detail->cc == ARM64_CC_AL);
+    if (decoded.target_kind == TARGET_JUMP) {
+        step->flow = is_plain ? FLOW_JUMP : FLOW_BRANCH;
+        step->target = decoded.target;
+    } else if (id == ARM64_INS_BR) {
+        step->flow = FLOW_COMPUTED_JUMP;
+        step->source = (struct operand){.kind = OPERAND_REGISTER, .base = first->reg};
+    } else if (id == ARM64_INS_RET || id == ARM64_INS_BL || id == ARM64_INS_BLR) {
+        step->flow = id == ARM64_INS_RET ? FLOW_RETURN : FLOW_CALL;
+    } else if (detail->op_count && first->type == ARM64_OP_REG && first->access & CS_AC_WRITE) {
+        step->written = first->reg;
+    }
+    if (id == ARM64_INS_ADD && detail->op_count == 3 && first[2].type == ARM64_OP_REG)
+        step->operation = OPERATION_ADD;
+}
+
 static const struct instruction_set sets[] = {
-    {ARCH_X86_64, CS_ARCH_X86, CS_MODE_64, find_x86_target, size_of_unknown_x86},
-    {ARCH_I386, CS_ARCH_X86, CS_MODE_32, find_x86_target, size_of_unknown_x86},
-    {ARCH_ARM64, CS_ARCH_ARM64, CS_MODE_ARM, find_arm64_target, size_of_unknown_arm64},
+    {ARCH_X86_64, CS_ARCH_X86, CS_MODE_64, find_x86_target, size_of_unknown_x86, describe_x86},
+    {ARCH_I386, CS_ARCH_X86, CS_MODE_32, find_x86_target, size_of_unknown_x86, describe_x86},
+    {ARCH_ARM64, CS_ARCH_ARM64, CS_MODE_ARM, find_arm64_target, size_of_unknown_arm64,
+     describe_arm64},
 };
 
 /* Its structures change with each major version, so only the header's will do. */
@@ -175,4 +262,16 @@ struct decoded disassembler_decode(struct disassembler *disassembler, struct byt
     struct decoded decoded = {instruction->size, instruction->mnemonic, instruction->op_str};
     disassembler->set->find_target(disassembler, &decoded);
     return decoded;
+}
+
+struct step disassembler_step(struct disassembler *disassembler, struct bytes bytes,
+                              uint64_t address)
+{
+    struct decoded decoded = disassembler_decode(disassembler, bytes, address);
+    struct step step = {.address = address, .size = (unsigned)decoded.size, .flow = FLOW_NEXT};
+    if (decoded.mnemonic)
+        disassembler->set->describe(disassembler, &step);
+    else if (decoded.size == 1)
+        step.flow = FLOW_UNKNOWN;
+    return step;
 }

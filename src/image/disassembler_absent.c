@@ -16,3 +16,9 @@ struct decoded disassembler_decode(UNUSED struct disassembler *disassembler, str
 {
     return (struct decoded){bytes.size};
 }
+
+struct step disassembler_step(UNUSED struct disassembler *disassembler, struct bytes bytes,
+                              uint64_t address)
+{
+    return (struct step){.address = address, .size = (unsigned)bytes.size};
+}

@@ -173,6 +173,15 @@ void encode_stack_fault(struct output *output, enum stack_fault fault, const cha
                  (struct bytes){(const uint8_t *)&number, sizeof number}, &explanation, 1);
 }
 
+void encode_event_cost(struct output *output, uint64_t index, struct event_cost cost)
+{
+    const struct {
+        uint64_t index;
+        struct event_cost cost;
+    } payload = {index, cost};
+    encode_extension(output, EXTENSION_EVENT_COST, &payload, sizeof payload);
+}
+
 void encode_warning(struct output *output, const struct warning *warning)
 {
     encode_texts(output, EXTENSION_WARNING, (struct bytes){0},

@@ -28,6 +28,7 @@ void encode_build_id(struct output *output, const char *path, const struct build
 /* The records that describe one event, which is number `index` of its recording. */
 void encode_event(struct output *output, size_t index, const struct perf_event_attr *attr,
                   const char *name, const uint64_t *ids, size_t id_count);
+void encode_event_cost(struct output *output, uint64_t index, struct event_cost cost);
 /* What ends a record of the kernel's kinds that we make up: no task, no time, and this event id. */
 void encode_trailer(struct output *output, const struct perf_event_attr *attr, uint64_t id);
 void encode_timed_trailer(struct output *output, const struct perf_event_attr *attr, uint64_t id,

@@ -85,6 +85,7 @@ enum extension_kind {
     EXTENSION_NAMED_FRAME,   /* u32 number, u32 line, then its function, object and file */
     EXTENSION_STACK_FAULT,   /* u32 cause of truncation, then what to say of it */
     EXTENSION_WARNING,       /* what the recorder knew to be missing: a code, then a message */
+    EXTENSION_EVENT_COST,    /* u64: the index of an event, then struct event_cost */
 };
 
 /* A named frame stands in a sample as an address where no processor has code. It lies in the middle

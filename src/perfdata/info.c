@@ -218,6 +218,10 @@ static void add_extension(struct recording_info *info, struct extension extensio
         event->flagged = true;
     if (extension.kind == EXTENSION_COUNTED_EVENT && event)
         event->is_counted = event->attr.sample_type & PERF_SAMPLE_WEIGHT;
+    if (extension.kind == EXTENSION_EVENT_COST && event) {
+        event->cost.plain = cursor_u32(&extension.payload);
+        event->cost.stepped = cursor_u32(&extension.payload);
+    }
     while (extension.kind == EXTENSION_MORE_IDS && event && cursor_left(&extension.payload) >= 8)
         event_table_add_id(&info->events, event, cursor_u64(&extension.payload));
     if (extension.kind == EXTENSION_CPU_TIME) {

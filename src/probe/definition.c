@@ -1,7 +1,6 @@
 #include "probe/definition.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 
 #include "base/parse.h"
 
@@ -16,37 +15,6 @@ void probe_definition_deinit(struct probe_definition *definition)
     free(definition->file);
     free(definition->provider);
     string_list_deinit(&definition->arguments);
-}
-
-bool probe_name_matches(const char *pattern, const char *name)
-{
-    const char *rest = after_prefix(name, pattern);
-    if (rest && (!*rest || (*rest == '<' && ends_with(rest, ">")) || after_prefix(rest, "[abi:")))
-        return true;
-    return strpbrk(pattern, "*?[") && !fnmatch(pattern, name, 0);
-}
-
-char *probe_identifier(const char *text, size_t longest)
-{
-    char *name = xmalloc(longest + 2);
-    size_t length = 0;
-    if (!*text || isdigit((unsigned char)*text))
-        name[length++] = '_';
-    for (; *text && length < longest; text++) {
-        if (isalnum((unsigned char)*text) || *text == '_')
-            name[length++] = *text;
-        else if (!length || name[length - 1] != '_')
-            name[length++] = '_';
-    }
-    name[length] = '\0';
-    return name;
-}
-
-const char *probe_find_separator(const char *text)
-{
-    for (text = strchr(text, ':'); text && text[1] == ':';)
-        text = strchr(text + 2, ':');
-    return text;
 }
 
 /* Cuts a last `mark` and the number after it off `text`. */
@@ -108,7 +76,7 @@ static struct error *parse_place(char *text, struct probe_definition *definition
     if (has_offset + definition->has_line + definition->is_return > 1)
         return error_usage("'%s' has more than one of +OFFSET, :LINE and %%return; choose one",
                            definition->point);
-    if (!*text || (file && !*file) || probe_find_separator(text))
+    if (!*text || (file && !*file) || *probe_name_end(text, ":"))
         return error_usage("'%s' is not a probe point; write FUNCTION, FUNCTION+OFFSET, "
                            "FUNCTION:LINE, FUNCTION%%return or FILE:LINE",
                            definition->point);
@@ -125,11 +93,11 @@ static struct error *parse_place(char *text, struct probe_definition *definition
 struct error *probe_point_parse(const char *text, struct probe_definition *definition)
 {
     definition->point = xstrdup(text);
-    if (strchr(text, ';'))
+    if (*probe_name_end(text, ";"))
         return error_usage("stint has no ;PATTERN; find the line with --line and give its number");
     AUTO_FREE char *point = unescaped(text);
-    const char *colon = probe_find_separator(point);
-    bool marker = after_prefix(point, "sdt_") && colon && !isdigit((unsigned char)colon[1]);
+    const char *colon = probe_name_end(point, ":");
+    bool marker = after_prefix(point, "sdt_") && *colon && !isdigit((unsigned char)colon[1]);
     if (!marker && point[0] != '%')
         return parse_place(point, definition);
     parse_marker(point + !marker, definition);
@@ -150,11 +118,11 @@ static struct error *take_name(const char *text, size_t length, char **name)
 struct error *probe_definition_parse(const char *text, struct probe_definition *definition)
 {
     text += strspn(text, BLANKS);
-    size_t length = strcspn(text, BLANKS);
+    size_t length = (size_t)(probe_name_end(text, BLANKS) - text);
     string_list_split(&definition->arguments, text + length, BLANKS);
     AUTO_FREE char *word = xstrndup(text, length);
-    const char *point = word, *equals = strchr(word, '='), *cxx_operator = strstr(word, "operator");
-    if (equals && !(cxx_operator && cxx_operator < equals && strstr(word, "::"))) {
+    const char *point = word, *equals = probe_name_end(word, "=");
+    if (*equals) {
         const char *colon = memchr(word, ':', (size_t)(equals - word));
         if (colon)
             TRY(take_name(word, (size_t)(colon - word), &definition->group));

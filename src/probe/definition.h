@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/vector.h"
+#include "probe/code/names.h"
 
 #define LONGEST_EVENT_NAME 63
 
@@ -25,11 +26,3 @@ MUST_CHECK struct error *probe_definition_parse(const char *text,
 /* Only a POINT, which may hold blanks. */
 MUST_CHECK struct error *probe_point_parse(const char *text, struct probe_definition *definition);
 void probe_definition_deinit(struct probe_definition *definition);
-
-/* Whether `name` is what the user's `pattern` means: itself, a glob's match, or for a template
- * its name without the arguments. */
-bool probe_name_matches(const char *pattern, const char *name);
-/* `text` as a name that the kernel accepts, of at most `longest` bytes, for the caller to free. */
-char *probe_identifier(const char *text, size_t longest);
-/* The first colon that is not half of a C++ "::", else NULL. */
-const char *probe_find_separator(const char *text);

@@ -2,7 +2,8 @@
 
 #include <dwarf.h>
 
-#include "probe/registers.h"
+#include "probe/code/golang.h"
+#include "probe/code/registers.h"
 
 #define DEEPEST 64
 #define MOST_MEMBERS 100000
@@ -41,6 +42,22 @@ static bool has_one_dimension(Dwarf_Die *array)
     return dwarf_child(array, &range) || dwarf_siblingof(&range, &range);
 }
 
+static bool is_floating(uint64_t encoding)
+{
+    return encoding == DW_ATE_float || encoding == DW_ATE_complex_float ||
+           encoding == DW_ATE_decimal_float;
+}
+
+/* An enumeration may leave it to its underlying type to say whether it has a sign. */
+static uint64_t encoding_of(Dwarf *dwarf, Dwarf_Die *die)
+{
+    Dwarf_Die underlying;
+    bool defers = !dwarf_hasattr(die, DW_AT_encoding) &&
+                  entry_of_type(dwarf, type_of(die), &underlying) &&
+                  !dwarf_peel_type(&underlying, &underlying);
+    return number_attribute(defers ? &underlying : die, DW_AT_encoding, DW_ATE_signed);
+}
+
 static struct type_shape shape_of(void *context, uint64_t type)
 {
     Dwarf_Die die;
@@ -57,8 +74,8 @@ static struct type_shape shape_of(void *context, uint64_t type)
         return (struct type_shape){SHAPE_RECORD, size, .target = (uintptr_t)die.addr};
     if (tag != DW_TAG_base_type && tag != DW_TAG_enumeration_type)
         return (struct type_shape){SHAPE_OTHER};
-    uint64_t encoding = number_attribute(&die, DW_AT_encoding, DW_ATE_signed);
-    return (struct type_shape){encoding == DW_ATE_float ? SHAPE_FLOAT : SHAPE_INTEGER, size,
+    uint64_t encoding = encoding_of(context, &die);
+    return (struct type_shape){is_floating(encoding) ? SHAPE_FLOAT : SHAPE_INTEGER, size,
                                encoding == DW_ATE_signed || encoding == DW_ATE_signed_char};
 }
 
@@ -274,16 +291,42 @@ static void add_variables(const struct scope_request *request, Dwarf_Die *parent
     }
 }
 
+/* Go describes results as parameters. The first is where C's one would be. */
+static uint64_t result_of(const struct scope_request *request)
+{
+    Dwarf_Die *function = &request->instance->die;
+    if (type_of(function) || !golang_built(request->binary->file))
+        return type_of(function);
+    FOR_EACH_CHILD (child, function) {
+        Dwarf_Attribute attribute;
+        bool is_result = false;
+        dwarf_formflag(dwarf_attr_integrate(&child, DW_AT_variable_parameter, &attribute),
+                       &is_result);
+        if (is_result)
+            return type_of(&child);
+    }
+    return 0;
+}
+
+/* An assembler describes every function as one without a result. */
+static bool knows_result(Dwarf_Die *function)
+{
+    Dwarf_Die unit;
+    return !dwarf_diecu(function, &unit, NULL, NULL) ||
+           dwarf_srclang(&unit) != DW_LANG_Mips_Assembler;
+}
+
 void dwarf_scope_fill(const struct scope_request *request, struct scope *scope)
 {
     Dwarf_Die *function = &request->instance->die, unit;
     scope->types = &dwarf_reader;
     scope->context = probe_binary_dwarf(request->binary);
-    if (request->at_return)
+    scope->is_narrow = !request->binary->file->wide && sizeof(void *) > 4;
+    if (request->at_return && knows_result(function))
         vector_push(&scope->variables,
                     (struct variable){
-                        "$retval", VARIABLE_RESULT, type_of(function), {FETCH_VALUE, "$retval"}});
-    else
+                        "$retval", VARIABLE_RESULT, result_of(request), {FETCH_VALUE, "$retval"}});
+    else if (!request->at_return)
         add_variables(request, function, VARIABLE_LOCAL, scope, 0);
     if (dwarf_diecu(function, &unit, NULL, NULL))
         add_variables(request, &unit, VARIABLE_GLOBAL, scope, 0);

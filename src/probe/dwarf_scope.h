@@ -1,9 +1,9 @@
 /* The variables at an address, from DWARF. */
 #pragma once
 
-#include "probe/binary.h"
+#include "probe/code/binary.h"
+#include "probe/code/source.h"
 #include "probe/scope.h"
-#include "probe/source.h"
 
 struct scope_request {
     struct probe_binary *binary;

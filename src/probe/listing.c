@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/parse.h"
 #include "base/table.h"
-#include "probe/markers.h"
+#include "probe/code/markers.h"
 
 #define LARGEST_SOURCE ((size_t)256 << 20)
 
@@ -66,7 +66,7 @@ void probe_list_plan(const struct probe_plan *plan, struct output *output)
         const char *colon = site->path ? NULL : strchr(site->place, ':');
         AUTO_FREE char *module =
             colon ? xstrndup(site->place, (size_t)(colon - site->place)) : NULL;
-        write_site(site, plan->points.items[i], colon ? module : site->path, output);
+        write_site(site, plan->origins.items[i].point, colon ? module : site->path, output);
     }
 }
 

@@ -208,7 +208,7 @@ static struct error *find_symbols(struct probe_target *target,
     TRY(probe_target_functions(target, definition->function, &places->functions));
     probe_functions_select(&places->functions, definition->function);
     vector_for_each (function, &places->functions.list) {
-        if (function->is_indirect && strpbrk(definition->function, "*?["))
+        if (function->is_indirect && probe_name_is_glob(definition->function))
             continue;
         if (function->is_indirect)
             return error_create("%s only chooses an implementation when the program starts; probe "

@@ -1,10 +1,10 @@
 /* Turns a probe point into addresses in a binary or the kernel. One thread at a time. */
 #pragma once
 
-#include "probe/binary.h"
 #include "probe/btf.h"
+#include "probe/code/binary.h"
+#include "probe/code/source.h"
 #include "probe/definition.h"
-#include "probe/source.h"
 
 /* All NULL is the running kernel with its modules. */
 struct probe_target_options {

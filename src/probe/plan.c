@@ -5,7 +5,8 @@
 #include "base/file.h"
 #include "base/parse.h"
 #include "base/suggest.h"
-#include "probe/markers.h"
+#include "probe/code/golang.h"
+#include "probe/code/markers.h"
 
 #define MOST_NAME_NUMBERS 1000
 /* Leaves room for __return and a number. */
@@ -14,7 +15,8 @@
 /* A site before it has its final name. */
 struct draft {
     struct probe_site site;
-    const char *point;
+    struct probe_origin origin;
+    const char *title;  /* what it is named for, which one event must share */
     const char *fields; /* the names and types of its arguments, which one event must share */
 };
 
@@ -23,7 +25,7 @@ typedef VECTOR(struct draft) draft_list;
 void probe_plan_deinit(struct probe_plan *plan)
 {
     probe_sites_deinit(&plan->sites);
-    vector_deinit(&plan->points);
+    vector_deinit(&plan->origins);
 }
 
 static const char *identifier(struct probe_plan *plan, const char *text)
@@ -65,13 +67,15 @@ static void add_draft(struct probe_plan *plan, const struct probe_definition *de
         site->group = arena_string(arena, definition->group);
     if (definition->event)
         site->name = arena_string(arena, definition->event);
+    if (definition->event || !draft.title)
+        draft.title = site->name;
     if (definition->is_return && !ends_with(site->name, "__return"))
-        site->name = arena_printf(arena, "%.*s__return", LONGEST_STEM, site->name);
+        site->name = arena_printf(arena, "%s__return", identifier(plan, site->name));
     site->is_return = definition->is_return;
     site->path = plan->target->is_kernel ? NULL : arena_string(arena, plan->target->binary->path);
     site->arguments = arena_string(arena, output_as_string(arguments) + (arguments->size > 0));
     draft.fields = fields_of(plan, site->arguments);
-    draft.point = arena_string(arena, draft.point ? draft.point : definition->point);
+    draft.origin.point = arena_string(arena, draft.origin.point ?: definition->point);
     vector_push(drafts, draft);
 }
 
@@ -96,16 +100,36 @@ static struct error *file_offset(const struct probe_plan *plan, uint64_t address
                         plan->target->binary->path, address);
 }
 
+/* Whether the target's words are half as wide as those that the kernel fetches. */
+static bool is_narrow(const struct probe_plan *plan)
+{
+    return !plan->target->is_kernel && !plan->target->binary->file->wide;
+}
+
+static const char *register_type(const struct probe_plan *plan)
+{
+    return is_narrow(plan) ? "x32" : "x64";
+}
+
 static struct error *draft_address(struct probe_plan *plan,
                                    const struct probe_definition *definition, draft_list *drafts)
 {
     struct arena *arena = &plan->sites.arena;
     AUTO_OUTPUT struct output arguments = OUTPUT_MEMORY;
+    if (plan->for_one_run && definition->is_return)
+        output_printf(&arguments, " ret=$retval:%s", register_type(plan));
+    plan->result_is_untyped = true;
     TRY(write_plain_arguments(definition, &arguments));
+    const struct elf_segment *segment =
+        plan->target->is_kernel
+            ? NULL
+            : elf_segment_at_offset(plan->target->binary->file, definition->offset);
+    uint64_t address = segment ? definition->offset - segment->offset + segment->address : 0;
     struct probe_site site = {default_group(plan),
                               arena_printf(arena, "abs_%" PRIx64, definition->offset),
                               .place = arena_printf(arena, "0x%" PRIx64, definition->offset)};
-    add_draft(plan, definition, (struct draft){site}, &arguments, drafts);
+    add_draft(plan, definition, (struct draft){site, {.start = address, .address = address}},
+              &arguments, drafts);
     return NULL;
 }
 
@@ -124,9 +148,9 @@ static struct error *draft_marker(struct probe_plan *plan,
         site.place = arena_printf(arena, "%s(0x%" PRIx64 ")", site.place, semaphore);
     }
     AUTO_OUTPUT struct output arguments = OUTPUT_MEMORY;
-    marker_write_arguments(plan->target->binary->file, marker, offset, &arguments, plan->warnings);
-    TRY(write_plain_arguments(definition, &arguments));
-    add_draft(plan, definition, (struct draft){site, arena_printf(arena, "%%%s", marker->name)},
+    TRY(marker_write_arguments(plan->target->binary->file, marker, offset, &definition->arguments,
+                               &arguments, plan->warnings));
+    add_draft(plan, definition, (struct draft){site, {arena_printf(arena, "%%%s", marker->name)}},
               &arguments, drafts);
     return NULL;
 }
@@ -139,8 +163,7 @@ static struct error *draft_markers(struct probe_plan *plan,
     AUTO_VECTOR marker_list markers = {0};
     markers_read(plan->target->binary->file, &markers);
     vector_for_each (marker, &markers) {
-        if (probe_name_matches(definition->function, marker->name) &&
-            (!definition->provider || probe_name_matches(definition->provider, marker->provider)))
+        if (marker_matches(marker, definition->provider, definition->function))
             TRY(draft_marker(plan, definition, marker, drafts));
     }
     if (drafts->count)
@@ -180,65 +203,119 @@ static struct error *kernel_place(struct probe_plan *plan, const struct probe_pl
     return NULL;
 }
 
-/* Debug information knows that a result is an int, whose upper half in the register is noise. */
-static const char *result_type(struct probe_plan *plan, struct probe_place *place)
+/* Debug information knows that a result is an int, whose upper half in the register is noise.
+ * Without it, `*type` is NULL. Fails for a result that the register does not hold. */
+static struct error *find_result_type(struct probe_plan *plan, struct probe_place *place,
+                                      const char **type)
 {
     CLEANUP(scope_deinit) struct scope scope = {0};
-    const char *type = error_discard(probe_place_scope(plan->target, place, true, &scope))
-                           ? NULL
-                           : scope_result_type(&scope);
-    return type ? arena_string(&plan->sites.arena, type) : "x64";
+    *type = NULL;
+    if (error_discard(probe_place_scope(plan->target, place, true, &scope)))
+        return NULL;
+    TRY(scope_result_type(&scope, type));
+    *type = *type ? arena_string(&plan->sites.arena, *type) : NULL;
+    return NULL;
+}
+
+/* The type of `ret` in an event that all the places share; NULL to leave it out. */
+static const char *shared_result_type(struct probe_plan *plan, struct probe_places *places)
+{
+    const char *shared = NULL, *type;
+    vector_for_each (place, &places->list) {
+        if (error_discard(find_result_type(plan, place, &type)) ||
+            (!type && !plan->target->is_kernel &&
+             golang_has_function_at(plan->target->binary, place->function.address)))
+            return NULL;
+        plan->result_is_untyped |= !type || (shared && strcmp(shared, type) != 0);
+        shared = type;
+    }
+    return plan->result_is_untyped ? register_type(plan) : shared;
+}
+
+/* Whether the argument is [NAME=]$retval[:TYPE]. */
+static bool is_whole_result(const char *argument)
+{
+    const char *rest =
+        after_prefix(strchr(argument, '=') ? strchr(argument, '=') + 1 : argument, "$retval");
+    return rest && (!*rest || *rest == ':');
+}
+
+static struct error *write_argument(struct probe_plan *plan,
+                                    const struct probe_definition *definition,
+                                    struct probe_place *place, const char *argument,
+                                    struct scope *scope, struct output *output)
+{
+    if (!scope->types && argument_needs_scope(argument))
+        TRY(probe_place_scope(plan->target, place, definition->is_return, scope));
+    struct error *error = scope_write_argument(scope, argument, output);
+    if (error && definition->is_return && !strstr(argument, "$retval"))
+        return error_advise(error, "parameters and locals are gone when a function returns");
+    TRY(error);
+    const char *type = NULL;
+    if (is_whole_result(argument))
+        TRY(find_result_type(plan, place, &type));
+    if (ends_with(argument, "$retval"))
+        output_printf(output, ":%s", type ?: register_type(plan));
+    return NULL;
 }
 
 static struct error *write_arguments(struct probe_plan *plan,
                                      const struct probe_definition *definition,
-                                     struct probe_places *places, struct probe_place *place,
-                                     struct output *output)
+                                     struct probe_place *place, struct output *output)
 {
     CLEANUP(scope_deinit) struct scope scope = {0};
-    vector_for_each (argument, &definition->arguments) {
-        if (!scope.types && argument_needs_scope(*argument))
-            TRY(probe_place_scope(plan->target, place, definition->is_return, &scope));
-        struct error *error = scope_write_argument(&scope, *argument, output);
-        if (error && definition->is_return && !strstr(*argument, "$retval"))
-            return error_advise(error, "parameters and locals are gone when a function returns");
-        TRY(error);
-        if (ends_with(*argument, "$retval"))
-            output_printf(output, ":%s",
-                          result_type(plan, plan->one_event ? places->list.items : place));
-    }
+    vector_for_each (argument, &definition->arguments)
+        TRY(write_argument(plan, definition, place, *argument, &scope, output));
     AUTO_FREE char *omitted = string_list_join(&scope.omitted, ", ");
     if (scope.omitted.count)
         warnings_add(plan->warnings, "probe-argument",
                      "left out at %s, as optimised out or not a single number: %s",
                      definition->point, omitted);
+    vector_for_each (name, &scope.floats)
+        warnings_add(plan->warnings, "probe-argument",
+                     "%s at %s is floating point, which a probe gives only as its bits", *name,
+                     definition->point);
     return NULL;
+}
+
+static const char *title_of(const struct probe_definition *definition,
+                            const struct probe_place *place)
+{
+    return definition->function && !probe_name_is_glob(definition->function) ? definition->function
+                                                                             : place->name;
 }
 
 static const char *default_name(struct probe_plan *plan, const struct probe_definition *definition,
                                 const struct probe_place *place)
 {
-    bool as_typed = definition->function && !strpbrk(definition->function, "*?[");
-    const char *name = identifier(plan, as_typed ? definition->function : place->name);
+    const char *name = identifier(plan, title_of(definition, place));
     if (!definition->function || !definition->has_line || !definition->line)
         return name;
     return arena_printf(&plan->sites.arena, "%s_L%" PRIu32, name, definition->line);
 }
 
+/* `result_type` is that of the field `ret`, or NULL for none. */
 static struct error *draft_place(struct probe_plan *plan, const struct probe_definition *definition,
                                  struct probe_places *places, struct probe_place *place,
-                                 draft_list *drafts)
+                                 const char *result_type, draft_list *drafts)
 {
     AUTO_OUTPUT struct output arguments = OUTPUT_MEMORY;
-    TRY(write_arguments(plan, definition, places, place, &arguments));
-    struct draft draft = {{default_group(plan), default_name(plan, definition, place)}};
-    if (definition->function && strpbrk(definition->function, "*?["))
-        draft.point = place->name;
+    if (result_type)
+        output_printf(&arguments, " ret=$retval:%s", result_type);
+    TRY(write_arguments(plan, definition, place, &arguments));
+    struct draft draft = {.site = {default_group(plan), default_name(plan, definition, place)},
+                          .origin = {.start = place->function.address,
+                                     .address = place->function.address + place->offset,
+                                     .is_entry = !definition->has_line && !definition->offset},
+                          .title = title_of(definition, place)};
+    if (definition->function && probe_name_is_glob(definition->function))
+        draft.origin.point = place->name;
+    draft.title = arena_string(&plan->sites.arena, draft.title);
     if (plan->target->is_kernel) {
         TRY(kernel_place(plan, places, place, &draft.site.place));
     } else {
         uint64_t offset;
-        TRY(file_offset(plan, place->function.address + place->offset, &offset));
+        TRY(file_offset(plan, draft.origin.address, &offset));
         draft.site.place = arena_printf(&plan->sites.arena, "0x%" PRIx64, offset);
     }
     add_draft(plan, definition, draft, &arguments, drafts);
@@ -263,8 +340,11 @@ static struct error *draft_places(struct probe_plan *plan,
     TRY(probe_places_find(plan->target, definition, &places));
     TRY(check_count(plan, definition, places.list.count));
     CLEANUP(error_destroyp) struct error *first = NULL;
+    const char *result_type =
+        plan->for_one_run && definition->is_return ? shared_result_type(plan, &places) : NULL;
     vector_for_each (place, &places.list)
-        first = error_first(first, draft_place(plan, definition, &places, place, drafts));
+        first =
+            error_first(first, draft_place(plan, definition, &places, place, result_type, drafts));
     if (!drafts->count)
         return error_wrap(TAKE(first), "at %s", definition->point);
     if (first)
@@ -295,6 +375,11 @@ static bool same_name(const struct draft *a, const struct draft *b)
     return !strcmp(a->site.name, b->site.name) && !strcmp(a->site.group, b->site.group);
 }
 
+static bool can_share_event(const struct draft *a, const struct draft *b)
+{
+    return same_name(a, b) && !strcmp(a->title, b->title) && !strcmp(a->fields, b->fields);
+}
+
 /* Moves `first` and the later drafts that can share its event into the plan. */
 static struct error *add_event(struct probe_plan *plan, const draft_list *drafts,
                                struct draft *first)
@@ -305,32 +390,44 @@ static struct error *add_event(struct probe_plan *plan, const draft_list *drafts
     struct probe_site named = first->site;
     TRY(choose_name(plan, &named, may_number));
     for (struct draft *draft = first; draft < drafts->items + drafts->count; draft++) {
-        if (!draft->point || (!plan->one_event && (!same_name(draft, first) ||
-                                                   strcmp(draft->fields, first->fields) != 0)))
+        if (!draft->origin.point || (!plan->for_one_run && !can_share_event(draft, first)))
             continue;
         struct probe_site site = draft->site;
         site.name = named.name;
         vector_push(&plan->sites.list, site);
-        vector_push(&plan->points, TAKE(draft->point));
+        vector_push(&plan->origins, draft->origin);
+        draft->origin.point = NULL;
     }
+    return NULL;
+}
+
+static struct error *check_return_probe(const struct probe_plan *plan,
+                                        const struct probe_definition *definition)
+{
+    const struct probe_binary *binary = plan->target->binary;
+    if (golang_built(binary->file))
+        return error_create("a return probe would crash %s, because Go moves its stacks; use "
+                            "'stint spans --func', or the event uretprobe:PATH:SYMBOL",
+                            binary->path);
+    warnings_add(plan->warnings, "return-probe",
+                 "%s replaces the return address, which can break exceptions, coroutines, "
+                 "dlsym(RTLD_NEXT), seccomp filters and call stacks; 'stint spans --func' and the "
+                 "event uretprobe:PATH:SYMBOL do not",
+                 definition->point);
     return NULL;
 }
 
 struct error *probe_plan_add(struct probe_plan *plan, const struct probe_definition *definition)
 {
-    const struct probe_target *target = plan->target;
-    if (definition->is_return && !target->is_kernel &&
-        elf_section_named(target->binary->file, ".note.go.buildid"))
-        return error_create("a return probe would crash %s, because Go moves its stacks; probe the "
-                            "lines that return instead",
-                            target->binary->path);
+    if (definition->is_return && !plan->target->is_kernel && !plan->for_one_run)
+        TRY(check_return_probe(plan, definition));
     AUTO_VECTOR draft_list drafts = {0};
     TRY(definition->is_marker    ? draft_markers(plan, definition, &drafts)
         : definition->is_address ? draft_address(plan, definition, &drafts)
                                  : draft_places(plan, definition, &drafts));
     TRY(check_count(plan, definition, drafts.count));
     vector_for_each (draft, &drafts) {
-        if (draft->point)
+        if (draft->origin.point)
             TRY(add_event(plan, &drafts, draft));
     }
     return NULL;

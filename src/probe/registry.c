@@ -7,6 +7,9 @@
 #include "host/tracefs_root.h"
 
 #define LARGEST_LIST ((size_t)64 << 20)
+/* How many calls of a kernel function may await their return probe at once, on the whole machine.
+ * This is the most that the kernel allows; by default it is as few as 10. */
+#define KERNEL_RETURN "r4096"
 
 void probe_sites_deinit(struct probe_sites *sites)
 {
@@ -35,8 +38,9 @@ bool probe_site_starts_event(const struct probe_sites *sites, const struct probe
 
 void probe_site_format(const struct probe_site *site, struct output *output)
 {
-    output_printf(output, "%c:%s/%s %s%s%s%s%s", site->is_return ? 'r' : 'p', site->group,
-                  site->name, site->path ? site->path : "", site->path ? ":" : "", site->place,
+    const char *kind = !site->is_return ? "p" : site->path ? "r" : KERNEL_RETURN;
+    output_printf(output, "%s:%s/%s %s%s%s%s%s", kind, site->group, site->name,
+                  site->path ? site->path : "", site->path ? ":" : "", site->place,
                   *site->arguments ? " " : "", site->arguments);
 }
 
@@ -123,9 +127,9 @@ static struct error *add_site(struct probe_site site)
 {
     AUTO_CLOSE int fd = -1, file = -1;
     TRY(open_list(!site.path, &fd));
-    /* The kernel splits the line at blanks, and has no quoting. */
+    /* The kernel splits the line at blanks, those of Latin-1 too, and has no quoting. */
     AUTO_FREE char *alias = NULL;
-    if (site.path && strpbrk(site.path, " \t\n\v\f\r#")) {
+    if (site.path && strpbrk(site.path, " \t\n\v\f\r\xa0#")) {
         file = open(site.path, O_PATH | O_CLOEXEC);
         site.path = alias = xasprintf("/proc/%d/fd/%d", getpid(), file);
     }

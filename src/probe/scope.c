@@ -4,7 +4,8 @@
 
 #include "base/parse.h"
 #include "base/suggest.h"
-#include "probe/definition.h"
+#include "probe/code/names.h"
+#include "tracepoint/format.h"
 
 #define LONGEST_FIELD_NAME 32
 #define LONGEST_ARGUMENT 512
@@ -21,6 +22,7 @@ void scope_deinit(struct scope *scope)
 {
     vector_deinit(&scope->variables);
     string_list_deinit(&scope->omitted);
+    string_list_deinit(&scope->floats);
     arena_deinit(&scope->arena);
 }
 
@@ -59,6 +61,10 @@ static void advance(struct value *value, uint64_t bytes)
 /* To the first element of an array, or to what a pointer points to. */
 static struct error *dereference(struct scope *scope, struct value *value)
 {
+    if (value->shape.kind == SHAPE_POINTER && scope->is_narrow && value->fetch.kind != FETCH_VALUE)
+        return error_create("'%s' is a 32-bit pointer in memory, which this kernel would read as "
+                            "64 bits; follow it at a line where it is in a register",
+                            value->label);
     if (value->shape.kind == SHAPE_POINTER)
         value->fetch = (struct fetch){FETCH_RELATIVE, fetch_text(scope, value->fetch)};
     else if (value->shape.kind != SHAPE_ARRAY || value->fetch.kind == FETCH_VALUE)
@@ -125,6 +131,9 @@ static const char *default_type(struct scope *scope, const struct value *value)
         __builtin_popcountll(shape.size) != 1)
         return NULL;
     unsigned bits = (unsigned)shape.size * 8;
+    if (scope->is_narrow && bits > 32 && value->fetch.kind == FETCH_VALUE &&
+        *value->fetch.base != '\\')
+        return NULL;
     if (value->bit_size)
         return arena_printf(&scope->arena, "b%u@%u/%u", value->bit_size, value->bit_offset, bits);
     const char *letter = shape.kind != SHAPE_INTEGER ? "x" : shape.is_signed ? "s" : "u";
@@ -135,6 +144,14 @@ static struct error *write_value(struct scope *scope, struct value value, const 
                                  const char *type, struct output *output)
 {
     const char *usual = default_type(scope, &value);
+    if (value.bit_size && value.bit_offset + value.bit_size > value.shape.size * 8)
+        return error_create("'%s' is a bit field that lies across two words, which a probe cannot "
+                            "join; fetch each by its offset",
+                            value.label);
+    if (value.bit_size && type && !type[1])
+        type = NULL;
+    if (!type && usual && value.shape.kind == SHAPE_FLOAT)
+        string_list_add(&scope->floats, value.label);
     if (type && ends_with(type, "string"))
         TRY(dereference(scope, &value));
     else if (type && !type[1] && usual && !value.bit_size) /* x, u or s keeps the size */
@@ -143,10 +160,14 @@ static struct error *write_value(struct scope *scope, struct value value, const 
         return error_create("'%s' is not a number or a pointer; name a member or an element of "
                             "it, or add a type such as :string",
                             value.label);
+    /* The kernel's bit fields have no sign, so the name tells a reader where it is. */
+    const char *suffix = !type && value.bit_size && value.shape.is_signed
+                             ? arena_printf(&scope->arena, SIGNED_BITS_SUFFIX "%u", value.bit_size)
+                             : "";
     AUTO_FREE char *label =
-        probe_identifier(value.label + (*value.label == '$'), LONGEST_FIELD_NAME);
-    output_printf(output, " %s=%s:%s", name ? name : label, fetch_text(scope, value.fetch),
-                  type ? type : usual);
+        probe_identifier(value.label + (*value.label == '$'), LONGEST_FIELD_NAME - strlen(suffix));
+    output_printf(output, " %s%s=%s:%s", name ? name : label, suffix,
+                  fetch_text(scope, value.fetch), type ? type : usual);
     return NULL;
 }
 
@@ -213,11 +234,20 @@ struct error *scope_write_argument(struct scope *scope, const char *argument, st
     return write_value(scope, value, name, type && *type ? type : NULL, output);
 }
 
-const char *scope_result_type(struct scope *scope)
+struct error *scope_result_type(struct scope *scope, const char **type)
 {
     const struct variable *result = find_variable(scope, "$retval");
+    *type = NULL;
     if (!result)
         return NULL;
     struct value value = value_of(scope, result);
-    return value.shape.kind == SHAPE_FLOAT ? NULL : default_type(scope, &value);
+    if (!result->type)
+        return error_create("the function returns nothing; leave out $retval");
+    if (value.shape.kind == SHAPE_FLOAT)
+        return error_create("the result is floating point, in a register that a probe cannot read; "
+                            "probe a line where it has been stored");
+    *type = default_type(scope, &value);
+    return *type ? NULL
+                 : error_create("the result is no single number in one register; probe a line "
+                                "where it has been stored, or fetch the registers by name");
 }

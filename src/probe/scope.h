@@ -13,7 +13,7 @@ struct type_shape {
         SHAPE_FLOAT,
         SHAPE_POINTER,
         SHAPE_ARRAY,
-        SHAPE_RECORD
+        SHAPE_RECORD,
     } kind;
     uint64_t size;
     bool is_signed;
@@ -64,6 +64,8 @@ struct scope {
     void *context;
     VECTOR(struct variable) variables;
     string_list omitted; /* what $params and $vars could not fetch */
+    string_list floats;  /* what was fetched as its bits, unasked */
+    bool is_narrow;      /* pointers and registers have 32 bits, of which the kernel fetches 64 */
     struct arena arena;
 };
 
@@ -73,5 +75,6 @@ bool argument_needs_scope(const char *argument);
 /* Writes " NAME=FETCH:TYPE" for an argument, or several for $params and $vars. */
 MUST_CHECK struct error *scope_write_argument(struct scope *scope, const char *argument,
                                               struct output *output);
-/* The kernel's name for the type of the function's result, such as s32; NULL if unknown. */
-const char *scope_result_type(struct scope *scope);
+/* The kernel's name for the type of the function's result, such as s32; NULL if unknown. Fails if
+ * there is no result in the register that $retval reads. */
+MUST_CHECK struct error *scope_result_type(struct scope *scope, const char **type);

@@ -1,6 +1,10 @@
 #include "probe/search.h"
 
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "base/file.h"
 #include "base/output.h"
@@ -126,7 +130,7 @@ static char *find_interpreter(const char *path)
     return find_command(words.items[words.count > 1 && ends_with(words.items[0], "/env")]);
 }
 
-void search_command_files(const char *command, string_list *paths)
+static void search_command_files(const char *command, string_list *paths)
 {
     size_t first = paths->count;
     AUTO_FREE char *program = find_command(command);
@@ -143,7 +147,16 @@ static bool same_file(const char *a, const char *b)
            first.st_ino == second.st_ino;
 }
 
-void search_process_files(pid_t pid, string_list *paths)
+/* The path by which a mapping's file can be opened here, for the caller to free. In a container, or
+ * once the file is replaced, its name means another. */
+static char *mapped_path(pid_t pid, const struct maps_line *line)
+{
+    AUTO_FREE char *link =
+        xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, line->from, line->until);
+    return same_file(line->path, link) || access(link, F_OK) ? xstrdup(line->path) : TAKE(link);
+}
+
+static void search_process_files(pid_t pid, string_list *paths)
 {
     CLEANUP(maps_reader_deinit) struct maps_reader maps;
     if (maps_reader_open(&maps, pid))
@@ -151,13 +164,9 @@ void search_process_files(pid_t pid, string_list *paths)
     AUTO_FREE char *program = xasprintf("/proc/%d/exe", pid);
     size_t first = paths->count;
     for (struct maps_line line; paths->count < MOST_LIBRARIES && maps_reader_next(&maps, &line);) {
-        const char *path = line.path;
-        if (*path != '/' || !(line.protection & PROT_EXEC))
+        if (*line.path != '/' || !(line.protection & PROT_EXEC))
             continue;
-        AUTO_FREE char *link =
-            xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, line.from, line.until);
-        /* In a container, or once the file is replaced, its name means another file here. */
-        const char *usable = same_file(path, link) || access(link, F_OK) ? path : link;
+        AUTO_FREE char *usable = mapped_path(pid, &line);
         if (string_list_contains(paths, usable))
             continue;
         string_list_add(paths, usable);
@@ -167,4 +176,60 @@ void search_process_files(pid_t pid, string_list *paths)
             paths->items[first] = added;
         }
     }
+}
+
+void search_subject_files(struct probe_subject subject, string_list *paths)
+{
+    if (subject.pid)
+        search_process_files(subject.pid, paths);
+    else if (subject.command)
+        search_command_files(subject.command, paths);
+}
+
+/* Where a path leads for a process, through its own links, for the caller to free; else NULL. */
+static char *resolve_in_root(pid_t pid, const char *path)
+{
+    AUTO_FREE char *root_path = xasprintf("/proc/%d/root", pid);
+    AUTO_CLOSE int root = open(root_path, O_PATH | O_CLOEXEC);
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    AUTO_CLOSE int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+    AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
+    char target[PATH_MAX] = "";
+    return readlink(link, target, sizeof target - 1) > 0 ? xstrdup(target) : NULL;
+}
+
+/* Whether a mapping is of the file at `wanted`; without a folder, of that program or library. */
+static bool is_mapping_of(const struct maps_line *line, const char *wanted)
+{
+    bool has_folder = strchr(wanted, '/');
+    const char *rest = after_prefix(has_folder ? line->path : path_base_name(line->path), wanted);
+    return rest && *line->path == '/' && line->protection & PROT_EXEC &&
+           (!*rest || !strcmp(rest, " (deleted)") || (!has_folder && after_prefix(rest, ".so")));
+}
+
+static char *find_mapped(pid_t pid, const char *wanted)
+{
+    CLEANUP(maps_reader_deinit) struct maps_reader maps;
+    maps_reader_open(&maps, pid);
+    for (struct maps_line line; maps_reader_next(&maps, &line);) {
+        if (is_mapping_of(&line, wanted))
+            return mapped_path(pid, &line);
+    }
+    return NULL;
+}
+
+char *search_subject_binary(struct probe_subject subject, const char *name)
+{
+    if (!subject.pid || after_prefix(name, "/proc/"))
+        return search_binary(name);
+    if (!strchr(name, '/') && !suits(name, NULL))
+        return find_mapped(subject.pid, name) ?: search_binary(name);
+    AUTO_FREE char *absolute = *name == '/' ? xstrdup(name) : realpath(name, NULL);
+    AUTO_FREE char *resolved = absolute ? resolve_in_root(subject.pid, absolute) : NULL;
+    char *mapped = absolute ? find_mapped(subject.pid, resolved ?: absolute) : NULL;
+    if (mapped || !absolute)
+        return mapped ?: xstrdup(name);
+    /* It may load the file later. */
+    AUTO_FREE char *inside = xasprintf("/proc/%d/root%s", subject.pid, resolved ?: absolute);
+    return suits(inside, NULL) && !same_file(inside, name) ? TAKE(inside) : xstrdup(name);
 }

@@ -5,10 +5,16 @@
 
 #include "base/vector.h"
 
+/* What a run observes: a running process, else a command, else neither. */
+struct probe_subject {
+    pid_t pid;           /* or 0 */
+    const char *command; /* or NULL */
+};
+
 /* The file that a path, a command or a library's name (libc, libc.so.6) means, for the caller to
  * free. A name that leads nowhere comes back as it is. */
 char *search_binary(const char *name);
-/* Adds the program that `command` runs, then the libraries that it links to, nearest first. */
-void search_command_files(const char *command, string_list *paths);
-/* Adds the program of a process, then the other code that it has mapped. */
-void search_process_files(pid_t pid, string_list *paths);
+/* The same as the subject sees it: in its container, or as it was when it mapped the file. */
+char *search_subject_binary(struct probe_subject subject, const char *name);
+/* Adds the subject's program, and then its libraries, the nearest first. */
+void search_subject_files(struct probe_subject subject, string_list *paths);

@@ -1,6 +1,7 @@
 #include "session/capture.h"
 
 #include "base/parallel.h"
+#include "session/calibration.h"
 #include "session/record_queue.h"
 
 struct error *capture_open(struct capture *capture, struct session *session,
@@ -10,7 +11,13 @@ struct error *capture_open(struct capture *capture, struct session *session,
     TRY(session_prepare(session, NULL));
     options.target = session_target(session);
     options.workload = session_workload(session);
-    return recorder_open(&options, &capture->recorder);
+    capture->calibration = calibration_run(session, &options);
+    /* They tell a call that was preempted in its probes from one that took long. */
+    options.sampling.switch_events |= capture->calibration != NULL;
+    TRY(recorder_open(&options, &capture->recorder));
+    if (capture->calibration)
+        calibration_conclude(capture->calibration, options.warnings);
+    return NULL;
 }
 
 struct error *capture_open_recording(struct capture *capture, struct image_options images,
@@ -76,4 +83,5 @@ void capture_deinit(struct capture *capture)
     capture_close_recording(capture);
     if (capture->recorder)
         recorder_destroy(TAKE(capture->recorder));
+    calibration_destroy(TAKE(capture->calibration));
 }

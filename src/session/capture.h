@@ -18,6 +18,7 @@ struct capture {
     struct catalog *catalog;
     struct recording *recording;
 
+    struct calibration *calibration;
     struct record_queue *queue;
     pthread_t drainer;
     bool is_draining;

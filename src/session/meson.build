@@ -1,4 +1,5 @@
 library_sources += files(
+  'calibration.c',
   'capture.c',
   'counting.c',
   'off_cpu.c',
@@ -6,6 +7,7 @@ library_sources += files(
   'save.c',
   'session.c',
   'signals.c',
+  'stand_in.c',
   'trace.c',
   'trace_events.c',
   'witness.c',

@@ -4,6 +4,8 @@
 
 #include "base/parse.h"
 #include "event/event_desc.h"
+#include "probe/code/names.h"
+#include "probe/probe_event.h"
 #include "spec/resolve.h"
 #include "spec/terms.h"
 
@@ -41,31 +43,34 @@ static char *take_modifiers(struct parser *parser)
     return take(parser, strcspn(parser->at, ",}" BLANKS));
 }
 
-/* A C++ name may hold commas, inside its brackets. */
-static const char *skip_symbol(const char *at)
+/* Terms begin at a slash and end with one, while the name of a Go package or the type of a bit
+ * field may have slashes of its own. */
+static const char *point_end(const char *at)
 {
-    for (size_t depth = 0; *at && (depth || !strchr("/,}", *at)); at++) {
-        if (*at == '(' || *at == '<')
-            depth++;
-        else if (depth && (*at == ')' || *at == '>'))
-            depth--;
+    for (;; at++) {
+        at = probe_name_end(at, "/,}");
+        size_t word = *at == '/' ? strcspn(at + 1, "/,=" BLANKS) : 0;
+        const char *closing = *at == '/' ? strchr(at + 1, '/') : NULL;
+        bool is_terms = closing && (at[1 + word] == '=' || !memchr(at + 1, '.', word)) &&
+                        !memchr(closing, '.', strcspn(closing, ",}"));
+        if (*at != '/' || is_terms || at[1 + word] == '=')
+            return at;
     }
-    return at;
 }
 
 /* Finds the form of the event at `start`, and where its head ends. */
 static struct error *scan_head(const char *start, enum event_form *form, const char **end)
 {
-    const char *rest;
+    struct probe_event probe;
     *form = FORM_PROBE;
-    if ((rest = after_prefix(start, "uprobe:")) || (rest = after_prefix(start, "uretprobe:"))) {
-        const char *colon = strchr(rest, ':');
-        if (!colon || colon == rest || (*end = skip_symbol(colon + 1)) == colon + 1)
-            return error_usage("'%s' is not a probe; write it as uprobe:PATH:SYMBOL", start);
-    } else if ((rest = after_prefix(start, "kprobe:")) ||
-               (rest = after_prefix(start, "kretprobe:"))) {
-        if ((*end = skip_symbol(rest)) == rest)
-            return error_usage("'%s' is not a probe; write it as kprobe:SYMBOL", start);
+    if (probe_event_parse(start, &probe) && !after_prefix(start, "sdt_")) {
+        *end = point_end(probe.point);
+        if (*end == probe.point)
+            return error_usage("'%s' is not a probe; write it as %s", start,
+                               probe.in_kernel ? "kprobe:SYMBOL" : "uprobe:PATH:SYMBOL");
+    } else if (after_prefix(start, "sdt_")) {
+        *form = FORM_MARKER;
+        *end = point_end(start);
     } else {
         *form = after_prefix(start, "mem:") ? FORM_BREAKPOINT : FORM_NAMED;
         *end = start + strcspn(start, "/,{}" BLANKS);
@@ -198,6 +203,17 @@ struct error *event_specs_parse(const char *text, event_spec_list *specs)
     return error;
 }
 
+void event_specs_add_probe(event_spec_list *specs, const char *text)
+{
+    vector_push(specs,
+                (struct event_spec){.name = xstrdup(text),
+                                    .attr = {.type = PERF_TYPE_TRACEPOINT, .exclude_guest = true},
+                                    .probe = xstrdup(text),
+                                    .ordinal = specs->count ? vector_last(specs)->ordinal + 1 : 1,
+                                    .leader = specs->count,
+                                    .scale = 1});
+}
+
 struct error *event_specs_add_default(event_spec_list *specs)
 {
     size_t first = specs->count;
@@ -226,6 +242,8 @@ void event_spec_deinit(struct event_spec *spec)
     free(spec->name);
     free(spec->tracepoint);
     free(spec->probe);
+    free(spec->probed_file);
+    free(spec->probe_filter);
     free(spec->filter);
     free(spec->pmu);
     free(spec->group_name);

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/vector.h"
+#include "event/event_desc.h"
 
 enum call_graph_mode {
     CALL_GRAPH_UNSET,
@@ -38,9 +39,11 @@ struct event_spec {
     /* type, configs, breakpoint fields and modifiers. `size` is set when it is opened. */
     struct perf_event_attr attr;
     char *tracepoint; /* "system:name" */
-    /* "uprobe:PATH:SYMBOL", "kretprobe:SYMBOL" and the like. Opening it makes the probe, and fills
-     * in `tracepoint` and attr.config. */
+    /* "uprobe:PATH:SYMBOL", "sdt_PROVIDER:NAME" and the like. Opening it makes the probe, and
+     * fills in `tracepoint`, attr.config and the next two. */
     char *probe;
+    char *probed_file;
+    char *probe_filter; /* which of its hits count; it applies beside `filter` */
     char *filter;
     char *pmu;
     int_list cpus; /* the only CPUs that have it (a hybrid core type, an uncore PMU); or empty */
@@ -61,6 +64,9 @@ struct event_spec {
     bool privilege_chosen;      /* :u, :k or :h was given, so it never falls back to user only */
     bool falls_back_to_clock;   /* the default event: cpu-clock if the machine has no cycles */
 
+    bool is_timed; /* with its neighbour it times spans, so their cost is to be measured */
+    struct event_cost cost;
+
     char *unit;       /* for counting */
     double scale;     /* 0 means 1 */
     bool is_level;    /* its value is a present state, such as bytes in a cache, and not a sum */
@@ -75,6 +81,8 @@ typedef VECTOR(struct event_spec) event_spec_list;
 
 /* Appends the events of one -e value. */
 MUST_CHECK struct error *event_specs_parse(const char *text, event_spec_list *specs);
+/* Appends one probe, whose text may hold any character and so has no terms. */
+void event_specs_add_probe(event_spec_list *specs, const char *text);
 /* Appends the default sampling event: cycles on every core type, else cpu-clock. */
 MUST_CHECK struct error *event_specs_add_default(event_spec_list *specs);
 /* --filter: applies to the events from index `first` on, which must be able to take one. */

@@ -293,6 +293,16 @@ static struct error *resolve_probe(const struct request *request)
     return finish_spec(request, NULL, spec);
 }
 
+static struct error *resolve_marker(const struct request *request)
+{
+    size_t before = request->specs->count;
+    struct error *error = resolve_named(*request);
+    if (request->specs->count > before || !strchr(request->typed->head, ':'))
+        return error;
+    error_destroy(error);
+    return resolve_probe(request);
+}
+
 struct error *resolver_resolve(struct resolver *resolver, const struct typed_event *typed,
                                event_spec_list *specs)
 {
@@ -303,6 +313,7 @@ struct error *resolver_resolve(struct resolver *resolver, const struct typed_eve
                               .specs = specs};
     struct error *error = typed->form == FORM_BREAKPOINT ? resolve_breakpoint(&request)
                           : typed->form == FORM_PROBE    ? resolve_probe(&request)
+                          : typed->form == FORM_MARKER   ? resolve_marker(&request)
                                                          : resolve_named(request);
     return error ? error_wrap(error, "event '%s'", typed->text) : NULL;
 }

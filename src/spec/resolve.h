@@ -8,6 +8,7 @@ enum event_form {
     FORM_NAMED, /* a name, a tracepoint or a PMU */
     FORM_BREAKPOINT,
     FORM_PROBE,
+    FORM_MARKER, /* sdt_PROVIDER:NAME: the tracepoint if one has been added, else a probe */
 };
 
 /* HEAD[/TERMS/[MODIFIERS]]. Without terms, any modifiers are still part of the head. */

@@ -22,7 +22,7 @@ static const struct {
 
 static void print_figures(struct output *output, const struct statistics *durations, uint64_t whole)
 {
-    output_percent(output, durations->total, whole, 9);
+    output_percent(output, figure_value(durations, FIGURE_TOTAL), whole, 9);
     for (size_t i = 0; i < ARRAY_SIZE(columns); i++) {
         uint64_t figure = figure_value(durations, columns[i].figure);
         output_char(output, ' ');
@@ -120,9 +120,13 @@ static void print_heading(struct output *output, const struct span_report *repor
                   plural(spans->unmatched_begins));
     if (spans->cut_by_loss)
         output_printf(output, " (%" PRIu64 " where events were lost)", spans->cut_by_loss);
+    if (spans->abandoned)
+        output_printf(output, " (%" PRIu64 " never returned)", spans->abandoned);
     output_printf(output, ", %" PRIu64 " unmatched end%s, %" PRIu64 " lost event%s\n",
                   spans->unmatched_ends, plural(spans->unmatched_ends), spans->profile->lost,
                   plural(spans->profile->lost));
+    if (spans->is_net)
+        output_string(output, "# The events' own cost was measured, and is taken off.\n");
     const struct graph_style *graph = &style->report.graph;
     if (table->event.has_stacks && graph->layout != LAYOUT_NONE)
         output_printf(
@@ -197,6 +201,11 @@ static bool is_shown(const struct profile_table *table, const struct entry *entr
     return percent_of(entry->total.weight, table->whole.weight) >= style->report.least_percent;
 }
 
+static bool is_within_cost(const struct entry *entry)
+{
+    return entry->durations->within_cost > entry->durations->count / 2;
+}
+
 void span_report_print(struct output *output, const struct span_report *report,
                        const struct span_style *style)
 {
@@ -211,6 +220,10 @@ void span_report_print(struct output *output, const struct span_report *report,
             continue;
         print_figures(output, entry->durations, table->whole.weight);
         print_labels(output, table, entry, widths);
+        if (is_within_cost(entry) && !style->report.quiet)
+            output_printf(output,
+                          "#%*" PRIu64 " of them cannot be told from that cost, and count as 0\n",
+                          FIGURE_WIDTH + 6, entry->durations->within_cost);
         print_stages(output, report, entry);
         if (style->histogram)
             print_histogram(output, entry->durations);
@@ -286,6 +299,8 @@ static void put_row(struct json *json, const struct span_report *report, const s
     put_name(json, &report->whole, entry);
     report_json_labels(json, &report->whole, entry);
     put_figures(json, entry->durations);
+    if (report->spans->is_net)
+        json_unsigned(json, "within_cost", entry->durations->within_cost);
     if (report->stage_count)
         json_begin_array(json, "stages");
     for (size_t i = 0; i < report->stage_count; i++) {
@@ -344,5 +359,7 @@ void span_report_json(struct json *json, const struct span_report *report,
     }
     json_unsigned(json, "unmatched_begins", spans->unmatched_begins);
     json_unsigned(json, "unmatched_ends", spans->unmatched_ends);
+    if (spans->plan.is_timed)
+        json_unsigned(json, "never_returned", spans->abandoned);
     json_unsigned(json, "lost", spans->profile->lost);
 }

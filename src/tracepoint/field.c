@@ -10,6 +10,14 @@ const struct trace_field *trace_format_field(const struct trace_format *format, 
     return NULL;
 }
 
+uint64_t trace_field_signed_bits(const struct trace_field *field, struct bytes raw)
+{
+    struct trace_field whole = *field;
+    whole.sign_shift = 0;
+    uint64_t raised = trace_field_integer(&whole, raw, 0) << field->sign_shift;
+    return (uint64_t)((int64_t)raised >> field->sign_shift);
+}
+
 struct bytes trace_field_extent(const struct trace_field *field, struct bytes raw)
 {
     const struct bytes nothing = {(const uint8_t *)"", 0};

@@ -19,6 +19,10 @@ enum trace_field_place {
     TRACE_FIELD_REL_LOC,  /* the same, from the end of the field */
 };
 
+/* A probe's field that is named like bias__s5 is a signed bit field of that width, which the kernel
+ * stores without its sign. It is read as the field `bias`, with it. */
+#define SIGNED_BITS_SUFFIX "__s"
+
 struct trace_field {
     const char *name, *type;
     enum trace_field_kind kind;
@@ -28,6 +32,7 @@ struct trace_field {
     bool is_signed;
     bool common; /* one of the common_* fields that every tracepoint has */
     bool swap;
+    uint8_t sign_shift; /* of a signed bit field: how many of 64 bits it lacks; else 0 */
 };
 
 struct trace_format {
@@ -62,6 +67,8 @@ const struct trace_field *trace_format_field(const struct trace_format *format, 
 /* Whether a glob matches its "system:name". A NULL format matches nothing. */
 bool trace_format_matches(const struct trace_format *format, const char *glob);
 
+uint64_t trace_field_signed_bits(const struct trace_field *field, struct bytes raw);
+
 /* An integer field, or one element of an inline array; sign-extended. 0 if `raw` is too short. */
 static inline uint64_t trace_field_integer(const struct trace_field *field, struct bytes raw,
                                            size_t element)
@@ -70,6 +77,8 @@ static inline uint64_t trace_field_integer(const struct trace_field *field, stru
     if (UNLIKELY(offset + field->element_size > raw.size))
         return 0;
     const uint8_t *at = raw.data + offset;
+    if (UNLIKELY(field->sign_shift))
+        return trace_field_signed_bits(field, raw);
     switch (field->element_size) {
     case 8:
         return load_u64(at, field->swap);

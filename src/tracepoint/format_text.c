@@ -6,6 +6,8 @@
 
 #define MOST_FIELDS 1024
 #define LARGEST_EVENT (1 << 20)
+#define MOST_PROBE_FIELDS 130
+#define LONGEST_PROBE_FORMAT 16384
 #define LONG_SIZED 0xff
 
 static const struct {
@@ -172,6 +174,49 @@ static bool parse_field(char *line, const struct trace_origin *origin, struct ar
     return true;
 }
 
+static const char *replace_once(struct arena *arena, const char *text, const char *at,
+                                size_t length, const char *with)
+{
+    return arena_printf(arena, "%.*s%s%s", (int)(at - text), text, with, at + length);
+}
+
+/* Turns `bias__s5=%u", REC->bias__s5` into `bias=%d", REC->bias`. */
+static const char *print_with_sign(const char *print_format, const char *stored, const char *name,
+                                   struct arena *arena)
+{
+    AUTO_FREE char *label = xasprintf(" %s=%%", stored), *value = xasprintf("REC->%s", stored);
+    const char *found = strstr(print_format, label);
+    if (!found)
+        return print_format;
+    size_t length = strlen(label) + strspn(found + strlen(label), "L");
+    print_format =
+        replace_once(arena, print_format, found, length + !!found[length],
+                     arena_printf(arena, " %s=%%%sd", name, length > strlen(label) ? "L" : ""));
+    found = strstr(print_format, value);
+    while (found && is_word_character(found[strlen(value)]))
+        found = strstr(found + 1, value);
+    return !found ? print_format
+                  : replace_once(arena, print_format, found, strlen(value),
+                                 arena_printf(arena, "REC->%s", name));
+}
+
+static void restore_sign(struct trace_field *field, struct arena *arena, const char **print_format)
+{
+    const char *digits = field->name + strlen(field->name);
+    while (digits > field->name && isdigit((unsigned char)digits[-1]))
+        digits--;
+    AUTO_FREE char *name = xstrndup(field->name, (size_t)(digits - field->name));
+    uint64_t width;
+    if (field->kind != TRACE_FIELD_INTEGER || !ends_with(name, SIGNED_BITS_SUFFIX) ||
+        !parse_unsigned(digits, &width) || !width || width > 8 * field->size)
+        return;
+    name[strlen(name) - strlen(SIGNED_BITS_SUFFIX)] = '\0';
+    *print_format = print_with_sign(*print_format, field->name, name, arena);
+    field->name = arena_string(arena, name);
+    field->is_signed = true;
+    field->sign_shift = (uint8_t)(64 - width);
+}
+
 struct error *format_text_parse(struct bytes text, const struct trace_origin *origin,
                                 struct arena *arena, struct trace_format *format,
                                 const char **print_format)
@@ -202,6 +247,14 @@ struct error *format_text_parse(struct bytes text, const struct trace_origin *or
     }
     if (!format->name || id > UINT32_MAX)
         return error_create("a tracepoint's format lacks its name or id");
+    size_t restored = 0;
+    bool is_probe = false;
+    vector_for_each (field, &fields) {
+        if (is_probe && restored++ < MOST_PROBE_FIELDS &&
+            strlen(*print_format) < LONGEST_PROBE_FORMAT)
+            restore_sign(field, arena, print_format);
+        is_probe |= after_prefix(field->name, "__probe_") != NULL;
+    }
     format->id = (uint32_t)id;
     format->field_count = fields.count;
     if (fields.count)

@@ -179,7 +179,7 @@ static void compile_step(struct compiler *compiler)
         compile_conversion(compiler, &step);
     const struct expression *argument = step.argument;
     if (argument && argument->kind == EXPRESSION_FIELD && argument->field->element_size == 8 &&
-        step.type.size == 8 && !argument->field->swap)
+        step.type.size == 8 && !argument->field->swap && !argument->field->sign_shift)
         step.word_end = argument->field->offset + (argument->value + 1) * 8;
     vector_push(&compiler->printer->steps, step);
 }

@@ -73,7 +73,7 @@ static void add_span(void *context, const struct span *span)
     /* The only field that the profile can have is the kind of lock. */
     if (data->of_spans.profile.fields.count)
         key.category = profile_field(&data->of_spans.profile, &span->key, 0);
-    grid_add(&data->grid, key, span->start, span->duration, span->failed);
+    grid_add(&data->grid, key, span->start, span->duration - span->overlap, span->failed);
 }
 
 static void add_stretch(void *context, const struct stretch *stretch)

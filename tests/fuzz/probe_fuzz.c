@@ -1,7 +1,8 @@
 #include "fuzz.h"
+#include "probe/code/functions.h"
+#include "probe/code/markers.h"
 #include "probe/definition.h"
-#include "probe/functions.h"
-#include "probe/markers.h"
+#include "probe/probe_event.h"
 
 /* The input is taken as a definition, as a marker's arguments, and as a binary. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -14,9 +15,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO_OUTPUT struct output output = OUTPUT_MEMORY;
     CLEANUP(warnings_deinit) struct warnings warnings = {0};
     struct usdt_marker typed = {"provider", "name", text};
-    marker_write_arguments(&(struct elf_file){.machine = EM_X86_64}, &typed, 0, &output, &warnings);
-    marker_write_arguments(&(struct elf_file){.machine = EM_AARCH64}, &typed, 0, &output,
-                           &warnings);
+    const string_list none = {0};
+    error_discard(marker_write_arguments(&(struct elf_file){.machine = EM_X86_64}, &typed, 0,
+                                         &definition.arguments, &output, &warnings));
+    error_discard(marker_write_arguments(&(struct elf_file){.machine = EM_AARCH64}, &typed, 0,
+                                         &none, &output, &warnings));
+    struct probe_event event;
+    if (probe_event_parse(text, &event))
+        FUZZ_REQUIRE(event.point + event.point_length <= text + strlen(text));
 
     CLEANUP(elf_file_destroyp)
     struct elf_file *file = elf_file_create((struct mapped_file){{data, size}, CONTENTS_BORROWED});
@@ -25,7 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     probe_functions_add_elf(&functions, file, NULL);
     markers_read(file, &markers);
     vector_for_each (marker, &markers)
-        marker_write_arguments(file, marker, 0, &output, &warnings);
+        error_discard(marker_write_arguments(file, marker, 0, &none, &output, &warnings));
     /* A line end would start a second command to the kernel. */
     FUZZ_REQUIRE(!strchr(output_as_string(&output), '\n'));
     return 0;

@@ -219,7 +219,7 @@ void pairing_feed(struct pairing *pairing, const void *marks, size_t size)
         drop_idle_keys(pairing);
 }
 
-const struct mark *pairing_find(const struct pairing *pairing, uint16_t rule, uint64_t key)
+struct mark *pairing_find(const struct pairing *pairing, uint16_t rule, uint64_t key)
 {
     struct pairing_key wanted = {key, rule};
     const struct open_key *open = table_find(&pairing->keys, &wanted);

@@ -79,8 +79,9 @@ struct pairing {
 void pairing_init(struct pairing *pairing, const struct pairing_options *options);
 /* `marks` is an array of the caller's structs, in time order: usually the worker's `output`. */
 void pairing_feed(struct pairing *pairing, const void *marks, size_t size);
-/* The innermost begin that is open under a key, or NULL. Valid until the next call. */
-const struct mark *pairing_find(const struct pairing *pairing, uint16_t rule, uint64_t key);
+/* The innermost begin that is open under a key, or NULL. Valid until the next call. The caller
+ * may change its own part. */
+struct mark *pairing_find(const struct pairing *pairing, uint16_t rule, uint64_t key);
 /* Gives up all that is open under each key whose innermost begin `is_hopeless`. */
 void pairing_give_up_if(struct pairing *pairing,
                         bool (*is_hopeless)(void *context, const struct mark *mark), void *context);

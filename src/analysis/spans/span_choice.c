@@ -2,7 +2,7 @@
 
 #include "analysis/spans/span_presets.h"
 #include "host/threads.h"
-#include "probe/temporary.h"
+#include "probe/probe_event.h"
 
 bool span_choice_is_empty(const struct span_choice *choice)
 {
@@ -39,10 +39,9 @@ struct error *span_choice_check(const struct span_choice *choice)
     return NULL;
 }
 
-static struct error *add_events(event_spec_list *specs, const char *text, bool with_stacks)
+/* For the events from `first` on. */
+static void settle_events(event_spec_list *specs, size_t first, bool with_stacks)
 {
-    size_t first = specs->count;
-    TRY(event_specs_parse(text, specs));
     for (size_t i = first; i < specs->count; i++) {
         struct event_spec *spec = &specs->items[i];
         if (!with_stacks && spec->call_graph.mode == CALL_GRAPH_UNSET)
@@ -54,10 +53,29 @@ static struct error *add_events(event_spec_list *specs, const char *text, bool w
         if (!strcmp(specs->items[i].name, specs->items[first].name))
             event_spec_deinit(&specs->items[--specs->count]);
     }
+}
+
+static struct error *add_events(event_spec_list *specs, const char *text, bool with_stacks)
+{
+    size_t first = specs->count;
+    TRY(event_specs_parse(text, specs));
+    settle_events(specs, first, with_stacks);
     return NULL;
 }
 
-struct error *span_choice_events(const struct span_choice *choice, const char *command, pid_t pid,
+static struct error *add_function(event_spec_list *specs, const char *function,
+                                  struct probe_subject subject)
+{
+    AUTO_FREE char *entry = NULL, *exit = NULL;
+    TRY(function_probes_choose(function, subject, &entry, &exit));
+    event_specs_add_probe(specs, entry);
+    settle_events(specs, specs->count - 1, true);
+    event_specs_add_probe(specs, exit);
+    settle_events(specs, specs->count - 1, false);
+    return NULL;
+}
+
+struct error *span_choice_events(const struct span_choice *choice, struct probe_subject subject,
                                  event_spec_list *specs, bool *switch_records)
 {
     TRY(span_choice_check(choice));
@@ -66,9 +84,12 @@ struct error *span_choice_events(const struct span_choice *choice, const char *c
     for (enum span_preset preset = 0; preset < PRESET_COUNT; preset++) {
         if (!choice->presets[preset])
             continue;
+        size_t first = specs->count;
         TRY(add_events(specs, span_presets[preset].begins, true));
         if (span_presets[preset].ends)
             TRY(add_events(specs, span_presets[preset].ends, false));
+        for (size_t i = first; i < specs->count; i++)
+            specs->items[i].is_timed = span_presets[preset].is_brief;
         /* A trace of chosen tasks has no sched_switch for a switch to them, but it has the record.
          */
         *switch_records |= span_presets[preset].from_scheduler;
@@ -76,13 +97,8 @@ struct error *span_choice_events(const struct span_choice *choice, const char *c
         if (span_presets[preset].from_scheduler && threads_in_pid_namespace())
             TRY(add_events(specs, "sched:sched_switch", false));
     }
-    vector_for_each (function, &choice->functions) {
-        AUTO_FREE char *entry = NULL;
-        AUTO_FREE char *exit = NULL;
-        TRY(function_probes_choose(*function, command, pid, &entry, &exit));
-        TRY(add_events(specs, entry, true));
-        TRY(add_events(specs, exit, false));
-    }
+    vector_for_each (function, &choice->functions)
+        TRY(add_function(specs, *function, subject));
     if (!choice->begin)
         return NULL;
     TRY(add_events(specs, choice->begin, true));

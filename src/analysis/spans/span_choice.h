@@ -1,6 +1,7 @@
 /* Which spans a user asks for, and the events that a capture needs for them. */
 #pragma once
 
+#include "probe/search.h"
 #include "spec/event_spec.h"
 
 enum span_preset {
@@ -26,8 +27,8 @@ bool span_choice_needs_all_cpus(const struct span_choice *choice);
 /* Refuses options that do not go together. */
 MUST_CHECK struct error *span_choice_check(const struct span_choice *choice);
 
-/* Appends the events to record for a choice, with call chains on begins only. `command` and `pid`
- * say where to look for functions. Sets `*switch_records` if those are needed too. */
-MUST_CHECK struct error *span_choice_events(const struct span_choice *choice, const char *command,
-                                            pid_t pid, event_spec_list *specs,
+/* Appends the events to record for a choice, with call chains on begins only. `subject`
+ * says where to look for functions. Sets `*switch_records` if those are needed too. */
+MUST_CHECK struct error *span_choice_events(const struct span_choice *choice,
+                                            struct probe_subject subject, event_spec_list *specs,
                                             bool *switch_records);

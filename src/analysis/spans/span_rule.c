@@ -6,6 +6,9 @@
 #include "base/parse.h"
 #include "base/suggest.h"
 #include "pipeline/scan/scan_warnings.h"
+#include "probe/call_fields.h"
+#include "probe/code/names.h"
+#include "probe/probe_event.h"
 #include "tracepoint/format.h"
 
 /* The kernel arms at most this many return probes in one thread. */
@@ -138,10 +141,32 @@ static bool bind_scheduler(const struct planner *planner)
     return planner->plan->has_run_queue;
 }
 
+static bool has_frames(const struct planner *planner, const struct event_desc *event)
+{
+    const struct call_fields *fields = &planner->plan->call_fields.items[event->index];
+    return fields->site && fields->frame;
+}
+
+static struct error *bind_calls(const struct planner *planner, const struct event_desc *begin,
+                                const struct event_desc *end, struct span_binding model)
+{
+    model.by_frame = planner->plan->is_timed = true;
+    TRY(bind_part(planner, begin, &(struct span_part){.role = MARK_BEGIN, .key = "common_pid"},
+                  model));
+    return bind_part(planner, end,
+                     &(struct span_part){.role = MARK_END, .key = "common_pid", .result = "ret"},
+                     model);
+}
+
+/* Without a `key`, they pair up within a thread. */
 static struct error *bind_pair(const struct planner *planner, const struct event_desc *begin,
                                const struct event_desc *end, const char *key, const char *name)
 {
     struct span_binding model = {.name = catalog_add_name(planner->recording->catalog, name)};
+    if (!key && has_frames(planner, begin) && has_frames(planner, end) &&
+        probe_events_pair_up(begin->name, end->name))
+        return bind_calls(planner, begin, end, model);
+    key = key ?: "common_pid";
     bool returns = end->format && trace_format_field(end->format, "__probe_ret_ip");
     bool in_kernel = after_prefix(end->name, "kretprobe:") ||
                      (end->format && !strcmp(end->format->system, "probe"));
@@ -153,37 +178,44 @@ static struct error *bind_pair(const struct planner *planner, const struct event
                      model);
 }
 
-/* The name of the entry probe that goes with a return probe, for the caller to free; else NULL. */
-static char *entry_probe_of(const char *name)
+/* The entry probe that goes with a return probe, else NULL. */
+static const struct event_desc *entry_of(const struct recording_info *info,
+                                         const struct event_desc *end)
 {
-    if (after_prefix(name, "uretprobe:") || after_prefix(name, "kretprobe:"))
-        return xasprintf("%cprobe%s", name[0], strchr(name, ':'));
-    return ends_with(name, "__return") ? xstrndup(name, strlen(name) - strlen("__return")) : NULL;
+    struct probe_event probe;
+    bool is_for_one_run = probe_event_parse(end->name, &probe) && probe.is_return;
+    for (size_t i = 0; is_for_one_run && i < info->events.list.count; i++) {
+        if (probe_events_pair_up(info->events.list.items[i]->name, end->name))
+            return info->events.list.items[i];
+    }
+    if (!ends_with(end->name, "__return"))
+        return NULL;
+    AUTO_FREE char *name = xstrndup(end->name, strlen(end->name) - strlen("__return"));
+    return recording_info_event(info, name);
 }
 
-/* The SYMBOL of "GROUP:SYMBOL", "kprobe:SYMBOL", "uprobe:PATH:SYMBOL" or "PATH:SYMBOL". */
-static const char *symbol_of(const char *name)
+/* The SYMBOL of a probe's event, of GROUP:SYMBOL or of [PATH:]SYMBOL, for the caller to free. */
+static char *symbol_of(const char *name)
 {
-    const char *symbol = name;
-    for (const char *at = name; *at; at++) {
-        if (at[0] == ':' && at[1] == ':')
-            break;
-        symbol = at[0] == ':' ? at + 1 : symbol;
-    }
-    return symbol;
+    struct probe_event probe;
+    if (probe_event_parse(name, &probe) && !after_prefix(name, "sdt_"))
+        return xstrndup(probe.point, probe.point_length);
+    const char *symbol = probe_path_end(name) ? probe_path_end(name) + 1 : name;
+    return xstrndup(symbol, (size_t)(probe_name_end(symbol, " \t") - symbol));
 }
 
 static struct error *bind_functions(const struct planner *planner, const char *only, bool *found)
 {
     const struct recording_info *info = &planner->recording->info;
+    AUTO_FREE char *wanted = only ? symbol_of(only) : NULL;
     *found = false;
     vector_for_each (end, &info->events.list) {
-        AUTO_FREE char *entry = entry_probe_of((*end)->name);
-        const struct event_desc *begin = entry ? recording_info_event(info, entry) : NULL;
-        if (!begin || (only && (strcmp(symbol_of(only), symbol_of(entry)) != 0 ||
+        const struct event_desc *begin = entry_of(info, *end);
+        AUTO_FREE char *symbol = begin ? symbol_of(begin->name) : NULL;
+        if (!begin || (only && (strcmp(wanted, symbol) != 0 ||
                                 planner->plan->by_event.items[begin->index].count)))
             continue;
-        TRY(bind_pair(planner, begin, *end, "tid", symbol_of(entry)));
+        TRY(bind_pair(planner, begin, *end, NULL, symbol));
         end_rule(planner, "func");
         *found = true;
         if (only)
@@ -212,7 +244,9 @@ static struct error *find_event(const struct planner *planner, const char *typed
 {
     const struct recording_info *info = &planner->recording->info;
     /* What was typed may carry terms, which the recorded name may or may not have kept. */
-    AUTO_FREE char *plain = xstrndup(typed, strcspn(typed, "/"));
+    struct probe_event probe;
+    const char *name = probe_event_parse(typed, &probe) ? probe.point : typed;
+    AUTO_FREE char *plain = xstrndup(typed, (size_t)(probe_name_end(name, "/") - typed));
     *event = recording_info_event(info, typed);
     *event = *event ? *event : recording_info_event(info, plain);
     struct suggestions suggestions = {.typed = typed};
@@ -237,7 +271,7 @@ static struct error *bind_general(const struct planner *planner)
     TRY(find_event(planner, choice->begin, &begin));
     TRY(find_event(planner, choice->end, &end));
     AUTO_FREE char *name = xasprintf("%s -> %s", begin->name, end->name);
-    TRY(bind_pair(planner, begin, end, key, name));
+    TRY(bind_pair(planner, begin, end, choice->stages.count ? key : choice->key, name));
     for (size_t i = 0; i < choice->stages.count; i++) {
         TRY(find_event(planner, choice->stages.items[i], &stage));
         TRY(bind_part(planner, stage, &(struct span_part){NULL, MARK_STAGE, key},
@@ -247,6 +281,19 @@ static struct error *bind_general(const struct planner *planner)
     return NULL;
 }
 
+static void note_event(struct span_plan *plan, const struct event_desc *event)
+{
+    const struct trace_format *format = event->format ?: &(struct trace_format){0};
+    vector_push(
+        &plan->call_fields,
+        (struct call_fields){.site = trace_format_field(format, CALL_FIELD_SITE),
+                             .frame = trace_format_field(format, CALL_FIELD_FRAME),
+                             .bias = trace_format_field(format, CALL_FIELD_BIAS),
+                             .goroutine = trace_format_field(format, CALL_FIELD_GOROUTINE),
+                             .stack_top = trace_format_field(format, CALL_FIELD_STACK_TOP)});
+    plan->is_timed |= event->cost.plain > 0;
+}
+
 struct error *span_plan_init(struct span_plan *plan, const struct span_choice *choice,
                              const struct recording *recording)
 {
@@ -254,6 +301,8 @@ struct error *span_plan_init(struct span_plan *plan, const struct span_choice *c
     struct planner planner = {plan, choice, recording};
     TRY(span_choice_check(choice));
     vector_extend(&plan->by_event, recording->info.events.list.count);
+    vector_for_each (event, &recording->info.events.list)
+        note_event(plan, *event);
     if (choice->begin)
         TRY(bind_general(&planner));
     vector_for_each (function, &choice->functions) {
@@ -284,5 +333,6 @@ void span_plan_deinit(struct span_plan *plan)
     vector_for_each (list, &plan->by_event)
         vector_deinit(list);
     vector_deinit(&plan->by_event);
+    vector_deinit(&plan->call_fields);
     string_list_deinit(&plan->titles);
 }

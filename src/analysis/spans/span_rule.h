@@ -44,6 +44,7 @@ struct span_binding {
     struct key_part key[MOST_KEY_FIELDS];
     size_t key_size;
     bool of_thread; /* the key is the sample's own thread */
+    bool by_frame;  /* and the frame that the event's call_fields give */
     span_refiner *refine;
     const struct trace_field *fields[3]; /* what `refine` reads */
     const struct trace_field *result;
@@ -54,11 +55,18 @@ struct span_binding {
 
 typedef VECTOR(struct span_binding) span_binding_list;
 
+/* Those of probe/call_fields.h that an event has. */
+struct call_fields {
+    const struct trace_field *site, *frame, *bias, *goroutine, *stack_top;
+};
+
 struct span_plan {
     VECTOR(span_binding_list) by_event;
-    string_list titles; /* of the kinds of span that were found */
+    VECTOR(struct call_fields) call_fields; /* by event */
+    string_list titles;                     /* of the kinds of span that were found */
     uint16_t rules;
     bool has_locks, has_return_probes, has_run_queue;
+    bool is_timed; /* its marks are struct timed_mark */
 };
 
 /* Fails, naming what to record, if the recording lacks the events of what was chosen. */

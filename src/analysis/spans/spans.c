@@ -4,6 +4,7 @@
 #include "analysis/spans/span_names.h"
 #include "pipeline/stacks/catalog_copy.h"
 #include "pipeline/stacks/frames.h"
+#include "probe/call_fields.h"
 #include "tracepoint/format.h"
 
 struct span_worker {
@@ -23,6 +24,8 @@ void spans_deinit(struct spans *spans)
     span_plan_deinit(&spans->plan);
     pairing_deinit(&spans->pairing);
     run_queue_deinit(&spans->run_queue);
+    calls_deinit(&spans->calls);
+    tolls_deinit(&spans->tolls);
     table_deinit(&spans->noted_threads);
     table_deinit(&spans->kind_sets);
     table_deinit(&spans->spliced);
@@ -42,13 +45,13 @@ static ALWAYS_INLINE uint64_t key_value(struct key_part part, const struct sampl
     return hash_bytes(contents.data, contents.size);
 }
 
-static ALWAYS_INLINE void add_mark(struct worker *worker, const struct span_binding *binding,
-                                   const struct sample *sample)
+/* False if the sample has no part in the binding's spans after all. */
+static ALWAYS_INLINE bool fill_mark(struct worker *worker, const struct span_binding *binding,
+                                    const struct sample *sample, struct span_mark *mark)
 {
     struct spans *spans = worker->context;
     struct span_worker *state = worker->state;
     const struct task_ref *task = worker_task(worker, sample);
-    struct span_mark *mark = worker_add_mark(worker, sizeof *mark);
     *mark = (struct span_mark){binding->model, task->thread, .name = binding->name};
     mark->mark.time = sample->time;
     mark->mark.cpu = (uint16_t)sample->cpu;
@@ -72,8 +75,58 @@ static ALWAYS_INLINE void add_mark(struct worker *worker, const struct span_bind
         mark->failed = binding->result->is_signed && mark->result < 0;
     }
     state->namer.worker = worker;
-    if (binding->refine && !binding->refine(&state->namer, binding, sample, mark))
+    return !binding->refine || binding->refine(&state->namer, binding, sample, mark);
+}
+
+static ALWAYS_INLINE void add_mark(struct worker *worker, const struct span_binding *binding,
+                                   const struct sample *sample)
+{
+    struct span_mark *mark = worker_add_mark(worker, sizeof *mark);
+    if (!fill_mark(worker, binding, sample, mark))
         worker->output.size -= sizeof *mark;
+}
+
+static void add_timed_marks(struct worker *worker, const struct sample *sample)
+{
+    const struct span_plan *plan = &((const struct spans *)worker->context)->plan;
+    const struct event_desc *event = sample->event;
+    struct timed_mark hit = {.span.mark.time = sample->time, .kind = TIMED_HIT}, *last = NULL;
+    call_mark_locate(&plan->call_fields.items[event->index], sample, &hit);
+    hit.cost = hit.site & CALL_SITE_STEPPED ? event->cost.stepped : event->cost.plain;
+    vector_for_each (binding, &plan->by_event.items[event->index]) {
+        struct timed_mark mark = hit;
+        mark.kind = TIMED_SPAN;
+        /* A jump back to the entry begins nothing, however the entry is paired. */
+        if ((hit.site & CALL_SITE_LOOP && !binding->by_frame) ||
+            !fill_mark(worker, binding, sample, &mark.span))
+            continue;
+        if (binding->by_frame)
+            call_mark_complete(&mark);
+        *(last = worker_add_mark(worker, sizeof mark)) = mark;
+    }
+    if (!last && event->cost.plain)
+        *(last = worker_add_mark(worker, sizeof hit)) = hit;
+    if (last)
+        last->is_last = true;
+}
+
+static void add_task_mark(struct worker *worker, const struct side_record *side)
+{
+    struct record record = side->record;
+    struct timed_mark mark = {.span.mark.time = side->time, .pid = side->pid, .tid = side->tid};
+    if (record.type == PERF_RECORD_EXIT) {
+        mark.kind = TIMED_EXIT;
+        mark.pid = side->subject_pid;
+        mark.tid = side->subject_tid;
+    } else if (record.type == PERF_RECORD_SWITCH || record.type == PERF_RECORD_SWITCH_CPU_WIDE) {
+        mark.kind = !(record.misc & PERF_RECORD_MISC_SWITCH_OUT)        ? TIMED_RESUMPTION
+                    : record.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? TIMED_PREEMPTION
+                                                                        : TIMED_SLEEP;
+    } else {
+        return;
+    }
+    mark.context = (uint32_t)mark.tid;
+    *(struct timed_mark *)worker_add_mark(worker, sizeof mark) = mark;
 }
 
 static void add_change(struct worker *worker, const struct sample *sample)
@@ -97,6 +150,10 @@ static void mark_sample(struct worker *worker, const struct sample *sample)
         return;
     if (UNLIKELY(spans->plan.has_run_queue))
         add_change(worker, sample);
+    if (spans->plan.is_timed) {
+        add_timed_marks(worker, sample);
+        return;
+    }
     vector_for_each (binding, &spans->plan.by_event.items[sample->event->index])
         add_mark(worker, binding, sample);
 }
@@ -110,9 +167,13 @@ static void mark_side_record(struct worker *worker, const struct side_record *si
         change.site.fields = spans->no_fields;
         vector_push(&state->changes, change);
     }
-    if (side_record_is_loss(side))
-        *(struct span_mark *)worker_add_mark(worker, sizeof(struct span_mark)) = (struct span_mark){
-            .mark = {.time = side->time, .cpu = (uint16_t)side->cpu, .role = MARK_LOSS}};
+    if (spans->plan.is_timed)
+        add_task_mark(worker, side);
+    if (!side_record_is_loss(side))
+        return;
+    const struct timed_mark loss = {
+        .span.mark = {.time = side->time, .cpu = (uint16_t)side->cpu, .role = MARK_LOSS}};
+    output_bytes(&worker->output, &loss, spans->pairing.options.mark_size);
 }
 
 /* The same fields, with the kind of lock filled in. */
@@ -163,9 +224,9 @@ static ALWAYS_INLINE struct thread_id row_thread(struct spans *spans, struct thr
     return (struct thread_id){*known - 1};
 }
 
-static ALWAYS_INLINE void add_to_profile(struct spans *spans, struct profile_key key,
-                                         uint64_t duration, bool failed)
+static ALWAYS_INLINE void add_to_profile(struct spans *spans, const struct span *span)
 {
+    struct profile_key key = span->key;
     key.cpu = spans->profile->by_cpu ? key.cpu : NO_CPU;
     key.thread = row_thread(spans, key.thread);
     struct profile_row *row = table_get(&spans->profile->rows, &key);
@@ -174,9 +235,11 @@ static ALWAYS_INLINE void add_to_profile(struct spans *spans, struct profile_key
         u64_table_get(&spans->noted_threads, key.thread.index);
     }
     row->count++;
-    row->weight += duration;
-    statistics_add(row->durations, duration, failed);
-    statistics_add_bucket(row->durations, histogram_bucket(duration), 1);
+    row->weight += span->duration - span->overlap;
+    row->durations->overlap += span->overlap;
+    row->durations->within_cost += span->is_within_cost;
+    statistics_add(row->durations, span->duration, span->failed);
+    statistics_add_bucket(row->durations, histogram_bucket(span->duration), 1);
 }
 
 static int compare_spans(const void *left, const void *right)
@@ -202,33 +265,42 @@ static void add_stages(struct spans *spans, const struct span *span, const uint6
     struct profile_key key = span->key;
     for (size_t i = 0; i <= count; i++) {
         uint64_t from = i ? times[i - 1] : span->start;
-        uint64_t until = i < count ? times[i] : span->start + span->duration;
+        uint64_t until = i < count ? times[i] : span->end;
         key.event = spans->stage_events[i];
         if ((from || !i) && until && until >= from)
-            add_to_profile(spans, key, until - from, false);
+            add_to_profile(spans, &(struct span){.key = key, .duration = until - from});
     }
 }
 
-static void take_pair(void *context, const struct mark *first, const struct mark *last,
-                      const uint64_t *stage_times)
+static ALWAYS_INLINE struct span
+span_between(const struct spans *spans, const struct span_mark *begin, const struct span_mark *end)
 {
-    struct spans *spans = context;
-    const struct span_mark *begin = (const struct span_mark *)first,
-                           *end = (const struct span_mark *)last;
-    struct span span = {{spans->event, begin->thread,
-                         first->cpu == (uint16_t)NO_CPU ? NO_CPU : first->cpu, begin->stack,
-                         begin->fields, begin->name},
-                        first->time,
-                        last->time - first->time,
-                        end->result,
-                        end->failed};
-    if (begin->silent || span.duration < spans->least_duration)
+    uint32_t cpu = begin->mark.cpu == (uint16_t)NO_CPU ? NO_CPU : begin->mark.cpu;
+    return (struct span){
+        .key = {spans->event, begin->thread, cpu, begin->stack, begin->fields, begin->name},
+        .start = begin->mark.time,
+        .end = end->mark.time,
+        .duration = end->mark.time - begin->mark.time,
+        .result = end->result,
+        .failed = end->failed};
+}
+
+static ALWAYS_INLINE bool is_wanted(const struct spans *spans, const struct span_mark *begin,
+                                    const struct span *span)
+{
+    return !begin->silent && span->duration >= spans->least_duration;
+}
+
+static ALWAYS_INLINE void add_span(struct spans *spans, const struct span_mark *begin,
+                                   struct span span, const uint64_t *stage_times)
+{
+    if (!is_wanted(spans, begin, &span))
         return;
     if (begin->lock_kind)
         span.key.fields = with_lock_kind(spans, begin->fields, begin->lock_kind);
-    add_to_profile(spans, span.key, span.duration, span.failed);
+    add_to_profile(spans, &span);
     /* The rule of --begin and --end comes first. */
-    if (stage_times && !first->rule)
+    if (stage_times && !begin->mark.rule)
         add_stages(spans, &span, stage_times);
     if (spans->slowest_wanted && span.duration >= spans->slowest_floor) {
         vector_push(&spans->slowest, span);
@@ -237,6 +309,59 @@ static void take_pair(void *context, const struct mark *first, const struct mark
     }
     if (spans->each)
         spans->each(spans->context, &span);
+}
+
+static void take_pair(void *context, const struct mark *first, const struct mark *last,
+                      const uint64_t *stage_times)
+{
+    const struct span_mark *begin = (const struct span_mark *)first;
+    add_span(context, begin, span_between(context, begin, (const struct span_mark *)last),
+             stage_times);
+}
+
+static void finish_call(struct spans *spans, const struct timed_mark *begin,
+                        const struct timed_mark *end, struct span *span)
+{
+    bool wanted = is_wanted(spans, &begin->span, span);
+    span->overlap = calls_finish(&spans->calls, begin, wanted ? span->duration : 0);
+    if (begin->span.silent)
+        return;
+    struct function_notes *notes = calls_notes(&spans->calls, begin);
+    notes->calls += wanted;
+    notes->within_cost += wanted && span->is_within_cost;
+    notes->tail_calls += !!(end->site & CALL_SITE_TAIL_CALL);
+    notes->guessed_errors += span->failed && end->site & CALL_SITE_UNTYPED;
+}
+
+static void take_timed_pair(void *context, const struct mark *first, const struct mark *last,
+                            const uint64_t *stage_times)
+{
+    struct spans *spans = context;
+    const struct timed_mark *begin = (const struct timed_mark *)first,
+                            *end = (const struct timed_mark *)last;
+    struct span span = span_between(spans, &begin->span, &end->span);
+    /* Stages add up to their span, and the events between them have no known cost. */
+    if (!stage_times || first->rule) {
+        struct net_time net = tolls_net_time(&spans->tolls, begin, end);
+        span.duration = net.duration;
+        span.is_within_cost = net.is_within_cost;
+        spans->is_net |= net.is_within_cost || net.duration < span.end - span.start;
+    }
+    if (begin->by_frame)
+        finish_call(spans, begin, end, &span);
+    add_span(spans, &begin->span, span, stage_times);
+}
+
+/* Another call has taken its frame, or its thread is gone. */
+static void note_if_abandoned(struct spans *spans, const struct timed_mark *begin,
+                              enum unmatched_cause cause)
+{
+    if (!begin->by_frame ||
+        !(cause == UNMATCHED_NO_PARTNER ||
+          (cause == UNMATCHED_STILL_OPEN && !tolls_thread_lives(&spans->tolls, begin->tid))))
+        return;
+    spans->abandoned++;
+    calls_notes(&spans->calls, begin)->abandoned++;
 }
 
 static void take_unmatched(void *context, const struct mark *mark, enum unmatched_cause cause)
@@ -253,6 +378,8 @@ static void take_unmatched(void *context, const struct mark *mark, enum unmatche
         return;
     spans->unmatched_begins += mark->role == MARK_BEGIN;
     spans->unmatched_ends += mark->role == MARK_END;
+    if (spans->plan.is_timed && mark->role == MARK_BEGIN)
+        note_if_abandoned(spans, (const struct timed_mark *)mark, cause);
     spans->cut_by_loss += cause == UNMATCHED_LOSS && mark->role == MARK_BEGIN;
 }
 
@@ -317,17 +444,29 @@ static void complete_stack(struct spans *spans, struct span_mark *mark)
     mark->stack.index = (uint32_t)(known->value - 1);
 }
 
-static void feed(struct spans *spans, struct span_mark *marks, size_t count)
+static void feed_one(struct spans *spans, struct span_mark *mark)
 {
-    if (!spans->plan.has_return_probes) {
-        pairing_feed(&spans->pairing, marks, count * sizeof *marks);
+    struct timed_mark *timed = spans->plan.is_timed ? (struct timed_mark *)mark : NULL;
+    if (timed && mark->mark.role != MARK_LOSS)
+        tolls_add(&spans->tolls, timed);
+    if (timed && timed->kind != TIMED_SPAN)
+        return;
+    if (spans->plan.has_return_probes && mark->mark.role == MARK_BEGIN)
+        complete_stack(spans, mark);
+    if (timed && timed->by_frame)
+        calls_feed(&spans->calls, &spans->pairing, timed);
+    else
+        pairing_feed(&spans->pairing, mark, spans->pairing.options.mark_size);
+}
+
+static void feed(struct spans *spans, char *marks, size_t size)
+{
+    if (!spans->plan.has_return_probes && !spans->plan.is_timed) {
+        pairing_feed(&spans->pairing, marks, size);
         return;
     }
-    for (size_t i = 0; i < count; i++) {
-        if (marks[i].mark.role == MARK_BEGIN)
-            complete_stack(spans, &marks[i]);
-        pairing_feed(&spans->pairing, &marks[i], sizeof *marks);
-    }
+    for (size_t at = 0; at < size; at += spans->pairing.options.mark_size)
+        feed_one(spans, (struct span_mark *)(marks + at));
 }
 
 /* Marks and changes take turns, so that spans come in the order of their ends. */
@@ -335,21 +474,21 @@ static struct error *commit(struct worker *worker)
 {
     struct spans *spans = worker->context;
     struct span_worker *state = worker->state;
-    struct span_mark *marks = (struct span_mark *)worker->output.data;
-    size_t count = worker->output.size / sizeof *marks, fed = 0;
+    char *marks = worker->output.data;
+    size_t size = worker->output.size, fed = 0;
     spans->run_queue.ranges = worker->time_ranges;
     vector_for_each (change, &state->changes) {
         size_t due = fed;
-        while (due < count && marks[due].mark.time <= change->time)
-            due++;
+        while (due < size && ((struct mark *)(marks + due))->time <= change->time)
+            due += spans->pairing.options.mark_size;
         if (due > fed)
             feed(spans, marks + fed, due - fed);
         fed = due;
         scheduler_apply(&spans->run_queue.scheduler, change);
     }
     state->changes.count = 0;
-    if (count > fed)
-        feed(spans, marks + fed, count - fed);
+    if (size > fed)
+        feed(spans, marks + fed, size - fed);
     return NULL;
 }
 
@@ -386,6 +525,7 @@ static void finish(void *context, const struct recording *recording, const inter
     spans->run_queue.ranges = ranges;
     scheduler_finish(&spans->run_queue.scheduler, recording->tally->last_time);
     pairing_finish(&spans->pairing);
+    calls_warn(&spans->calls, spans->profile->catalog);
     trim_slowest(spans);
     /* Only a trace of chosen tasks has this kind of record. */
     if (spans->unseen_wakeups && recording->tally->by_type[PERF_RECORD_SWITCH])
@@ -442,6 +582,8 @@ struct error *spans_begin_recording(struct spans *spans, struct recording *recor
     span_plan_deinit(&spans->plan);
     pairing_deinit(&spans->pairing);
     run_queue_deinit(&spans->run_queue);
+    calls_deinit(&spans->calls);
+    tolls_deinit(&spans->tolls);
     spans->recording = recording;
     TRY(span_plan_init(&spans->plan, spans->choice, recording));
     if (spans->plan.has_locks && !string_list_contains(&spans->profile->fields, FIELD_LOCK_KIND))
@@ -451,9 +593,15 @@ struct error *spans_begin_recording(struct spans *spans, struct recording *recor
     if (spans->plan.has_run_queue)
         run_queue_begin(&spans->run_queue, recording);
     add_events(spans);
-    pairing_init(&spans->pairing, &(struct pairing_options){
-                                      sizeof(struct span_mark), spans->choice->stages.count > 0,
-                                      recording, spans, take_pair, take_unmatched});
+    bool is_timed = spans->plan.is_timed;
+    pairing_init(&spans->pairing,
+                 &(struct pairing_options){.mark_size = is_timed ? sizeof(struct timed_mark)
+                                                                 : sizeof(struct span_mark),
+                                           .with_stages = spans->choice->stages.count > 0,
+                                           .recording = recording,
+                                           .context = spans,
+                                           .paired = is_timed ? take_timed_pair : take_pair,
+                                           .unmatched = take_unmatched});
     return NULL;
 }
 

@@ -4,16 +4,21 @@
 #pragma once
 
 #include "analysis/profile/profile.h"
+#include "analysis/spans/calls.h"
 #include "analysis/spans/run_queue.h"
+#include "analysis/spans/tolls.h"
 
 /* The profile field that says what a lock is: mutex, condvar, join and so on. */
 #define FIELD_LOCK_KIND "kind"
 
 struct span {
     struct profile_key key; /* `cpu` is the begin's, whatever the profile keeps */
-    uint64_t start, duration;
+    uint64_t start, end;
+    uint64_t duration; /* without the cost of its events, where that is known */
+    uint64_t overlap;  /* the part of that which inner calls of the same function have, too */
     int64_t result;
     bool failed;
+    bool is_within_cost; /* so its duration is 0 */
 };
 
 /* What the rows tell apart, beside commands. */
@@ -39,12 +44,16 @@ struct spans {
     /* With --via, one more for each stretch: begin to first stage, and so on, last stage to end. */
     uint32_t stage_events[MOST_STAGES + 1];
     uint64_t unmatched_begins, unmatched_ends, cut_by_loss;
+    uint64_t abandoned;          /* the unmatched begins that are calls which never returned */
+    bool is_net;                 /* the cost of the events has been taken off */
     VECTOR(struct span) slowest; /* the longest first, once a recording has been read */
 
     struct recording *recording;
     struct span_plan plan;
     struct pairing pairing;
     struct run_queue run_queue;
+    struct calls calls;
+    struct tolls tolls;
     VECTOR(uint32_t) row_threads; /* by a thread's id: that of its rows, plus 1 */
     u64_table noted_threads, kind_sets, spliced;
     uint32_t no_fields; /* the set in which every field is empty */

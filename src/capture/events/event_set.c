@@ -7,7 +7,9 @@
 #include "base/file.h"
 #include "base/parallel.h"
 #include "capture/events/event_open.h"
+#include "capture/events/probe_anchors.h"
 #include "host/threads.h"
+#include "probe/probe_event.h"
 #include "probe/temporary.h"
 #include "tracepoint/tracefs.h"
 
@@ -64,10 +66,32 @@ static void obey_limits(struct perf_event_attr *attr, struct warnings *warnings)
     }
 }
 
-static struct error *make_probe(struct event_set *set, struct event_spec *spec)
+/* Only samples can be paired, so a count needs no more than the probe itself. */
+static bool is_paired(const event_spec_list *specs, const struct event_spec *spec)
 {
-    free(TAKE(spec->tracepoint));
-    TRY(temporary_probes_add(&set->probes, spec->probe, &spec->tracepoint));
+    vector_for_each (other, specs) {
+        if (other->probe && (probe_events_pair_up(spec->probe, other->probe) ||
+                             probe_events_pair_up(other->probe, spec->probe)))
+            return spec->attr.sample_type & PERF_SAMPLE_RAW;
+    }
+    return false;
+}
+
+static struct error *make_probe(struct opening *opening, struct event_spec *spec)
+{
+    const struct target *target = opening->target;
+    struct probe_request request = {
+        .text = spec->probe,
+        .is_paired = is_paired(opening->specs, spec),
+        .subject = {target_first_task(target->options), target->command},
+        .warnings = &opening->set->omissions};
+    CLEANUP(made_probe_deinit) struct made_probe made = {0};
+    TRY(temporary_probes_add(&opening->set->probes, &request, &made));
+    made_probe_deinit(
+        &(struct made_probe){spec->tracepoint, spec->probe_filter, spec->probed_file});
+    spec->tracepoint = TAKE(made.tracepoint);
+    spec->probe_filter = TAKE(made.filter);
+    spec->probed_file = TAKE(made.path);
     uint64_t id;
     TRY(tracefs_id(spec->tracepoint, &id));
     spec->attr.config = id;
@@ -79,7 +103,7 @@ static struct error *prepare_spec(struct opening *opening, struct event_spec *sp
     if (spec->tool && !opening->options->skip_unsupported)
         return error_usage("%s can only be counted; use it with 'stint stat'", spec->name);
     if (spec->probe)
-        TRY(make_probe(opening->set, spec));
+        TRY(make_probe(opening, spec));
     obey_limits(&spec->attr, opening->warnings);
     /* No exec will start an event that belongs to no task. */
     if (spec->uncore && spec->attr.enable_on_exec)
@@ -154,11 +178,15 @@ static struct error *keep_descriptor(struct opening *opening, size_t event, int 
                 (struct event_descriptor){fd, event, place->cpu, place->thread});
     if (ioctl(fd, PERF_EVENT_IOC_ID, &vector_last(&opening->set->descriptors)->id))
         return error_system(errno, "cannot identify the event %s", spec->name);
-    if (!spec->filter || !ioctl(fd, PERF_EVENT_IOC_SET_FILTER, spec->filter))
+    AUTO_FREE char *both = spec->filter && spec->probe_filter
+                               ? xasprintf("(%s) && (%s)", spec->filter, spec->probe_filter)
+                               : NULL;
+    const char *filter = both ?: spec->filter ?: spec->probe_filter;
+    if (!filter || !ioctl(fd, PERF_EVENT_IOC_SET_FILTER, filter))
         return NULL;
     return error_usage("the kernel refuses the filter '%s' for %s; 'stint list -v %s' names its "
                        "fields",
-                       spec->filter, spec->name, spec->tracepoint ? spec->tracepoint : spec->name);
+                       filter, spec->name, spec->tracepoint ? spec->tracepoint : spec->name);
 }
 
 static int open_event(struct opening *opening, size_t event, const struct event_place *place)
@@ -406,8 +434,12 @@ struct error *event_set_open(struct event_set *set, event_spec_list *specs, stru
         TRY(prepare_spec(&opening, spec));
     TRY(open_cgroups(&opening));
     TRY(open_thread(&opening, -1));
-    if (!target->system_wide)
+    if (!target->system_wide) {
         TRY(attach(&opening));
+        probe_anchors_open(specs, target, &set->anchors, &set->omissions);
+    }
+    vector_for_each (omission, &set->omissions.list)
+        warnings_add(warnings, omission->code, "%s", omission->message);
     vector_sort(&set->descriptors, compare_descriptors);
     return check_coverage(&opening);
 }
@@ -432,5 +464,10 @@ void event_set_deinit(struct event_set *set)
 {
     close_from(set, 0);
     vector_deinit(&set->descriptors);
+    vector_for_each (fd, &set->anchors)
+        close(*fd);
+    vector_deinit(&set->anchors);
+    warnings_deinit(&set->omissions);
+    set->omissions = (struct warnings){0};
     temporary_probes_destroy(TAKE(set->probes));
 }

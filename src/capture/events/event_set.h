@@ -22,6 +22,8 @@ struct event_set {
     VECTOR(struct event_descriptor) descriptors; /* by event, then CPU, then thread */
     bool user_only; /* the kernel was left out, for want of privilege */
     struct temporary_probes *probes;
+    int_list anchors;          /* see probe_anchors.h */
+    struct warnings omissions; /* what the probes miss, for a recording to keep */
 };
 
 /* Opens each event with the attributes that the caller has completed, in its groups and cgroups and

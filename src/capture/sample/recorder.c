@@ -80,6 +80,8 @@ struct error *recorder_open(const struct recorder_options *options, struct recor
                                     .is_saved = options->is_saved};
     made->priority = priority_for(made->plan.is_bursty);
     TRY(describe_capture(&facts, &made->description, &made->saved_description));
+    vector_for_each (omission, &facts.events->omissions.list)
+        encode_warning(&made->pending, omission);
     recording_info_init(&made->info, false);
     TRY(recording_info_add_records(&made->info, output_contents(&made->description)));
     recording_info_bind_formats(&made->info);

@@ -130,6 +130,8 @@ static void describe_events(const struct capture_facts *facts, bool as_saved, st
         encode_event(output, index, &attr, spec->name, ids.items, ids.count);
         if (rewritten || spec->call_graph.mode == CALL_GRAPH_AUTO)
             encode_extension(output, EXTENSION_FLAGGED_EVENT, &index, sizeof index);
+        if (spec->cost.plain)
+            encode_event_cost(output, index, spec->cost);
         if (spec->tracepoint && !string_list_contains(tracepoints, spec->tracepoint))
             string_list_add(tracepoints, spec->tracepoint);
         index++;

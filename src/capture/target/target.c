@@ -133,7 +133,7 @@ static struct error *resolve_tasks(struct target *target)
 struct error *target_resolve(struct target *target, const struct target_options *options,
                              const struct workload *workload)
 {
-    *target = (struct target){.options = options};
+    *target = (struct target){.options = options, .command = workload ? workload->name : NULL};
     TRY(resolve_cpus(target));
     if (options->pids.count || options->tids.count || options->user)
         return resolve_tasks(target);
@@ -143,6 +143,13 @@ struct error *target_resolve(struct target *target, const struct target_options 
     if (target->is_workload)
         vector_push(&target->threads, (struct target_thread){workload->pid, workload->pid});
     return NULL;
+}
+
+pid_t target_first_task(const struct target_options *options)
+{
+    return options->pids.count   ? options->pids.items[0]
+           : options->tids.count ? options->tids.items[0]
+                                 : 0;
 }
 
 bool target_has_ended(const struct target *target)

@@ -25,6 +25,7 @@ struct target {
     bool is_workload;                     /* the one thread is held before its exec */
     int_list cpus;                        /* online ones */
     target_thread_list threads;           /* by ascending tid */
+    const char *command;                  /* the workload's, if there is one; borrowed */
     uid_t uid;                            /* of -u */
 };
 
@@ -37,6 +38,8 @@ MUST_CHECK struct error *target_resolve(struct target *target, const struct targ
 void target_list_cpus(const struct target *target, int_list *cpus);
 /* Adds the threads that -p, -t and -u select at this moment, by ascending tid. */
 void target_list_threads(const struct target *target, target_thread_list *threads);
+/* The first process or thread that -p or -t names, else 0. */
+pid_t target_first_task(const struct target_options *options);
 /* Orders a list by tid and drops repeats. */
 void target_threads_sort(target_thread_list *threads);
 /* Whether everything that -p or -t named has exited. False for other targets. */

@@ -235,11 +235,9 @@ static struct error *capture(struct job *job)
 {
     struct settings *settings = job->settings;
     struct capture_options *options = &settings->capture;
-    pid_t pid = options->target.pids.count   ? options->target.pids.items[0]
-                : options->target.tids.count ? options->target.tids.items[0]
-                                             : 0;
-    TRY(span_choice_events(&settings->choice, pid ? NULL : job->invocation->argv[0], pid,
-                           &options->events.specs, &options->sampling.switch_events));
+    struct probe_subject subject = {target_first_task(&options->target), job->invocation->argv[0]};
+    TRY(span_choice_events(&settings->choice, subject, &options->events.specs,
+                           &options->sampling.switch_events));
     if (span_choice_needs_all_cpus(&settings->choice) && !options->target.all_cpus &&
         !options->target.cpus.count)
         warnings_add(job->invocation->warnings, "target",

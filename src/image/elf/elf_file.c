@@ -303,3 +303,17 @@ void elf_make_stand_in(struct elf_file *file)
         }
     }
 }
+
+enum arch elf_arch(const struct elf_file *file)
+{
+    switch (file->machine) {
+    case EM_X86_64:
+        return ARCH_X86_64;
+    case EM_386:
+        return ARCH_I386;
+    case EM_AARCH64:
+        return ARCH_ARM64;
+    default:
+        return ARCH_UNKNOWN;
+    }
+}

@@ -4,6 +4,7 @@
 
 #include <elf.h>
 
+#include "base/arch.h"
 #include "base/cursor.h"
 #include "base/vector.h"
 #include "image/image.h"
@@ -56,6 +57,8 @@ DEFINE_DESTROYP(elf_file)
 const struct elf_section *elf_section_named(const struct elf_file *file, const char *name);
 const struct elf_section *elf_section_of_type(const struct elf_file *file, uint32_t type);
 bool elf_has_dwarf(const struct elf_file *file);
+/* ARCH_UNKNOWN for one whose code stint cannot read. */
+enum arch elf_arch(const struct elf_file *file);
 
 /* The string table that a section links to, cut after its last terminator. */
 struct bytes elf_linked_strings(const struct elf_file *file, const struct elf_section *section);

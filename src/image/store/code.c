@@ -5,20 +5,6 @@
 #include "base/file.h"
 #include "image/store/store.h"
 
-static enum arch arch_of(const struct elf_file *file)
-{
-    switch (file->machine) {
-    case EM_X86_64:
-        return ARCH_X86_64;
-    case EM_386:
-        return ARCH_I386;
-    case EM_AARCH64:
-        return ARCH_ARM64;
-    default:
-        return ARCH_UNKNOWN;
-    }
-}
-
 const char *image_code(struct image *image, uint64_t start, uint64_t end, struct code *code)
 {
     static const char *const without_file[] = {
@@ -36,7 +22,7 @@ const char *image_code(struct image *image, uint64_t start, uint64_t end, struct
     if (image_link_address(image, start, &code->address))
         code->bytes = elf_bytes_at_address(file, code->address);
     code->bytes.size = MIN(code->bytes.size, end - start);
-    code->arch = arch_of(file);
+    code->arch = elf_arch(file);
     return code->bytes.size ? NULL : "the file holds no code at this address";
 }
 

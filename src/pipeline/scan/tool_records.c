@@ -101,6 +101,7 @@ static struct error *take_extension(struct recording *recording, struct record r
     case EXTENSION_COUNTED_EVENT:
     case EXTENSION_FLAGGED_EVENT:
     case EXTENSION_MORE_IDS:
+    case EXTENSION_EVENT_COST:
     case EXTENSION_CPU_TIME:
         return recording_info_add_record(&recording->info, record);
     default:

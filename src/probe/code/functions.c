@@ -1,4 +1,4 @@
-#include "probe/functions.h"
+#include "probe/code/functions.h"
 
 #include <ctype.h>
 
@@ -8,7 +8,7 @@
 #include "host/kallsyms_lines.h"
 #include "image/demangle.h"
 #include "image/elf/elf_symbols.h"
-#include "probe/definition.h"
+#include "probe/code/names.h"
 
 #define LARGEST_KALLSYMS ((size_t)512 << 20)
 

@@ -1,4 +1,4 @@
-#include "probe/registers.h"
+#include "probe/code/registers.h"
 
 #include <elf.h>
 #include <string.h>
@@ -56,4 +56,9 @@ const char *probe_register_of_assembler(unsigned machine, const char *name)
             return x86_64_registers[i].name;
     }
     return NULL;
+}
+
+const char *probe_register_of_result(unsigned machine)
+{
+    return machine == EM_AARCH64 ? "%x0" : "%ax";
 }

@@ -1,4 +1,4 @@
-#include "probe/binary.h"
+#include "probe/code/binary.h"
 
 #include <errno.h>
 
@@ -40,9 +40,9 @@ void probe_binary_destroy(struct probe_binary *binary)
 /* The store knows where to look for debug files. */
 static struct image *image_of(struct probe_binary *binary)
 {
-    static const struct image_options defaults;
+    static const struct image_options options = {.no_demangle = true};
     if (binary->image ||
-        error_discard(image_store_create(&defaults, &binary->warnings, &binary->store)))
+        error_discard(image_store_create(&options, &binary->warnings, &binary->store)))
         return binary->image;
     struct image_key key = {IMAGE_FILE, binary->path, path_base_name(binary->path),
                             binary->file->build_id};
@@ -50,10 +50,12 @@ static struct image *image_of(struct probe_binary *binary)
     return binary->image;
 }
 
+/* In place of a stripped file, the store may have found the whole build in its cache. */
 static const struct elf_file *debug_file(struct probe_binary *binary)
 {
-    return !elf_has_dwarf(binary->file) && image_of(binary) ? image_debug_file(binary->image)
-                                                            : NULL;
+    if (elf_has_dwarf(binary->file) || !image_of(binary))
+        return NULL;
+    return image_debug_file(binary->image) ?: image_file(binary->image);
 }
 
 static const struct elf_file *file_with_dwarf(struct probe_binary *binary)
@@ -78,6 +80,17 @@ bool probe_binary_offset(const struct probe_binary *binary, uint64_t address, ui
         }
     }
     return false;
+}
+
+bool probe_binary_symbol_at(struct probe_binary *binary, uint64_t address, struct symbol *symbol)
+{
+    uint64_t offset;
+    if (!probe_binary_offset(binary, address, &offset) || !image_of(binary) ||
+        !image_find_symbol(binary->image, offset, symbol))
+        return false;
+    symbol->start += address - offset;
+    symbol->end += address - offset;
+    return true;
 }
 
 Dwarf *probe_binary_dwarf(struct probe_binary *binary)

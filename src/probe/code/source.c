@@ -1,4 +1,4 @@
-#include "probe/source.h"
+#include "probe/code/source.h"
 
 #include <dwarf.h>
 #include <fnmatch.h>
@@ -8,7 +8,7 @@
 #include "base/search.h"
 #include "image/demangle.h"
 #include "image/dwarf/dwarf_file.h"
-#include "probe/definition.h"
+#include "probe/code/names.h"
 
 #define DEEPEST 128
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "image/dwarf/dwarf_file.h"
-#include "probe/functions.h"
+#include "probe/code/functions.h"
 #include "unwind/cfi.h"
 
 struct probe_binary {
@@ -30,6 +30,9 @@ void probe_binary_functions(struct probe_binary *binary, const char *pattern,
                             struct probe_functions *functions);
 /* The offset in the file of a link address; false if the file does not hold it. */
 bool probe_binary_offset(const struct probe_binary *binary, uint64_t address, uint64_t *offset);
+/* The function that holds a link address, by its symbol or else its unwind table. The start and the
+ * end are link addresses too, and the name is as in the file. */
+bool probe_binary_symbol_at(struct probe_binary *binary, uint64_t address, struct symbol *symbol);
 /* NULL without debug information. */
 Dwarf *probe_binary_dwarf(struct probe_binary *binary);
 /* The canonical frame address at `address`, as a DWARF register and an offset. */

@@ -7,3 +7,5 @@
 const char *probe_register_of_dwarf(unsigned machine, uint64_t number);
 /* From the assembler's name for it or for its low part, such as %r8d or w3. */
 const char *probe_register_of_assembler(unsigned machine, const char *name);
+/* Where a function leaves a result that is an integer or a pointer. */
+const char *probe_register_of_result(unsigned machine);
