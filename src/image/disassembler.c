@@ -140,6 +140,7 @@ static void describe_x86(const struct disassembler *disassembler, struct step *s
         step->operation = OPERATION_ADD;
     else if (instruction->id == X86_INS_LEA)
         step->operation = OPERATION_ADDRESS;
+    step->changes_source = instruction->id == X86_INS_XADD || instruction->id == X86_INS_XCHG;
     describe_x86_flow(disassembler, step);
     uint8_t segment = detail->prefix[1];
     step->is_untracked = step->flow == FLOW_COMPUTED_JUMP && instruction->bytes[0] == X86_PREFIX_DS;

@@ -57,8 +57,9 @@ struct step {
     } operation;
     unsigned written;      /* the register that it sets */
     struct operand source; /* of a computed jump, where it finds its target */
-    bool is_untracked;     /* a jump that is marked as one through a compiler's own table */
-    bool is_emulated;      /* the kernel need not single-step it under a probe */
+    bool changes_source;
+    bool is_untracked; /* a jump that is marked as one through a compiler's own table */
+    bool is_emulated;  /* the kernel need not single-step it under a probe */
     bool refuses_probes;
 };
 

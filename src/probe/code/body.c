@@ -122,6 +122,13 @@ static struct error *add_other_parts(struct body *body, const struct symbol *own
     return NULL;
 }
 
+/* The C library jumps over a lock prefix while a process has one thread. */
+static bool starts_instruction(const struct body *body, uint64_t address)
+{
+    const struct step *prefixed = body_step_at(body, address - 1);
+    return body_step_at(body, address) || (prefixed && prefixed->refuses_probes);
+}
+
 /* A probe overwrites a byte, which must be neither data nor the middle of an instruction. */
 static struct error *check_steps(const struct body *body)
 {
@@ -129,7 +136,8 @@ static struct error *check_steps(const struct body *body)
     vector_for_each (step, &body->steps)
         uses_labels |= step->flow == FLOW_COMPUTED_JUMP;
     vector_for_each (step, &body->steps) {
-        if (step_jumps(step) && body_holds(body, step->target) && !body_step_at(body, step->target))
+        if (step_jumps(step) && body_holds(body, step->target) &&
+            !starts_instruction(body, step->target))
             return error_create("the jump at 0x%" PRIx64 " leads into the middle of an instruction",
                                 step->address);
         uint64_t place = step->source.value;

@@ -27,6 +27,8 @@ static bool grows_stack(const struct body *body, uint64_t address)
 static const struct step *find_entry(const struct body *body)
 {
     const struct step *first = body_step_at(body, body->start), *entry = first;
+    if (first->refuses_probes && first->flow == FLOW_NEXT && !first->changes_source)
+        return body_step_at(body, first->address + first->size) ?: first;
     if (!golang_has_function_at(body->binary, body->start))
         return first;
     for (const struct step *step = first;
@@ -53,9 +55,11 @@ static bool is_exit(const struct body *body, const struct step *entry, const str
         *kind = step->flow == FLOW_RETURN ? EXIT_RETURN : EXIT_TAIL_CALL;
         return step->flow == FLOW_RETURN || computed_jump_leaves(body, step);
     }
-    if (!step_jumps(step) || (step->target != entry->address && body_holds(body, step->target)))
+    const struct step *passed = body_step_at(body, step->target);
+    bool loops = passed == entry || (passed && passed + 1 == entry && passed->refuses_probes);
+    if (!step_jumps(step) || (!loops && body_holds(body, step->target)))
         return false;
-    *kind = step->target == entry->address ? EXIT_LOOP : kind_of_jump(body, step->target);
+    *kind = loops ? EXIT_LOOP : kind_of_jump(body, step->target);
     return true;
 }
 

@@ -17,8 +17,8 @@ struct function_exit {
 
 /* A zeroed one is empty. */
 struct function_exits {
-    /* Where a call is seen to begin. In Go that is past the check that may grow the stack and start
-     * over. */
+    /* Where a call is seen to begin: past a first instruction that takes no probe. In Go that is
+     * past the check that may grow the stack and start over. */
     struct step entry;
     VECTOR(struct function_exit) list;
 };

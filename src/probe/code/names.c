@@ -2,7 +2,9 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <limits.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/hash.h"
 #include "base/parse.h"
@@ -103,10 +105,26 @@ static bool looks_like_point(const char *text)
     return !holds_end_of_path(text);
 }
 
+static const char *end_of_existing_path(const char *text)
+{
+    for (const char *colon = strchr(text, ':'); colon && colon - text < PATH_MAX;
+         colon = strchr(colon + 1, ':')) {
+        AUTO_FREE char *path = xstrndup(text, (size_t)(colon - text));
+        struct stat status;
+        if (colon[1] != ':' && !stat(path, &status) && S_ISREG(status.st_mode))
+            return colon;
+    }
+    return NULL;
+}
+
 const char *probe_path_end(const char *text)
 {
+    const char *sure = end_of_existing_path(text);
+    if (sure)
+        return sure;
     bool has_path = *probe_name_end(text, ": ") == ':' || holds_end_of_path(text) || *text == '/';
-    for (const char *colon = strchr(text, ':'); has_path && colon; colon = strchr(colon + 1, ':')) {
+    for (const char *colon = strchr(text, ':'); has_path && colon && colon - text < PATH_MAX;
+         colon = strchr(colon + 1, ':')) {
         if (colon[1] == ':')
             colon++;
         else if (looks_like_point(colon + 1))

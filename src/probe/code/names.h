@@ -19,5 +19,5 @@ char *probe_identifier(const char *text, size_t longest);
  * follows a backslash. */
 const char *probe_name_end(const char *text, const char *stops);
 /* The colon between the two parts of PATH:POINT [ARGUMENT]..., else NULL. Both may hold colons of
- * their own, so it goes by their looks. */
+ * their own. Unless such a file exists, it goes by their looks. */
 const char *probe_path_end(const char *text);
