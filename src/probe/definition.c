@@ -65,6 +65,10 @@ static struct error *parse_place(char *text, struct probe_definition *definition
     uint64_t line = 0;
     bool has_offset = cut_number(text, '+', &definition->offset);
     definition->has_line = cut_number(text, ':', &line);
+    /* As in puts@@GLIBC_2.2.5, which is how a symbol's usual version prints. */
+    char *version = strstr(text, "@@");
+    if (version)
+        *version = '\0';
     char *file = strchr(text, '@');
     if (file) {
         *file++ = '\0';

@@ -392,6 +392,11 @@ static struct error *add_event(struct probe_plan *plan, const draft_list *drafts
     for (struct draft *draft = first; draft < drafts->items + drafts->count; draft++) {
         if (!draft->origin.point || (!plan->for_one_run && !can_share_event(draft, first)))
             continue;
+        if (strcmp(draft->fields, first->fields) != 0)
+            return error_create(
+                "the arguments of %s differ from place to place, so one event cannot "
+                "hold them; narrow it, or give each place an event with 'stint probe'",
+                draft->origin.point);
         struct probe_site site = draft->site;
         site.name = named.name;
         vector_push(&plan->sites.list, site);

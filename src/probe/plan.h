@@ -20,7 +20,7 @@ struct probe_plan {
     struct warnings *warnings;
     uint64_t most_places;    /* for one definition */
     bool number_taken_names; /* a name in use gets _1, _2 and so on, instead of failing */
-    /* One event, even for places whose functions or arguments differ. A return has the result in
+    /* One event, even for places whose functions differ. A return has the result in
      * the field `ret`, if that can be fetched. call_sites_plan comes next. */
     bool for_one_run;
 

@@ -26,7 +26,9 @@ struct hit {
 
 /* One capture of the stand-in. */
 struct trial {
-    const struct event_spec *begin, *end; /* the real events that it was made for */
+    /* The real events that it was made for, until they are opened. */
+    const struct event_spec *begin, *end;
+    bool has_uprobes;
     struct stand_in stand_in;
     struct target_options target_options;
     struct target target;
@@ -42,8 +44,6 @@ struct trial {
 struct calibration {
     VECTOR(struct trial *) trials;
     struct error *error;
-    pthread_t remover;
-    bool is_removing;
 };
 
 static void trial_destroy(struct trial *trial)
@@ -58,16 +58,11 @@ static void trial_destroy(struct trial *trial)
     free(trial);
 }
 
-static bool is_uprobe(const struct event_spec *spec)
-{
-    return spec->probe && after_prefix(spec->probe, "uprobe:");
-}
-
 static struct error *choose_events(struct trial *trial)
 {
     AUTO_FREE char *function = stand_in_function();
     AUTO_FREE char *text =
-        is_uprobe(trial->begin) ? xasprintf("uprobe:%s,uretprobe:%s", function, function)
+        trial->has_uprobes ? xasprintf("uprobe:%s,uretprobe:%s", function, function)
         : trial->begin->probe
             ? xasprintf("kprobe:%s,kretprobe:%s", STAND_IN_KERNEL_FUNCTION,
                         STAND_IN_KERNEL_FUNCTION)
@@ -82,7 +77,7 @@ static struct error *open_trial(struct trial *trial, const struct recorder_optio
 {
     TRY(choose_events(trial));
     TRY(stand_in_start(&trial->stand_in,
-                       is_uprobe(trial->begin) ? STAND_IN_CALLS : STAND_IN_SYSTEM_CALLS));
+                       trial->has_uprobes ? STAND_IN_CALLS : STAND_IN_SYSTEM_CALLS));
     vector_push(&trial->target_options.pids, trial->stand_in.pid);
     vector_push(&trial->target_options.cpus, trial->stand_in.cpu);
     TRY(target_resolve(&trial->target, &trial->target_options, NULL));
@@ -219,6 +214,7 @@ static const struct trial *trial_for(struct calibration *calibration, struct ses
     struct trial *trial = NEW(struct trial);
     trial->begin = begin;
     trial->end = end;
+    trial->has_uprobes = begin->probe && after_prefix(begin->probe, "uprobe:");
     trial->capture.session = session;
     vector_push(&calibration->trials, trial);
     calibration->error = error_first(calibration->error, measure(trial, options));
@@ -248,15 +244,8 @@ struct calibration *calibration_run(struct session *session, const struct record
     return calibration.trials.count ? xmemdup(&calibration, sizeof calibration) : NULL;
 }
 
-static void *remove_trials(void *untyped)
-{
-    struct calibration *calibration = untyped;
-    vector_for_each (trial, &calibration->trials)
-        trial_destroy(*trial);
-    vector_deinit(&calibration->trials);
-    return NULL;
-}
-
+/* The kernel takes a tenth of a second to remove a probe, during which the target could not fork.
+ * Uprobes in a process that is gone cost nobody anything, so they wait until the end. */
 void calibration_conclude(struct calibration *calibration, struct warnings *warnings)
 {
     if (calibration->error)
@@ -264,16 +253,21 @@ void calibration_conclude(struct calibration *calibration, struct warnings *warn
             warnings, "probe-cost",
             "the events' own cost is part of each span, because it could not be measured: %s",
             calibration->error->message);
-    calibration->is_removing = thread_start(&calibration->remover, remove_trials, calibration);
+    vector_for_each (trial, &calibration->trials) {
+        if (!(*trial)->has_uprobes)
+            trial_destroy(TAKE(*trial));
+    }
 }
 
 void calibration_destroy(struct calibration *calibration)
 {
     if (!calibration)
         return;
-    if (calibration->is_removing)
-        pthread_join(calibration->remover, NULL);
-    remove_trials(calibration);
+    vector_for_each (trial, &calibration->trials) {
+        if (*trial)
+            trial_destroy(*trial);
+    }
+    vector_deinit(&calibration->trials);
     error_destroy(calibration->error);
     free(calibration);
 }

@@ -11,8 +11,8 @@ struct calibration;
  * measure it leaves at 0. NULL if there is no such event. */
 struct calibration *calibration_run(struct session *session,
                                     const struct recorder_options *options);
-/* Once the real events are open: warns of what was not measured, and removes the stand-in's probes
- * in the background, because the kernel is slow to. */
+/* Once the real events are open: warns of what was not measured, and closes what would slow others.
+ */
 void calibration_conclude(struct calibration *calibration, struct warnings *warnings);
 /* Accepts NULL. */
 void calibration_destroy(struct calibration *calibration);
