@@ -206,6 +206,17 @@ static bool is_within_cost(const struct entry *entry)
     return entry->durations->within_cost > entry->durations->count / 2;
 }
 
+/* In such a row a few stray spans have nearly all the time. They must not hide the usual callers.
+ */
+static struct graph_style graph_for(const struct profile_table *table, const struct entry *entry,
+                                    struct graph_style style)
+{
+    if (is_within_cost(entry) &&
+        entry->total.weight >= graph_least_weight(&style, table->whole.weight))
+        style.least_percent *= percent_of(entry->total.count, table->whole.weight) / 100;
+    return style;
+}
+
 void span_report_print(struct output *output, const struct span_report *report,
                        const struct span_style *style)
 {
@@ -221,14 +232,15 @@ void span_report_print(struct output *output, const struct span_report *report,
         print_figures(output, entry->durations, table->whole.weight);
         print_labels(output, table, entry, widths);
         if (is_within_cost(entry) && !style->report.quiet)
-            output_printf(output,
-                          "#%*" PRIu64 " of them cannot be told from that cost, and count as 0\n",
-                          FIGURE_WIDTH + 6, entry->durations->within_cost);
+            output_printf(
+                output, "#%*" PRIu64 " of them cannot be told from that cost, and count as 1 ns\n",
+                FIGURE_WIDTH + 6, entry->durations->within_cost);
         print_stages(output, report, entry);
         if (style->histogram)
             print_histogram(output, entry->durations);
         chains.size = 0;
-        call_graph_print(&chains, table, entry, &style->report.graph);
+        struct graph_style graph = graph_for(table, entry, style->report.graph);
+        call_graph_print(&chains, table, entry, &graph);
         output_bytes(output, chains.data, chains.size);
     }
     if (report->spans->slowest.count)

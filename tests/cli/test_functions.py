@@ -161,8 +161,8 @@ def test_the_events_cost_is_taken_off_and_kept(workload):
     assert [row["name"] for row in result["rows"]] == ["sleeper", "helper"]
     sleeper, helper = result["rows"]
     assert sleeper["total_ns"] >= 49e6 and sleeper["within_cost"] == 0
-    assert helper["count"] == 5000 and helper["within_cost"] > 2500 and helper["p50_ns"] == 0
-    assert "calls of helper are too short" in warned(result, "probe-cost")[0]
+    assert helper["count"] == 5000 and helper["within_cost"] > 2500 and helper["p50_ns"] == 1
+    assert "calls of helper cannot be told" in warned(result, "probe-cost")[0]
     assert "cannot be told from that cost" in stint("spans").stdout
 
 
@@ -220,7 +220,8 @@ def test_exceptions_and_cxx_names():
     result = timed(["check", "guard"], "./thrown")
     assert figures(result, "count", "errors") == {"check": (6, 0), "guard": (9, 3)}
     assert result["never_returned"] == 3
-    names = [f"Money::operator{sign}" for sign in ("<", "/", "*", "*=", "()", ",", " unsigned long")]
+    signs = ("<", "/", "*", "*=", "()", ",", " unsigned long")
+    names = [f"Money::operator{sign}" for sign in signs]
     names += ["(anonymous namespace)::hidden", "Pair<int, unsigned char>::touch", "tagged[abi:v2]"]
     names += ["main::{lambda(int)#1}::operator()"]
     assert set(names) <= set(stint("probe", "-x", "thrown", "-F", "*").stdout.splitlines())

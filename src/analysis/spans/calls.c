@@ -151,11 +151,10 @@ static void warn_of_function(const struct function_notes *notes, const char *nam
                      "to -1, in 32 or 64 bits; with debug information they are exact",
                      name, LARGEST_ERRNO);
     if (notes->within_cost > notes->calls / 2)
-        warnings_add(
-            warnings, "probe-cost",
-            "%" PRIu64 " of the %" PRIu64 " calls of %s are too short to be told from the "
-            "probes' own cost, and count as 0; time a caller, or sample with 'stint record'",
-            notes->within_cost, notes->calls, name);
+        warnings_add(warnings, "probe-cost",
+                     "%" PRIu64 " call%s of %s cannot be told from the probes' own cost, and got "
+                     "the time 1 ns; time a caller, or sample with 'stint record'",
+                     notes->within_cost, plural(notes->within_cost), name);
 }
 
 void calls_warn(const struct calls *calls, const struct catalog *catalog)

@@ -1,6 +1,8 @@
 #include "analysis/spans/tolls.h"
 
-/* An interrupt adds up to so many times the cost of an event. */
+/* Not 0, so that the span's stack still shows in trees and flame graphs. */
+#define LEAST_DURATION 1
+/* An interrupt, or setting a thread up for its first event, adds up to so many times the cost. */
 #define INTERRUPT_COSTS 4
 /* What a thread that was preempted may take to get back to its pace. */
 #define RESUMPTION_NS 200000
@@ -76,10 +78,10 @@ static uint64_t doubt_of(const struct timed_mark *begin, const struct timed_mark
 {
     uint64_t doubt = (cost + begin->cost) / 2;
     uint64_t preempted = less(end->before.preempted, begin->before.preempted);
-    if (!is_usually_brief || !cost)
-        return doubt;
-    return doubt + INTERRUPT_COSTS * (uint64_t)begin->cost +
-           (preempted ? preempted + RESUMPTION_NS : 0);
+    bool is_first = !begin->before.cost;
+    if (is_usually_brief || is_first)
+        doubt += INTERRUPT_COSTS * (uint64_t)begin->cost;
+    return doubt + (is_usually_brief && preempted ? preempted + RESUMPTION_NS : 0);
 }
 
 struct net_time tolls_net_time(struct tolls *tolls, const struct timed_mark *begin,
@@ -95,6 +97,6 @@ struct net_time tolls_net_time(struct tolls *tolls, const struct timed_mark *beg
     bool is_within_cost = left < doubt_of(begin, end, cost, *brevity > MOST_BREVITY / 2);
     *brevity = left < doubt_of(begin, end, cost, false) ? MIN(*brevity + 1, MOST_BREVITY)
                                                         : less(*brevity, 1);
-    return (struct net_time){.duration = is_within_cost ? 0 : left,
+    return (struct net_time){.duration = is_within_cost ? LEAST_DURATION : left,
                              .is_within_cost = is_within_cost};
 }

@@ -20,7 +20,7 @@ struct tolls {
 
 struct net_time {
     uint64_t duration;
-    bool is_within_cost; /* what is left cannot be told from the cost, so `duration` is 0 */
+    bool is_within_cost; /* what is left cannot be told from the cost, so `duration` is 1 */
 };
 
 void tolls_deinit(struct tolls *tolls);
