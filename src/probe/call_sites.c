@@ -273,6 +273,15 @@ static void check_lone_entries(struct probe_plan *plan)
     }
 }
 
+static struct error *check_disassembler(const struct probe_plan *plan)
+{
+    CLEANUP(disassembler_destroyp) struct disassembler *disassembler = NULL;
+    struct error *error =
+        disassembler_create(elf_arch(plan->target->binary->file), true, &disassembler);
+    return error ? error_wrap(error, "cannot find the exits of %s", plan->origins.items->point)
+                 : NULL;
+}
+
 struct error *call_sites_plan(struct probe_plan *plan, bool is_paired, char **filter)
 {
     bool in_kernel = plan->target->is_kernel;
@@ -281,6 +290,8 @@ struct error *call_sites_plan(struct probe_plan *plan, bool is_paired, char **fi
             check_lone_entries(plan);
         return NULL;
     }
+    if (!in_kernel)
+        TRY(check_disassembler(plan));
     CLEANUP(planning_deinit)
     struct planning planning = {
         .plan = plan, .binary = plan->target->binary, .is_paired = is_paired};
