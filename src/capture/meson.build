@@ -61,36 +61,49 @@ if have_bpf
     library_dependencies += libbpf
   endif
   multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
-  bpf_object = custom_target(
-    'tracer.bpf.o',
-    input: 'bpf/tracer.bpf.c',
-    output: 'tracer.bpf.o',
-    depfile: 'tracer.bpf.d',
-    command: [
-      bpf_clang, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-ffreestanding',
-      '-D__TARGET_ARCH_' + bpf_arch,
-      '-I' + meson.project_source_root() / 'src',
-      '-idirafter', libbpf.get_variable('includedir'),
-      '-idirafter', '/usr/include' / multiarch,
-      '-idirafter', '/usr/@0@/include'.format(multiarch),
-      '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
-    ],
-  )
-  # Linking drops the DWARF, which is most of the object.
-  bpf_linked = custom_target(
-    'tracer.linked.o',
-    input: bpf_object,
-    output: 'tracer.linked.o',
-    command: [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@'],
-  )
-  library_sources += custom_target(
-    'tracer.skeleton.h',
-    input: bpf_linked,
-    output: 'tracer.skeleton.h',
-    command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', 'tracer_bpf'],
-    capture: true,
-  )
-  library_sources += files('syscalls/bpf_results.c', 'syscalls/bpf_tracer.c')
+  foreach name : bpf_arch == 'x86' ? ['tracer', 'walker'] : ['tracer']
+    bpf_object = custom_target(
+      name + '.bpf.o',
+      input: 'bpf' / name + '.bpf.c',
+      output: name + '.bpf.o',
+      depfile: name + '.bpf.d',
+      command: [
+        bpf_clang, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-ffreestanding',
+        '-D__TARGET_ARCH_' + bpf_arch,
+        '-I' + meson.project_source_root() / 'src',
+        '-idirafter', libbpf.get_variable('includedir'),
+        '-idirafter', '/usr/include' / multiarch,
+        '-idirafter', '/usr/@0@/include'.format(multiarch),
+        '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
+      ],
+    )
+    # Linking drops the DWARF, which is most of the object.
+    bpf_linked = custom_target(
+      name + '.linked.o',
+      input: bpf_object,
+      output: name + '.linked.o',
+      command: [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@'],
+    )
+    library_sources += custom_target(
+      name + '.skeleton.h',
+      input: bpf_linked,
+      output: name + '.skeleton.h',
+      command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', name + '_bpf'],
+      capture: true,
+    )
+  endforeach
+  library_sources += files('bpf/loader.c', 'syscalls/bpf_results.c', 'syscalls/bpf_tracer.c')
 else
   library_sources += files('syscalls/bpf_absent.c')
+endif
+
+if have_bpf and bpf_arch == 'x86'
+  library_sources += files(
+    'walks/foreign_wakeups.c',
+    'walks/joiner.c',
+    'walks/walk_sampler.c',
+    'walks/walker.c',
+  )
+else
+  library_sources += files('walks/walk_sampler_absent.c')
 endif

@@ -25,6 +25,9 @@ enum stack_fault {
      * multiple of 8, so that a reader that knows only the three low bits still sees a fault. */
     STACK_FIRST_EXPLAINED = 9,
     STACK_IMPORT_LIMIT = STACK_FIRST_EXPLAINED,
+    STACK_NO_ROOM,      /* for the copy that the kernel's walker needed to send */
+    STACK_WALK_LOST,    /* the sample came without its walk */
+    STACK_OUTSIDE_COPY, /* the walker's copy did not reach as far as the stack did */
     STACK_FAULT_COUNT,
 };
 

@@ -85,22 +85,49 @@ void encode_event(struct output *output, size_t index, const struct perf_event_a
     record_end(output, start);
 }
 
+static void put_trailer(struct output *output, const struct perf_event_attr *attr, uint64_t id,
+                        uint64_t time, uint32_t cpu)
+{
+    const struct {
+        uint64_t field, value;
+    } words[] = {{PERF_SAMPLE_TID, 0},   {PERF_SAMPLE_TIME, time},
+                 {PERF_SAMPLE_ID, id},   {PERF_SAMPLE_STREAM_ID, 0},
+                 {PERF_SAMPLE_CPU, cpu}, {PERF_SAMPLE_IDENTIFIER, id}};
+    for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+        if (attr->sample_type & words[i].field)
+            output_u64(output, words[i].value);
+    }
+}
+
 void encode_timed_trailer(struct output *output, const struct perf_event_attr *attr, uint64_t id,
                           uint64_t time)
 {
-    static const uint64_t fields[] = {PERF_SAMPLE_TID, PERF_SAMPLE_TIME,
-                                      PERF_SAMPLE_ID,  PERF_SAMPLE_STREAM_ID,
-                                      PERF_SAMPLE_CPU, PERF_SAMPLE_IDENTIFIER};
-    for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
-        bool is_id = fields[i] & (PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER);
-        if (attr->sample_type & fields[i])
-            output_u64(output, is_id ? id : fields[i] == PERF_SAMPLE_TIME ? time : 0);
-    }
+    put_trailer(output, attr, id, time, 0);
+}
+
+void encode_loss(struct output *output, const struct perf_event_attr *attr, uint64_t id,
+                 uint64_t count, uint64_t time, uint32_t cpu)
+{
+    size_t start = record_begin(output, PERF_RECORD_LOST, 0);
+    output_u64(output, id);
+    output_u64(output, count);
+    put_trailer(output, attr, id, time, cpu);
+    record_end(output, start);
 }
 
 void encode_trailer(struct output *output, const struct perf_event_attr *attr, uint64_t id)
 {
     encode_timed_trailer(output, attr, id, 0);
+}
+
+/* With its size in front, it fills whole words. */
+static void encode_raw_data(struct output *output, struct bytes raw)
+{
+    size_t size = align_up(raw.size + sizeof(uint32_t), 8) - sizeof(uint32_t);
+    output_u32(output, (uint32_t)size);
+    if (raw.size)
+        output_bytes(output, raw.data, raw.size);
+    output_repeat(output, '\0', (long)(size - raw.size));
 }
 
 void encode_sample(struct output *output, const struct perf_event_attr *attr,
@@ -117,7 +144,7 @@ void encode_sample(struct output *output, const struct perf_event_attr *attr,
         {PERF_SAMPLE_CPU, sample->cpu},
         {PERF_SAMPLE_PERIOD, sample->period},
         {PERF_SAMPLE_CALLCHAIN, sample->chain.count},
-        {PERF_SAMPLE_RAW, 4}, /* 4 bytes, all zero */
+        {PERF_SAMPLE_RAW, 0},
         {PERF_SAMPLE_REGS_USER, PERF_SAMPLE_REGS_ABI_NONE},
         {PERF_SAMPLE_STACK_USER, 0},
         {PERF_SAMPLE_WEIGHT, sample->count},
@@ -127,7 +154,10 @@ void encode_sample(struct output *output, const struct perf_event_attr *attr,
     for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
         if (!(attr->sample_type & words[i].field))
             continue;
-        output_u64(output, words[i].value);
+        if (words[i].field == PERF_SAMPLE_RAW)
+            encode_raw_data(output, sample->raw);
+        else
+            output_u64(output, words[i].value);
         if (words[i].field == PERF_SAMPLE_CALLCHAIN)
             output_bytes(output, sample->chain.data, 8 * sample->chain.count);
     }

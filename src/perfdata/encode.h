@@ -33,6 +33,9 @@ void encode_event_cost(struct output *output, uint64_t index, struct event_cost 
 void encode_trailer(struct output *output, const struct perf_event_attr *attr, uint64_t id);
 void encode_timed_trailer(struct output *output, const struct perf_event_attr *attr, uint64_t id,
                           uint64_t time);
+/* A LOST record for the ring of this CPU. */
+void encode_loss(struct output *output, const struct perf_event_attr *attr, uint64_t id,
+                 uint64_t count, uint64_t time, uint32_t cpu);
 
 struct made_up_sample {
     uint16_t misc;
@@ -41,6 +44,7 @@ struct made_up_sample {
     uint64_t id, ip, time, period;
     uint64_t count; /* for an event whose samples are counted */
     struct words chain;
+    struct bytes raw;
 };
 
 /* A sample that the kernel did not take, with the fields that `attr` asks for. Any others are

@@ -209,8 +209,19 @@ static struct error *add_attr_record(struct recording_info *info, struct cursor 
     return recording_info_add_event(info, (struct bytes){attr, size}, *body);
 }
 
+static void explain_fault(struct recording_info *info, struct cursor payload)
+{
+    uint32_t fault = cursor_u32(&payload);
+    const char *explanation = cursor_string(&payload);
+    if (!payload.failed && fault >= STACK_FIRST_EXPLAINED && fault < MOST_STACK_FAULTS &&
+        !info->fault_explanations[fault])
+        info->fault_explanations[fault] = arena_string(&info->arena, explanation);
+}
+
 static void add_extension(struct recording_info *info, struct extension extension)
 {
+    if (extension.kind == EXTENSION_STACK_FAULT)
+        explain_fault(info, extension.payload);
     uint64_t first = cursor_u64(&extension.payload);
     struct event_desc *event =
         first < info->events.list.count ? info->events.list.items[first] : NULL;

@@ -5,7 +5,7 @@
 #include "base/arch.h"
 #include "base/interner.h"
 #include "base/warnings.h"
-#include "event/event_desc.h"
+#include "event/sample.h"
 #include "image/image.h"
 #include "perfdata/format.h"
 
@@ -30,6 +30,8 @@ struct recording_info {
     uint64_t clock_reference, wall_reference;
     /* CPU time of the target, in nanoseconds, if its recorder could not sample the kernel. */
     uint64_t user_time, unseen_kernel_time;
+    /* What it says of the causes of truncation from STACK_FIRST_EXPLAINED on. */
+    const char *fault_explanations[MOST_STACK_FAULTS];
     bool compressed;
     bool is_split; /* its samples lie in further files, one for each thread of the recorder */
     VECTOR(struct recorded_build_id) build_ids; /* at most one for each path */

@@ -28,6 +28,7 @@ struct error *capture_open_recording(struct capture *capture, struct image_optio
     capture->queue = record_queue_create(recorder_description(capture->recorder, false));
     TRY(recording_open_live(capture->catalog, record_queue_source(capture->queue),
                             &capture->recording));
+    capture->recording->exchange = recorder_exchange(capture->recorder);
     capture->recording->ends_with_tasks = !session_target(capture->session)->system_wide;
     return NULL;
 }

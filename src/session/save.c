@@ -105,11 +105,8 @@ static bool follow_sample(struct worker *worker, struct record record)
 static void add_loss(struct save_job *job, const struct side_record *side)
 {
     const struct event_desc *first = job->rewritten.list.items[0];
-    size_t start = record_begin(&job->made, PERF_RECORD_LOST, 0);
-    output_u64(&job->made, first->ids.items[0]);
-    output_u64(&job->made, side->lost.count);
-    encode_timed_trailer(&job->made, &first->attr, first->ids.items[0], side->time);
-    record_end(&job->made, start);
+    encode_loss(&job->made, &first->attr, first->ids.items[0], side->lost.count, side->time,
+                side->cpu == NO_CPU ? 0 : side->cpu);
 }
 
 static bool follow_side_record(struct worker *worker, struct record record)

@@ -17,9 +17,16 @@ enum call_graph_mode {
     CALL_GRAPH_AUTO,
 };
 
+enum walk_place {
+    WALK_BY_COPY,       /* the sample carries a copy of the stack */
+    WALK_BEFORE_SAMPLE, /* BPF walks it */
+    WALK_AFTER_SAMPLE,
+};
+
 struct call_graph_spec {
     enum call_graph_mode mode;
     uint32_t stack_size, max_stack; /* 0 when not given */
+    enum walk_place walk;           /* of CALL_GRAPH_AUTO; the sampler chooses */
 };
 
 /* The value of --call-graph: fp[,DEPTH], dwarf[,SIZE], auto[,SIZE], lbr or no. */

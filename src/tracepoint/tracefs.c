@@ -62,3 +62,10 @@ struct error *tracefs_id(const char *tracepoint, uint64_t *id)
     text[strcspn(text, "\n")] = '\0';
     return parse_unsigned(text, id) ? NULL : error_create("%s has no valid id", tracepoint);
 }
+
+bool tracefs_is_probe(const char *tracepoint)
+{
+    AUTO_FREE char *format = NULL;
+    return !error_discard(tracefs_read(tracepoint, "format", &format)) &&
+           strstr(format, " __probe_");
+}

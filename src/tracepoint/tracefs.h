@@ -10,3 +10,5 @@ MUST_CHECK struct error *tracefs_match(const char *system_glob, const char *name
 /* One of the files of the tracepoint "system:name", such as "format", for the caller to free. */
 MUST_CHECK struct error *tracefs_read(const char *tracepoint, const char *file, char **text);
 MUST_CHECK struct error *tracefs_id(const char *tracepoint, uint64_t *id);
+/* Whether it is a uprobe or a kprobe, and not built into the kernel. */
+bool tracefs_is_probe(const char *tracepoint);

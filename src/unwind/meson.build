@@ -2,6 +2,7 @@ library_sources += files(
   'architecture.c',
   'cfi.c',
   'cfi_program.c',
+  'exchange.c',
   'expression.c',
   'frame.c',
   'layout.c',

@@ -134,7 +134,9 @@ struct rule module_compile_rule(struct unwind_module *module, enum arch arch, ui
     struct recovery returned = row.registers[row.return_column];
     struct recovery frame_pointer = row.registers[architecture->frame_pointer];
     bool from_stack_pointer = row.cfa.base == architecture->stack_pointer;
-    if (row.is_signal_frame || row.cfa.is_expression ||
+    if (row.is_signal_frame)
+        return (struct rule){.kind = RULE_SIGNAL};
+    if (row.cfa.is_expression ||
         (!from_stack_pointer && row.cfa.base != architecture->frame_pointer) ||
         row.return_column != architecture->return_column || !fits_rule(returned) ||
         !fits_rule(frame_pointer) ||

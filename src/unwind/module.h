@@ -7,7 +7,8 @@
 enum rule_kind {
     RULE_FROM_STACK_POINTER, /* the CFA is a register plus `cfa_offset` */
     RULE_FROM_FRAME_POINTER,
-    RULE_NEEDS_ROW, /* anything else: expressions, other registers, signal frames */
+    RULE_NEEDS_ROW, /* anything else: expressions, other registers */
+    RULE_SIGNAL,    /* the kernel's frame under a handler, which needs its row too */
     RULE_ROOT,
     RULE_MISSING,
 };

@@ -186,14 +186,18 @@ static ALWAYS_INLINE bool step_by_rule(struct walk *walk, const struct rule *rul
 
 static ALWAYS_INLINE bool step(struct walk *walk)
 {
-    if (!walk->module)
-        return step_by_frame_pointer(walk);
-    const struct rule *rule = find_rule(walk);
+    static const struct rule generated = {.kind = RULE_MISSING};
+    const struct unwind_request *request = walk->request;
+    const struct rule *rule = walk->module ? find_rule(walk) : &generated;
+    if (UNLIKELY(request->note_rule))
+        request->note_rule(
+            request->context,
+            walk->frame.values[walk->architecture->instruction_pointer] - walk->is_return, rule);
     if (rule->kind == RULE_ROOT)
         return stop(walk, UNWIND_COMPLETE);
     if (rule->kind == RULE_MISSING)
         return step_by_frame_pointer(walk);
-    if (UNLIKELY(rule->kind == RULE_NEEDS_ROW))
+    if (UNLIKELY(rule->kind == RULE_NEEDS_ROW || rule->kind == RULE_SIGNAL))
         return step_by_row(walk);
     if (UNLIKELY(walk->is_stack_pointer_loose) && !tighten_stack_pointer(walk, rule))
         return stop(walk, UNWIND_MISSING_RULES);
@@ -227,6 +231,7 @@ static size_t run(struct walk *walk, uint64_t *addresses, size_t most)
 {
     const struct architecture *architecture = walk->architecture;
     walk->outcome = UNWIND_BAD_FRAME;
+    walk->is_return = walk->request->starts_in_call;
     prefetch_stack(walk->request->stack);
     load_registers(walk);
     if (frame_get(&walk->frame, architecture->instruction_pointer, &addresses[0]) != STEP_TAKEN)

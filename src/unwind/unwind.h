@@ -38,6 +38,8 @@ struct unwind_code {
     uint64_t offset; /* in the module's file */
 };
 
+struct rule;
+
 struct unwind_request {
     enum arch arch; /* of the process: ARCH_I386 for PERF_SAMPLE_REGS_ABI_32 on x86-64 */
     /* PERF_SAMPLE_REGS_USER: one value for each bit of the mask, in the kernel's numbering. */
@@ -47,7 +49,10 @@ struct unwind_request {
     /* Called once for each frame, so it should be quick. A return address comes already stepped
      * back into its call. */
     struct unwind_code (*find_code)(void *context, uint64_t address);
+    /* Told the rule of each frame, by that same address. May be NULL. */
+    void (*note_rule)(void *context, uint64_t address, const struct rule *rule);
     void *context;
+    bool starts_in_call; /* the instruction pointer is a return address */
 };
 
 enum unwind_outcome {

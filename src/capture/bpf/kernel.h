@@ -15,10 +15,16 @@
 #define PF_KTHREAD 0x200000
 #define SIGKILL_BIT (1 << 8)
 #define EINTR 4
+#define ENOSPC 28
 #define ENOSYS 38
 #define ERESTART_FIRST 512
 #define ERESTART_LAST 516
 #define LARGEST_ERRNO 4095
+
+enum perf_event_state {
+    PERF_EVENT_STATE_OFF = -1,
+    PERF_EVENT_STATE_INACTIVE,
+};
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -122,6 +128,34 @@ struct thread_info {
     __u32 cpu;
 };
 
+struct list_head {
+    struct list_head *next;
+};
+
+struct perf_event {
+    struct list_head event_entry;
+    enum perf_event_state state;
+    struct perf_event *parent;
+    __u64 id;
+};
+
+struct perf_event_context {
+    struct list_head event_list;
+};
+
+typedef struct {
+    __u64 ctx_id;
+} mm_context_t;
+
+struct mm_struct {
+    unsigned long exec_vm, start_stack;
+    mm_context_t context;
+};
+
+struct thread_struct {
+    unsigned long fsbase;
+};
+
 struct task_struct {
     struct thread_info thread_info;
     unsigned __state;
@@ -135,6 +169,18 @@ struct task_struct {
     struct files_struct *files;
     struct sigpending pending;
     struct css_set *cgroups;
+    int pid, prio;
+    struct mm_struct *mm;
+    struct thread_struct thread;
+};
+
+/* Before Linux 6.2 a task has one context for hardware events and one for the rest. */
+struct task_struct___one_context {
+    struct perf_event_context *perf_event_ctxp;
+};
+
+struct task_struct___two_contexts {
+    struct perf_event_context *perf_event_ctxp[2];
 };
 
 struct linux_binprm {
@@ -147,7 +193,7 @@ struct bpf_iter__task {
 
 struct pt_regs {
 #if defined(__TARGET_ARCH_x86)
-    unsigned long bp, bx, r10, r9, r8, ax, cx, dx, si, di, orig_ax;
+    unsigned long bp, bx, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip, cs, sp;
 #elif defined(__TARGET_ARCH_arm64)
     __u64 regs[31];
     __u64 orig_x0;
@@ -156,6 +202,13 @@ struct pt_regs {
 };
 
 #pragma clang attribute pop
+
+/* What a callback of bpf_loop returns. The verifier does not take a bool to be 0 or 1. */
+static __always_inline long stop_if(long condition)
+{
+    barrier_var(condition);
+    return condition & 1;
+}
 
 enum cgroup_subsys_id {
     perf_event_cgrp_id,

@@ -178,6 +178,9 @@ static struct error *keep_descriptor(struct opening *opening, size_t event, int 
                 (struct event_descriptor){fd, event, place->cpu, place->thread});
     if (ioctl(fd, PERF_EVENT_IOC_ID, &vector_last(&opening->set->descriptors)->id))
         return error_system(errno, "cannot identify the event %s", spec->name);
+    if (opening->options->on_open)
+        TRY(opening->options->on_open(opening->options->context,
+                                      vector_last(&opening->set->descriptors)));
     AUTO_FREE char *both = spec->filter && spec->probe_filter
                                ? xasprintf("(%s) && (%s)", spec->filter, spec->probe_filter)
                                : NULL;

@@ -16,6 +16,9 @@ struct event_descriptor {
 struct event_set_options {
     bool per_cpu;          /* a descriptor for each CPU, which inherited rings need */
     bool skip_unsupported; /* an event that the machine lacks gets no descriptors, and no error */
+    /* Called for each descriptor before any task can have inherited it. May be NULL. */
+    struct error *(*on_open)(void *context, const struct event_descriptor *descriptor);
+    void *context;
 };
 
 struct event_set {

@@ -12,6 +12,7 @@
 #include "image/store/cache.h"
 #include "perfdata/encode.h"
 #include "perfdata/info.h"
+#include "unwind/exchange.h"
 
 /* Rings wake us only when half full. This also bounds how late a new binary is opened. */
 #define TICK (25 * NS_PER_MS)
@@ -33,6 +34,7 @@ struct recorder {
     struct recorder_totals totals;
     struct priority priority;
     struct gap_watch gaps;
+    struct walk_exchange exchange;
     uint64_t names_due;
     bool has_snapshot, behind, saw_kernel;
 };
@@ -50,7 +52,8 @@ static struct error *open_sampler(struct recorder *recorder)
                                         .plan = &recorder->plan,
                                         .options = &options->sampling,
                                         .target = options->target,
-                                        .warnings = options->warnings};
+                                        .warnings = options->warnings,
+                                        .exchange = &recorder->exchange};
     for (size_t i = 0;; i++) {
         recorder->kind = sampler_kinds[i];
         struct error *error = recorder->kind->open(&setup, &recorder->sampler);
@@ -96,6 +99,7 @@ void recorder_destroy(struct recorder *recorder)
     if (recorder->sampler)
         recorder->kind->destroy(recorder->sampler);
     binaries_deinit(&recorder->binaries);
+    exchange_deinit(&recorder->exchange);
     gap_watch_deinit(&recorder->gaps);
     jit_follower_deinit(&recorder->jit);
     payload_filter_deinit(&recorder->payload);
@@ -149,7 +153,8 @@ static void take_sample(struct recorder *recorder, struct record record)
     recorder->saw_kernel |=
         (record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
     size_t start = recorder->pending.size;
-    if (event && event->flagged && sample_decode(&sample, event, record) && sample.user_stack.size)
+    if (event && event->flagged && event->attr.sample_stack_user &&
+        sample_decode(&sample, event, record) && sample.user_stack.size)
         add_trimmed(recorder, &sample);
     else
         output_bytes(&recorder->pending, record.data, record.size);
@@ -327,6 +332,11 @@ const struct sampling_plan *recorder_plan(const struct recorder *recorder)
 const struct recorder_totals *recorder_totals(const struct recorder *recorder)
 {
     return &recorder->totals;
+}
+
+struct walk_exchange *recorder_exchange(struct recorder *recorder)
+{
+    return recorder->exchange.rules ? &recorder->exchange : NULL;
 }
 
 struct priority recorder_priority(const struct recorder *recorder)

@@ -1,18 +1,11 @@
-/* The sampler that reads perf events from the kernel's ring buffers. */
+#include "capture/sample/ring_sampler.h"
+
 #include <sys/ioctl.h>
 
 #include "capture/events/event_open.h"
-#include "capture/sample/rings.h"
-#include "capture/sample/sampler.h"
 #include "perfdata/encode.h"
 
 #define LARGEST_READ 16384
-
-struct ring_sampler {
-    struct sampler_setup setup;
-    struct event_set events;
-    struct rings rings;
-};
 
 static void ring_sampler_destroy(void *untyped)
 {
@@ -26,8 +19,8 @@ DEFINE_DESTROYP(ring_sampler)
 static struct error *open_rings(struct ring_sampler *sampler)
 {
     const struct sampler_setup *setup = &sampler->setup;
-    TRY(event_set_open(&sampler->events, setup->specs, setup->target,
-                       &(struct event_set_options){.per_cpu = true}, setup->warnings));
+    TRY(event_set_open(&sampler->events, setup->specs, setup->target, &sampler->options,
+                       setup->warnings));
     vector_for_each (spec, setup->specs) {
         if (setup->options->clock && !spec->attr.use_clockid)
             return error_create("the kernel cannot time %s by the clock %s; leave out -k, or use "
@@ -50,16 +43,27 @@ static struct error *fit_to_rings(struct ring_sampler *sampler)
     return NULL;
 }
 
-static struct error *open_sampler(const struct sampler_setup *setup, void **result)
+struct error *ring_sampler_open(const struct sampler_setup *setup, struct event_set_options options,
+                                struct ring_sampler **result)
 {
     CLEANUP(ring_sampler_destroyp) struct ring_sampler *sampler = NEW(struct ring_sampler);
     sampler->setup = *setup;
+    sampler->options = options;
+    sampler->options.per_cpu = true;
     TRY(open_rings(sampler));
     bool shrank = sampler->rings.size != setup->plan->ring_bytes;
     setup->plan->ring_bytes = sampler->rings.size;
     if (shrank && sampling_needs_more_than(setup->specs, sampler->rings.size))
         TRY(fit_to_rings(sampler));
     *result = TAKE(sampler);
+    return NULL;
+}
+
+static struct error *open_sampler(const struct sampler_setup *setup, void **result)
+{
+    struct ring_sampler *sampler = NULL;
+    TRY(ring_sampler_open(setup, (struct event_set_options){0}, &sampler));
+    *result = sampler;
     return NULL;
 }
 

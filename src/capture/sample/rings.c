@@ -9,7 +9,7 @@
 
 static size_t mapping_size(const struct rings *rings)
 {
-    return rings->size + (size_t)getpagesize();
+    return rings->size + rings->page_size;
 }
 
 static void unmap_all(struct rings *rings)
@@ -35,7 +35,10 @@ static int map_all(struct rings *rings)
 
 struct error *rings_map(struct rings *rings, const struct event_set *events, size_t size)
 {
-    *rings = (struct rings){.size = size, .events = events, .joined = xmalloc(RECORD_LARGEST)};
+    *rings = (struct rings){.page_size = (size_t)getpagesize(),
+                            .size = size,
+                            .events = events,
+                            .joined = xmalloc(RECORD_LARGEST)};
     AUTO_VECTOR int_list owners = {0}; /* by CPU, plus 1 */
     vector_for_each (descriptor, &events->descriptors) {
         vector_extend(&owners, (size_t)descriptor->cpu + 1);
@@ -49,7 +52,7 @@ struct error *rings_map(struct rings *rings, const struct event_set *events, siz
     vector_extend(&rings->polls, rings->list.count + 1);
     for (int cause; (cause = map_all(rings)); rings->size /= 2) {
         unmap_all(rings);
-        if ((cause != EPERM && cause != ENOMEM) || rings->size <= (size_t)getpagesize())
+        if ((cause != EPERM && cause != ENOMEM) || rings->size <= rings->page_size)
             return error_advise(error_system(cause, "cannot map the kernel's buffers"), "%s",
                                 cause == EPERM ? "raise the limit on locked memory with 'ulimit -l'"
                                                : "try a smaller -m");
@@ -88,37 +91,88 @@ void rings_wait(struct rings *rings, int other_fd, uint64_t timeout_ns)
     }
 }
 
-static void drain_ring(struct rings *rings, struct perf_event_mmap_page *page,
-                       void (*take)(void *context, struct record record), void *context)
+static void begin_drain(struct rings *rings, struct ring *ring)
 {
-    const uint8_t *data = (const uint8_t *)page + getpagesize();
-    uint64_t head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE);
-    uint64_t tail = page->data_tail, released = tail;
-    rings->were_full |= head - tail + RECORD_LARGEST >= rings->size;
-    while (tail < head) {
-        size_t offset = tail & (rings->size - 1), before_end = rings->size - offset;
-        struct record record = record_at(data + offset, false);
-        if (UNLIKELY(record.size < RECORD_HEADER_SIZE))
-            break;
-        if (UNLIKELY(record.size > before_end)) {
-            memcpy(rings->joined, record.data, before_end);
-            memcpy(rings->joined + before_end, data, record.size - before_end);
-            record.data = rings->joined;
-        }
-        take(context, record);
-        tail += record.size;
-        /* The kernel gets its room back as we go. */
-        if (tail - released > rings->size / 16)
-            __atomic_store_n(&page->data_tail, released = tail, __ATOMIC_RELEASE);
+    ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+    ring->tail = ring->page->data_tail;
+    rings->were_full |= ring->head - ring->tail + RECORD_LARGEST >= rings->size;
+}
+
+/* The ring's next record, valid until the next call; false if it has none. */
+static ALWAYS_INLINE bool peek(struct rings *rings, struct ring *ring, struct record *record)
+{
+    if (ring->tail >= ring->head)
+        return false;
+    const uint8_t *data = (const uint8_t *)ring->page + rings->page_size;
+    size_t offset = ring->tail & (rings->size - 1), before_end = rings->size - offset;
+    *record = record_at(data + offset, false);
+    if (UNLIKELY(record->size < RECORD_HEADER_SIZE)) {
+        ring->tail = ring->head;
+        return false;
     }
-    __atomic_store_n(&page->data_tail, head, __ATOMIC_RELEASE);
+    if (UNLIKELY(record->size > before_end)) {
+        memcpy(rings->joined, record->data, before_end);
+        memcpy(rings->joined + before_end, data, record->size - before_end);
+        record->data = rings->joined;
+    }
+    return true;
+}
+
+static void give_room_back(struct ring *ring)
+{
+    ring->released = ring->tail;
+    __atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
+}
+
+/* The kernel gets its room back as we go. */
+static ALWAYS_INLINE void pass(const struct rings *rings, struct ring *ring, struct record record)
+{
+    ring->tail += record.size;
+    if (ring->tail - ring->released > rings->size / 16)
+        give_room_back(ring);
 }
 
 void rings_drain(struct rings *rings, void (*take)(void *context, struct record record),
                  void *context)
 {
+    vector_for_each (ring, &rings->list) {
+        begin_drain(rings, ring);
+        for (struct record record; peek(rings, ring, &record); pass(rings, ring, record))
+            take(context, record);
+        give_room_back(ring);
+    }
+}
+
+/* The ring whose next record comes first, and in `*second_time` when another's does. */
+static struct ring *earliest_ring(struct rings *rings, uint64_t *second_time)
+{
+    struct ring *first = rings->list.items;
+    *second_time = UINT64_MAX;
+    for (struct ring *ring = first + 1; ring < rings->list.items + rings->list.count; ring++) {
+        *second_time = MIN(*second_time, MAX(ring->next_time, first->next_time));
+        first = ring->next_time < first->next_time ? ring : first;
+    }
+    return first;
+}
+
+void rings_drain_in_order(struct rings *rings, const struct event_table *events, uint64_t until,
+                          void (*take)(void *context, struct record record, int cpu), void *context)
+{
+    vector_for_each (ring, &rings->list) {
+        begin_drain(rings, ring);
+        ring->next_time = ring->tail < ring->head ? 0 : UINT64_MAX;
+    }
+    uint64_t second_time;
+    for (struct ring *ring; (ring = earliest_ring(rings, &second_time))->next_time < until;) {
+        for (struct record record;; pass(rings, ring, record)) {
+            ring->next_time = peek(rings, ring, &record) ? record_time(events, record) : UINT64_MAX;
+            if (ring->next_time > second_time || ring->next_time >= until)
+                break;
+            take(context, record, ring->cpu);
+        }
+    }
     vector_for_each (ring, &rings->list)
-        drain_ring(rings, ring->page, take, context);
+        give_room_back(ring);
 }
 
 void rings_deinit(struct rings *rings)

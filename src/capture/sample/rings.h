@@ -4,16 +4,19 @@
 #include <poll.h>
 
 #include "capture/events/event_set.h"
-#include "event/record.h"
+#include "event/side_record.h"
 
 struct ring {
     struct perf_event_mmap_page *page;
     int cpu;
-    size_t watched; /* the descriptor that is polled for it */
+    size_t watched;                /* the descriptor that is polled for it */
+    uint64_t head, tail, released; /* during a drain */
+    uint64_t next_time;
 };
 
 struct rings {
     VECTOR(struct ring) list;
+    size_t page_size;
     size_t size; /* of each one's data */
     const struct event_set *events;
     VECTOR(struct pollfd) polls;
@@ -29,4 +32,9 @@ void rings_wait(struct rings *rings, int other_fd, uint64_t timeout_ns);
 /* Hands on what each ring holds now. A record is valid only during its call. */
 void rings_drain(struct rings *rings, void (*take)(void *context, struct record record),
                  void *context);
+/* The same in time order across the rings, and only up to `until`. With that read from the clock
+ * just before, no record comes after one that it caused. */
+void rings_drain_in_order(struct rings *rings, const struct event_table *events, uint64_t until,
+                          void (*take)(void *context, struct record record, int cpu),
+                          void *context);
 void rings_deinit(struct rings *rings);

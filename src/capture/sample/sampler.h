@@ -14,6 +14,8 @@ struct sampler_setup {
     const struct sampling_options *options;
     struct target *target;
     struct warnings *warnings;
+    struct walk_exchange
+        *exchange; /* zeroed, for a sampler that walks stacks; it outlives `destroy` */
 };
 
 struct sampler_totals {

@@ -193,6 +193,12 @@ static void set_call_graph(struct event_spec *spec, size_t ring_bytes, struct wa
     }
     if (!copies_stack(spec))
         return;
+    if (graph.walk != WALK_BY_COPY) {
+        attr->sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
+        attr->sample_regs_user = attr->sample_stack_user = 0;
+        attr->exclude_callchain_user = true;
+        return;
+    }
     bool is_auto = graph.mode == CALL_GRAPH_AUTO;
     size_t usual = !is_auto                             ? DWARF_STACK_SIZE
                    : ring_bytes >= RING_FOR_TRACEPOINTS ? AUTO_STACK_SIZE
@@ -353,5 +359,6 @@ struct perf_event_attr sampling_saved_attr(const struct perf_event_attr *attr)
     struct perf_event_attr saved = *attr;
     saved.sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
     saved.sample_regs_user = saved.sample_stack_user = saved.sample_max_stack = 0;
+    saved.exclude_callchain_user = false;
     return saved;
 }

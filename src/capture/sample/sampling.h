@@ -4,6 +4,7 @@
 #include "base/warnings.h"
 #include "capture/target/target.h"
 #include "spec/event_spec.h"
+#include "syscall/selection.h"
 
 #define WALL_EVENT_NAME "wall-clock"
 #define OFF_CPU_EVENT_NAME "offcpu-time"
@@ -22,6 +23,9 @@ struct sampling_options {
     bool payload; /* keep the program's data that tracepoints carry */
     bool wall;    /* one profile of the time on and off the CPU */
     bool off_cpu; /* an event for the time off it */
+    /* The numbers that the filter of raw_syscalls:sys_enter lets through, if it has one. */
+    bool filters_syscalls;
+    uint64_t chosen_syscalls[SYSCALL_USUAL_NUMBERS / 64];
 };
 
 #define NO_EVENT SIZE_MAX

@@ -150,6 +150,25 @@ static struct error *describe_tracepoints(struct output *output, const string_li
     return NULL;
 }
 
+static void explain_faults(struct output *output, const event_spec_list *specs)
+{
+    bool has_walks = false;
+    vector_for_each (spec, specs)
+        has_walks |= spec->call_graph.walk != WALK_BY_COPY;
+    if (!has_walks)
+        return;
+    encode_stack_fault(output, STACK_NO_ROOM,
+                       "they ran through code that was new to stint faster than their copies could "
+                       "be unwound; record with a larger -m, a lower -F or fewer events");
+    encode_stack_fault(output, STACK_WALK_LOST,
+                       "the buffers were full, or very many threads were preempted inside a walk; "
+                       "record with a larger -m or fewer events");
+    encode_stack_fault(
+        output, STACK_OUTSIDE_COPY,
+        "they led off the stack that they began on, or through more than 2 MB of it, before stint "
+        "had learnt their code; a longer run makes that share small");
+}
+
 struct error *describe_capture(const struct capture_facts *facts, struct output *captured,
                                struct output *saved)
 {
@@ -159,6 +178,7 @@ struct error *describe_capture(const struct capture_facts *facts, struct output 
     describe_events(facts, false, captured, &tracepoints);
     size_t shared = captured->size;
     describe_machine(captured, facts->plan->clock);
+    explain_faults(captured, facts->specs);
     describe_groups(captured, facts->specs);
     put_command_line(captured, facts->command_line);
     snapshot_build_ids(captured);

@@ -2,10 +2,10 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <poll.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "capture/bpf/loader.h"
 #include "capture/syscalls/bpf_results.h"
 #include "capture/syscalls/syscall_tracer.h"
 
@@ -184,32 +184,20 @@ static bool take_records(struct syscall_tracer *tracer)
     return ring_buffer__consume(tracer->ring) >= 0;
 }
 
-static int print_libbpf_message(UNUSED enum libbpf_print_level level, const char *format,
-                                va_list arguments)
-{
-    return vfprintf(stderr, format, arguments);
-}
-
 static struct error *load(struct syscall_tracer *tracer)
 {
-    /* This also tells an ordinary user at once, before libbpf reads megabytes of types. */
+    TRY(bpf_loader_begin());
     tracer->barrier_inner_fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, 4, 4, 1, NULL);
     LIBBPF_OPTS(bpf_map_create_opts, outer, .inner_map_fd = (uint32_t)tracer->barrier_inner_fd);
     if (tracer->barrier_inner_fd >= 0)
         tracer->barrier_fd = bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, NULL, 4, 4, 1, &outer);
     if (tracer->barrier_fd < 0)
-        return error_advise(error_system(errno, "cannot use BPF"),
-                            "run as root, or with CAP_BPF and CAP_PERFMON");
-
-    libbpf_set_print(getenv("STINT_BPF_LOG") ? print_libbpf_message : NULL);
+        return error_system(errno, "cannot make a BPF map");
     tracer->object = tracer_bpf__open();
     if (!tracer->object)
         return error_system(errno, "cannot open the BPF programs");
     TRY(configure(tracer));
-    if (tracer_bpf__load(tracer->object) || tracer_bpf__attach(tracer->object))
-        return error_advise(error_system(errno, "the kernel does not take the BPF programs"),
-                            "they need Linux 5.16 with BTF, and CAP_BPF and CAP_PERFMON; "
-                            "STINT_BPF_LOG=1 shows why");
+    TRY(bpf_loader_load(tracer->object->skeleton, "Linux 5.16"));
     tracer->ring =
         ring_buffer__new(bpf_map__fd(tracer->object->maps.ring), take_record, tracer, NULL);
     if (!tracer->ring)
@@ -290,14 +278,7 @@ static uint64_t skipped_runs(const struct tracer_bpf *object)
 {
     uint64_t skipped = 0;
     struct bpf_program *program;
-    bpf_object__for_each_program(program, object->obj)
-    {
-        struct bpf_prog_info info = {0};
-        uint32_t size = sizeof info;
-        if (bpf_program__autoload(program) &&
-            !bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
-            skipped += info.recursion_misses;
-    }
+    bpf_object__for_each_program(program, object->obj) skipped += bpf_loader_skipped_runs(program);
     return skipped;
 }
 

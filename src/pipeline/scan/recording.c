@@ -7,10 +7,12 @@
 #include "base/parse.h"
 #include "import/input.h"
 #include "pipeline/scan/scanner.h"
+#include "unwind/exchange.h"
 
 #define IDENTIFYING_SIZE 65536
 /* A task takes samples for a short while after its exit record. */
 #define EXIT_GRACE (5 * NS_PER_SECOND)
+#define COPY_GRACE (20 * NS_PER_MS)
 /* Where it cannot, other tasks' events may still name it. */
 #define SHORT_EXIT_GRACE (200 * NS_PER_MS)
 
@@ -157,10 +159,25 @@ static void apply_changes(struct recording *recording)
     changes->count = kept;
 }
 
+static void keep_fault_explanations(const struct recording *recording)
+{
+    struct catalog *catalog = recording->catalog;
+    for (size_t i = 0; i < MOST_STACK_FAULTS; i++) {
+        const char *explanation = recording->info.fault_explanations[i];
+        if (explanation && !catalog->fault_explanations[i])
+            catalog->fault_explanations[i] =
+                catalog_name(catalog, catalog_add_name(catalog, explanation));
+    }
+}
+
 struct error *recording_advance(struct recording *recording)
 {
     struct scanner *scanner = recording->scanner;
     spool_release(&scanner->spool, scanner->until);
+    /* A sample may come a little after its copy, and so in the next window. */
+    if (recording->exchange)
+        exchange_release_copies(recording->exchange,
+                                scanner->until - MIN(scanner->until, COPY_GRACE));
     uint64_t grace = recording->ends_with_tasks ? SHORT_EXIT_GRACE : EXIT_GRACE;
     if (recording->is_live && scanner->until > grace)
         machine_forget(recording->machine, scanner->until - grace);
@@ -172,6 +189,7 @@ struct error *recording_advance(struct recording *recording)
             catalog_add_name(recording->catalog, recording->info.hostname ?: "[unknown]");
         scanner->file_name = catalog_add_name(recording->catalog, recording->name);
     }
+    keep_fault_explanations(recording);
     apply_changes(recording);
     losses_update(&scanner->losses, &scanner->scan, scanner->until);
     recording->has_losses = scanner->losses.times.count > 0;

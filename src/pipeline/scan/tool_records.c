@@ -45,18 +45,6 @@ static struct error *add_named_frame(struct recording *recording, struct cursor 
     return NULL;
 }
 
-static struct error *explain_fault(struct recording *recording, struct cursor payload)
-{
-    uint32_t fault = cursor_u32(&payload);
-    const char *explanation = cursor_string(&payload);
-    if (payload.failed || fault < STACK_FIRST_EXPLAINED || fault >= MOST_STACK_FAULTS)
-        return error_create("a cause of truncated stacks is malformed");
-    struct catalog *catalog = recording->catalog;
-    catalog->fault_explanations[fault] =
-        catalog_name(catalog, catalog_add_name(catalog, explanation));
-    return NULL;
-}
-
 static struct error *repeat_warning(struct recording *recording, struct cursor payload)
 {
     const char *code = cursor_string(&payload), *message = cursor_string(&payload);
@@ -94,10 +82,9 @@ static struct error *take_extension(struct recording *recording, struct record r
         return NULL;
     case EXTENSION_NAMED_FRAME:
         return add_named_frame(recording, payload);
-    case EXTENSION_STACK_FAULT:
-        return explain_fault(recording, payload);
     case EXTENSION_WARNING:
         return repeat_warning(recording, payload);
+    case EXTENSION_STACK_FAULT:
     case EXTENSION_COUNTED_EVENT:
     case EXTENSION_FLAGGED_EVENT:
     case EXTENSION_MORE_IDS:

@@ -4,6 +4,7 @@
 #include "pipeline/scan/scanner.h"
 #include "pipeline/workers/resolver.h"
 #include "syscall/syscall.h"
+#include "unwind/exchange.h"
 #include "unwind/unwind.h"
 
 #define USUAL_KERNEL_LIMIT 127
@@ -17,6 +18,9 @@ struct code_search {
     /* Neighbouring frames are mostly in one page or one mapping. */
     const struct mapping *mapping;
     struct unwind_module *module;
+    /* For a walk that the kernel began. */
+    struct walk_exchange *exchange;
+    uint64_t epoch;
 };
 
 static bool is_context(uint64_t address)
@@ -66,16 +70,26 @@ static enum arch arch_of(const struct recording_info *info, const struct sample 
     return is_compat ? syscall_compat_arch(arch) : arch;
 }
 
-static enum stack_fault explain_short_copy(const struct sample *sample,
-                                           const struct unwind_request *request)
+static void teach_rule(void *context, uint64_t address, const struct rule *rule)
 {
-    uint64_t end = unwind_stack_pointer(request) + request->stack.size;
-    return request->stack.size >= sample->layout->attr.sample_stack_user || end % SMALLEST_PAGE
-               ? STACK_SHORT_COPY
-               : STACK_ABSENT_PAGE;
+    const struct code_search *search = context;
+    exchange_teach(search->exchange, search->epoch, address, rule);
 }
 
-static enum stack_fault append_unwound(struct worker *worker, const struct sample *sample)
+static struct code_search begin_search(struct worker *worker, const struct sample *sample)
+{
+    struct stack_resolver *resolver = worker->resolver;
+    if (!resolver->unwinder)
+        resolver->unwinder = unwinder_create();
+    if (UNLIKELY(resolver->code.count > MOST_CACHED))
+        table_clear(&resolver->code);
+    return (struct code_search){.resolver = resolver,
+                                .space = worker_task(worker, sample)->space,
+                                .moment = sample->moment};
+}
+
+static enum stack_fault append_walk(struct stack_resolver *resolver,
+                                    const struct unwind_request *request, size_t most)
 {
     static const enum stack_fault faults[] = {
         [UNWIND_COMPLETE] = STACK_WHOLE,
@@ -84,15 +98,21 @@ static enum stack_fault append_unwound(struct worker *worker, const struct sampl
         [UNWIND_BAD_FRAME] = STACK_BAD_FRAME,
         [UNWIND_TOO_DEEP] = STACK_TOO_DEEP,
     };
-    struct stack_resolver *resolver = worker->resolver;
-    if (!resolver->unwinder)
-        resolver->unwinder = unwinder_create();
-    if (UNLIKELY(resolver->code.count > MOST_CACHED))
-        table_clear(&resolver->code);
+    vector_reserve(&resolver->addresses, resolver->addresses.count + most);
+    size_t count = 0;
+    enum unwind_outcome outcome =
+        unwinder_walk(resolver->unwinder, request,
+                      resolver->addresses.items + resolver->addresses.count, most, &count);
+    resolver->addresses.count += count;
+    return faults[outcome];
+}
+
+static enum stack_fault append_unwound(struct worker *worker, const struct sample *sample)
+{
     uint64_t registers[64];
     for (size_t i = 0; i < sample->user_registers.count; i++)
         registers[i] = words_at(sample->user_registers, i, sample->layout->swap);
-    struct code_search search = {resolver, worker_task(worker, sample)->space, sample->moment};
+    struct code_search search = begin_search(worker, sample);
     struct unwind_request request = {
         .arch = arch_of(&worker->recording->info, sample),
         .register_mask = sample->layout->attr.sample_regs_user,
@@ -101,14 +121,44 @@ static enum stack_fault append_unwound(struct worker *worker, const struct sampl
         .find_code = find_code,
         .context = &search,
     };
-    vector_push(&resolver->addresses, (uint64_t)PERF_CONTEXT_USER);
-    vector_reserve(&resolver->addresses, resolver->addresses.count + MOST_UNWOUND_FRAMES);
-    size_t count = 0;
-    enum unwind_outcome outcome = unwinder_walk(
-        resolver->unwinder, &request, resolver->addresses.items + resolver->addresses.count,
-        MOST_UNWOUND_FRAMES, &count);
-    resolver->addresses.count += count;
-    return outcome == UNWIND_SHORT_STACK ? explain_short_copy(sample, &request) : faults[outcome];
+    vector_push(&worker->resolver->addresses, (uint64_t)PERF_CONTEXT_USER);
+    enum stack_fault fault = append_walk(worker->resolver, &request, MOST_UNWOUND_FRAMES);
+    bool met_absent_page = fault == STACK_SHORT_COPY &&
+                           request.stack.size < sample->layout->attr.sample_stack_user &&
+                           !((unwind_stack_pointer(&request) + request.stack.size) % SMALLEST_PAGE);
+    return met_absent_page ? STACK_ABSENT_PAGE : fault;
+}
+
+/* Goes on from the `walked` user frames that the kernel found. */
+static enum stack_fault append_from_copy(struct worker *worker, const struct sample *sample,
+                                         size_t walked)
+{
+    struct stack_resolver *resolver = worker->resolver;
+    struct walk_exchange *exchange = worker->recording->exchange;
+    const struct copied_stack *copy =
+        exchange_find_copy(exchange, words_at(sample->chain, sample->chain.count - 1, false));
+    if (!copy)
+        return STACK_NO_ROOM;
+    struct code_search search = begin_search(worker, sample);
+    search.exchange = exchange;
+    search.epoch = copy->epoch;
+    struct unwind_request request = {
+        .arch = copy->arch,
+        .register_mask = copy->register_mask,
+        .registers = copy->registers,
+        .stack = copied_stack_bytes(copy, &resolver->copied_bytes),
+        .find_code = find_code,
+        .note_rule = copy->arch == ARCH_X86_64 ? teach_rule : NULL,
+        .context = &search,
+        .starts_in_call = copy->is_in_call,
+    };
+    size_t first = resolver->addresses.count;
+    enum stack_fault fault =
+        append_walk(resolver, &request, MOST_UNWOUND_FRAMES - MIN(walked, MOST_UNWOUND_FRAMES));
+    /* A frame that a signal interrupted. */
+    if (walked && !copy->is_in_call && resolver->addresses.count > first)
+        resolver->addresses.items[first]++;
+    return fault == STACK_SHORT_COPY ? STACK_OUTSIDE_COPY : fault;
 }
 
 static void append_words(struct stack_resolver *resolver, struct words words, bool swap)
@@ -178,15 +228,19 @@ struct chain worker_chain(struct worker *worker, const struct sample *sample)
                     sample->user_registers.count && chain.fault != STACK_FELL_BEHIND;
     bool has_calls = sample_has(sample, PERF_SAMPLE_BRANCH_STACK) && sample->branches.count &&
                      event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
-    bool is_deferred = sample->chain.count >= 2 && words_at(sample->chain, sample->chain.count - 2,
-                                                            event->swap) == CONTEXT_USER_DEFERRED;
-    if (LIKELY(!has_dump && !has_calls && !is_deferred && !event->swap))
+    uint64_t last_context = sample->chain.count >= 2
+                                ? words_at(sample->chain, sample->chain.count - 2, event->swap)
+                                : 0;
+    bool is_deferred = last_context == CONTEXT_USER_DEFERRED;
+    bool has_copy = last_context == CONTEXT_STACK_COPY && worker->recording->exchange;
+    if (LIKELY(!has_dump && !has_calls && !is_deferred && !has_copy && !event->swap))
         return chain;
 
     struct stack_resolver *resolver = worker->resolver;
     struct words kept = sample->chain;
     if (has_dump || has_calls || is_deferred)
         kept.count = count_before_user(kept, event->swap);
+    kept.count -= has_copy ? 2 : 0;
     resolver->addresses.count = 0;
     append_words(resolver, kept, event->swap);
     if (has_dump)
@@ -195,6 +249,9 @@ struct chain worker_chain(struct worker *worker, const struct sample *sample)
         append_branches(resolver, sample, kept.count);
     else if (is_deferred)
         chain.fault = append_deferred(worker, sample);
+    else if (has_copy)
+        chain.fault =
+            append_from_copy(worker, sample, kept.count - count_before_user(kept, false) - 1);
     chain.unwound = has_dump || has_calls;
     chain.words =
         (struct words){(const uint8_t *)resolver->addresses.items, resolver->addresses.count};

@@ -34,6 +34,7 @@ void stack_resolver_destroy(struct stack_resolver *resolver)
     table_deinit(&resolver->code);
     vector_deinit(&resolver->addresses);
     vector_deinit(&resolver->locations);
+    vector_deinit(&resolver->copied_bytes);
     if (resolver->unwinder)
         unwinder_destroy(resolver->unwinder);
     free(resolver);

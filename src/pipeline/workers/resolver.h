@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pipeline/workers/worker.h"
+#include "unwind/exchange.h"
 
 /* Deeper stacks get the root [truncated]. A record of 64 KB holds about twice as many frames. */
 #define MOST_UNWOUND_FRAMES 4096
@@ -42,6 +43,7 @@ struct stack_resolver {
     VECTOR(uint64_t) addresses;
     VECTOR(struct location_id) locations;
     struct unwinder *unwinder;
+    byte_list copied_bytes;
 };
 
 /* Each cache starts again past this many entries, so that memory stays bounded. */

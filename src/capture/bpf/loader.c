@@ -1,0 +1,43 @@
+#include "capture/bpf/loader.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/file.h"
+
+static int print_libbpf_message(UNUSED enum libbpf_print_level level, const char *format,
+                                va_list arguments)
+{
+    return vfprintf(stderr, format, arguments);
+}
+
+struct error *bpf_loader_begin(void)
+{
+    /* Unlike a plain array, this kind needs privilege everywhere. */
+    AUTO_CLOSE int trial = bpf_map_create(BPF_MAP_TYPE_LRU_HASH, NULL, 4, 4, 1, NULL);
+    if (trial < 0)
+        return error_advise(error_system(errno, "cannot use BPF"),
+                            "run as root, or with CAP_BPF and CAP_PERFMON");
+    libbpf_set_print(getenv("STINT_BPF_LOG") ? print_libbpf_message : NULL);
+    return NULL;
+}
+
+struct error *bpf_loader_load(struct bpf_object_skeleton *skeleton, const char *needs)
+{
+    if (!bpf_object__load_skeleton(skeleton) && !bpf_object__attach_skeleton(skeleton))
+        return NULL;
+    return error_advise(
+        error_system(errno, "the kernel does not take the BPF programs"),
+        "they need %s with BTF, and CAP_BPF and CAP_PERFMON; STINT_BPF_LOG=1 shows why", needs);
+}
+
+uint64_t bpf_loader_skipped_runs(const struct bpf_program *program)
+{
+    struct bpf_prog_info info = {0};
+    uint32_t size = sizeof info;
+    return bpf_program__autoload(program) &&
+                   !bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size)
+               ? info.recursion_misses
+               : 0;
+}
