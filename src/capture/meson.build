@@ -92,13 +92,19 @@ if have_bpf
       capture: true,
     )
   endforeach
-  library_sources += files('bpf/loader.c', 'syscalls/bpf_results.c', 'syscalls/bpf_tracer.c')
+  library_sources += files(
+    'bpf/loader.c',
+    'syscalls/bpf_items.c',
+    'syscalls/bpf_results.c',
+    'syscalls/bpf_tracer.c',
+  )
 else
   library_sources += files('syscalls/bpf_absent.c')
 endif
 
 if have_bpf and bpf_arch == 'x86'
   library_sources += files(
+    'walks/call_contents.c',
     'walks/foreign_wakeups.c',
     'walks/joiner.c',
     'walks/walk_sampler.c',

@@ -41,6 +41,7 @@ static void take_stretch(void *context, const struct stretch *stretch)
         catalog_thread(off_cpu->scheduler.recording->catalog, stretch->thread);
     struct resting_place *place = table_find(&off_cpu->places, &(uint64_t){(uint32_t)thread->tid});
     add_sample(off_cpu, stretch, thread, place ?: &(struct resting_place){0});
+    off_cpu->sleeps += stretch->state == ACTIVITY_BLOCKED;
     if (stretch->state == ACTIVITY_RUNNABLE)
         off_cpu->runnable_time += stretch->time.until - stretch->time.from;
     else

@@ -11,7 +11,7 @@ struct off_cpu {
     struct perf_event_attr attr;
     uint64_t id;
     struct output *samples;
-    uint64_t runnable_time, unseen_wakeups;
+    uint64_t runnable_time, sleeps, unseen_wakeups;
 
     struct change_reader reader;
     struct scheduler scheduler;

@@ -4,6 +4,8 @@
 #include "pipeline/workers/pipeline.h"
 #include "session/off_cpu.h"
 
+/* One in so many. */
+#define NOTABLE_SLEEPS 50
 #define QUICK_COMPRESSION 3
 
 struct save_job {
@@ -187,12 +189,12 @@ static struct error *rewrite_records(struct save_job *job)
     }
     const struct recorder_totals *totals = recorder_totals(job->capture->recorder);
     /* Waits after a wake-up are short unless the CPUs are contended. */
-    if (job->off_cpu.unseen_wakeups &&
+    if (job->off_cpu.unseen_wakeups > job->off_cpu.sleeps / NOTABLE_SLEEPS &&
         job->off_cpu.runnable_time > (totals->ended - totals->started) / 10)
         warnings_add(job->warnings, "wakeups",
                      "the CPUs were contended, and %" PRIu64
                      " wake-ups were not seen, so the wait for a CPU after each counts as "
-                     "[off-cpu]; record with -a to tell them apart",
+                     "[off-cpu]; record as root, where BPF sees them all, or with -a",
                      job->off_cpu.unseen_wakeups);
     off_cpu_finish(&job->off_cpu, totals->ended);
     saver_add(job->saver, output_contents(&job->made));

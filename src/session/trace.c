@@ -161,6 +161,7 @@ static struct error *run_rings(struct job *job)
                                        .command_line = request->command_line,
                                        .warnings = request->warnings};
     TRY(trace_events_prepare(request->events, true, &specs, &options.sampling));
+    options.sampling.syscall_contents = job->collector->sink.line != NULL;
     size_t end = specs.count;
     CLEANUP(capture_deinit) struct capture capture = {0};
     TRY(capture_open(&capture, job->session, options));

@@ -20,8 +20,7 @@ struct error *trace_events_prepare(const struct trace_events *events, bool live,
 {
     if (events->syscalls == CHOICE_YES) {
         AUTO_FREE char *filter = kernel_filter_compile(&events->selection, live);
-        sampling->filters_syscalls = filter != NULL;
-        kernel_filter_numbers(&events->selection, live, sampling->chosen_syscalls);
+        sampling->syscalls = &events->selection;
         TRY(add_events(specs, "raw_syscalls:sys_enter", filter));
         TRY(add_events(specs, "raw_syscalls:sys_exit", filter));
         vector_last(specs)->call_graph.mode = CALL_GRAPH_NO;

@@ -17,6 +17,7 @@ syscall_tables = custom_target(
 
 library_sources += syscall_tables
 library_sources += files(
+  'contents.c',
   'decode.c',
   'event.c',
   'selection.c',

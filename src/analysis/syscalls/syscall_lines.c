@@ -44,14 +44,17 @@ static struct traced_thread thread_of(const struct syscall_lines *lines, struct 
 }
 
 void syscall_lines_call(struct syscall_lines *lines, const struct syscall_mark *entry,
-                        struct thread_id id, struct syscall_event *event)
+                        const struct syscall_mark *exit, struct thread_id id,
+                        struct syscall_event *event)
 {
     if (!find_stack(lines, entry, lines->options->kernel_frames, &event->stack))
         return;
     for (size_t i = 0; entry && i < SYSCALL_MOST_ARGUMENTS; i++) {
         event->arguments[i] = entry->arguments[i];
-        if (entry->strings[i].index)
-            event->contents[i] = interner_bytes(&lines->catalog->names, entry->strings[i].index);
+        const struct syscall_mark *source = entry->strings[i].index || !exit ? entry : exit;
+        if (source->strings[i].index)
+            event->contents[i] = interner_bytes(&lines->catalog->names, source->strings[i].index);
+        event->truncated |= source->truncated & 1u << i;
     }
     struct traced_thread thread = thread_of(lines, id);
     lines->collector->sink.line(lines->collector, &thread, event);

@@ -17,9 +17,11 @@ struct syscall_lines {
     struct arena arena;
 };
 
-/* Adds the arguments and the stack of `entry`, which may be NULL, and hands the call on. */
+/* Adds the arguments and the stack of `entry`, and what only `exit` has of their contents, either
+ * of which may be NULL, and hands the call on. */
 void syscall_lines_call(struct syscall_lines *lines, const struct syscall_mark *entry,
-                        struct thread_id id, struct syscall_event *event);
+                        const struct syscall_mark *exit, struct thread_id id,
+                        struct syscall_event *event);
 /* `texts` are those of the worker that made the mark. */
 void syscall_lines_event(struct syscall_lines *lines, const struct syscall_mark *mark,
                          const struct output *texts);

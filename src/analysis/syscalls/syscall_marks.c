@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "pipeline/stacks/frames.h"
+#include "syscall/contents.h"
 #include "syscall/decode.h"
 #include "tracepoint/format.h"
 
@@ -89,6 +90,23 @@ static OUT_OF_LINE void copy_arguments(struct worker *worker, struct syscall_mar
     }
 }
 
+static OUT_OF_LINE void copy_contents(struct worker *worker, struct syscall_mark *mark,
+                                      struct bytes raw)
+{
+    struct syscall_event copied = {0};
+    if (worker->recording->is_live)
+        contents_decode(raw, &copied);
+    mark->truncated = (uint16_t)copied.truncated;
+    for (unsigned i = 0; i < SYSCALL_MOST_ARGUMENTS; i++) {
+        struct bytes contents = copied.contents[i];
+        if (contents.data)
+            mark->strings[i].index =
+                interner_add_shared(&worker->catalog->names, contents.data, contents.size);
+        else if (mark->mark.role == MARK_END)
+            mark->strings[i].index = 0;
+    }
+}
+
 static ALWAYS_INLINE void set_number(struct syscall_mark *mark, int32_t number,
                                      const struct syscall_marker_state *state)
 {
@@ -116,8 +134,11 @@ static ALWAYS_INLINE void mark_call(struct worker *worker, const struct task_ref
     set_number(mark, (int32_t)trace_field_integer(plan->number, sample->raw, 0), state);
     if (plan->use == USE_EXIT)
         mark->value = (int64_t)trace_field_integer(plan->value, sample->raw, 0);
-    else if (((const struct syscall_marker *)worker->context)->lines)
+    if (!((const struct syscall_marker *)worker->context)->lines)
+        return;
+    if (plan->use == USE_ENTRY)
         copy_arguments(worker, mark, plan, sample->raw);
+    copy_contents(worker, mark, sample->raw);
 }
 
 static void write_place(const struct location *location, struct output *text)

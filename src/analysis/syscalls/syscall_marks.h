@@ -30,7 +30,7 @@ struct syscall_mark {
     uint64_t arguments[SYSCALL_MOST_ARGUMENTS];
     struct name_id strings[SYSCALL_MOST_ARGUMENTS]; /* 0 where the recording has none */
     struct stack_id stack;
-    uint32_t has_stack;
+    uint16_t has_stack, truncated;
     /* Of a fault or another event: where its terminated name and text lie in the worker's `texts`.
      */
     size_t text;

@@ -171,7 +171,8 @@ static void take_unusual_call(struct replay *replay, struct life *life,
         syscall_summary_add(&replay->collector->recent, place_of(replay, life), &tally);
     }
     if (sink->line && passes)
-        syscall_lines_call(&replay->lines, entry, entry ? entry->thread : life->named_as, event);
+        syscall_lines_call(&replay->lines, entry, exit, entry ? entry->thread : life->named_as,
+                           event);
 }
 
 static ALWAYS_INLINE void take_call(struct replay *replay, struct life *life,

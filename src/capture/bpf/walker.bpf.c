@@ -2,6 +2,7 @@
  * the chain. Without a rule it sends the used part of the stack. The event's own sample is the
  * kernel's business, and no program here holds one back. */
 #include "capture/bpf/epoch.h"
+#include "capture/bpf/items.h"
 #include "capture/bpf/membership.h"
 #include "capture/bpf/walks.h"
 
@@ -40,6 +41,7 @@ struct desk {
     struct copy_tail tail;
     struct page_head page_head;
     __u8 page[WALK_PAGE_SIZE];
+    struct ring_record call;
     struct chain_head head;
     __u64 frames[WALK_MOST_FRAMES + sizeof(struct copy_tail) / WORD];
 };
@@ -66,6 +68,7 @@ struct {
 
 const volatile struct walker_settings settings;
 __u32 is_enabled;
+struct call_plan plans[2][TRACER_NUMBERS];
 
 struct job {
     void *context;
@@ -98,6 +101,15 @@ static long try_desk(__u32 index, __u32 *taken)
         return 0;
     *taken = number + 1;
     return 1;
+}
+
+/* NULL if all are taken. Give it back by clearing `is_taken`. */
+static __always_inline struct desk *take_desk(__u32 *number)
+{
+    __u32 taken = 0;
+    bpf_loop(DESKS_PER_CPU + SPARE_DESKS, try_desk, &taken, 0);
+    *number = taken - 1;
+    return bpf_map_lookup_elem(&desks, number);
 }
 
 /* One read of a page costs about as much as one of a word. A page that is not in memory stays so.
@@ -274,11 +286,8 @@ static __always_inline void walk(void *context, struct task_struct *task)
     struct chain_head head = {
         .kind = MESSAGE_CHAIN, .user_ip = registers->ip, .user_sp = registers->sp};
     bool has_user_stack = task->mm && !(task->flags & PF_KTHREAD) && head.user_ip;
-    __u32 taken = 0;
-    if (has_user_stack)
-        bpf_loop(DESKS_PER_CPU + SPARE_DESKS, try_desk, &taken, 0);
-    __u32 number = taken - 1;
-    struct desk *desk = bpf_map_lookup_elem(&desks, &number);
+    __u32 number = 0;
+    struct desk *desk = has_user_stack ? take_desk(&number) : NULL;
     if (!desk) {
         head.end = has_user_stack ? CHAIN_NO_DESK : CHAIN_WHOLE;
         send(context, &head, sizeof head);
@@ -302,12 +311,56 @@ static __always_inline void walk(void *context, struct task_struct *task)
 }
 
 /* A program on a tracepoint or a probe runs for every task on the machine. */
+static __always_inline bool is_observed(struct task_struct *task)
+{
+    return is_enabled && (settings.everything || is_member(task));
+}
+
 static __always_inline int walk_member(void *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    if (is_enabled && (settings.everything || is_member(task)))
+    if (is_observed(task))
         walk(context, task);
     return KEEP_SAMPLE;
+}
+
+/* A descriptor is looked up at the entry, and an address that the call fills in at the exit. The
+ * rest is read at both, because a page that was absent at the entry has been brought in by the
+ * call. */
+static __always_inline void send_contents(void *context, struct task_struct *task,
+                                          const struct call_plan *plan, __u32 number, bool is_exit)
+{
+    __u32 desk_number, any = 0;
+    for (__u32 i = 0; i < TRACER_ARGUMENTS; i++)
+        any |= plan->items[i];
+    struct desk *desk = any ? take_desk(&desk_number) : NULL;
+    if (!desk)
+        return;
+    struct ring_record *call = &desk->call;
+    call->kind = MESSAGE_CONTENTS;
+    call->number = number;
+    call->exited = is_exit;
+    call->used = 0;
+    read_arguments((struct pt_regs *)bpf_task_pt_regs(task), in_compat_call(task), call->arguments);
+    for (__u32 i = 0; i < TRACER_ARGUMENTS; i++) {
+        __u32 kind = plan->items[i];
+        if (kind && kind != (is_exit ? ITEM_PATH : ITEM_SOCKADDR_OUT))
+            add_item(call, i, kind);
+    }
+    __u64 size = __builtin_offsetof(struct ring_record, items) + reload(&call->used);
+    barrier_var(size);
+    if (size <= sizeof *call && reload(&call->used))
+        send(context, call, size);
+    desk->is_taken = 0;
+}
+
+/* NULL for a number beyond the usual ones. */
+static __always_inline const struct call_plan *plan_for(struct task_struct *task, __u64 number)
+{
+    barrier_var(number);
+    if (number >= TRACER_NUMBERS)
+        return NULL;
+    return in_compat_call(task) ? &plans[1][number] : &plans[0][number];
 }
 
 SEC("perf_event")
@@ -323,14 +376,32 @@ int on_tracepoint(void *context)
     return walk_member(context);
 }
 
-/* raw_syscalls:sys_enter, whose filter would come too late to save the walk. */
+/* For a trace's raw_syscalls:sys_enter, whose filter would come too late to save the walk. */
 SEC("tracepoint")
-int on_chosen_syscall(__u64 *record)
+int on_call_entry(__u64 *record)
 {
+    struct task_struct *task = bpf_get_current_task_btf();
     __u64 number = record[1];
-    bool is_chosen =
-        number >= WALK_SYSCALL_NUMBERS || settings.syscalls[number / 64] >> number % 64 & 1;
-    return is_chosen ? walk_member(record) : KEEP_SAMPLE;
+    const struct call_plan *plan = plan_for(task, number);
+    if ((plan && !plan->selected) || !is_observed(task))
+        return KEEP_SAMPLE;
+    if (settings.copies_contents && plan)
+        send_contents(record, task, plan, number, false);
+    if (settings.walks_calls)
+        walk(record, task);
+    return KEEP_SAMPLE;
+}
+
+SEC("tracepoint")
+int on_call_exit(__u64 *record)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u64 number = record[1];
+    const struct call_plan *plan = plan_for(task, number);
+    /* After an exec the arguments point into another program. */
+    if (plan && plan->selected && !(plan->is_exec && !record[2]) && is_observed(task))
+        send_contents(record, task, plan, number, true);
+    return KEEP_SAMPLE;
 }
 
 SEC("kprobe")

@@ -2,11 +2,10 @@
  * of the CPU that sent it, so it lies in order among the samples that it belongs to. */
 #pragma once
 
-#include <linux/types.h>
+#include "capture/bpf/shared.h"
 
 #define WALK_MOST_FRAMES 4096
 #define WALK_PAGE_SIZE 4096
-#define WALK_SYSCALL_NUMBERS 512
 /* The words of x86-64's pt_regs. */
 #define WALK_REGISTERS 21
 #define WAKE_MOST_FRAMES 40
@@ -25,10 +24,9 @@ enum wake_kind {
 /* Fixed before loading. */
 struct walker_settings {
     __u64 copy_budget; /* bytes of copies that may wait in one CPU's ring */
-    __u64 syscalls[WALK_SYSCALL_NUMBERS /
-                   64]; /* a bit for each number that raw_syscalls is filtered to */
     __u32 desks;
-    __u8 everything; /* the target is every task */
+    __u8 everything;                   /* the target is every task */
+    __u8 walks_calls, copies_contents; /* for the calls in `plans` */
     __u8 wake_has_stack[WAKE_KINDS];
 };
 
@@ -42,6 +40,7 @@ enum message_kind {
     MESSAGE_CHAIN,
     MESSAGE_PAGE,
     MESSAGE_WAKE,
+    MESSAGE_CONTENTS, /* a struct ring_record */
 };
 
 enum chain_end {

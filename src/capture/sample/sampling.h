@@ -23,9 +23,9 @@ struct sampling_options {
     bool payload; /* keep the program's data that tracepoints carry */
     bool wall;    /* one profile of the time on and off the CPU */
     bool off_cpu; /* an event for the time off it */
-    /* The numbers that the filter of raw_syscalls:sys_enter lets through, if it has one. */
-    bool filters_syscalls;
-    uint64_t chosen_syscalls[SYSCALL_USUAL_NUMBERS / 64];
+    /* The calls of a trace, whose raw_syscalls events are filtered to those; else NULL. */
+    const struct syscall_selection *syscalls;
+    bool syscall_contents; /* what their arguments point at is wanted too */
 };
 
 #define NO_EVENT SIZE_MAX

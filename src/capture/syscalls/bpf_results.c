@@ -2,69 +2,14 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <linux/magic.h>
 
-#include "base/cursor.h"
 #include "base/vector.h"
 
 #define BATCH_SIZE 1024
-#define PIDFS_MAGIC 0x50494446
 
 static enum arch arch_of(bool compat)
 {
     return compat ? syscall_compat_arch(ARCH_NATIVE) : ARCH_NATIVE;
-}
-
-static void write_path(struct bytes parts, struct output *path)
-{
-    if (!parts.size)
-        output_char(path, '/');
-    for (size_t end = parts.size; end;) {
-        const uint8_t *before = memrchr(parts.data, 0, end - 1);
-        size_t start = before ? (size_t)(before - parts.data) + 1 : 0;
-        output_char(path, '/');
-        output_bytes(path, parts.data + start, end - 1 - start);
-        end = start;
-    }
-}
-
-/* As /proc/PID/fd names a file that is in no folder. */
-static void write_inode(struct bytes contents, struct output *path)
-{
-    struct inode_item inode = {0};
-    memcpy(&inode, contents.data, MIN(contents.size, sizeof inode - 1));
-    if (inode.magic == SOCKFS_MAGIC || inode.magic == PIPEFS_MAGIC)
-        output_printf(path, "%s:[%llu]", inode.magic == SOCKFS_MAGIC ? "socket" : "pipe",
-                      inode.number);
-    else if (inode.magic == PIDFS_MAGIC)
-        output_string(path, "anon_inode:[pidfd]");
-    else if (inode.magic == NSFS_MAGIC)
-        output_printf(path, "namespace:[%llu]", inode.number);
-    else
-        output_printf(path, "%s%s", inode.magic == ANON_INODE_FS_MAGIC ? "anon_inode:" : "/",
-                      inode.name);
-}
-
-static void read_items(struct bpf_results *results, const struct ring_record *record,
-                       struct syscall_event *event)
-{
-    struct cursor items = cursor_make(record->items, record->used, false);
-    while (cursor_left(&items) >= sizeof(struct item_header)) {
-        struct item_header header;
-        memcpy(&header, cursor_take(&items, sizeof header), sizeof header);
-        struct bytes contents = {cursor_take(&items, header.size), header.size};
-        if (!contents.data || header.argument >= TRACER_ARGUMENTS)
-            return;
-        if (header.kind == ITEM_PATH || header.kind == ITEM_INODE) {
-            struct output *path = &results->paths[header.argument];
-            path->fd = -1;
-            path->size = 0;
-            (header.kind == ITEM_PATH ? write_path : write_inode)(contents, path);
-            contents = (struct bytes){(const uint8_t *)output_as_string(path), path->size};
-        }
-        event->contents[header.argument] = contents;
-        event->truncated |= (unsigned)header.truncated << header.argument;
-    }
 }
 
 void bpf_results_take_record(struct bpf_results *results, const void *data, size_t size)
@@ -84,7 +29,7 @@ void bpf_results_take_record(struct bpf_results *results, const void *data, size
         .result = record->result,
     };
     memcpy(event.arguments, record->arguments, sizeof event.arguments);
-    read_items(results, record, &event);
+    bpf_items_read(&results->items, record, &event);
     if (record->kind == RECORD_LINE) {
         struct traced_thread thread = {record->identity, (pid_t)record->pid, (pid_t)record->tid,
                                        record->name};
@@ -195,6 +140,5 @@ void bpf_results_deinit(struct bpf_results *results)
         free(entry->pointer);
     table_deinit(&results->cgroup_paths);
     table_deinit(&results->usage);
-    for (size_t i = 0; i < ARRAY_SIZE(results->paths); i++)
-        output_deinit(&results->paths[i]);
+    bpf_items_deinit(&results->items);
 }

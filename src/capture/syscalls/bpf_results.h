@@ -4,6 +4,7 @@
 #include "base/output.h"
 #include "base/table.h"
 #include "capture/bpf/shared.h"
+#include "capture/syscalls/bpf_items.h"
 #include "syscall/event.h"
 
 struct serial_usage {
@@ -16,7 +17,7 @@ struct bpf_results {
     const struct syscall_sink *sink;
     TABLE(struct serial_usage) usage; /* of the threads that still live */
     u64_table cgroup_paths;           /* by id */
-    struct output paths[TRACER_ARGUMENTS];
+    struct bpf_items items;
     bool crowded;          /* the programs have asked for a collection */
     uint64_t unattributed; /* calls whose thread's facts found no room */
 };

@@ -40,32 +40,6 @@ static void destroy(struct syscall_tracer *tracer)
     free(tracer);
 }
 
-static struct call_plan plan_call(const struct syscall *call, bool selected)
-{
-    static const uint8_t items[SYSCALL_NEVER + 1] = {
-        [SYSCALL_FD] = ITEM_PATH,
-        [SYSCALL_STRING] = ITEM_STRING,
-        [SYSCALL_SOCKADDR] = ITEM_SOCKADDR,
-        [SYSCALL_SOCKADDR_OUT] = ITEM_SOCKADDR_OUT,
-    };
-    struct call_plan plan = {selected, call && !strncmp(call->name, "execve", strlen("execve"))};
-    for (unsigned i = 0; call && i < call->argument_count; i++)
-        plan.items[i] = items[call->arguments[i].kind];
-    return plan;
-}
-
-static void plan_calls(struct syscall_tracer *tracer)
-{
-    const struct syscall_selection *selection = tracer->setup.options->selection;
-    const enum arch arches[] = {ARCH_NATIVE, syscall_compat_arch(ARCH_NATIVE)};
-    for (size_t i = 0; i < ARRAY_SIZE(arches); i++) {
-        for (int number = 0; number < TRACER_NUMBERS; number++)
-            tracer->object->bss->plans[i][number] =
-                plan_call(syscall_find(arches[i], number),
-                          syscall_selection_has(selection, arches[i], number));
-    }
-}
-
 static struct error *choose_cgroups(const char *names, struct tracer_settings *settings)
 {
     CLEANUP(string_list_deinit) string_list list = {0};
@@ -117,7 +91,7 @@ static struct error *configure(struct syscall_tracer *tracer)
     TRY(choose_cgroups(target->options->cgroups, &settings));
     struct tracer_bpf *object = tracer->object;
     object->rodata->settings = settings;
-    plan_calls(tracer);
+    bpf_items_plan(setup->options->selection, object->bss->plans);
     bpf_program__set_autoload(object->progs.on_switch, settings.usage);
     bpf_map__set_max_entries(object->maps.ring, ring_bytes(setup));
     /* The buckets of a map are allocated and cleared even if it stays empty. */

@@ -37,11 +37,3 @@ char *kernel_filter_compile(const struct syscall_selection *selection, bool with
     }
     return text.size > LONGEST_FILTER ? NULL : output_take_string(&text);
 }
-
-void kernel_filter_numbers(const struct syscall_selection *selection, bool with_exits,
-                           uint64_t bits[SYSCALL_USUAL_NUMBERS / 64])
-{
-    for (int number = 0; number < SYSCALL_USUAL_NUMBERS; number++)
-        bits[number / 64] |= (uint64_t)number_is_needed(selection, number, with_exits)
-                             << number % 64;
-}

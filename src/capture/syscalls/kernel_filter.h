@@ -6,6 +6,3 @@
 /* For the caller to free; NULL if the kernel should pass everything. `with_exits` also lets through
  * the calls that never return. */
 char *kernel_filter_compile(const struct syscall_selection *selection, bool with_exits);
-/* Sets a bit for each of the usual numbers that such a filter passes. */
-void kernel_filter_numbers(const struct syscall_selection *selection, bool with_exits,
-                           uint64_t bits[SYSCALL_USUAL_NUMBERS / 64]);

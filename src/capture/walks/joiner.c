@@ -230,13 +230,13 @@ static void take_chain(struct joiner *joiner, const struct sample *sample, struc
         release(joiner, task, UINT64_MAX, true);
 }
 
-void joiner_take_message(struct joiner *joiner, const struct sample *sample, struct bytes message)
+void joiner_take_message(struct joiner *joiner, const struct sample *carrier)
 {
-    struct cursor cursor = cursor_make(message.data, message.size, false);
-    if (message.data[0] == MESSAGE_PAGE)
-        take_page(joiner, sample->cpu, cursor);
+    struct cursor message = cursor_make(carrier->raw.data, carrier->raw.size, false);
+    if (carrier->raw.data[0] == MESSAGE_PAGE)
+        take_page(joiner, carrier->cpu, message);
     else
-        take_chain(joiner, sample, cursor);
+        take_chain(joiner, carrier, message);
 }
 
 static void walked_task_deinit(struct walked_task *task)

@@ -28,8 +28,8 @@ struct joiner {
 /* The user registers that an event whose walk comes after it needs, to tell its own walk by. */
 uint64_t joiner_registers(void);
 
-/* `message` is the raw data of that sample. */
-void joiner_take_message(struct joiner *joiner, const struct sample *sample, struct bytes message);
+/* A page or a chain, which is the raw data of `carrier`. */
+void joiner_take_message(struct joiner *joiner, const struct sample *carrier);
 void joiner_take_sample(struct joiner *joiner, const struct sample *sample, enum walk_place place);
 /* A ring had no room: the walk that comes or came next to a sample may not be its own. */
 void joiner_note_loss(struct joiner *joiner);

@@ -1,7 +1,9 @@
-/* The sampler for which the kernel walks user stacks, and reports every wake-up of the target. It
- * is the ring sampler, with the walker's messages in the same rings. */
+/* The sampler for which the kernel walks user stacks, reports every wake-up of the target, and
+ * copies what the arguments of its system calls point at. It is the ring sampler, with the walker's
+ * messages in the same rings. */
 #include "base/escape.h"
 #include "base/parallel.h"
+#include "capture/walks/call_contents.h"
 #include "capture/walks/foreign_wakeups.h"
 #include "capture/walks/joiner.h"
 #include "perfdata/encode.h"
@@ -14,6 +16,7 @@
 struct event_role {
     enum walk_place place;
     enum wake_kind wake;
+    enum call_side side;
     bool is_message;
 };
 
@@ -25,6 +28,7 @@ struct walk_sampler {
     VECTOR(struct event_role) roles;
     struct joiner joiner;
     struct foreign_wakeups wakeups;
+    struct call_contents contents;
     struct output made;
     VECTOR(uint64_t) unsent_taken_off; /* by CPU */
     bool is_disabled;
@@ -39,6 +43,7 @@ static void walk_sampler_destroy(void *untyped)
         ring_sampler_kind.destroy(sampler->rings);
     joiner_deinit(&sampler->joiner);
     foreign_wakeups_deinit(&sampler->wakeups);
+    call_contents_deinit(&sampler->contents);
     event_table_deinit(&sampler->events);
     vector_deinit(&sampler->roles);
     vector_deinit(&sampler->unsent_taken_off);
@@ -84,10 +89,15 @@ static void add_event(struct walk_sampler *sampler, const struct perf_event_attr
 /* The specs are left as the samples are once joined. */
 static void list_events(struct walk_sampler *sampler)
 {
+    const struct sampling_options *options = sampler->setup.options;
     struct event_table *events = &sampler->events;
     vector_for_each (spec, sampler->setup.specs) {
         add_event(sampler, &spec->attr,
-                  (struct event_role){.place = spec->call_graph.walk, .wake = wake_kind_of(spec)});
+                  (struct event_role){.place = spec->call_graph.walk,
+                                      .wake = wake_kind_of(spec),
+                                      .side = options->syscall_contents
+                                                  ? call_side_of(spec, options)
+                                                  : CALL_NEITHER});
         if (spec->call_graph.walk == WALK_BY_COPY)
             continue;
         spec->attr.sample_type &= ~(uint64_t)PERF_SAMPLE_REGS_USER;
@@ -129,7 +139,9 @@ static struct error *open_with_walks(const struct sampler_setup *setup, bool rep
 
 static struct error *open_sampler(const struct sampler_setup *setup, void **result)
 {
-    bool reports_wakes = wants_foreign_wakeups(setup), is_needed = reports_wakes;
+    bool reports_wakes = wants_foreign_wakeups(setup),
+         is_needed =
+             reports_wakes || (setup->options->syscalls && setup->options->syscall_contents);
     vector_for_each (spec, setup->specs) {
         spec->call_graph.walk = walker_place_for(spec, setup->options);
         is_needed |= spec->call_graph.walk != WALK_BY_COPY;
@@ -192,29 +204,43 @@ static void take_loss(struct walk_sampler *sampler, struct record record, int cp
     hand_on_made(sampler);
 }
 
+static void take_message(struct walk_sampler *sampler, const struct sample *carrier)
+{
+    if (carrier->raw.data[0] == MESSAGE_WAKE) {
+        foreign_wakeups_take(&sampler->wakeups, carrier, &sampler->made);
+        hand_on_made(sampler);
+    } else if (carrier->raw.data[0] == MESSAGE_CONTENTS) {
+        call_contents_take_message(&sampler->contents, carrier);
+    } else {
+        joiner_take_message(&sampler->joiner, carrier);
+    }
+}
+
 static void take_sample(struct walk_sampler *sampler, struct record record)
 {
     struct joiner *joiner = &sampler->joiner;
     const struct event_desc *event = event_table_identify(&sampler->events, record);
-    struct event_role role =
-        event ? sampler->roles.items[event->index] : (struct event_role){.wake = WAKE_KINDS};
+    const struct event_role *role = event ? &sampler->roles.items[event->index] : NULL;
     struct sample sample;
-    bool matters = role.is_message || role.place != WALK_BY_COPY || role.wake != WAKE_KINDS;
-    if (!matters || !sample_decode(&sample, event, record)) {
+    if (!role ||
+        !(role->is_message || role->place != WALK_BY_COPY || role->wake != WAKE_KINDS ||
+          role->side) ||
+        !sample_decode(&sample, event, record)) {
         joiner->take(joiner->context, record);
-    } else if (role.is_message && sample.raw.size && sample.raw.data[0] == MESSAGE_WAKE) {
-        foreign_wakeups_take(&sampler->wakeups, &sample, &sampler->made);
-        hand_on_made(sampler);
-    } else if (role.is_message && sample.raw.size) {
-        joiner_take_message(joiner, &sample, sample.raw);
-    } else if (!role.is_message) {
-        if (role.wake != WAKE_KINDS)
-            foreign_wakeups_note_sample(&sampler->wakeups, role.wake, &sample);
-        if (role.place == WALK_BY_COPY)
-            joiner->take(joiner->context, record);
-        else
-            joiner_take_sample(joiner, &sample, role.place);
+        return;
     }
+    if (role->is_message) {
+        take_message(sampler, &sample);
+        return;
+    }
+    if (role->wake != WAKE_KINDS)
+        foreign_wakeups_note_sample(&sampler->wakeups, role->wake, &sample);
+    if (role->side)
+        call_contents_add(&sampler->contents, &sample, role->side == CALL_EXIT);
+    if (role->place == WALK_BY_COPY)
+        joiner->take(joiner->context, sample.record);
+    else
+        joiner_take_sample(joiner, &sample, role->place);
 }
 
 static void take_record(void *context, struct record record, int cpu)

@@ -12,9 +12,8 @@
 #include "tracepoint/tracefs.h"
 #include "unwind/exchange.h"
 
+#include "capture/syscalls/bpf_items.h"
 #include "capture/walker.skeleton.h"
-
-_Static_assert(WALK_SYSCALL_NUMBERS == SYSCALL_USUAL_NUMBERS, "each usual number has a bit");
 
 struct walker {
     struct sampler_setup setup;
@@ -61,9 +60,11 @@ static bool is_named(const struct event_spec *spec, const char *glob)
     return spec->tracepoint && !spec->probe && !fnmatch(glob, spec->tracepoint, 0);
 }
 
-static bool is_chosen_syscall(const struct event_spec *spec, const struct sampling_options *options)
+enum call_side call_side_of(const struct event_spec *spec, const struct sampling_options *options)
 {
-    return options->filters_syscalls && is_named(spec, "raw_syscalls:sys_enter");
+    if (options->syscalls && is_named(spec, "raw_syscalls:sys_enter"))
+        return CALL_ENTRY;
+    return options->syscalls && is_named(spec, "raw_syscalls:sys_exit") ? CALL_EXIT : CALL_NEITHER;
 }
 
 enum wake_kind wake_kind_of(const struct event_spec *spec)
@@ -81,7 +82,7 @@ enum walk_place walker_place_for(const struct event_spec *spec,
         return WALK_BY_COPY;
     /* A program runs before the kernel decides which of a tracepoint's hits to sample. */
     bool skips_hits = spec->attr.freq || spec->attr.sample_period != 1 ||
-                      (spec->filter && !is_chosen_syscall(spec, options));
+                      (spec->filter && !call_side_of(spec, options));
     if (is_tracepoint(spec) && skips_hits)
         return WALK_BY_COPY;
     for (size_t i = 0; i < ARRAY_SIZE(interrupt_tracepoints); i++) {
@@ -96,16 +97,18 @@ static bool is_probe(const struct event_spec *spec)
     return spec->probe || (spec->tracepoint && tracefs_is_probe(spec->tracepoint));
 }
 
-/* NULL for an event that is not walked for. */
+/* NULL for an event that needs none. */
 static struct bpf_program *program_for(const struct walker *walker, const struct event_spec *spec)
 {
     const struct walker_bpf *object = walker->object;
+    const struct sampling_options *options = walker->setup.options;
+    enum call_side side = call_side_of(spec, options);
+    if (side && (options->syscall_contents || spec->call_graph.walk == WALK_BEFORE_SAMPLE))
+        return side == CALL_ENTRY ? object->progs.on_call_entry : object->progs.on_call_exit;
     if (spec->call_graph.walk != WALK_BEFORE_SAMPLE)
         return spec->call_graph.walk == WALK_AFTER_SAMPLE ? object->progs.after_tracepoint : NULL;
     if (!is_tracepoint(spec))
         return object->progs.on_overflow;
-    if (is_chosen_syscall(spec, walker->setup.options))
-        return object->progs.on_chosen_syscall;
     return is_probe(spec) ? object->progs.on_probe : object->progs.on_tracepoint;
 }
 
@@ -129,9 +132,11 @@ static void choose_programs(struct walker *walker, struct walker_settings *setti
         bpf_program__set_autoload(program, false);
     vector_for_each (spec, walker->setup.specs) {
         program = program_for(walker, spec);
-        if (program) {
+        if (program)
             bpf_program__set_autoload(program, true);
+        if (spec->call_graph.walk != WALK_BY_COPY) {
             bpf_program__set_autoload(walker->object->progs.on_mappings_changed, true);
+            settings->walks_calls |= program == walker->object->progs.on_call_entry;
         }
         program = wake_program_for(walker, spec);
         if (program) {
@@ -162,9 +167,11 @@ static struct error *load(struct walker *walker)
     struct walker_settings settings = {
         .copy_budget = setup->plan->ring_bytes / 2,
         .desks = (uint32_t)cpus * DESKS_PER_CPU + SPARE_DESKS,
+        .copies_contents = setup->options->syscall_contents,
         .everything = setup->target->system_wide,
     };
-    memcpy(settings.syscalls, setup->options->chosen_syscalls, sizeof settings.syscalls);
+    if (setup->options->syscalls)
+        bpf_items_plan(setup->options->syscalls, object->bss->plans);
     choose_programs(walker, &settings);
     object->rodata->settings = settings;
     bpf_map__set_max_entries(object->maps.desks, settings.desks);
@@ -237,9 +244,8 @@ static struct error *attach_tracepoints(struct walker *walker, const struct even
         const struct event_spec *spec = &walker->setup.specs->items[descriptor->event];
         if (!is_tracepoint(spec))
             continue;
-        enum walk_place place = spec->call_graph.walk;
-        if (place != WALK_BY_COPY && !u64_table_get(&walked, spec->attr.config)->value++)
-            TRY(place == WALK_BEFORE_SAMPLE
+        if (program_for(walker, spec) && !u64_table_get(&walked, spec->attr.config)->value++)
+            TRY(spec->call_graph.walk != WALK_AFTER_SAMPLE
                     ? attach_to(walker, descriptor)
                     : attach_beside(walker, spec, program_for(walker, spec)));
         if (wake_program_for(walker, spec) && !u64_table_get(&woken, spec->attr.config)->value++)
@@ -319,6 +325,7 @@ uint64_t walker_skipped_events(const struct walker *walker)
 {
     const struct walker_bpf *object = walker->object;
     return bpf_loader_skipped_runs(object->progs.on_tracepoint) +
-           bpf_loader_skipped_runs(object->progs.on_chosen_syscall) +
+           bpf_loader_skipped_runs(object->progs.on_call_entry) +
+           bpf_loader_skipped_runs(object->progs.on_call_exit) +
            bpf_loader_skipped_runs(object->progs.on_probe);
 }

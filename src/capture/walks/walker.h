@@ -10,6 +10,14 @@ struct walker;
 /* Whether the kernel can walk for this event, and on which side of its sample the walk comes. */
 enum walk_place walker_place_for(const struct event_spec *spec,
                                  const struct sampling_options *options);
+enum call_side {
+    CALL_NEITHER,
+    CALL_ENTRY,
+    CALL_EXIT,
+};
+
+/* Which of a trace's two events of system calls this is. */
+enum call_side call_side_of(const struct event_spec *spec, const struct sampling_options *options);
 /* WAKE_KINDS for an event that is no wake-up. */
 enum wake_kind wake_kind_of(const struct event_spec *spec);
 
