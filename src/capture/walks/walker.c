@@ -206,11 +206,9 @@ void walker_destroy(struct walker *walker)
     free(walker);
 }
 
-static struct error *attach_to(const struct walker *walker,
-                               const struct event_descriptor *descriptor)
+static struct error *attach_to(const struct walker *walker, const struct event_spec *spec, int fd)
 {
-    const struct event_spec *spec = &walker->setup.specs->items[descriptor->event];
-    if (ioctl(descriptor->fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program_for(walker, spec))))
+    if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program_for(walker, spec))))
         return error_system(errno, "cannot attach a BPF program to %s", spec->name);
     return NULL;
 }
@@ -221,8 +219,29 @@ struct error *walker_on_open(void *context, const struct event_descriptor *descr
     const struct walker *walker = context;
     const struct event_spec *spec = &walker->setup.specs->items[descriptor->event];
     return spec->call_graph.walk == WALK_BEFORE_SAMPLE && !is_tracepoint(spec)
-               ? attach_to(walker, descriptor)
+               ? attach_to(walker, spec, descriptor->fd)
                : NULL;
+}
+
+/* Since Linux 6.10 a child's copy of an event takes the tracepoint's program along when it ends, so
+ * the program is held by an idle event that no child inherits. A probe's must be on the target,
+ * because opening it puts the breakpoint into the process. */
+static struct error *attach_through_holder(struct walker *walker, const struct event_spec *spec,
+                                           const struct event_descriptor *descriptor)
+{
+    if (descriptor->thread < 0)
+        return attach_to(walker, spec, descriptor->fd);
+    struct perf_event_attr attr = {
+        .type = spec->attr.type, .config = spec->attr.config, .disabled = true};
+    int fd =
+        event_open(&attr, &(struct event_place){.thread = is_probe(spec) ? descriptor->thread : 0,
+                                                .cpu = -1,
+                                                .cgroup_fd = -1,
+                                                .group_fd = -1});
+    if (fd < 0)
+        return error_system(-fd, "cannot open %s for a BPF program", spec->name);
+    vector_push(&walker->links, fd);
+    return attach_to(walker, spec, fd);
 }
 
 static struct error *attach_beside(struct walker *walker, const struct event_spec *spec,
@@ -246,7 +265,7 @@ static struct error *attach_tracepoints(struct walker *walker, const struct even
             continue;
         if (program_for(walker, spec) && !u64_table_get(&walked, spec->attr.config)->value++)
             TRY(spec->call_graph.walk != WALK_AFTER_SAMPLE
-                    ? attach_to(walker, descriptor)
+                    ? attach_through_holder(walker, spec, descriptor)
                     : attach_beside(walker, spec, program_for(walker, spec)));
         if (wake_program_for(walker, spec) && !u64_table_get(&woken, spec->attr.config)->value++)
             TRY(attach_beside(walker, spec, wake_program_for(walker, spec)));
