@@ -37,8 +37,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             for (size_t number = 0; number < ARRAY_SIZE(registers); number++)
                 registers[number] = STACK_ADDRESS;
             registers[machines[i].instruction_pointer] = start;
-            struct unwind_request request = {machines[i].arch, UINT64_MAX, registers, file,
-                                             find_code,        module};
+            struct unwind_request request = {machines[i].arch, UINT64_MAX,       registers, file,
+                                             find_code,        .context = module};
             size_t count;
             unwinder_walk(unwinder, &request, addresses, MOST_FRAMES, &count);
             FUZZ_REQUIRE(count >= 1 && count <= MOST_FRAMES && addresses[0] == start);

@@ -142,7 +142,7 @@ static enum unwind_outcome walk_module(struct unwind_module *module, uint64_t st
     struct unwind_request request = {
         world.arch,      UINT64_MAX >> (64 - ARRAY_SIZE(world.registers)),
         world.registers, {(const uint8_t *)world.stack, sizeof world.stack},
-        find_code,       module};
+        find_code,       .context = module};
     struct unwinder *unwinder = unwinder_create();
     enum unwind_outcome outcome = unwinder_walk(unwinder, &request, world.addresses,
                                                 ARRAY_SIZE(world.addresses), &world.count);

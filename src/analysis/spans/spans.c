@@ -532,7 +532,8 @@ static void finish(void *context, const struct recording *recording, const inter
         warnings_add(spans->profile->catalog->warnings, "wakeups",
                      "%" PRIu64
                      " waits for a CPU are missing, because the kernel did not show these tasks "
-                     "the wake-ups that came from interrupts and other tasks; use -a with --comms",
+                     "the wake-ups that came from interrupts and other tasks; capture as root, "
+                     "where BPF sees them all, or use -a with --comms",
                      spans->unseen_wakeups);
     spans->profile->lost += recording_lost(recording);
 }

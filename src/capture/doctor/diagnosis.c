@@ -197,6 +197,16 @@ static struct finding check_bpf(const struct permissions *machine)
                             : not_built_in("CONFIG_DEBUG_INFO_BTF");
 }
 
+static struct finding check_stacks(const struct permissions *machine)
+{
+    if (machine->walks_stacks)
+        return works("-g walks them in the kernel");
+    struct finding bpf = check_bpf(machine);
+    free(bpf.detail);
+    return limited_with(xstrdup("-g copies them, which costs more and stops at 60 KB"),
+                        bpf.remedy ?: xstrdup("use Linux 6.1 or later, on x86-64"));
+}
+
 static struct finding check_buffers(const struct permissions *machine)
 {
     if (machine->buffer_kb == UINT64_MAX)
@@ -265,6 +275,7 @@ void diagnose(const struct permissions *permissions, finding_list *findings)
         {"uprobes", check_uprobes},
         {"kprobes", check_kprobes},
         {"BPF", check_bpf},
+        {"stacks", check_stacks},
         {"buffers", check_buffers},
         {"open files", check_files},
         {"container", check_container},

@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "capture/events/event_open.h"
+#include "capture/walks/walk_sampler.h"
 #include "host/kallsyms_lines.h"
 #include "host/tracefs_root.h"
 #include "spec/model_events.h"
@@ -154,6 +155,9 @@ void permissions_examine(struct permissions *permissions)
         .has_btf = !access("/sys/kernel/btf/vmlinux", R_OK),
         .model_events_missing = model_events_missing(),
     };
+    struct error *refusal = walk_sampler_check();
+    permissions->walks_stacks = !refusal;
+    error_discard(refusal);
     examine_process(permissions);
     examine_tracefs(permissions);
     examine_limits(permissions);

@@ -13,7 +13,7 @@ struct permissions {
     /* Each is 0, or the errno of a try. */
     int user_sampling, kernel_sampling, counters, kernel_symbols, tracefs, uprobes, kprobes, bpf;
     const char *tracefs_path;
-    bool has_btf;
+    bool has_btf, walks_stacks;
     const char *model_events_missing; /* NULL if libpfm4 is there */
 
     uint64_t cpus, file_limit;

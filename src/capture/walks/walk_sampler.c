@@ -1,6 +1,8 @@
 /* The sampler for which the kernel walks user stacks, reports every wake-up of the target, and
  * copies what the arguments of its system calls point at. It is the ring sampler, with the walker's
  * messages in the same rings. */
+#include "capture/walks/walk_sampler.h"
+
 #include "base/escape.h"
 #include "base/parallel.h"
 #include "capture/walks/call_contents.h"
@@ -137,7 +139,18 @@ static struct error *open_with_walks(const struct sampler_setup *setup, bool rep
     return NULL;
 }
 
-static struct error *open_sampler(const struct sampler_setup *setup, void **result)
+static struct error *load_only(const struct sampler_setup *setup, bool reports_wakes,
+                               UNUSED void **result)
+{
+    struct walker *walker = NULL;
+    TRY(walker_load(setup, reports_wakes, &walker));
+    walker_destroy(walker);
+    return adapt_events(setup);
+}
+
+/* After an error the specs are as they were. */
+static struct error *choose_walks_and(typeof(open_with_walks) *proceed,
+                                      const struct sampler_setup *setup, void **result)
 {
     bool reports_wakes = wants_foreign_wakeups(setup),
          is_needed =
@@ -148,7 +161,7 @@ static struct error *open_sampler(const struct sampler_setup *setup, void **resu
     }
     if (!is_needed)
         return error_create("no event has a stack that the kernel can walk");
-    struct error *error = open_with_walks(setup, reports_wakes, result);
+    struct error *error = proceed(setup, reports_wakes, result);
     if (!error)
         return NULL;
     vector_for_each (spec, setup->specs) {
@@ -157,6 +170,31 @@ static struct error *open_sampler(const struct sampler_setup *setup, void **resu
     }
     return error_first(sampling_fit(setup->plan, setup->specs, setup->options, setup->warnings),
                        error);
+}
+
+static struct error *open_sampler(const struct sampler_setup *setup, void **result)
+{
+    return choose_walks_and(open_with_walks, setup, result);
+}
+
+struct error *walk_sampler_rehearse(const struct sampler_setup *setup)
+{
+    return choose_walks_and(load_only, setup, NULL);
+}
+
+struct error *walk_sampler_check(void)
+{
+    struct event_spec timer = {.attr.type = PERF_TYPE_SOFTWARE,
+                               .call_graph.walk = WALK_BEFORE_SAMPLE};
+    struct walker *walker = NULL;
+    TRY(walker_load(
+        &(struct sampler_setup){.specs = &(event_spec_list){.items = &timer, .count = 1},
+                                .plan = &(struct sampling_plan){0},
+                                .options = &(struct sampling_options){0},
+                                .target = &(struct target){0}},
+        false, &walker));
+    walker_destroy(walker);
+    return NULL;
 }
 
 static const struct event_set *events(const void *sampler)

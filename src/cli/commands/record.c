@@ -1,6 +1,7 @@
 #include "base/escape.h"
 
 #include "base/parse.h"
+#include "capture/walks/walk_sampler.h"
 #include "cli/commands/record_run.h"
 #include "spec/timeline.h"
 #include "text/description.h"
@@ -68,11 +69,20 @@ static struct error *print_attributes(struct settings *settings, struct invocati
                        &(struct workload){.pid = invocation->argc ? getpid() : 0}));
     TRY(sampling_prepare(&plan, &capture->events.specs, &capture->sampling, &target,
                          invocation->warnings));
+    error_discard(walk_sampler_rehearse(&(struct sampler_setup){.specs = &capture->events.specs,
+                                                                .plan = &plan,
+                                                                .options = &capture->sampling,
+                                                                .target = &target,
+                                                                .warnings = invocation->warnings}));
     AUTO_OUTPUT struct output output = OUTPUT_STDOUT;
     vector_for_each (spec, &capture->events.specs) {
         escape_text(&output, spec->name);
         output_string(&output, ": ");
         attr_print(&output, &spec->attr, ": ");
+        if (spec->call_graph.mode == CALL_GRAPH_AUTO)
+            output_printf(&output, ", user_stacks: %s",
+                          spec->call_graph.walk == WALK_BY_COPY ? "copied"
+                                                                : "walked in the kernel");
         output_char(&output, '\n');
     }
     return output_flush(&output);
