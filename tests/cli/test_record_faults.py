@@ -131,7 +131,7 @@ def test_stopped_reader_of_a_storm(workload, stacks):
 
 def test_samples_are_kept_and_marked_when_unwinding_is_behind(antics):
     """With the reader stopped, the stack copies of 20,000 samples would take 1 GB."""
-    words = ("-g", "-o", "-", "-e", CALL, antics, "deep", 5, 10000, 20000)
+    words = ("--call-graph=auto,61440", "-o", "-", "-e", CALL, antics, "deep", 5, 10000, 20000)
     with Background(STINT, "record", "-N", *words) as process:
         pid = int(process.stderr.readline())
         wait_until(lambda: has_ended(pid))
