@@ -95,7 +95,11 @@ def test_burst_loses_nothing(workload):
 @needs_root
 @pytest.mark.parametrize(
     "mode, shape, remedy",
-    [("auto", (10, 10000), "65528"), ("dwarf", (3, 10000), "-g"), ("fp", (300, 16), "max_stack")],
+    [
+        ("auto,61440", (10, 10000), "65528"),
+        ("dwarf", (3, 10000), "-g"),
+        ("fp", (300, 16), "max_stack"),
+    ],
 )
 def test_cut_stacks_are_marked(workload, mode, shape, remedy):
     program = workload("antics")

@@ -107,7 +107,7 @@ def test_walks_go_on_after_children_end(stacked, kind):
     event = CALL if kind == "tracepoint" else f"uprobe:{stacked}:call_once"
     script = "for i in $(seq 30); do $0 deep 3 2; sleep 0.01; done"
     record("-g", "-e", event, "sh", "-c", script, stacked)
-    assert through(whole_stacks(60), "_start", "descend") == 60
+    assert through(chains(), "_start", "descend") == 60
 
 
 def test_attached_process_and_no_other(workload, walker):
@@ -123,20 +123,24 @@ def test_attached_process_and_no_other(workload, walker):
     assert 0 < through(stacks, "_start", "run_gated") == sum(stacks.values()) < 5000
 
 
-def addresses_by_event(path="perf.data"):
-    """{event: Counter of stacks}, each with its thread and all its addresses."""
-    found = collections.defaultdict(collections.Counter)
-    text = stint("script", "--no-inline", "--max-stack", 999, "-F", "tid,event,ip", "-i", path)
+def addresses_by_event():
+    """{event: stacks}, by thread and time. Each has its thread and then all its addresses."""
+    found = collections.defaultdict(list)
+    text = stint("script", "--no-inline", "--max-stack", 999, "-F", "tid,event,ip")
     for sample in text.stdout.strip().split("\n\n"):
         tid, event, *addresses = sample.split()
-        found[event.rstrip(":")][(tid, *addresses)] += 1
-    return found
+        found[event.rstrip(":")].append((tid, *addresses))
+    return {event: sorted(stacks, key=lambda stack: stack[0]) for event, stacks in found.items()}
 
 
-def assert_same_chains(event, least):
+def assert_same_chains(event):
+    """A copy that was too short ends in 0, and must agree as far as it goes."""
     assert stats()["lost"] == 0
     found = addresses_by_event()
-    assert found[event] == found["copied"] and len(found[event]) >= least
+    for walked, copied in zip(found[event], found["copied"], strict=True):
+        assert walked[-1] != "0"
+        assert copied in (walked, (*walked[: len(copied) - 1], "0"))
+    assert len(set(found[event]) & set(found["copied"])) >= 10
 
 
 REAL_PROGRAMS = {
@@ -150,7 +154,7 @@ REAL_PROGRAMS = {
 def test_walks_and_copies_give_the_same_chains(walker, name):
     event = "syscalls:sys_enter_openat"
     record("-m", "128M", *BOTH_WAYS.format(event).split(), *REAL_PROGRAMS[name])
-    assert_same_chains(event, 10)
+    assert_same_chains(event)
 
 
 def test_walks_and_copies_give_the_same_chains_in_the_guest(guest, workload, tmp_path):
@@ -164,7 +168,7 @@ def test_walks_and_copies_give_the_same_chains_in_the_guest(guest, workload, tmp
         stint record -N -a -g -o all.data -e {CALL} -- {program} 4000
         cp *.data {tmp_path}"""
     )
-    assert_same_chains(event, 10)
+    assert_same_chains(event)
     assert through(chains("-i", "all.data"), "_start", "via_left") == 2000
 
 
