@@ -9,6 +9,7 @@
 #define FIELD_FLAGS "__flags"
 #define FIELD_CONDITION "__when"
 #define X86_CONDITIONS 16
+#define MOST_SITES 8192
 
 /* The even conditions of x86's jumps, as filters. Each odd one is the opposite of the one before.
  */
@@ -61,6 +62,8 @@ static struct error *add_site(struct planning *planning, struct call_site call,
     uint64_t offset;
     if (!probe_binary_offset(planning->binary, step->address, &offset))
         return error_create("the file does not hold 0x%" PRIx64, step->address);
+    if (planning->sites.count == MOST_SITES)
+        return error_create("that takes more than %d probes", MOST_SITES);
     if (step->refuses_probes)
         return error_create("the kernel cannot probe the instruction at 0x%" PRIx64, step->address);
     if (only_if_taken && step->flow == FLOW_BRANCH && !step->condition)

@@ -28,7 +28,7 @@ struct hit {
 struct trial {
     /* The real events that it was made for, until they are opened. */
     const struct event_spec *begin, *end;
-    bool has_uprobes;
+    bool has_uprobes, has_kprobes;
     struct stand_in stand_in;
     struct target_options target_options;
     struct target target;
@@ -62,11 +62,10 @@ static struct error *choose_events(struct trial *trial)
 {
     AUTO_FREE char *function = stand_in_function();
     AUTO_FREE char *text =
-        trial->has_uprobes ? xasprintf("uprobe:%s,uretprobe:%s", function, function)
-        : trial->begin->probe
-            ? xasprintf("kprobe:%s,kretprobe:%s", STAND_IN_KERNEL_FUNCTION,
-                        STAND_IN_KERNEL_FUNCTION)
-            : xasprintf("%s,%s", trial->begin->tracepoint, trial->end->tracepoint);
+        trial->has_uprobes   ? xasprintf("uprobe:%s,uretprobe:%s", function, function)
+        : trial->has_kprobes ? xasprintf("kprobe:%s,kretprobe:%s", STAND_IN_KERNEL_FUNCTION,
+                                         STAND_IN_KERNEL_FUNCTION)
+                             : xasprintf("%s,%s", trial->begin->tracepoint, trial->end->tracepoint);
     TRY(event_specs_parse(text, &trial->specs));
     trial->specs.items[0].call_graph = trial->begin->call_graph;
     trial->specs.items[1].call_graph = trial->end->call_graph;
@@ -179,6 +178,19 @@ static uint32_t usual_gap(const struct trial *trial, uint32_t event, bool is_ste
     return (uint32_t)MIN(statistics_percentile(&gaps, 50), UINT32_MAX);
 }
 
+/* A stack may be taken before its sample's time or after it. Either way, the gap from a begin to
+ * its end is what a span has too much, and with the gap to the next begin it makes up a whole call.
+ */
+static void find_costs(struct trial *trial)
+{
+    uint32_t begin = usual_gap(trial, 0, true) ?: usual_gap(trial, 0, false);
+    uint32_t end = usual_gap(trial, 1, true) ?: usual_gap(trial, 1, false);
+    uint32_t step = end - MIN(end, usual_gap(trial, 1, false) ?: end);
+    trial->costs[0] =
+        (struct event_cost){.plain = begin - MIN(step, begin / 4 * 3), .stepped = begin};
+    trial->costs[1] = (struct event_cost){.plain = end - step, .stepped = end};
+}
+
 static struct error *measure(struct trial *trial, const struct recorder_options *real)
 {
     struct capture *capture = &trial->capture;
@@ -190,10 +202,7 @@ static struct error *measure(struct trial *trial, const struct recorder_options 
     record_queue_abandon(capture->queue);
     pthread_join(driver, NULL);
     TRY(error_first(error, TAKE(capture->drain_error)));
-    for (uint32_t event = 0; event < ARRAY_SIZE(trial->costs); event++) {
-        uint32_t plain = usual_gap(trial, event, false), stepped = usual_gap(trial, event, true);
-        trial->costs[event] = (struct event_cost){plain ?: stepped, stepped ?: plain};
-    }
+    find_costs(trial);
     return trial->costs[0].plain ? NULL : error_create("its events did not fire");
 }
 
@@ -215,6 +224,7 @@ static const struct trial *trial_for(struct calibration *calibration, struct ses
     trial->begin = begin;
     trial->end = end;
     trial->has_uprobes = begin->probe && after_prefix(begin->probe, "uprobe:");
+    trial->has_kprobes = begin->probe && !trial->has_uprobes;
     trial->capture.session = session;
     vector_push(&calibration->trials, trial);
     calibration->error = error_first(calibration->error, measure(trial, options));
@@ -244,8 +254,8 @@ struct calibration *calibration_run(struct session *session, const struct record
     return calibration.trials.count ? xmemdup(&calibration, sizeof calibration) : NULL;
 }
 
-/* The kernel takes a tenth of a second to remove a probe, during which the target could not fork.
- * Uprobes in a process that is gone cost nobody anything, so they wait until the end. */
+/* The kernel takes a tenth of a second to remove an event, during which the target could not fork.
+ * So they wait until the end, but for kprobes, which the whole machine pays for. */
 void calibration_conclude(struct calibration *calibration, struct warnings *warnings)
 {
     if (calibration->error)
@@ -254,7 +264,7 @@ void calibration_conclude(struct calibration *calibration, struct warnings *warn
             "the events' own cost is part of each span, because it could not be measured: %s",
             calibration->error->message);
     vector_for_each (trial, &calibration->trials) {
-        if (!(*trial)->has_uprobes)
+        if ((*trial)->has_kprobes)
             trial_destroy(TAKE(*trial));
     }
 }

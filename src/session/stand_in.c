@@ -14,18 +14,17 @@
 #define BURST 32
 
 #if defined(__x86_64__)
-/* The kernel single-steps the first instruction and the return, and emulates the jumps. With 2 it
- * goes round once and returns, and with 0 it ends in a tail call. */
+/* The kernel single-steps the first instruction and the return, and emulates the tail call that any
+ * `way` but 0 leads to. */
 void stand_in_call(int way);
 __asm__(".pushsection .text\n"
         ".type stand_in_call, @function\n"
         "stand_in_call: .cfi_startproc\n"
-        "1: sub $1, %edi\n jg 2f\n js 3f\n ret\n"
-        "2: jmp 1b\n"
-        "3: jmp 4f\n"
+        "test %edi, %edi\n jnz 1f\n ret\n"
+        "1: jmp 2f\n"
         ".cfi_endproc\n"
         ".size stand_in_call, . - stand_in_call\n"
-        "4: ret\n"
+        "2: ret\n"
         ".popsection");
 #else
 static __attribute__((noinline)) void stand_in_call(int way)
@@ -39,7 +38,7 @@ static _Noreturn void serve(int socket, enum stand_in_work work)
     for (char request; read(socket, &request, 1) == 1;) {
         for (int i = 0; i < BURST; i++) {
             if (work == STAND_IN_CALLS)
-                stand_in_call(i % 2 * 2);
+                stand_in_call(i % 2);
             else
                 syscall(SYS_getppid);
         }

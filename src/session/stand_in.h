@@ -8,7 +8,7 @@
 #include "base/error.h"
 
 enum stand_in_work {
-    STAND_IN_CALLS,        /* of a function that has each kind of instruction that probes go on */
+    STAND_IN_CALLS, /* of a function with an exit that is single-stepped, and one that is not */
     STAND_IN_SYSTEM_CALLS, /* of getppid */
 };
 

@@ -4,7 +4,7 @@
 #include "base/search.h"
 
 #define MOST_PARTS 64
-#define LARGEST_PART ((uint64_t)4 << 20)
+#define LARGEST_BODY ((uint64_t)2 << 20)
 
 void body_deinit(struct body *body)
 {
@@ -42,10 +42,12 @@ static struct error *add_part(struct body *body, struct interval part)
 {
     struct bytes code = elf_bytes_at_address(body->binary->file, part.from);
     uint64_t size = part.until - part.from;
-    if (!size || size > MIN(code.size, LARGEST_PART) || body->parts.count == MOST_PARTS)
+    if (!size || size > MIN(code.size, LARGEST_BODY - body->size) ||
+        body->parts.count == MOST_PARTS)
         return error_create("its code at 0x%" PRIx64 " is too large, or not in the file",
                             part.from);
     vector_push(&body->parts, part);
+    body->size += size;
     for (uint64_t at = 0; at < size; at += vector_last(&body->steps)->size) {
         struct step step = disassembler_step(
             body->disassembler, (struct bytes){code.data + at, size - at}, part.from + at);
@@ -61,7 +63,7 @@ static struct error *add_part(struct body *body, struct interval part)
 static bool jumps_back(struct body *body, struct interval range)
 {
     struct bytes code = elf_bytes_at_address(body->binary->file, range.from);
-    uint64_t size = MIN(range.until - range.from, MIN(code.size, LARGEST_PART));
+    uint64_t size = MIN(range.until - range.from, MIN(code.size, LARGEST_BODY));
     for (uint64_t at = 0; at < size;) {
         struct step step = disassembler_step(
             body->disassembler, (struct bytes){code.data + at, size - at}, range.from + at);

@@ -9,6 +9,7 @@ struct body {
     struct probe_binary *binary;
     struct disassembler *disassembler;
     uint64_t start;
+    uint64_t size;             /* of all its parts */
     interval_list parts;       /* of link addresses */
     VECTOR(struct step) steps; /* by address */
 };
