@@ -11,6 +11,7 @@ library_sources += files(
   'profile/event_choice.c',
   'profile/field_set.c',
   'profile/frame_table.c',
+  'profile/namesakes.c',
   'profile/profile.c',
   'profile/query.c',
   'profile/retained.c',

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/warnings.h"
 
+/* A recording holds only this much of a longer id. */
 #define BUILD_ID_MOST 20
 #define BUILD_ID_TEXT_SIZE (2 * BUILD_ID_MOST + 1)
 
@@ -20,6 +21,10 @@ struct build_id {
 };
 
 void build_id_format(const struct build_id *id, char text[BUILD_ID_TEXT_SIZE]);
+/* As the cache files it. An id of one byte is padded, as it would leave its link without a name. */
+void build_id_format_entry(const struct build_id *id, char text[BUILD_ID_TEXT_SIZE]);
+/* An id of any length, for the caller to free. */
+char *build_id_text(struct bytes id);
 /* Old recordings pad a short id with zeroes to 20 bytes, which this allows for. */
 bool build_id_equal(const struct build_id *a, const struct build_id *b);
 bool build_id_of_file(int fd, struct build_id *id);
@@ -54,6 +59,28 @@ struct image_key {
     uint32_t incarnation;
 };
 
+/* Tells of work that takes long. Both are called on any thread, and may be NULL. */
+struct progress {
+    /* `action` is a word such as Reading. `done` counts bytes if `total` is 0; both may be 0. */
+    void (*report)(void *context, const char *action, const char *name, uint64_t done,
+                   uint64_t total);
+    void (*erase)(void *context);
+    void *context;
+};
+
+static inline void progress_report(const struct progress *progress, const char *action,
+                                   const char *name, uint64_t done, uint64_t total)
+{
+    if (progress && progress->report)
+        progress->report(progress->context, action, name, done, total);
+}
+
+static inline void progress_erase(const struct progress *progress)
+{
+    if (progress && progress->erase)
+        progress->erase(progress->context);
+}
+
 struct held_files;
 
 /* Strings are borrowed for the life of the store; NULL is the default. */
@@ -66,6 +93,7 @@ struct image_options {
     bool offline; /* never ask a debuginfod server, because nothing may wait */
     /* During a capture: the files that it holds. They outlast the store's last look-up. */
     struct held_files *held;
+    const struct progress *progress;
 };
 
 struct image_store;
@@ -95,7 +123,11 @@ struct symbol {
     uint64_t start, end; /* offsets */
     const char *name;    /* demangled, without parameters, as perf shows it */
     bool made_up;        /* a function range of .eh_frame, named like libfoo.so+0x1230 */
+    const char *mangled; /* NULL unless `name` was demangled */
 };
+
+/* Joins the names of functions that the linker folded into one, as in "hot or cold". */
+#define FOLDED_SEPARATOR " or "
 
 /* Does the work of the first look-up now. */
 void image_load_symbols(struct image *image);
@@ -113,7 +145,18 @@ struct source_frame {
     const char *function; /* of an inlined frame; NULL in the last, which the symbol names */
     const char *file;     /* NULL if unknown */
     uint32_t line;
+    /* What tells it from other functions of its name: at most one of these. */
+    const char *mangled;
+    struct source_function *origin;
 };
+
+/* The names of an inlined function for when its own is ambiguous. For the caller to free. */
+struct long_names {
+    char *scoped; /* as in Parser::next */
+    char *full;   /* as in Parser::next(int) */
+};
+
+struct long_names image_long_names(struct image *image, struct source_function *origin);
 
 /* The frames at an offset, innermost first: the inlined ones, then the function that holds them.
  * 0 without debug information. Files and lines cost more, and are left out unless `with_lines`. */

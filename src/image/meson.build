@@ -1,6 +1,10 @@
 library_sources += files(
-  'demangle.c',
+  'demangle/demangle.c',
+  'demangle/java.c',
+  'demangle/ocaml.c',
   'dwarf/dwarf_file.c',
+  'dwarf/entry_name.c',
+  'dwarf/package.c',
   'dwarf/source_index.c',
   'elf/cfi_entry.c',
   'elf/decompress.c',
@@ -9,9 +13,11 @@ library_sources += files(
   'elf/elf_symbols.c',
   'elf/function_ranges.c',
   'elf/plt.c',
+  'elf/relocation.c',
   'installed.c',
   'jit/jit_code.c',
   'kernel/kallsyms.c',
+  'kernel/module_path.c',
   'kernel/running.c',
   'mapped_file.c',
   'range_index.c',
@@ -29,6 +35,7 @@ library_sources += files(
   'store/locate.c',
   'store/named.c',
   'store/store.c',
+  'symbol_name.c',
   'symbol_table.c',
 )
 

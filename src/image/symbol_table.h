@@ -15,7 +15,7 @@ enum symbol_flags {
     SYMBOL_UNSIZED = 4,  /* ends at the next symbol; `size` is only an upper limit */
     SYMBOL_PLT = 8,      /* shown as name@plt */
     SYMBOL_IN_LINE = 16, /* the name ends at a tab or a newline */
-    SYMBOL_OUTRANKED = 32,
+    SYMBOL_LABEL = 32,   /* names an address only if no function does */
 };
 
 struct symbol_entry {
@@ -26,12 +26,24 @@ struct symbol_entry {
     uint32_t enclosing : 26; /* index + 1 of an earlier symbol that reaches past this start */
 };
 
+struct shown_name {
+    const char *mangled; /* NULL unless `text` was demangled */
+    char text[];
+};
+
 struct symbol_table {
     VECTOR(struct symbol_entry) entries;
-    const char *_Atomic *shown;
+    const struct shown_name *_Atomic *shown;
     struct arena names;
     pthread_mutex_t lock;
     bool no_demangle;
+    bool may_be_folded;   /* its linker can give identical functions one address */
+    struct bytes strings; /* of its ELF file, which show whether that has Ada code */
+    _Atomic enum {
+        ADA_UNKNOWN,
+        ADA_ABSENT,
+        ADA_PRESENT
+    } ada;
 };
 
 static inline void symbol_table_add(struct symbol_table *table, uint64_t start, uint64_t size,

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/parse.h"
 #include "image/kernel/kallsyms.h"
+#include "image/kernel/module_path.h"
 #include "unwind/unwind.h"
 
 /* Filled on first use, so that a binary which no stack passes through is never opened. */
@@ -90,18 +91,6 @@ struct mapping mapping_for_process(struct mapping_maker *maker, const struct mma
     return make(maker, &key, mmap->start - (is_vdso ? 0 : mmap->file_offset), executable);
 }
 
-/* "/lib/modules/6.1/dm-mod.ko.xz" is "[dm_mod]". */
-static char *module_name(const char *path)
-{
-    const char *base = path_base_name(path), *suffix = strstr(base, ".ko");
-    if (base[0] == '[')
-        return xstrdup(base);
-    char *name = suffix ? xasprintf("[%.*s]", (int)(suffix - base), base) : xstrdup(base);
-    for (char *dash = name; (dash = strchr(dash, '-'));)
-        *dash = '_';
-    return name;
-}
-
 bool mapping_for_kernel(struct mapping_maker *maker, const struct mmap_record *mmap,
                         struct mapping *mapping)
 {
@@ -125,7 +114,7 @@ bool mapping_for_kernel(struct mapping_maker *maker, const struct mmap_record *m
     }
     if (mmap->path[0] != '/' && mmap->path[0] != '[')
         return false;
-    AUTO_FREE char *name = module_name(mmap->path);
+    AUTO_FREE char *name = module_name_of_path(mmap->path);
     struct image_key key = {.kind = IMAGE_MODULE,
                             .path = mmap->path,
                             .name = name,

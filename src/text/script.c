@@ -154,17 +154,34 @@ static ALWAYS_INLINE void print_start(struct worker *worker, const struct event_
     }
 }
 
+static void format_function(struct output *pool, const struct location *location,
+                            const struct frame *frame, bool with_offset)
+{
+    const char *name = frame->function ?: "[unknown]";
+    /* The return to a trampoline is stepped back to the byte before it. */
+    uint64_t offset = MAX(location->offset + location->stepped_back, frame->start) - frame->start;
+    with_offset &= frame->function && !location->marker;
+    /* A name that is made of an offset already takes this one in. */
+    uint64_t start;
+    if (with_offset && frame->made_up &&
+        image_link_address(location->image, frame->start, &start)) {
+        name = location_object_name(location);
+        offset += start;
+    }
+    escape_text(pool, name);
+    if (with_offset) {
+        output_string(pool, "+0x");
+        output_hex(pool, offset, 0);
+    }
+}
+
 static void format_frame(struct output *pool, const struct script_style *style, unsigned fields,
                          const struct location *location, const struct frame *frame)
 {
     uint64_t address = location->offset + location->stepped_back;
     if (fields & SHOW_SYM) {
         output_char(pool, ' ');
-        escape_text(pool, frame->function ? frame->function : "[unknown]");
-        if (fields & SHOW_SYMOFF && frame->function && !location->marker) {
-            output_string(pool, "+0x");
-            output_hex(pool, address - frame->start, 0);
-        }
+        format_function(pool, location, frame, fields & SHOW_SYMOFF);
     }
     if (fields & SHOW_DSO && !frame->inlined) {
         output_string(pool, " (");

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/output.h"
 #include "base/parallel.h"
-#include "image/demangle.h"
+#include "image/demangle/demangle.h"
 #include "image/elf/elf_symbols.h"
 #include "image/range_index.h"
 #include "image/store/cache.h"

@@ -1,5 +1,6 @@
 #include "analysis/profile/frame_table.h"
 
+#include "analysis/profile/namesakes.h"
 #include "base/parallel.h"
 
 #define CHUNK_SIZE 512
@@ -21,13 +22,14 @@ struct lookup {
     struct placed_location *locations;
     VECTOR(struct chunk) chunks;
     unsigned detail;
+    const struct progress *progress;
 };
 
 /* A function as one image has it. Its name is compared by pointer, which is quick. */
 struct symbol_key {
-    const struct image *image;
+    struct image *image;
     const char *name;
-    uint64_t start;
+    uint64_t identity; /* its start, or if it is inlined what tells it from its namesakes */
     uint64_t flags;
 };
 
@@ -35,6 +37,8 @@ struct symbol_use {
     struct symbol_key key;
     struct named_frame frame;
     bool can_have_twin;
+    const char *mangled;
+    struct source_function *origin;
 };
 
 struct line_key {
@@ -104,6 +108,7 @@ static void look_up_chunk(void *context, size_t index, UNUSED unsigned thread)
 {
     const struct lookup *lookup = context;
     struct chunk chunk = lookup->chunks.items[index];
+    progress_report(lookup->progress, "Reading", "symbols", index, lookup->chunks.count);
     for (size_t i = 0; i < chunk.count; i++) {
         vector_reserve(&chunk.frames, chunk.frames.count + MOST_INLINED_FRAMES);
         struct placed_location *placed = &chunk.locations[i];
@@ -126,11 +131,12 @@ static uint32_t add_symbol(struct builder *builder, const struct location *locat
 {
     bool unknown = !frame->function;
     uint64_t address = location->offset + location->stepped_back;
-    struct symbol_key key = {location->image, frame->function,
-                             unknown          ? address
-                             : frame->inlined ? 0
-                                              : frame->start,
-                             (uint64_t)location->mode << 1 | frame->inlined};
+    uint64_t start = unknown ? address : frame->inlined ? 0 : frame->start;
+    struct symbol_key key = {
+        .image = location->image,
+        .name = frame->function,
+        .identity = frame->inlined ? (uintptr_t)frame->mangled | (uintptr_t)frame->origin : start,
+        .flags = (uint64_t)location->mode << 1 | frame->inlined};
     struct symbol_use *use = table_get(&builder->symbols, &key);
     if (!use->frame.name) {
         struct catalog *catalog = builder->catalog;
@@ -139,11 +145,14 @@ static uint32_t add_symbol(struct builder *builder, const struct location *locat
                             : frame->function,
             .object =
                 catalog_name(catalog, catalog_add_name(catalog, location_object_name(location))),
-            .start = key.start,
+            .start = start,
             .level = location_level(location),
             .inlined = frame->inlined,
             .unknown = unknown,
         };
+        use->frame.short_name = use->frame.name;
+        use->mangled = frame->mangled;
+        use->origin = frame->origin;
         /* A JIT compiles one function many times. */
         use->can_have_twin = location->image && image_key_of(location->image)->kind != IMAGE_JIT;
     }
@@ -162,6 +171,20 @@ static uint32_t add_frame(struct builder *builder, const struct location *locati
         use = table_get(&builder->lines, &key);
     }
     return (uint32_t)(use - builder->lines.items);
+}
+
+static void tell_namesakes_apart(struct builder *builder)
+{
+    AUTO_VECTOR namesake_list functions = {0};
+    vector_for_each (use, &builder->symbols) {
+        if (use->mangled || use->origin)
+            vector_push(&functions, (struct namesake){.name = &use->frame.name,
+                                                      .object = use->frame.object,
+                                                      .image = use->key.image,
+                                                      .mangled = use->mangled,
+                                                      .origin = use->origin});
+    }
+    namesakes_tell_apart(&functions, &builder->table->arena);
 }
 
 static int compare_names(const struct named_frame *a, const struct named_frame *b)
@@ -254,6 +277,7 @@ static void number_frames(struct frame_table *table, struct catalog *catalog,
                 expansion[i].index = add_frame(&builder, placed->location, frame++);
         }
     }
+    tell_namesakes_apart(&builder);
     AUTO_FREE uint32_t *ids = rank_frames(&builder);
     for (size_t i = 0; i < total; i++)
         table->expansions[i].index = ids[table->expansions[i].index];
@@ -266,11 +290,12 @@ void frame_table_init(struct frame_table *table, struct catalog *catalog, unsign
     *table = (struct frame_table){.location_count = catalog->locations.count,
                                   .has_lines = detail & FRAMES_LINES};
     table->first_of_location = xcalloc(table->location_count + 1, sizeof(uint32_t));
-    struct lookup lookup = {.detail = detail};
+    struct lookup lookup = {.detail = detail, .progress = &catalog->progress};
     group_by_image(&lookup, catalog);
     order_chunks(&lookup);
     parallel_for(lookup.chunks.count, look_up_chunk, &lookup);
     number_frames(table, catalog, &lookup);
+    progress_erase(lookup.progress);
     vector_for_each (chunk, &lookup.chunks)
         vector_deinit(&chunk->frames);
     vector_deinit(&lookup.chunks);

@@ -10,11 +10,13 @@ struct frame_id {
 };
 
 /* Functions of one name and object are the same across binaries and recordings, so that rebuilt
- * programs merge. Two that share a name within one binary are kept apart by `start`. */
+ * programs merge. Two that share a name within one binary get longer names, or if they have none
+ * are kept apart by `start`. */
 struct named_frame {
-    const char *name;   /* never NULL: an unknown function is its address, as in 0x1230 */
-    const char *object; /* the catalog's copy, so the pointer identifies it */
-    const char *file;   /* NULL if unknown or not asked for */
+    const char *name;       /* never NULL: an unknown function is its address, as in 0x1230 */
+    const char *short_name; /* without what tells it from its namesakes */
+    const char *object;     /* the catalog's copy, so the pointer identifies it */
+    const char *file;       /* NULL if unknown or not asked for */
     uint32_t line;
     struct frame_id function; /* the same frame without its line */
     uint64_t start;
@@ -49,6 +51,11 @@ static inline const struct named_frame *frame_table_get(const struct frame_table
                                                         struct frame_id frame)
 {
     return &table->frames.items[frame.index];
+}
+
+static inline bool named_frame_is_called(const struct named_frame *frame, const char *wanted)
+{
+    return !strcmp(frame->name, wanted) || function_is_called(frame->short_name, wanted);
 }
 
 static inline const uint32_t *frame_table_spell_location(void *table, struct location_id location,

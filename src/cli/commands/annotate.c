@@ -108,7 +108,8 @@ static void show_event(struct job *job, const struct hot_spots *spots)
             bool is_hot = percent_of(hot->amount.weight, spots->whole.weight) >= least ||
                           (by_default && job->shown == before);
             if (is_hot && frame->inlined == inlined &&
-                (settings->symbol ? !strcmp(frame->name, settings->symbol) : !frame->unknown))
+                (settings->symbol ? named_frame_is_called(frame, settings->symbol)
+                                  : !frame->unknown))
                 show(job, spots, hot->function);
         }
     }
@@ -129,7 +130,7 @@ static void show_events(struct job *job)
 static struct error *check_symbol(const struct frame_table *frames, const char *symbol)
 {
     vector_for_each (frame, &frames->frames) {
-        if (!strcmp(frame->name, symbol))
+        if (named_frame_is_called(frame, symbol))
             return NULL;
     }
     struct suggestions suggestions = {symbol};

@@ -3,38 +3,43 @@
 #include <unistd.h>
 
 #include "base/escape.h"
+#include "base/file.h"
 #include "base/parallel.h"
 
 #define QUIET_TIME (500 * NS_PER_MS)
 #define METER_INTERVAL (100 * NS_PER_MS)
 
 struct meter {
+    pthread_mutex_t lock;
     uint64_t due;
     bool visible;
 };
 
-static void draw_meter(struct meter *meter, const char *name, uint64_t done, uint64_t total)
+static void draw_meter(struct meter *meter, const char *action, const char *name, uint64_t done,
+                       uint64_t total)
 {
     AUTO_OUTPUT struct output line = OUTPUT_STDERR;
-    output_string(&line, "\r\033[K");
-    if (name) {
-        output_string(&line, "Reading ");
-        escape_text_fitted(&line, name, MIN(escaped_width(name), 50));
+    output_printf(&line, "\r\033[K%s ", action);
+    escape_text_fitted(&line, name, MIN(escaped_width(name), 50));
+    if (done || total)
         output_printf(&line, ": %" PRIu64 "%s", total ? done * 100 / total : done >> 20,
                       total ? "%" : " MB");
-    }
-    meter->visible = name != NULL;
+    meter->visible = true;
     error_discard(output_flush(&line));
 }
 
-static void report_progress(void *context, const char *name, uint64_t done, uint64_t total)
+/* Work that cannot be measured is announced once, so that is drawn at once. */
+static void report_progress(void *context, const char *action, const char *name, uint64_t done,
+                            uint64_t total)
 {
     struct meter *meter = context;
     uint64_t now = monotonic_ns();
-    if (now < meter->due)
-        return;
-    meter->due = now + METER_INTERVAL;
-    draw_meter(meter, name, done, total);
+    pthread_mutex_lock(&meter->lock);
+    if (now >= meter->due || (!done && !total)) {
+        meter->due = now + METER_INTERVAL;
+        draw_meter(meter, action, name, done, total);
+    }
+    pthread_mutex_unlock(&meter->lock);
 }
 
 static void erase_progress(void *meter)
@@ -55,6 +60,12 @@ struct meter *meter_attach(struct progress *progress)
 
 void meter_erase(struct meter *meter)
 {
-    if (meter && meter->visible)
-        draw_meter(meter, NULL, 0, 0);
+    static const char erase[] = "\r\033[K";
+    if (!meter)
+        return;
+    pthread_mutex_lock(&meter->lock);
+    if (meter->visible)
+        write_fully(STDERR_FILENO, erase, sizeof erase - 1);
+    meter->visible = false;
+    pthread_mutex_unlock(&meter->lock);
 }

@@ -6,6 +6,7 @@
 
 #include "base/output.h"
 #include "base/parse.h"
+#include "image/elf/relocation.h"
 
 #define HEADERS_SIZE 4096
 
@@ -31,8 +32,11 @@ static const struct {
 struct part {
     const char *name;
     struct packed_section packed;
+    const struct elf_section *section; /* that it is from, or NULL */
     uint64_t offset;
 };
+
+typedef VECTOR(struct part) part_list;
 
 static bool is_fit_for_libdw(const struct elf_file *file)
 {
@@ -40,7 +44,7 @@ static bool is_fit_for_libdw(const struct elf_file *file)
         if (section->flags & SHF_COMPRESSED || after_prefix(section->name, ".zdebug"))
             return false;
     }
-    return true;
+    return file->type != ET_REL && elf_has_dwarf(file);
 }
 
 static const struct elf_section *find_section(const struct elf_file *file, const char *name)
@@ -100,35 +104,65 @@ static void write_headers(const struct elf_file *file, const struct part *parts,
     memcpy(image + names_offset, names.data, names.size);
 }
 
-static struct error *unpack(struct dwarf_file *dwarf, const struct elf_file *file,
-                            enum dwarf_use use)
+static struct error *fill_part(struct dwarf_file *dwarf, const struct elf_file *file,
+                               const struct part *part, uint8_t *place, enum dwarf_use use)
 {
-    struct part parts[ARRAY_SIZE(wanted_sections)];
-    size_t count = 0, size = HEADERS_SIZE;
-    for (size_t i = 0; i < ARRAY_SIZE(wanted_sections); i++) {
-        const struct elf_section *section = find_section(file, wanted_sections[i].name);
-        if (!section || (wanted_sections[i].only_for_variables && use != DWARF_FOR_VARIABLES))
-            continue;
-        parts[count] = (struct part){wanted_sections[i].name, .offset = size};
-        if (!packed_section_of(file, section, &parts[count].packed))
-            return error_create("%s is damaged, or compressed in an unknown way", section->name);
-        size += align_up(parts[count++].packed.size + 1, 16);
+    if (use == DWARF_FOR_FRAMES && file->type != ET_REL && !strcmp(part->name, "debug_line")) {
+        dwarf->lines = part->packed;
+        dwarf->lines_place = place;
+        return NULL;
+    }
+    if (!packed_section_unpack(&part->packed, place))
+        return error_create("the compressed section .%s is damaged", part->name);
+    if (part->section && file->type == ET_REL &&
+        !elf_relocate(file, part->section, place, part->packed.size))
+        return error_create("its section .%s has relocations of an unknown kind", part->name);
+    return NULL;
+}
+
+static struct error *build_image(struct dwarf_file *dwarf, const struct elf_file *file,
+                                 part_list *parts, enum dwarf_use use)
+{
+    size_t size = HEADERS_SIZE;
+    vector_for_each (part, parts) {
+        part->offset = size;
+        size += align_up(part->packed.size + 1, 16);
     }
     uint8_t *image = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (image == MAP_FAILED)
         return error_system(errno, "cannot make room for %zu bytes of DWARF", size);
     dwarf->unpacked = (struct mapped_file){{image, size}, CONTENTS_MAPPED};
     madvise(image, size, MADV_HUGEPAGE);
-    write_headers(file, parts, count, image);
-    for (const struct part *part = parts; part < parts + count; part++) {
-        if (use == DWARF_FOR_FRAMES && !strcmp(part->name, "debug_line")) {
-            dwarf->lines = part->packed;
-            dwarf->lines_place = image + part->offset;
-        } else if (!packed_section_unpack(&part->packed, image + part->offset)) {
-            return error_create("the compressed section .%s is damaged", part->name);
-        }
-    }
+    write_headers(file, parts->items, parts->count, image);
+    vector_for_each (part, parts)
+        TRY(fill_part(dwarf, file, part, image + part->offset, use));
     return NULL;
+}
+
+static struct part plain_part(const char *name, struct bytes bytes)
+{
+    return (struct part){.name = name, .packed = {.bytes = bytes, .size = bytes.size}};
+}
+
+static struct error *unpack(struct dwarf_file *dwarf, const struct elf_file *file,
+                            enum dwarf_use use)
+{
+    static const uint8_t no_units[4];
+    AUTO_VECTOR part_list parts = {0};
+    for (size_t i = 0; i < ARRAY_SIZE(wanted_sections); i++) {
+        struct part part = {.name = wanted_sections[i].name,
+                            .section = find_section(file, wanted_sections[i].name)};
+        if (!part.section || (wanted_sections[i].only_for_variables && use != DWARF_FOR_VARIABLES))
+            continue;
+        if (!packed_section_of(file, part.section, &part.packed))
+            return error_create("%s is damaged, or compressed in an unknown way",
+                                part.section->name);
+        vector_push(&parts, part);
+    }
+    /* dwz may find only strings to share, and libdw refuses a file that has nothing else. */
+    if (!elf_has_dwarf(file) && find_section(file, "debug_str"))
+        vector_push(&parts, plain_part("debug_info", (struct bytes){no_units, sizeof no_units}));
+    return build_image(dwarf, file, &parts, use);
 }
 
 static void start_libelf(void)
@@ -136,19 +170,34 @@ static void start_libelf(void)
     elf_version(EV_CURRENT);
 }
 
-static struct error *open_handle(struct dwarf_file *dwarf, const struct elf_file *file,
-                                 enum dwarf_use use)
+static struct error *begin(struct dwarf_file *dwarf, struct bytes bytes)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_libelf);
-    struct bytes bytes = file->contents.bytes;
-    if (!is_fit_for_libdw(file)) {
-        TRY(unpack(dwarf, file, use));
-        bytes = dwarf->unpacked.bytes;
-    }
     dwarf->elf = elf_memory((char *)bytes.data, bytes.size);
     dwarf->dwarf = dwarf->elf ? dwarf_begin_elf(dwarf->elf, DWARF_C_READ, NULL) : NULL;
     return dwarf->dwarf ? NULL : error_create("cannot read its DWARF: %s", dwarf_errmsg(-1));
+}
+
+static struct error *open_handle(struct dwarf_file *dwarf, const struct elf_file *file,
+                                 enum dwarf_use use)
+{
+    if (is_fit_for_libdw(file))
+        return begin(dwarf, file->contents.bytes);
+    TRY(unpack(dwarf, file, use));
+    return begin(dwarf, dwarf->unpacked.bytes);
+}
+
+struct error *dwarf_file_assemble(struct dwarf_file *dwarf, const struct elf_file *like,
+                                  const struct dwarf_part *parts, size_t count)
+{
+    AUTO_VECTOR part_list present = {0};
+    for (const struct dwarf_part *part = parts; part < parts + count; part++) {
+        if (part->bytes.size)
+            vector_push(&present, plain_part(part->name, part->bytes));
+    }
+    TRY(build_image(dwarf, like, &present, DWARF_FOR_VARIABLES));
+    return begin(dwarf, dwarf->unpacked.bytes);
 }
 
 struct error *dwarf_file_open(struct dwarf_file *dwarf, const struct elf_file *file,

@@ -25,6 +25,15 @@ struct dwarf_file {
  * file that dwz moved part of the DWARF to, which may be NULL. */
 MUST_CHECK struct error *dwarf_file_open(struct dwarf_file *dwarf, const struct elf_file *file,
                                          struct elf_file *shared, enum dwarf_use use);
+/* A section, named without its dot. */
+struct dwarf_part {
+    const char *name;
+    struct bytes bytes;
+};
+
+/* The same for a file that is made of copies of `parts`, in the byte order of `like`. */
+MUST_CHECK struct error *dwarf_file_assemble(struct dwarf_file *dwarf, const struct elf_file *like,
+                                             const struct dwarf_part *parts, size_t count);
 /* To be called before libdw is asked for a line or a file name. */
 void dwarf_file_need_lines(struct dwarf_file *dwarf);
 void dwarf_file_deinit(struct dwarf_file *dwarf);

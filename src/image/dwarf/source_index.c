@@ -3,8 +3,10 @@
 #include <dwarf.h>
 
 #include "base/interner.h"
-#include "image/demangle.h"
-#include "image/dwarf/dwarf_file.h"
+#include "base/parse.h"
+#include "image/demangle/demangle.h"
+#include "image/dwarf/entry_name.h"
+#include "image/dwarf/package.h"
 #include "image/range_index.h"
 
 #define MOST_NESTING 256
@@ -13,12 +15,25 @@
 /* A function, or one place where a function was inlined. */
 struct scope {
     Dwarf_Die entry;
-    uint32_t caller; /* NO_SCOPE for a function */
+    uint32_t caller;                  /* NO_SCOPE for a function */
+    struct source_function *function; /* NULL until it is asked for */
+};
+
+/* A function that was inlined. */
+struct source_function {
+    struct declaration declared;
     const char *name;
+    enum {
+        KNOWN_BY_NAME,
+        KNOWN_BY_LINKAGE,
+        KNOWN_BY_SCOPE,   /* in C++, without a linkage name */
+        KNOWN_BY_ORDINAL, /* a Rust closure, whose linkage name changes with each build */
+    } identity;
 };
 
 struct unit {
     Dwarf_Die entry;
+    struct packaged_unit packaged; /* its entries, if they are in a .dwp file */
     VECTOR(struct scope) scopes;
     /* Numbered outside in, so the highest number at an address is the innermost scope. */
     struct range_index ranges;
@@ -27,7 +42,10 @@ struct unit {
 
 struct source_index {
     pthread_mutex_t lock;
+    struct source_files files;
     struct dwarf_file file;
+    struct dwarf_package *package;
+    bool has_sought_package;
     bool no_demangle;
     uint64_t lowest_code;
 
@@ -37,7 +55,9 @@ struct source_index {
     u64_table units; /* by offset; a NULL pointer for one not yet walked */
 
     struct interner strings;
-    u64_table paths; /* by the pointer that libdw gave */
+    struct arena arena;
+    u64_table functions; /* by the address of an entry that they were inlined from */
+    u64_table paths;     /* by the pointer that libdw gave */
 };
 
 /* Linkers leave the entries of discarded functions behind, at or near address 0. */
@@ -50,7 +70,7 @@ static uint64_t find_lowest_code(const struct elf_file *file)
 {
     uint64_t lowest = UINT64_MAX;
     vector_for_each (section, &file->sections) {
-        if (section->flags & SHF_EXECINSTR)
+        if (section->flags & SHF_EXECINSTR && section->flags & SHF_ALLOC)
             lowest = MIN(lowest, section->address);
     }
     return lowest;
@@ -98,16 +118,19 @@ static void add_unlisted_units(struct source_index *index)
     }
 }
 
-struct error *source_index_create(const struct elf_file *file, struct elf_file *shared,
-                                  bool no_demangle, struct source_index **index)
+struct error *source_index_create(const struct source_files *files, bool no_demangle,
+                                  struct source_index **index)
 {
     CLEANUP(source_index_destroyp) struct source_index *made = NEW(struct source_index);
+    made->files = *files;
     made->no_demangle = no_demangle;
-    made->lowest_code = find_lowest_code(file);
-    if (!shared && elf_section_named(file, ".gnu_debugaltlink"))
-        return error_create("the file that dwz moved part of its DWARF to is missing; install "
-                            "the whole debug package");
-    TRY(dwarf_file_open(&made->file, file, shared, DWARF_FOR_FRAMES));
+    made->lowest_code = find_lowest_code(files->file);
+    const char *shared_path = elf_shared_link(files->file).path;
+    if (!files->shared && shared_path)
+        return error_create("%s, which dwz moved part of its DWARF to, is missing; put it there, "
+                            "or install the whole debug package",
+                            shared_path);
+    TRY(dwarf_file_open(&made->file, files->file, files->shared, DWARF_FOR_FRAMES));
     add_listed_units(made);
     *index = TAKE(made);
     return NULL;
@@ -124,13 +147,17 @@ void source_index_destroy(struct source_index *index)
         vector_deinit(&unit->scopes);
         range_index_deinit(&unit->ranges);
         vector_deinit(&unit->range_scopes);
+        dwarf_file_deinit(&unit->packaged.file);
         free(unit);
     }
     table_deinit(&index->units);
     table_deinit(&index->paths);
+    table_deinit(&index->functions);
+    arena_deinit(&index->arena);
     range_index_deinit(&index->unit_ranges);
     vector_deinit(&index->range_units);
     interner_deinit(&index->strings);
+    dwarf_package_destroy(index->package);
     dwarf_file_deinit(&index->file);
     free(index);
 }
@@ -142,9 +169,12 @@ static uint32_t add_scope(const struct source_index *index, struct unit *unit, D
     uint32_t number = (uint32_t)unit->scopes.count;
     size_t ranges_before = unit->range_scopes.count;
     struct interval range;
-    Dwarf_Addr base;
+    Dwarf_Addr base = 0;
     for (ptrdiff_t step = 0;
          (step = dwarf_ranges(entry, step, &base, &range.from, &range.until)) > 0;) {
+        if (unit->packaged.base && !base && dwarf_hasattr(entry, DW_AT_ranges))
+            range = (struct interval){range.from + unit->packaged.base,
+                                      range.until + unit->packaged.base};
         if (!is_real_code(index, range))
             continue;
         vector_push(&unit->ranges.ranges, range);
@@ -195,17 +225,39 @@ static void walk(const struct source_index *index, struct unit *unit, Dwarf_Die 
     } while (!dwarf_siblingof(&entry, &entry));
 }
 
-static struct unit *load_unit(const struct source_index *index, uint64_t offset)
+/* A package goes first: the .dwo files beside the objects may be those of a later build. */
+static bool find_split_entry(struct source_index *index, struct unit *unit, Dwarf_Die *split)
+{
+    const struct source_files *files = &index->files;
+    if (!index->has_sought_package)
+        index->package = dwarf_package_create(files->open_package(files->context));
+    index->has_sought_package = true;
+    if (index->package &&
+        dwarf_package_open_unit(index->package, files->file, &unit->entry, &unit->packaged)) {
+        *split = unit->packaged.entry;
+        return true;
+    }
+    if (!dwarf_cu_info(unit->entry.cu, NULL, NULL, NULL, split, NULL, NULL, NULL) && split->addr)
+        return true;
+    warnings_add(files->warnings, "debug-information",
+                 "%s lacks inlined frames, because its split DWARF is missing or from another "
+                 "build; put its package at %s.dwp, or its .dwo files where they were built",
+                 files->path, files->path);
+    return false;
+}
+
+static struct unit *load_unit(struct source_index *index, uint64_t offset)
 {
     struct unit *unit = NEW(struct unit);
     Dwarf_Die split;
     uint8_t type;
     if (!dwarf_offdie(index->file.dwarf, offset, &unit->entry) ||
-        dwarf_cu_info(unit->entry.cu, NULL, &type, NULL, &split, NULL, NULL, NULL)) {
+        dwarf_cu_info(unit->entry.cu, NULL, &type, NULL, NULL, NULL, NULL, NULL)) {
         unit->entry.addr = NULL;
         return unit;
     }
-    walk(index, unit, type == DW_UT_skeleton && split.addr ? &split : &unit->entry, NO_SCOPE, 0);
+    bool is_split = type == DW_UT_skeleton && find_split_entry(index, unit, &split);
+    walk(index, unit, is_split ? &split : &unit->entry, NO_SCOPE, 0);
     return unit;
 }
 
@@ -230,16 +282,71 @@ static const char *keep(struct source_index *index, const char *text)
     return interner_string(&index->strings, interner_add_string(&index->strings, text));
 }
 
-static const char *scope_name(struct source_index *index, struct scope *scope)
+static bool is_cxx(Dwarf_Die *entry)
 {
-    static const unsigned attributes[] = {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name};
-    for (size_t i = 0; !scope->name && i < ARRAY_SIZE(attributes); i++) {
-        const char *name = entry_string_attribute(&scope->entry, attributes[i]);
-        AUTO_FREE char *demangled = name && !index->no_demangle ? demangle(name) : NULL;
-        if (name)
-            scope->name = keep(index, demangled ? demangled : name);
-    }
-    return scope->name ? scope->name : "??";
+    Dwarf_Die unit;
+    int language = dwarf_diecu(entry, &unit, NULL, NULL) ? dwarf_srclang(&unit) : 0;
+    return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
+           language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14;
+}
+
+static struct source_function *make_function(struct source_index *index, Dwarf_Die *instance)
+{
+    struct source_function *function = ARENA_NEW(&index->arena, struct source_function);
+    struct declaration *declared = &function->declared;
+    *declared = entry_declaration(instance);
+    const char *name = declared->linkage ?: declared->name ?: "??";
+    AUTO_FREE char *demangled = index->no_demangle ? NULL : demangle(name);
+    function->name = keep(index, demangled ?: name);
+    if (demangled && declared->name && after_prefix(declared->name, "{closure#"))
+        function->identity = KNOWN_BY_ORDINAL;
+    else if (demangled && declared->linkage)
+        function->identity = KNOWN_BY_LINKAGE;
+    else if (!declared->linkage && is_cxx(instance))
+        function->identity = KNOWN_BY_SCOPE;
+    return function;
+}
+
+static struct source_function *function_of(struct source_index *index, struct scope *scope)
+{
+    if (scope->function)
+        return scope->function;
+    Dwarf_Die origin = scope->entry;
+    entry_follow(&scope->entry, DW_AT_abstract_origin, &origin);
+    struct u64_entry *known = u64_table_get(&index->functions, (uintptr_t)origin.addr);
+    if (!known->pointer)
+        known->pointer = make_function(index, &scope->entry);
+    return scope->function = known->pointer;
+}
+
+static void name_frame(struct source_frame *frame, struct source_function *function)
+{
+    frame->function = function->name;
+    if (function->identity == KNOWN_BY_LINKAGE)
+        frame->mangled = function->declared.linkage;
+    else if (function->identity != KNOWN_BY_NAME)
+        frame->origin = function;
+}
+
+/* main::{{closure}} becomes main::{closure#0}. */
+static struct long_names closure_names(const struct source_function *function)
+{
+    const char *name = function->name, *own = function->declared.name;
+    size_t scope = ends_with(name, "{{closure}}") ? strlen(name) - strlen("{{closure}}") : 0;
+    char *scoped = scope ? xasprintf("%.*s%.*s", (int)scope, name, (int)strcspn(own, "<"), own)
+                         : xstrdup(name);
+    return (struct long_names){scoped, xstrdup(scoped)};
+}
+
+struct long_names source_index_long_names(struct source_index *index,
+                                          struct source_function *function)
+{
+    if (function->identity == KNOWN_BY_ORDINAL)
+        return closure_names(function);
+    pthread_mutex_lock(&index->lock);
+    struct long_names names = declaration_long_names(&function->declared);
+    pthread_mutex_unlock(&index->lock);
+    return names;
 }
 
 static const char *full_path(struct source_index *index, struct unit *unit, const char *path)
@@ -297,7 +404,7 @@ static size_t find_frames(struct source_index *index, uint64_t address, bool wit
          scope->caller != NO_SCOPE; scope = &unit->scopes.items[scope->caller]) {
         /* Without room, the outer inlined frames give way: the last must be the function. */
         if (last + 1 < most)
-            frames[last++].function = scope_name(index, scope);
+            name_frame(&frames[last++], function_of(index, scope));
         frames[last] =
             with_lines ? place_of_call(index, unit, &scope->entry) : (struct source_frame){0};
     }

@@ -59,7 +59,7 @@ static bool read_section(const struct elf_file *file, struct cursor cursor, stru
     uint64_t offset = elf_word(file, &cursor);
     section->size = elf_word(file, &cursor);
     section->link = cursor_u32(&cursor);
-    cursor_u32(&cursor);
+    section->info = cursor_u32(&cursor);
     section->alignment = elf_word(file, &cursor);
     section->entry_size = elf_word(file, &cursor);
     if (section->type != SHT_NOBITS && section->type != SHT_NULL)
@@ -109,7 +109,7 @@ static void lay_out_module(struct elf_file *file)
     }
 }
 
-bool build_id_in_notes(struct bytes notes, bool swap, struct build_id *id)
+struct bytes build_id_in_notes(struct bytes notes, bool swap)
 {
     struct cursor cursor = cursor_make(notes.data, MIN(notes.size, MOST_NOTE_BYTES), swap);
     while (cursor_left(&cursor)) {
@@ -119,29 +119,60 @@ bool build_id_in_notes(struct bytes notes, bool swap, struct build_id *id)
         const uint8_t *name = cursor_take(&cursor, align_up(name_size, 4));
         const uint8_t *data = cursor_take(&cursor, size);
         if (!name || !data)
-            return false;
-        if (type == NT_GNU_BUILD_ID && name_size == 4 && !memcmp(name, "GNU", 4) && size) {
-            *id = (struct build_id){.size = (uint8_t)MIN(size, BUILD_ID_MOST)};
-            memcpy(id->bytes, data, id->size);
-            return true;
-        }
+            break;
+        if (type == NT_GNU_BUILD_ID && name_size == 4 && !memcmp(name, "GNU", 4) && size)
+            return (struct bytes){data, size};
         cursor_take(&cursor, -size & 3);
     }
-    return false;
+    return (struct bytes){0};
 }
 
-static void find_build_id(struct elf_file *file)
+struct build_id build_id_shorten(struct bytes whole)
 {
+    struct build_id id = {.size = (uint8_t)MIN(whole.size, BUILD_ID_MOST)};
+    if (id.size)
+        memcpy(id.bytes, whole.data, id.size);
+    return id;
+}
+
+/* Both the shared file and those that refer to it have this section, with the same id. */
+static struct shared_link read_debug_sup(const struct elf_file *file, bool in_shared_file)
+{
+    const struct elf_section *section = elf_section_named(file, ".debug_sup");
+    if (!section)
+        return (struct shared_link){0};
+    struct cursor cursor = elf_cursor(file, section->bytes);
+    cursor_u16(&cursor);
+    bool is_shared_file = cursor_u8(&cursor);
+    struct shared_link link = {.path = cursor_string(&cursor)};
+    link.id.size = cursor_uleb128(&cursor);
+    link.id.data = cursor_take(&cursor, link.id.size);
+    return !cursor.failed && is_shared_file == in_shared_file ? link : (struct shared_link){0};
+}
+
+struct shared_link elf_shared_link(const struct elf_file *file)
+{
+    const struct elf_section *section = elf_section_named(file, ".gnu_debugaltlink");
+    if (!section)
+        return read_debug_sup(file, false);
+    struct cursor cursor = elf_cursor(file, section->bytes);
+    const char *path = cursor_string(&cursor);
+    return (struct shared_link){path, {cursor.at, cursor_left(&cursor)}};
+}
+
+static struct bytes find_build_id(const struct elf_file *file)
+{
+    struct bytes id;
     vector_for_each (section, &file->sections) {
-        if (section->type == SHT_NOTE &&
-            build_id_in_notes(section->bytes, file->swap, &file->build_id))
-            return;
+        if (section->type == SHT_NOTE && (id = build_id_in_notes(section->bytes, file->swap)).size)
+            return id;
     }
     vector_for_each (segment, &file->segments) {
         struct bytes notes = bytes_slice(file->contents.bytes, segment->offset, segment->file_size);
-        if (segment->type == PT_NOTE && build_id_in_notes(notes, file->swap, &file->build_id))
-            return;
+        if (segment->type == PT_NOTE && (id = build_id_in_notes(notes, file->swap)).size)
+            return id;
     }
+    return read_debug_sup(file, true).id;
 }
 
 struct elf_file *elf_file_create(struct mapped_file contents)
@@ -179,7 +210,8 @@ struct elf_file *elf_file_create(struct mapped_file contents)
         bytes_slice(contents.bytes, sections.offset, file->sections.count * sections.entry_size);
     if (file->type == ET_REL)
         lay_out_module(file);
-    find_build_id(file);
+    file->whole_id = find_build_id(file);
+    file->build_id = build_id_shorten(file->whole_id);
     return TAKE(file);
 }
 

@@ -23,7 +23,7 @@ static inline bool region_holds(struct region region, uint64_t address)
 
 struct elf_section {
     const char *name;
-    uint32_t type, link;
+    uint32_t type, link, info;
     uint64_t flags, address, size, alignment, entry_size;
     struct bytes bytes; /* empty if they are not in the file */
 };
@@ -43,7 +43,8 @@ struct elf_file {
     VECTOR(struct elf_segment) segments;
     struct bytes header_tables[2]; /* of the segments and the sections */
     struct build_id build_id;
-    bool stands_in; /* for a lost binary, so its segments do not describe its own contents */
+    struct bytes whole_id; /* of which `build_id` has as much as fits in a recording */
+    bool stands_in;        /* for a lost binary, so its segments do not describe its own contents */
 };
 
 /* Takes `contents` in any case. NULL unless they are ELF. */
@@ -69,7 +70,18 @@ struct bytes elf_bytes_at_address(const struct elf_file *file, uint64_t address)
 /* Lets a debug file stand in for a lost binary: works out where the binary had each segment. */
 void elf_make_stand_in(struct elf_file *file);
 
-bool build_id_in_notes(struct bytes notes, bool swap, struct build_id *id);
+/* Empty if there is none. */
+struct bytes build_id_in_notes(struct bytes notes, bool swap);
+struct build_id build_id_shorten(struct bytes whole);
+
+/* Names the file that dwz moved the shared part of some DWARF to. */
+struct shared_link {
+    const char *path; /* NULL if there is no link */
+    struct bytes id;
+};
+
+/* From .gnu_debugaltlink, or from DWARF 5's .debug_sup. Accepts NULL. */
+struct shared_link elf_shared_link(const struct elf_file *file);
 
 static inline struct cursor elf_cursor(const struct elf_file *file, struct bytes bytes)
 {

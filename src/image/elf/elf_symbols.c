@@ -54,7 +54,7 @@ static void add_symbol(const struct elf_file *file, struct elf_symbol symbol, co
         symbol.value += section->address;
     if (file->machine == EM_ARM && type == STT_FUNC)
         symbol.value &= ~UINT64_C(1); /* the mark of Thumb code */
-    unsigned flags = binding_flags(&symbol);
+    unsigned flags = binding_flags(&symbol) | (type == STT_NOTYPE ? SYMBOL_LABEL : 0);
     if (!symbol.size) {
         uint64_t inside = symbol.value - section->address;
         symbol.size = inside < section->size ? section->size - inside : 0;
@@ -64,12 +64,23 @@ static void add_symbol(const struct elf_file *file, struct elf_symbol symbol, co
         symbol_table_add(table, symbol.value, symbol.size, name, flags);
 }
 
+/* GNU ld, which leaves no mark, is the one linker that cannot fold identical code. */
+static bool may_be_folded(const struct elf_file *file)
+{
+    const struct elf_section *comment = elf_section_named(file, ".comment");
+    return elf_section_named(file, ".note.gnu.gold-version") ||
+           (comment && (memmem(comment->bytes.data, comment->bytes.size, "LLD", 3) ||
+                        memmem(comment->bytes.data, comment->bytes.size, "mold", 4)));
+}
+
 void elf_add_symbols(const struct elf_file *file, uint32_t type, struct symbol_table *table)
 {
     const struct elf_section *section = elf_section_of_type(file, type);
     if (!section)
         return;
     struct bytes names = elf_linked_strings(file, section);
+    table->strings = table->strings.size ? table->strings : names;
+    table->may_be_folded |= may_be_folded(file);
     size_t step = symbol_size(file), count = MIN(section->bytes.size / step, MOST_SYMBOLS);
     vector_reserve(&table->entries, table->entries.count + count);
     for (size_t i = 0; i < count; i++) {

@@ -2,6 +2,7 @@
 
 #include "base/text_lines.h"
 #include "image/address_sort.h"
+#include "image/demangle/demangle.h"
 
 #define MOST_NAME_LENGTH 16384
 #define MOST_RECORD_SIZE ((size_t)256 << 20)
@@ -73,6 +74,8 @@ static void read_dump_record(struct jit_code *code, uint32_t type, struct cursor
         uint64_t size = cursor_u64(&record);
         cursor_u64(&record);
         const char *name = cursor_string(&record);
+        AUTO_FREE char *demangled = code->no_demangle ? NULL : demangle(name);
+        name = demangled ?: name;
         if (*name)
             add_dump_code(code, time, address, size, keep_name(code, name, strlen(name)));
     } else if (type == DUMP_CODE_MOVE) {

@@ -19,6 +19,7 @@ struct jit_stream {
 struct jit_code {
     struct jit_stream streams[2]; /* by enum jit_format */
     struct arena names;
+    bool no_demangle;    /* the names in the dump */
     const char *problem; /* what was wrong with the input, or NULL */
 
     struct range_index map_ranges;

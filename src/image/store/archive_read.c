@@ -240,7 +240,7 @@ bool archive_reader_find(const struct archive_reader *reader, const struct build
     if (!reader)
         return false;
     char text[BUILD_ID_TEXT_SIZE];
-    build_id_format(id, text);
+    build_id_format_entry(id, text);
     AUTO_FREE char *key = xasprintf("%s/%s", text, leaf);
     uint32_t number;
     if (!interner_find(&reader->keys, key, strlen(key), &number))

@@ -103,7 +103,7 @@ static const char *folder_for(struct archive_writer *writer, const char *path,
                               const struct build_id *id)
 {
     char text[BUILD_ID_TEXT_SIZE] = "";
-    build_id_format(id, text);
+    build_id_format_entry(id, text);
     struct u64_entry *folder =
         u64_table_get(&writer->folders, interner_add_string(&writer->members, text));
     if (!folder->pointer) {
@@ -118,7 +118,7 @@ static const char *folder_for(struct archive_writer *writer, const char *path,
 static bool put_entry(struct archive_writer *writer, const char *path, const struct build_id *id,
                       const char *leaf, struct bytes contents)
 {
-    if (id->size < 2 || !contents.size || contents.size > MOST_MEMBER_SIZE)
+    if (!id->size || !contents.size || contents.size > MOST_MEMBER_SIZE)
         return false;
     AUTO_FREE char *name = xasprintf("%s/%s", folder_for(writer, path, id), leaf);
     put_member(writer, TAR_FILE, name, "", contents);
@@ -139,6 +139,9 @@ static bool put_binary(struct archive_writer *writer, struct image *image)
         image, has_debug ? image_debug_file(image) : image_file(image));
     if (shared)
         put_entry(writer, "[dwz]", &shared->build_id, "debug", shared->contents.bytes);
+    CLEANUP(elf_file_destroyp) struct elf_file *package = image_open_dwarf_package(image);
+    if (package)
+        put_entry(writer, key->path, &key->build_id, "dwp", package->contents.bytes);
     return true;
 }
 

@@ -1,9 +1,11 @@
 /* The symbols of a program, a library or the vDSO. */
+#include "base/parse.h"
 #include "image/elf/decompress.h"
 #include "image/elf/elf_symbols.h"
 #include "image/elf/function_ranges.h"
 #include "image/store/store.h"
 
+#define LONGEST_TRAMPOLINE 16
 #define MOST_MINI_DEBUG_SIZE ((size_t)512 << 20)
 
 /* The binary, or the debug file that stands in for it. */
@@ -48,10 +50,12 @@ void binary_load_symbols(struct image *image)
         return;
     }
     image->symbols = &image->own_symbols;
+    image_announce_reading(image, elf_section_of_type(full, SHT_SYMTAB));
     elf_add_symbols(full, SHT_SYMTAB, image->symbols);
     elf_add_symbols(file, SHT_DYNSYM, image->symbols);
     elf_add_plt_symbols(file, image->symbols);
     symbol_table_finish(image->symbols);
+    progress_erase(image->store->options.progress);
     image->stripped = !full;
     if (image->stripped && image->key.kind == IMAGE_FILE)
         image->symbols_problem = "it is stripped; install its debug symbols (the -dbgsym or "
@@ -83,11 +87,51 @@ static bool find_at_address(struct image *image, uint64_t address, struct symbol
     return true;
 }
 
+static bool is_trampoline_name(const char *name)
+{
+    return after_prefix(name, "__restore") || ends_with(name, "sigreturn") ||
+           !strcmp(name, "__start_context");
+}
+
+/* glibc's for signals, where the library is stripped: mov $15,%rax; syscall. */
+static bool find_nameless_trampoline(struct image *image, uint64_t address, struct symbol *symbol)
+{
+    static const char code[] = "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05";
+    const size_t size = sizeof code - 1;
+    const struct elf_file *file = layout_of(image);
+    struct bytes near = elf_bytes_at_address(file, address - size);
+    const uint8_t *found = file->machine == EM_X86_64 && near.size
+                               ? memmem(near.data, MIN(near.size, 2 * size + 1), code, size)
+                               : NULL;
+    if (found) {
+        uint64_t start = address - size + (uint64_t)(found - near.data);
+        *symbol = (struct symbol){.start = start, .end = start + size, .name = "__restore_rt"};
+    }
+    return found;
+}
+
+/* A signal handler or a coroutine returns to the first byte of a trampoline, and a return address
+ * is looked up by the byte before it. So that byte is the trampoline's too, unless a function has
+ * it. */
+static bool find_function(struct image *image, uint64_t address, struct symbol *symbol)
+{
+    bool found = find_at_address(image, address, symbol);
+    if (found && !(symbol->made_up && symbol->end - symbol->start <= LONGEST_TRAMPOLINE))
+        return true;
+    struct symbol next;
+    if (symbol_table_find(image->symbols, address + 1, &next, NULL) &&
+        is_trampoline_name(next.name)) {
+        *symbol = next;
+        return true;
+    }
+    return find_nameless_trampoline(image, address, symbol) || found;
+}
+
 bool binary_find_symbol(struct image *image, uint64_t offset, struct symbol *symbol)
 {
     uint64_t address;
     if (!image->symbols || !binary_link_address(image, offset, &address) ||
-        !find_at_address(image, address, symbol))
+        !find_function(image, address, symbol))
         return false;
     symbol->start += offset - address;
     symbol->end += offset - address;

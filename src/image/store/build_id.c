@@ -1,4 +1,5 @@
 #include "base/file.h"
+#include "base/output.h"
 #include "image/kernel/running.h"
 
 #define MOST_NOTES_FILE 65536
@@ -11,6 +12,22 @@ void build_id_format(const struct build_id *id, char text[BUILD_ID_TEXT_SIZE])
         *text++ = digits[id->bytes[i] & 15];
     }
     *text = '\0';
+}
+
+char *build_id_text(struct bytes id)
+{
+    AUTO_OUTPUT struct output text = OUTPUT_MEMORY;
+    for (size_t i = 0; i < id.size; i++)
+        output_printf(&text, "%02x", id.data[i]);
+    return output_take_string(&text);
+}
+
+void build_id_format_entry(const struct build_id *id, char text[BUILD_ID_TEXT_SIZE])
+{
+    struct build_id padded = *id;
+    if (id->size == 1)
+        padded = (struct build_id){.size = BUILD_ID_MOST, .bytes = {id->bytes[0]}};
+    build_id_format(&padded, text);
 }
 
 bool build_id_equal(const struct build_id *a, const struct build_id *b)
@@ -41,8 +58,9 @@ static bool build_id_of_notes_file(const char *path, struct build_id *id)
     AUTO_FREE char *notes = NULL;
     size_t size = 0;
     *id = (struct build_id){0};
-    return !error_discard(file_read(path, MOST_NOTES_FILE, &notes, &size)) &&
-           build_id_in_notes((struct bytes){(uint8_t *)notes, size}, false, id);
+    if (!error_discard(file_read(path, MOST_NOTES_FILE, &notes, &size)))
+        *id = build_id_shorten(build_id_in_notes((struct bytes){(uint8_t *)notes, size}, false));
+    return id->size;
 }
 
 bool build_id_of_running_kernel(struct build_id *id)

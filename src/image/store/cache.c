@@ -48,7 +48,7 @@ char *cache_folder_path(const char *folder)
 char *cache_entry_name(const char *path, const struct build_id *id)
 {
     char text[BUILD_ID_TEXT_SIZE];
-    build_id_format(id, text);
+    build_id_format_entry(id, text);
     /* A path from a recording must not lead out of the cache. */
     CLEANUP(string_list_deinit) string_list parts = {0};
     string_list_split(&parts, path, "/");
@@ -63,7 +63,7 @@ char *cache_entry_name(const char *path, const struct build_id *id)
 static char *path_by_id(const char *folder, const struct build_id *id, const char *leaf)
 {
     char text[BUILD_ID_TEXT_SIZE] = "";
-    build_id_format(id, text);
+    build_id_format_entry(id, text);
     return xasprintf("%s/.build-id/%.2s/%s%s%s", folder, text, text + 2, *leaf ? "/" : "", leaf);
 }
 
@@ -202,7 +202,7 @@ static int write_file(int folder, const struct contents *contents, const struct 
 static int link_entry(int cache, const char *entry, const struct build_id *id)
 {
     char text[BUILD_ID_TEXT_SIZE] = "";
-    build_id_format(id, text);
+    build_id_format_entry(id, text);
     AUTO_FREE char *links = xasprintf(".build-id/%.2s", text);
     AUTO_FREE char *target = xasprintf("../../%s", entry);
     AUTO_FREE char *temporary = xasprintf(".%d.part", gettid());
@@ -286,7 +286,7 @@ struct error *cache_add_binary(const char *folder, const char *path, const struc
                                const struct elf_file *held)
 {
     AUTO_FREE char *cache = cache_folder_path(folder);
-    if (!cache || id->size < 2 || has_build(cache, id, "elf"))
+    if (!cache || !id->size || has_build(cache, id, "elf"))
         return NULL;
     AUTO_CLOSE int fd = file_open_regular(path);
     CLEANUP(elf_file_destroyp) struct elf_file *present = fd < 0 ? NULL : elf_file_open_fd(fd);

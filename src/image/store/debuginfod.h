@@ -10,5 +10,4 @@ enum debuginfod_kind {
 };
 
 /* The path of the file in debuginfod's own cache, for the caller to free; else NULL. */
-char *debuginfod_fetch(const struct build_id *id, enum debuginfod_kind kind,
-                       struct warnings *warnings);
+char *debuginfod_fetch(struct image *image, struct bytes id, enum debuginfod_kind kind);

@@ -40,6 +40,7 @@ static struct jit_process *process_unlocked(struct image_store *store, int32_t p
     if (!entry->pointer) {
         struct jit_process *process = NEW(struct jit_process);
         process->pid = pid;
+        process->code.no_demangle = store->options.no_demangle;
         entry->pointer = process;
     }
     return entry->pointer;

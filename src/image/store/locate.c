@@ -1,4 +1,5 @@
 /* Finds the file behind an image and its debug files, and proves that each is the right one. */
+#include <glob.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -8,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "image/kernel/module_path.h"
 #include "image/kernel/running.h"
 #include "image/store/archive.h"
 #include "image/store/cache.h"
@@ -21,8 +23,9 @@
 
 /* The best file so far among candidates that are the same build. */
 struct search {
-    struct image *image;
+    struct image *image; /* NULL for a search that only tries paths */
     struct build_id id;
+    struct bytes whole_id;    /* empty unless a file gave it */
     const uint32_t *checksum; /* of the debug link, which stands in for a missing id */
     struct elf_file *best;
     char *best_path;
@@ -49,6 +52,9 @@ static int worth(const struct elf_file *file)
 
 static bool is_same_build(const struct search *search, const struct elf_file *file)
 {
+    if (search->whole_id.size > BUILD_ID_MOST)
+        return file->whole_id.size == search->whole_id.size &&
+               !memcmp(file->whole_id.data, search->whole_id.data, file->whole_id.size);
     if (search->id.size)
         return build_id_equal(&search->id, &file->build_id);
     return search->checksum &&
@@ -86,16 +92,33 @@ static void consider_cached(struct search *search, const char *leaf)
         consider(search, elf_file_create(contents), NULL);
 }
 
-static void consider_debug_folders(struct search *search)
+static struct bytes longest_id(const struct search *search)
 {
-    char id[BUILD_ID_TEXT_SIZE];
-    build_id_format(&search->id, id);
+    return search->whole_id.size ? search->whole_id
+                                 : (struct bytes){search->id.bytes, search->id.size};
+}
+
+static void consider_id_folder(struct search *search, const char *root)
+{
     if (!search->id.size)
         return;
+    AUTO_FREE char *id = build_id_text(longest_id(search));
+    AUTO_FREE char *stem = xasprintf("%s" DEBUG_FOLDER "/.build-id/%.2s/%s", root, id, id + 2);
+    consider_path(search, "%s.debug", stem);
+    if (search->best || search->whole_id.size || search->id.size < BUILD_ID_MOST)
+        return;
+    /* The recording may have only the start of the id. */
+    AUTO_FREE char *pattern = xasprintf("%s*.debug", stem);
+    CLEANUP(globfree) glob_t longer = {0};
+    if (!glob(pattern, 0, NULL, &longer) && longer.gl_pathc == 1)
+        consider_path(search, "%s", longer.gl_pathv[0]);
+}
+
+static void consider_debug_folders(struct search *search)
+{
     if (*symfs(search->image))
-        consider_path(search, "%s" DEBUG_FOLDER "/.build-id/%.2s/%s.debug", symfs(search->image),
-                      id, id + 2);
-    consider_path(search, DEBUG_FOLDER "/.build-id/%.2s/%s.debug", id, id + 2);
+        consider_id_folder(search, symfs(search->image));
+    consider_id_folder(search, "");
     consider_cached(search, "debug");
 }
 
@@ -103,7 +126,7 @@ static void consider_server(struct search *search, enum debuginfod_kind kind)
 {
     if (!search->id.size || elf_has_dwarf(search->best) || search->image->store->options.offline)
         return;
-    AUTO_FREE char *path = debuginfod_fetch(&search->id, kind, search->image->store->warnings);
+    AUTO_FREE char *path = debuginfod_fetch(search->image, longest_id(search), kind);
     if (path)
         consider_path(search, "%s", path);
 }
@@ -207,6 +230,22 @@ static void find_vmlinux(struct search *search)
     consider_path(search, "%s/lib/modules/%s/build/vmlinux", symfs(image), system.release);
 }
 
+/* Our recordings name a module as [xfs]. */
+static void consider_installed_module(struct search *search)
+{
+    const char *root = symfs(search->image);
+    struct utsname system;
+    if (!search->id.size || elf_has_dwarf(search->best) || uname(&system))
+        return;
+    AUTO_FREE char *folder = xasprintf("/lib/modules/%s", system.release);
+    AUTO_FREE char *path = module_path_find(root, folder, search->image->key.name);
+    if (!path)
+        return;
+    consider_path(search, "%s%s", root, path);
+    consider_path(search, "%s" DEBUG_FOLDER "%s", root, path);
+    consider_path(search, "%s" DEBUG_FOLDER "%s.debug", root, path);
+}
+
 /* The best file. During a capture, one that was found by a path must not stay mapped for good. */
 static struct elf_file *hand_over(const struct search *search)
 {
@@ -236,9 +275,16 @@ const struct elf_file *image_file(struct image *image)
     return image->file;
 }
 
-static void consider_debug_link(struct search *search, const struct elf_file *file)
+static struct search search_for_debug_file(struct image *image, const struct elf_file *file)
 {
-    const char *root = symfs(search->image), *path = search->image->key.path;
+    return (struct search){.image = image,
+                           .id = file ? file->build_id : image->key.build_id,
+                           .whole_id = file ? file->whole_id : (struct bytes){0}};
+}
+
+static void consider_debug_link(struct search *search, const struct elf_file *file,
+                                const char *root, const char *path)
+{
     const struct elf_section *link = elf_section_named(file, ".gnu_debuglink");
     uint32_t checksum = 0;
     if (path[0] != '/')
@@ -264,10 +310,12 @@ const struct elf_file *image_debug_file(struct image *image)
     const struct elf_file *file = image_file(image);
     if (!once_begin(&image->debug_once))
         return image->debug;
-    struct search search = {image, file ? file->build_id : image->key.build_id};
+    struct search search = search_for_debug_file(image, file);
     if (!elf_has_dwarf(file) && image->key.kind != IMAGE_KERNEL) {
         consider_debug_folders(&search);
-        consider_debug_link(&search, file);
+        consider_debug_link(&search, file, symfs(image), image->key.path);
+        if (image->key.kind == IMAGE_MODULE)
+            consider_installed_module(&search);
         consider_server(&search, DEBUGINFOD_DEBUG_FILE);
     }
     if (search.best && !file)
@@ -278,28 +326,60 @@ const struct elf_file *image_debug_file(struct image *image)
     return image->debug;
 }
 
+static void consider_beside(struct search *search, const char *file, const char *name)
+{
+    AUTO_FREE char *real = file ? realpath(file, NULL) : NULL;
+    const char *const paths[] = {real, file};
+    for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+        if (paths[i])
+            consider_path(search, "%.*s%s", (int)(path_base_name(paths[i]) - paths[i]), paths[i],
+                          name);
+    }
+}
+
 struct elf_file *image_open_shared_debug_file(struct image *image, const struct elf_file *file)
 {
-    const struct elf_section *link = elf_section_named(file, ".gnu_debugaltlink");
-    if (!link)
+    struct shared_link link = elf_shared_link(file);
+    if (!link.path)
         return NULL;
-    struct cursor cursor = elf_cursor(file, link->bytes);
-    const char *name = cursor_string(&cursor);
-    struct search search = {image, {(uint8_t)MIN(cursor_left(&cursor), BUILD_ID_MOST)}};
-    memcpy(search.id.bytes, cursor.at, search.id.size);
-    if (name[0] == '/') {
-        consider_path(&search, "%s%s", symfs(image), name);
-        consider_path(&search, "%s", name);
-    } else {
-        AUTO_FREE char *recorded = xasprintf("%s%s", symfs(image), image->key.path);
-        AUTO_FREE char *real = image->debug_path ? realpath(image->debug_path, NULL) : NULL;
-        const char *path = real ? real : recorded;
-        consider_path(&search, "%.*s%s", (int)(path_base_name(path) - path), path, name);
+    struct search search = {.image = image, .id = build_id_shorten(link.id), .whole_id = link.id};
+    AUTO_FREE char *recorded = xasprintf("%s%s", symfs(image), image->key.path);
+    const char *name = link.path[0] == '/' ? path_base_name(link.path) : link.path;
+    if (link.path[0] == '/') {
+        consider_path(&search, "%s%s", symfs(image), link.path);
+        consider_path(&search, "%s", link.path);
     }
+    consider_beside(&search, image->debug_path, name);
+    consider_beside(&search, recorded, name);
+    /* Where distributions keep them, for a debug file that came from the cache or an archive. */
+    consider_path(&search, "%s" DEBUG_FOLDER "/%s", symfs(image),
+                  strstr(link.path, ".dwz/") ?: name);
     consider_debug_folders(&search);
     if (!search.best)
         consider_server(&search, DEBUGINFOD_DEBUG_FILE);
     struct elf_file *shared = hand_over(&search);
     free(search.best_path);
     return shared;
+}
+
+/* A package has no build id. Each of its units has an id of its own, which is checked on use. */
+struct elf_file *image_open_dwarf_package(struct image *image)
+{
+    struct mapped_file contents;
+    if (store_open_cached(image->store, &image->key.build_id, "dwp", &contents))
+        return elf_file_create(contents);
+    const char *path = image->key.path, *debug = image->debug_path ?: "";
+    CLEANUP(string_list_deinit) string_list paths = {0};
+    vector_push(&paths, xasprintf("%s%s.dwp", symfs(image), path));
+    vector_push(&paths, xasprintf("%s" DEBUG_FOLDER "%s.dwp", symfs(image), path));
+    if (*debug)
+        vector_push(&paths, xasprintf("%s.dwp", debug));
+    if (ends_with(debug, ".debug"))
+        vector_push(&paths, xasprintf("%.*s.dwp", (int)(strlen(debug) - strlen(".debug")), debug));
+    struct search search = {.image = image};
+    for (size_t i = 0; !search.best && i < paths.count; i++) {
+        search.best_path = paths.items[i];
+        search.best = elf_file_open(search.best_path);
+    }
+    return hand_over(&search);
 }

@@ -6,6 +6,8 @@
 #include "image/store/archive.h"
 #include "image/store/cache.h"
 
+#define SLOW_SECTION_SIZE ((size_t)16 << 20)
+
 static const struct image_operations {
     void (*adopt)(struct image *image); /* under the store's lock */
     void (*load_symbols)(struct image *image);
@@ -179,20 +181,38 @@ const char *image_symbols_missing(struct image *image)
     return image->jit ? jit_symbols_missing(image) : image->symbols_problem;
 }
 
+void image_announce_reading(struct image *image, const struct elf_section *section)
+{
+    if (section && section->bytes.size >= SLOW_SECTION_SIZE)
+        progress_report(image->store->options.progress, "Reading the symbols of", image->key.name,
+                        0, 0);
+}
+
+static struct elf_file *open_package(void *image)
+{
+    return image_open_dwarf_package(image);
+}
+
 static void open_source_index(struct image *image)
 {
-    /* A module's DWARF has not been relocated, so its addresses mean nothing. */
-    if (image->key.kind != IMAGE_FILE && image->key.kind != IMAGE_VDSO &&
-        image->key.kind != IMAGE_KERNEL)
+    if (!operations[image->key.kind].link_address)
         return;
     const struct elf_file *file = image_file(image);
     if (!elf_has_dwarf(file))
         file = image_debug_file(image);
-    if (!elf_has_dwarf(file) || file->type == ET_REL)
+    if (!elf_has_dwarf(file) || (file->type == ET_REL) != (image->key.kind == IMAGE_MODULE))
         return;
+    struct source_files files = {.file = file,
+                                 .shared = image_open_shared_debug_file(image, file),
+                                 .open_package = open_package,
+                                 .context = image,
+                                 .path = image->key.path,
+                                 .warnings = image->store->warnings};
+    image_announce_reading(image, elf_section_named(file, ".debug_info"));
     CLEANUP(error_destroyp)
-    struct error *error = source_index_create(file, image_open_shared_debug_file(image, file),
-                                              image->store->options.no_demangle, &image->source);
+    struct error *error =
+        source_index_create(&files, image->store->options.no_demangle, &image->source);
+    progress_erase(image->store->options.progress);
     if (error)
         warnings_add(image->store->warnings, "debug-information",
                      "%s has no inlined frames or source lines: %s", image->key.path,
@@ -218,6 +238,11 @@ size_t image_source_frames(struct image *image, uint64_t offset, bool with_lines
     if (!index || !most || !image_link_address(image, offset, &address))
         return 0;
     return source_index_frames(index, address, with_lines, frames, most);
+}
+
+struct long_names image_long_names(struct image *image, struct source_function *origin)
+{
+    return source_index_long_names(image->source, origin);
 }
 
 static struct bytes bytes_of(const struct elf_file *file)

@@ -85,6 +85,9 @@ struct image {
 /* A string that lives as long as the store. */
 PRINTF_LIKE(2, 3) const char *store_printf(struct image_store *store, const char *format, ...);
 
+/* Shows that the image is being read, if it has so many bytes to read that this will be noticed. */
+void image_announce_reading(struct image *image, const struct elf_section *section);
+
 /* locate.c: files whose identity has been checked. */
 
 /* What the archive or else the cache holds for an id under `leaf`: "elf", "kallsyms" and so on. */
@@ -95,6 +98,8 @@ const struct elf_file *image_file(struct image *image);
 const struct elf_file *image_debug_file(struct image *image);
 /* The file that dwz moved the shared part of `file`'s DWARF to, for the caller to destroy. */
 struct elf_file *image_open_shared_debug_file(struct image *image, const struct elf_file *file);
+/* The .dwp file with its split DWARF, likewise. */
+struct elf_file *image_open_dwarf_package(struct image *image);
 
 /* binary.c: files and the vDSO. */
 

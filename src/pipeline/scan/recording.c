@@ -253,15 +253,13 @@ bool recording_find_thread(const struct recording *recording, int32_t tid, uint6
 
 struct error *recordings_for_each(struct recording_set set, recording_user *use, void *context)
 {
-    const struct progress *progress = &set.catalog->progress;
     vector_for_each (path, set.paths) {
         CLEANUP(recording_destroyp) struct recording *recording = NULL;
         TRY(recording_open(set.catalog, *path, set.force, &recording));
         if (set.prepare)
             set.prepare(&recording->info);
         struct error *error = use(context, recording);
-        if (progress->erase)
-            progress->erase(progress->context);
+        progress_erase(&set.catalog->progress);
         TRY(error);
     }
     return NULL;

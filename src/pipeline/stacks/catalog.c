@@ -11,9 +11,10 @@ struct error *catalog_create(const struct image_options *options, struct warning
 {
     struct catalog *made = NEW(struct catalog);
     made->image_options = *options;
+    made->image_options.progress = &made->progress;
     made->warnings = warnings;
     made->stack_budget = DEFAULT_STACK_BUDGET;
-    struct error *error = image_store_create(options, warnings, &made->images);
+    struct error *error = image_store_create(&made->image_options, warnings, &made->images);
     if (error) {
         free(made);
         return error;

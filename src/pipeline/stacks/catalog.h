@@ -59,13 +59,6 @@ struct stack {
     bool has_chain;
 };
 
-/* How far a long read has come. `report` is called now and then, on the caller's thread. */
-struct progress {
-    void (*report)(void *context, const char *name, uint64_t done, uint64_t total);
-    void (*erase)(void *context); /* after each recording */
-    void *context;
-};
-
 struct catalog {
     struct image_store *images;
     struct image_options image_options;

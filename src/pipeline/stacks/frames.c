@@ -1,5 +1,7 @@
 #include "pipeline/stacks/frames.h"
 
+#include "base/parse.h"
+
 struct frame location_function(const struct location *location)
 {
     static const char *const markers[] = {
@@ -16,7 +18,8 @@ struct frame location_function(const struct location *location)
     struct symbol symbol;
     if (!image_find_symbol(location->image, location->offset, &symbol))
         return (struct frame){0};
-    return (struct frame){symbol.name, symbol.start, .made_up = symbol.made_up};
+    return (struct frame){symbol.name, symbol.start, .made_up = symbol.made_up,
+                          .mangled = symbol.mangled};
 }
 
 size_t location_frames(const struct location *location, unsigned detail,
@@ -37,12 +40,25 @@ size_t location_frames(const struct location *location, unsigned detail,
         count = MIN(count, 1);
     for (size_t i = 0; i < count; i++) {
         bool inlined = i + 1 < count;
-        frames[i] = inlined ? (struct frame){sources[i].function, function.start, .inlined = true}
-                            : function;
+        frames[i] = inlined
+                        ? (struct frame){sources[i].function, function.start, .inlined = true,
+                                         .mangled = sources[i].mangled, .origin = sources[i].origin}
+                        : function;
         frames[i].file = sources[i].file;
         frames[i].line = sources[i].line;
     }
     return MAX(count, 1);
+}
+
+bool function_is_called(const char *name, const char *wanted)
+{
+    for (const char *part = name;; part += strlen(FOLDED_SEPARATOR)) {
+        const char *rest = after_prefix(part, wanted);
+        if (rest && (!*rest || after_prefix(rest, FOLDED_SEPARATOR)))
+            return true;
+        if (!(part = strstr(part, FOLDED_SEPARATOR)))
+            return false;
+    }
 }
 
 const char *location_object_name(const struct location *location)

@@ -14,6 +14,9 @@ struct frame {
     uint32_t line;
     bool inlined;
     bool made_up; /* a function range of a stripped binary, named by its offset */
+    /* What tells it from other functions of its name, as in a source_frame. */
+    const char *mangled;
+    struct source_function *origin;
 };
 
 enum frame_detail {
@@ -26,6 +29,10 @@ enum frame_detail {
 size_t location_frames(const struct location *location, unsigned detail,
                        struct frame frames[MOST_INLINED_FRAMES]);
 struct frame location_function(const struct location *location);
+
+/* Whether a user who asks for `wanted` means the function that is shown as `name`, or one of those
+ * that were folded into it. */
+bool function_is_called(const char *name, const char *wanted);
 
 /* The object as report names it, and as script does. "[unknown]" without an image. */
 const char *location_object_name(const struct location *location);

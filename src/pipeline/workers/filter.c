@@ -1,6 +1,7 @@
 #include "pipeline/workers/filter.h"
 
 #include "base/parse.h"
+#include "image/demangle/demangle.h"
 #include "pipeline/stacks/frames.h"
 
 bool filter_is_empty(const struct filter *filter)
@@ -19,6 +20,13 @@ bool filter_accepts_thread(const struct filter *filter, const struct catalog *ca
             string_list_contains(&filter->comms, catalog_name(catalog, thread->comm)));
 }
 
+static bool frame_is_called(const struct frame *frame, const char *wanted)
+{
+    bool is_long = frame->mangled && after_prefix(wanted, frame->function);
+    AUTO_FREE char *full = is_long ? demangle_fully(frame->mangled) : NULL;
+    return function_is_called(frame->function, wanted) || (full && !strcmp(full, wanted));
+}
+
 bool filter_accepts_location(const struct filter *filter, const struct location *location)
 {
     if (filter->objects.count &&
@@ -27,8 +35,12 @@ bool filter_accepts_location(const struct filter *filter, const struct location 
         return false;
     if (!filter->symbols.count)
         return true;
-    const char *function = location_function(location).function;
-    return function && string_list_contains(&filter->symbols, function);
+    struct frame frame = location_function(location);
+    vector_for_each (symbol, &filter->symbols) {
+        if (frame.function && frame_is_called(&frame, *symbol))
+            return true;
+    }
+    return false;
 }
 
 static bool parse_seconds(char *text, interval_list *ranges)

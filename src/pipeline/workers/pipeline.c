@@ -75,9 +75,9 @@ static bool take_batch(struct pipeline *pipeline, struct batch *batch, unsigned 
     uint64_t done = pipeline->batcher.bytes_done, total = pipeline->batcher.bytes_total;
     pthread_mutex_unlock(&pipeline->batcher_lock);
     const struct recording *recording = pipeline->recording;
-    const struct progress *progress = &recording->catalog->progress;
-    if (progress->report && !thread && !recording->is_live)
-        progress->report(progress->context, recording->name, done, recording->finished ? total : 0);
+    if (!thread && !recording->is_live)
+        progress_report(&recording->catalog->progress, "Reading", recording->name, done,
+                        recording->finished ? total : 0);
     return taken;
 }
 

@@ -6,7 +6,7 @@
 #include "base/parse.h"
 #include "base/search.h"
 #include "host/kallsyms_lines.h"
-#include "image/demangle.h"
+#include "image/demangle/demangle.h"
 #include "image/elf/elf_symbols.h"
 #include "probe/code/names.h"
 

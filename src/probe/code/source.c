@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/parse.h"
 #include "base/search.h"
-#include "image/demangle.h"
+#include "image/demangle/demangle.h"
 #include "image/dwarf/dwarf_file.h"
 #include "probe/code/names.h"
 
