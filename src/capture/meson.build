@@ -12,6 +12,7 @@ library_sources += files(
   'sample/binary_users.c',
   'sample/gap_watch.c',
   'sample/jit_follower.c',
+  'sample/kernel_names.c',
   'sample/payload.c',
   'sample/priority.c',
   'sample/recorder.c',

@@ -50,6 +50,7 @@ struct image_key {
     struct build_id build_id;
     /* IMAGE_FILE without a build id: when not 0, the file on disk must still be this one. */
     uint64_t inode, inode_generation;
+    bool is_32_bit; /* IMAGE_VDSO: a 64-bit kernel has one of each width */
     /* IMAGE_KERNEL: a symbol and its address at the time, which undoes KASLR. NULL if unknown. */
     const char *anchor_symbol;
     /* IMAGE_KERNEL: that address. IMAGE_MODULE: where it was loaded. */

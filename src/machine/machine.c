@@ -19,10 +19,17 @@ struct task {
     uint64_t exited; /* 0 while it lives */
 };
 
+/* The code of a process's program: the first file that it mapped to run. */
+struct program_text {
+    struct interval range;
+    struct mapping mapping;
+};
+
 /* An address space, which its process and the children that it forked all hold. */
 struct shared_space {
     struct address_space space;
     struct shared_space *held; /* the nearest ancestor that had mapped something */
+    struct program_text program;
     uint32_t holders;
     uint32_t incarnation;
 };
@@ -101,6 +108,7 @@ static struct shared_space *begin_space(struct machine *machine, int32_t pid, ui
     shared->incarnation = (uint32_t)process->eras.count;
     if (parent) {
         address_space_inherit(&shared->space, &parent->space, moment);
+        shared->program = parent->program;
         shared->held = parent->space.pieces ? parent : parent->held;
     }
     if (shared->held)
@@ -150,6 +158,20 @@ static void apply_fork(struct machine *machine, const struct side_record *side, 
                     inherits ? latest_space(machine, side->parent.pid) : NULL);
 }
 
+/* No record tells of an munmap, so anonymous code where a library was may well be a JIT's. But a
+ * program is never unloaded: there it is the same code, which a loader has moved to huge pages. */
+static void map_in_process(struct shared_space *shared, struct interval range, uint64_t moment,
+                           const struct mapping *mapping)
+{
+    struct program_text *program = &shared->program;
+    address_space_map(&shared->space, range.from, range.until, moment, mapping);
+    if (mapping->unwind && !program->mapping.image)
+        *program = (struct program_text){range, *mapping};
+    interval_narrow(&range, program->range);
+    if (mapping->is_jit)
+        address_space_map(&shared->space, range.from, range.until, moment, &program->mapping);
+}
+
 static void apply_mmap(struct machine *machine, const struct side_record *side, uint64_t moment)
 {
     const struct mmap_record *mmap = &side->mmap;
@@ -166,7 +188,7 @@ static void apply_mmap(struct machine *machine, const struct side_record *side, 
             shared = begin_space(machine, side->subject_pid, 0, NULL);
         mapping =
             mapping_for_process(&machine->maker, mmap, side->subject_pid, shared->incarnation);
-        address_space_map(&shared->space, mmap->start, end, moment, &mapping);
+        map_in_process(shared, (struct interval){mmap->start, end}, moment, &mapping);
     }
 }
 

@@ -84,7 +84,11 @@ struct mapping mapping_for_process(struct mapping_maker *maker, const struct mma
         image_store_add_jit_dump_path(maker->options.local_images, pid, mmap->path);
     } else if (is_vdso || mmap->path[0] != '[') {
         key.kind = is_vdso ? IMAGE_VDSO : IMAGE_FILE;
-        key.build_id = build_id_for(maker, mmap, mmap->path);
+        key.is_32_bit = is_vdso && mmap->start <= UINT32_MAX;
+        key.build_id = build_id_for(maker, mmap, key.is_32_bit ? "[vdso32]" : mmap->path);
+        /* On a 32-bit machine it has the usual name. */
+        if (key.is_32_bit && !key.build_id.size)
+            key.build_id = build_id_for(maker, mmap, mmap->path);
         key.inode = key.build_id.size ? 0 : mmap->inode;
         key.inode_generation = key.build_id.size ? 0 : mmap->inode_generation;
     }

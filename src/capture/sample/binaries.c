@@ -5,7 +5,9 @@
 
 #include "base/file.h"
 #include "image/installed.h"
+#include "image/live/loaded_file.h"
 #include "image/store/cache.h"
+#include "image/store/debug_file.h"
 
 /* Where an MMAP2 record has either its file's identity or its build id. */
 #define IDENTITY_OFFSET 40
@@ -27,12 +29,32 @@ void binaries_init(struct binaries *binaries, struct warnings *warnings)
     *binaries = (struct binaries){.held = held_files_create(warnings), .last_sampled = -1};
 }
 
+/* The 64-bit one is our own too. */
+static bool is_32_bit_vdso(const struct mmap_record *mmap)
+{
+    return mmap->start <= UINT32_MAX && !strcmp(mmap->path, "[vdso]");
+}
+
+static struct opened_binary read_loaded(const struct side_record *side, const struct build_id *id)
+{
+    const struct mmap_record *mmap = &side->mmap;
+    CLEANUP(elf_file_destroyp)
+    struct elf_file *file = is_32_bit_vdso(mmap)
+                                ? loaded_vdso_read(side->subject_pid, mmap->start, mmap->size)
+                                : loaded_file_read(side->subject_pid, mmap->start);
+    if (!file || (id->size && !build_id_equal(id, &file->build_id)))
+        return (struct opened_binary){0};
+    return (struct opened_binary){TAKE(file), xstrdup("")};
+}
+
 /* The mapped file, by `id` if that is known and else by its inode. An installed file of the same
  * build goes first, because holding that keeps no jail's mount busy. */
 static struct opened_binary open_mapped(const struct side_record *side, const struct build_id *id)
 {
     const struct mmap_record *mmap = &side->mmap;
     int pid = side->subject_pid;
+    if (is_32_bit_vdso(mmap))
+        return read_loaded(side, id);
     AUTO_FREE char *through_root = xasprintf("/proc/%d/root%s", pid, mmap->path);
     AUTO_FREE char *through_mapping = xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
                                                 mmap->start, mmap->start + mmap->size);
@@ -47,7 +69,8 @@ static struct opened_binary open_mapped(const struct side_record *side, const st
         if (file && (!id->size || build_id_equal(id, &file->build_id)))
             return (struct opened_binary){TAKE(file), xstrdup(paths[i])};
     }
-    return (struct opened_binary){0};
+    /* By now, another file may be where a later mapping was, and only an id could tell. */
+    return id->size || !side->time ? read_loaded(side, id) : (struct opened_binary){0};
 }
 
 static struct build_id read_build_id(const struct side_record *side)
@@ -61,7 +84,7 @@ static struct build_id read_build_id(const struct side_record *side)
 static struct build_id find_build_id(struct binaries *binaries, const struct side_record *side)
 {
     const struct mmap_record *mmap = &side->mmap;
-    if (side->time)
+    if (side->time || !mmap->inode)
         return read_build_id(side);
     struct file_identity key = {(uint64_t)mmap->major << 32 | mmap->minor, mmap->inode,
                                 mmap->inode_generation};
@@ -85,11 +108,40 @@ static void identify(struct binaries *binaries, const struct side_record *side, 
     }
 }
 
+static bool shares_our_tree(int pid, const char *root)
+{
+    AUTO_FREE char *mounts = xasprintf("/proc/%d/ns/mnt", pid);
+    const char *const pairs[][2] = {{root, "/"}, {mounts, "/proc/self/ns/mnt"}};
+    for (size_t i = 0; i < ARRAY_SIZE(pairs); i++) {
+        struct stat theirs, ours;
+        if (!stat(pairs[i][0], &theirs) && !stat(pairs[i][1], &ours) &&
+            (theirs.st_dev != ours.st_dev || theirs.st_ino != ours.st_ino))
+            return false;
+    }
+    return true;
+}
+
+/* A debug file in a container cannot be found later. */
+static void hold_debug_file(struct binaries *binaries, struct held_file *file,
+                            const struct elf_file *binary, int pid)
+{
+    AUTO_FREE char *root = xasprintf("/proc/%d/root", pid);
+    if (elf_has_dwarf(binary) || shares_our_tree(pid, root))
+        return;
+    CLEANUP(elf_file_destroyp)
+    struct elf_file *debug = debug_file_open_under(root, file->path, binary);
+    /* A service with mounts of its own still sees ours. */
+    CLEANUP(elf_file_destroyp)
+    struct elf_file *ours = debug ? debug_file_open_under("", file->path, binary) : NULL;
+    if (debug && !ours)
+        held_files_hold_debug_file(binaries->held, file, &debug->contents);
+}
+
 void binaries_note_mapping(struct binaries *binaries, const struct side_record *side)
 {
     const struct mmap_record *mmap = &side->mmap;
-    if (!(mmap->protection & PROT_EXEC) || mmap->path[0] != '/' ||
-        (!mmap->build_id.size && !mmap->inode))
+    bool is_file = mmap->path[0] == '/' && (mmap->build_id.size || mmap->inode);
+    if (!(mmap->protection & PROT_EXEC) || !(is_file || is_32_bit_vdso(mmap)))
         return;
     struct image_key key = {
         .path = mmap->path, .build_id.size = (uint8_t)mmap->build_id.size, .inode = mmap->inode};
@@ -105,8 +157,18 @@ void binaries_note_mapping(struct binaries *binaries, const struct side_record *
     if (held_files_add_mapper(binaries->held, file, mapper) || !key.build_id.size)
         return;
     CLEANUP(opened_binary_deinit) struct opened_binary opened = open_mapped(side, &key.build_id);
-    if (opened.file)
-        held_files_hold(binaries->held, file, &opened.file->contents, opened.path, side->time);
+    if (!opened.file)
+        return;
+    hold_debug_file(binaries, file, opened.file, mapper.pid);
+    held_files_hold(binaries->held, file, &opened.file->contents, opened.path, side->time);
+}
+
+bool binaries_are_covered_by(const struct binaries *binaries, const struct side_record *side)
+{
+    const struct mmap_record *mmap = &side->mmap;
+    return mmap->protection & PROT_EXEC && mapping_is_anonymous(mmap) &&
+           binary_users_overlap(&binaries->users, side->subject_pid,
+                                (struct interval){mmap->start, mmap->start + mmap->size});
 }
 
 void binaries_note_fork(struct binaries *binaries, const struct side_record *side)
@@ -136,6 +198,10 @@ struct error *binaries_cache(struct binaries *binaries, const char *folder)
         TRY(cache_add_binary(folder, file->path, &file->id, held));
         if (held)
             mapped_file_evict(&held->contents, held->contents.bytes);
+        CLEANUP(elf_file_destroyp)
+        struct elf_file *debug = held_files_lend_debug_file(binaries->held, file);
+        if (debug)
+            TRY(cache_add_debug_file(folder, file->path, debug));
     }
     return NULL;
 }

@@ -77,6 +77,18 @@ struct held_file *binary_users_add(struct binary_users *users, int32_t pid, uint
     return before;
 }
 
+bool binary_users_overlap(const struct binary_users *users, int32_t pid, struct interval range)
+{
+    const struct binary_user *process = table_find(&users->processes, &(uint64_t){(uint32_t)pid});
+    for (size_t i = 0; process && i < process->files.count; i++) {
+        const struct u64_entry *entry = &process->files.items[i];
+        const struct held_file *file = entry->pointer;
+        if (entry->key < range.until && range.from < entry->key + file->text_size)
+            return true;
+    }
+    return false;
+}
+
 void binary_users_add_child(struct binary_users *users, int32_t pid, int32_t parent)
 {
     if (monotonic_ns() >= users->next_sweep) {

@@ -20,6 +20,8 @@ struct binary_users {
 /* Gives the other file that the process had at this address, or NULL. */
 struct held_file *binary_users_add(struct binary_users *users, int32_t pid, uint64_t address,
                                    struct held_file *file);
+/* Whether the process has had a binary's code somewhere in this range. */
+bool binary_users_overlap(const struct binary_users *users, int32_t pid, struct interval range);
 void binary_users_add_child(struct binary_users *users, int32_t pid, int32_t parent);
 void binary_users_note_sample(struct binary_users *users, int32_t pid);
 /* Brings `is_wanted` up to date. */

@@ -4,6 +4,7 @@
 #include "capture/sample/binaries.h"
 #include "capture/sample/gap_watch.h"
 #include "capture/sample/jit_follower.h"
+#include "capture/sample/kernel_names.h"
 #include "capture/sample/payload.h"
 #include "capture/sample/sampler.h"
 #include "capture/sample/self_description.h"
@@ -29,6 +30,8 @@ struct recorder {
     struct payload_filter payload;
     struct binaries binaries;
     struct jit_follower jit;
+    struct kernel_names kernel_names;
+    struct output moved_text; /* records that are taken after the next drain */
     struct record_sink sink;
     struct output pending;
     struct recorder_totals totals;
@@ -67,7 +70,7 @@ struct error *recorder_open(const struct recorder_options *options, struct recor
 {
     CLEANUP(recorder_destroyp) struct recorder *made = NEW(struct recorder);
     made->options = *options;
-    made->description = made->saved_description = made->pending = OUTPUT_MEMORY;
+    made->description = made->saved_description = made->pending = made->moved_text = OUTPUT_MEMORY;
     binaries_init(&made->binaries, options->warnings);
     TRY(sampling_prepare(&made->plan, options->specs, &options->sampling, options->target,
                          options->warnings));
@@ -102,12 +105,20 @@ void recorder_destroy(struct recorder *recorder)
     exchange_deinit(&recorder->exchange);
     gap_watch_deinit(&recorder->gaps);
     jit_follower_deinit(&recorder->jit);
+    kernel_names_deinit(&recorder->kernel_names);
+    output_deinit(&recorder->moved_text);
     payload_filter_deinit(&recorder->payload);
     recording_info_deinit(&recorder->info);
     output_deinit(&recorder->description);
     output_deinit(&recorder->saved_description);
     output_deinit(&recorder->pending);
     free(recorder);
+}
+
+/* The records that we make up have its layout. */
+static const struct perf_event_attr *first_attr(const struct recorder *recorder)
+{
+    return &recorder->options.specs->items[0].attr;
 }
 
 static void hand_over(struct recorder *recorder)
@@ -150,8 +161,10 @@ static void take_sample(struct recorder *recorder, struct record record)
                              (int32_t)load_u32(record.data + event->sample.tid, false));
     if (event && event == recorder->gaps.unsampled.event)
         unsampled_note_sample(&recorder->gaps.unsampled, record);
-    recorder->saw_kernel |=
-        (record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+    if ((record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL && event) {
+        recorder->saw_kernel = true;
+        kernel_names_note_sample(&recorder->kernel_names, event, record);
+    }
     size_t start = recorder->pending.size;
     if (event && event->flagged && event->attr.sample_stack_user &&
         sample_decode(&sample, event, record) && sample.user_stack.size)
@@ -172,6 +185,12 @@ static void take_side_record(struct recorder *recorder, struct record record)
         return;
     if (record.type == PERF_RECORD_MMAP2)
         binaries_note_mapping(&recorder->binaries, &side);
+    if (record.type == PERF_RECORD_MMAP2 && side.time &&
+        binaries_are_covered_by(&recorder->binaries, &side))
+        snapshot_moved_text(&recorder->moved_text, first_attr(recorder), side.subject_pid,
+                            side.time + 1);
+    if (record.type == PERF_RECORD_MMAP)
+        kernel_names_note_mapping(&recorder->kernel_names, &side.mmap);
     if (record.type == PERF_RECORD_MMAP2 || record.type == PERF_RECORD_EXIT)
         jit_follower_note(&recorder->jit, &side);
     if (record.type == PERF_RECORD_FORK)
@@ -193,11 +212,6 @@ static void take_record(void *context, struct record record)
         hand_over(recorder);
 }
 
-static void drain(struct recorder *recorder)
-{
-    recorder->kind->drain(recorder->sampler, take_record, recorder);
-}
-
 static void take_made_up(struct recorder *recorder, struct output *records)
 {
     for (size_t at = 0; at < records->size;) {
@@ -206,6 +220,12 @@ static void take_made_up(struct recorder *recorder, struct output *records)
         at += record.size;
     }
     records->size = 0;
+}
+
+static void drain(struct recorder *recorder)
+{
+    recorder->kind->drain(recorder->sampler, take_record, recorder);
+    take_made_up(recorder, &recorder->moved_text);
 }
 
 static void list_processes(const struct target *target, int_list *pids)
@@ -222,7 +242,7 @@ static void list_processes(const struct target *target, int_list *pids)
 /* The events already run, so that nothing that starts meanwhile is missed. */
 static void take_snapshot(struct recorder *recorder)
 {
-    const struct perf_event_attr *attr = &recorder->options.specs->items[0].attr;
+    const struct perf_event_attr *attr = first_attr(recorder);
     AUTO_OUTPUT struct output records = OUTPUT_MEMORY;
     if (!recorder->gaps.user_only)
         snapshot_kernel(&records, attr);
@@ -288,6 +308,7 @@ static struct error *work(void *untyped, int wake_fd, uint64_t timeout_ns, UNUSE
     uint64_t now = monotonic_ns();
     if (now >= recorder->names_due) {
         jit_follower_copy(&recorder->jit, &recorder->pending, false);
+        kernel_names_copy(&recorder->kernel_names, first_attr(recorder), &recorder->pending, false);
         recorder->names_due = now + JIT_INTERVAL;
     }
     hand_over(recorder);
@@ -305,6 +326,7 @@ static struct error *finish(void *untyped)
     drain(recorder);
     priority_lower(recorder->priority);
     jit_follower_copy(&recorder->jit, &recorder->pending, true);
+    kernel_names_copy(&recorder->kernel_names, first_attr(recorder), &recorder->pending, true);
     jit_follower_warn(&recorder->jit, recorder->options.warnings);
     struct sampler_totals last = recorder->kind->sum_up(recorder->sampler, &recorder->pending);
     totals->lost = MAX(totals->lost, last.lost);

@@ -10,6 +10,7 @@
 #include "host/threads.h"
 #include "image/kernel/kallsyms.h"
 #include "image/kernel/running.h"
+#include "image/live/moved_text.h"
 #include "perfdata/encode.h"
 
 /* Finding the real end would take all of kallsyms, which costs 50 ms. No kernel is this large. */
@@ -88,11 +89,9 @@ static void put_thread(struct output *output, const struct perf_event_attr *attr
 }
 
 static void put_mapping(struct output *output, const struct perf_event_attr *attr, pid_t pid,
-                        const struct maps_line *line, bool with_data)
+                        const struct maps_line *line, uint64_t time)
 {
     bool is_code = line->protection & PROT_EXEC;
-    if (!is_code && !with_data)
-        return;
     size_t start = record_begin(output, PERF_RECORD_MMAP2,
                                 PERF_RECORD_MISC_USER | (is_code ? 0 : PERF_RECORD_MISC_MMAP_DATA));
     output_u32(output, (uint32_t)pid);
@@ -107,8 +106,17 @@ static void put_mapping(struct output *output, const struct perf_event_attr *att
     output_u32(output, line->protection);
     output_u32(output, line->is_shared ? MAP_SHARED : MAP_PRIVATE);
     encode_name(output, *line->path ? line->path : "//anon");
-    encode_trailer(output, attr, 0);
+    encode_timed_trailer(output, attr, 0, time);
     record_end(output, start);
+}
+
+void snapshot_moved_text(struct output *output, const struct perf_event_attr *attr, pid_t pid,
+                         uint64_t time)
+{
+    CLEANUP(moved_text_list_deinit) moved_text_list moved = {0};
+    moved_text_find(pid, &moved);
+    vector_for_each (line, &moved)
+        put_mapping(output, attr, pid, line, time);
 }
 
 bool snapshot_process(struct output *output, const struct perf_event_attr *attr, pid_t pid,
@@ -124,8 +132,15 @@ bool snapshot_process(struct output *output, const struct perf_event_attr *attr,
         if (maps_reader_open(&maps, *tid) == EACCES)
             return false;
         size_t lines = 0;
-        for (struct maps_line line; maps_reader_next(&maps, &line); lines++)
-            put_mapping(output, attr, pid, &line, with_data);
+        bool has_anonymous_code = false;
+        for (struct maps_line line; maps_reader_next(&maps, &line); lines++) {
+            bool is_code = line.protection & PROT_EXEC;
+            if (is_code || with_data)
+                put_mapping(output, attr, pid, &line, 0);
+            has_anonymous_code |= is_code && moved_text_is_anonymous(&line);
+        }
+        if (has_anonymous_code)
+            snapshot_moved_text(output, attr, pid, 0);
         if (lines)
             break;
     }

@@ -13,6 +13,10 @@ void snapshot_build_ids(struct output *output);
 void snapshot_kernel(struct output *output, const struct perf_event_attr *attr);
 /* The path of each cgroup. */
 void snapshot_cgroups(struct output *output, const struct perf_event_attr *attr);
+/* The mappings of code that the process has moved to anonymous memory, as they were before. They
+ * have the time given. */
+void snapshot_moved_text(struct output *output, const struct perf_event_attr *attr, pid_t pid,
+                         uint64_t time);
 /* Its threads and its executable mappings; all mappings if the attributes ask for data ones. False
  * if this user may not read them. */
 bool snapshot_process(struct output *output, const struct perf_event_attr *attr, pid_t pid,

@@ -182,6 +182,7 @@ struct elf_file *elf_file_create(struct mapped_file contents)
     const uint8_t *identity = contents.bytes.data;
     if (contents.bytes.size < EI_NIDENT || memcmp(identity, ELFMAG, SELFMAG) != 0)
         return NULL;
+    file->lacks_code = !memcmp(identity + EI_PAD, LACKS_CODE_MARK, sizeof LACKS_CODE_MARK);
     file->wide = identity[EI_CLASS] == ELFCLASS64;
     file->swap = (identity[EI_DATA] == ELFDATA2MSB) != (BYTE_ORDER == BIG_ENDIAN);
 
@@ -271,6 +272,43 @@ struct bytes elf_linked_strings(const struct elf_file *file, const struct elf_se
     if (section->link >= file->sections.count)
         return (struct bytes){0};
     return terminated_part(file->sections.items[section->link].bytes);
+}
+
+const struct elf_segment *elf_segment_of_type(const struct elf_file *file, uint32_t type)
+{
+    vector_for_each (segment, &file->segments) {
+        if (segment->type == type)
+            return segment;
+    }
+    return NULL;
+}
+
+uint64_t elf_dynamic_value(const struct elf_file *file, uint64_t tag)
+{
+    const struct elf_segment *dynamic = elf_segment_of_type(file, PT_DYNAMIC);
+    if (!dynamic)
+        return 0;
+    struct cursor cursor =
+        elf_cursor(file, bytes_slice(file->contents.bytes, dynamic->offset, dynamic->file_size));
+    for (uint64_t found; (found = elf_word(file, &cursor)) != DT_NULL;) {
+        uint64_t value = elf_word(file, &cursor);
+        if (found == tag)
+            return value;
+    }
+    return 0;
+}
+
+/* No tag gives their size, but every linker puts one of these tables right after them. */
+struct interval elf_dynamic_symbols(const struct elf_file *file)
+{
+    static const uint64_t tags[] = {DT_STRTAB, DT_HASH,   DT_GNU_HASH,
+                                    DT_VERSYM, DT_VERDEF, DT_VERNEED};
+    uint64_t from = elf_dynamic_value(file, DT_SYMTAB), until = UINT64_MAX;
+    for (size_t i = 0; i < ARRAY_SIZE(tags); i++) {
+        uint64_t next = elf_dynamic_value(file, tags[i]);
+        until = next > from ? MIN(until, next) : until;
+    }
+    return from && until != UINT64_MAX ? (struct interval){from, until} : (struct interval){0};
 }
 
 const struct elf_segment *elf_segment_at_offset(const struct elf_file *file, uint64_t offset)

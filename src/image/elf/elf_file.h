@@ -21,6 +21,9 @@ static inline bool region_holds(struct region region, uint64_t address)
     return address - region.address < region.bytes.size;
 }
 
+/* In the padding of e_ident, for `lacks_code`. */
+#define LACKS_CODE_MARK "nocode"
+
 struct elf_section {
     const char *name;
     uint32_t type, link, info;
@@ -44,6 +47,7 @@ struct elf_file {
     struct bytes header_tables[2]; /* of the segments and the sections */
     struct build_id build_id;
     struct bytes whole_id; /* of which `build_id` has as much as fits in a recording */
+    bool lacks_code;       /* it was read from a process's memory, and its code is zeroes */
     bool stands_in;        /* for a lost binary, so its segments do not describe its own contents */
 };
 
@@ -63,10 +67,16 @@ enum arch elf_arch(const struct elf_file *file);
 
 /* The string table that a section links to, cut after its last terminator. */
 struct bytes elf_linked_strings(const struct elf_file *file, const struct elf_section *section);
+/* The first of this type, else NULL. */
+const struct elf_segment *elf_segment_of_type(const struct elf_file *file, uint32_t type);
 /* The segment that loads this file offset, else NULL. */
 const struct elf_segment *elf_segment_at_offset(const struct elf_file *file, uint64_t offset);
 /* From a link address to the end of its segment; in a stand-in, of its section. */
 struct bytes elf_bytes_at_address(const struct elf_file *file, uint64_t address);
+/* The value of a tag in the dynamic segment, or 0. */
+uint64_t elf_dynamic_value(const struct elf_file *file, uint64_t tag);
+/* The link addresses of the dynamic symbols, by that segment alone. */
+struct interval elf_dynamic_symbols(const struct elf_file *file);
 /* Lets a debug file stand in for a lost binary: works out where the binary had each segment. */
 void elf_make_stand_in(struct elf_file *file);
 

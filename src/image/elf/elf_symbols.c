@@ -73,8 +73,31 @@ static bool may_be_folded(const struct elf_file *file)
                         memmem(comment->bytes.data, comment->bytes.size, "mold", 4)));
 }
 
+/* Without section headers, the dynamic segment still leads to what is exported. */
+static void add_exported_symbols(const struct elf_file *file, struct symbol_table *table)
+{
+    struct interval range = elf_dynamic_symbols(file);
+    struct elf_section symbols = {
+        .bytes = bytes_slice(elf_bytes_at_address(file, range.from), 0, range.until - range.from)};
+    struct bytes names = bytes_slice(elf_bytes_at_address(file, elf_dynamic_value(file, DT_STRTAB)),
+                                     0, elf_dynamic_value(file, DT_STRSZ));
+    if (!names.size || names.data[names.size - 1])
+        return;
+    table->strings = names;
+    struct elf_symbol symbol;
+    for (uint64_t i = 0; elf_symbol_at(file, &symbols, i, &symbol); i++) {
+        int type = ELF64_ST_TYPE(symbol.information);
+        if (symbol.name && symbol.name < names.size && symbol.section != SHN_UNDEF && symbol.size &&
+            (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_OBJECT))
+            symbol_table_add(table, symbol.value, symbol.size,
+                             (const char *)names.data + symbol.name, binding_flags(&symbol));
+    }
+}
+
 void elf_add_symbols(const struct elf_file *file, uint32_t type, struct symbol_table *table)
 {
+    if (file && type == SHT_DYNSYM && !file->sections.count)
+        add_exported_symbols(file, table);
     const struct elf_section *section = elf_section_of_type(file, type);
     if (!section)
         return;

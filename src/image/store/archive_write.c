@@ -128,7 +128,7 @@ static bool put_entry(struct archive_writer *writer, const char *path, const str
 static bool put_binary(struct archive_writer *writer, struct image *image)
 {
     const struct image_key *key = &image->key;
-    const char *leaf = key->kind == IMAGE_VDSO ? "vdso" : "elf";
+    const char *leaf = cache_leaf_of(key->path, image_file(image));
     bool has_file = put_entry(writer, key->path, &key->build_id, leaf, image_file_bytes(image));
     bool has_debug =
         put_entry(writer, key->path, &key->build_id, "debug", image_debug_bytes(image));

@@ -57,7 +57,13 @@ void binary_load_symbols(struct image *image)
     symbol_table_finish(image->symbols);
     progress_erase(image->store->options.progress);
     image->stripped = !full;
-    if (image->stripped && image->key.kind == IMAGE_FILE)
+    if (image->stripped && file->lacks_code)
+        image->symbols_problem = "its file was gone, and memory has only the exported names; "
+                                 "record as root, or give the file with --symfs";
+    else if (image->stripped && image->key.kind == IMAGE_VDSO)
+        image->symbols_problem = "the vDSO has only its exported names; install the kernel's debug "
+                                 "symbols for the others";
+    else if (image->stripped)
         image->symbols_problem = "it is stripped; install its debug symbols (the -dbgsym or "
                                  "-debuginfo package), or set DEBUGINFOD_URLS";
 }

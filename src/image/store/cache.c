@@ -1,6 +1,6 @@
-/* An entry is the folder PATH/ID, which holds "elf", "debug", "vdso" or "kallsyms", and a link to
- * it from .build-id/xx/REST. A module's entry holds its own lines of kallsyms, which perf does not
- * use. */
+/* An entry is the folder PATH/ID, which holds "elf", "debug", "vdso", "memory" or "kallsyms", and a
+ * link to it from .build-id/xx/REST. A module's entry holds its own lines of kallsyms, which perf
+ * does not use. */
 #include "image/store/cache.h"
 
 #include <errno.h>
@@ -58,6 +58,11 @@ char *cache_entry_name(const char *path, const struct build_id *id)
     }
     string_list_add(&parts, text);
     return string_list_join(&parts, "/");
+}
+
+const char *cache_leaf_of(const char *path, const struct elf_file *file)
+{
+    return !strcmp(path, "[vdso]") ? "vdso" : file && file->lacks_code ? "memory" : "elf";
 }
 
 static char *path_by_id(const char *folder, const struct build_id *id, const char *leaf)
@@ -288,12 +293,29 @@ struct error *cache_add_binary(const char *folder, const char *path, const struc
     AUTO_FREE char *cache = cache_folder_path(folder);
     if (!cache || !id->size || has_build(cache, id, "elf"))
         return NULL;
-    AUTO_CLOSE int fd = file_open_regular(path);
+    AUTO_CLOSE int fd = path[0] == '/' ? file_open_regular(path) : -1;
     CLEANUP(elf_file_destroyp) struct elf_file *present = fd < 0 ? NULL : elf_file_open_fd(fd);
     if (present && build_id_equal(&present->build_id, id))
         return store_file(cache, path, id, present, fd);
-    struct contents contents = {.make = make_sparse_copy, .leaf = "elf", .file = held};
-    return held ? store(cache, path, id, contents) : NULL;
+    if (!held || has_build(cache, id, cache_leaf_of(path, held)))
+        return NULL;
+    return store(cache, path, id,
+                 (struct contents){
+                     .make = make_sparse_copy, .leaf = cache_leaf_of(path, held), .file = held});
+}
+
+struct error *cache_add_debug_file(const char *folder, const char *path,
+                                   const struct elf_file *debug)
+{
+    AUTO_FREE char *cache = cache_folder_path(folder);
+    if (!cache)
+        return NULL;
+    /* The entry may have only the symbols of the stripped binary. */
+    AUTO_FREE char *entry = path_by_id(cache, &debug->build_id, "debug");
+    struct stat status;
+    if (!stat(entry, &status) && (size_t)status.st_size == debug->contents.bytes.size)
+        return NULL;
+    return store_bytes(cache, path, &debug->build_id, "debug", debug->contents.bytes);
 }
 
 struct error *cache_add_running_vdso(const char *folder)

@@ -10,6 +10,8 @@
 /* Stores the binary with this id: the one at `path`, or else `held`, which may be NULL. */
 MUST_CHECK struct error *cache_add_binary(const char *folder, const char *path,
                                           const struct build_id *id, const struct elf_file *held);
+MUST_CHECK struct error *cache_add_debug_file(const char *folder, const char *path,
+                                              const struct elf_file *debug);
 /* Stores this boot's kallsyms, modules included, and this kernel's vDSO. */
 MUST_CHECK struct error *cache_add_running_kernel(const char *folder);
 MUST_CHECK struct error *cache_add_running_vdso(const char *folder);
@@ -19,6 +21,8 @@ char *cache_folder_path(const char *folder);
 /* The file called `leaf` in the entry for `id`. Here a NULL `folder` holds nothing. */
 bool cache_open_entry(const char *folder, const struct build_id *id, const char *leaf,
                       struct mapped_file *contents);
+/* The name that a binary has in its entry: "elf", "vdso", or "memory" if it lacks its code. */
+const char *cache_leaf_of(const char *path, const struct elf_file *file);
 /* Where an entry lies in the cache, "usr/bin/ls/ID", for the caller to free. */
 char *cache_entry_name(const char *path, const struct build_id *id);
 

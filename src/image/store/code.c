@@ -19,6 +19,9 @@ const char *image_code(struct image *image, uint64_t start, uint64_t end, struct
     const struct elf_file *file = image_file(image);
     if (!file)
         return image->file_problem;
+    if (file->lacks_code)
+        return "only its names were read, from the memory of its process; give the file with "
+               "--symfs";
     if (image_link_address(image, start, &code->address))
         code->bytes = elf_bytes_at_address(file, code->address);
     code->bytes.size = MIN(code->bytes.size, end - start);

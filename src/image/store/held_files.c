@@ -194,7 +194,7 @@ static struct held_mapping *needed_mappings(struct held_files *files, struct hel
     pthread_mutex_lock(&files->lock);
     if (!file->users && !file->is_wanted && !file->is_lent) {
         unneeded = TAKE(file->mappings);
-        file->binary = NULL;
+        file->binary = file->debug = NULL;
     }
     struct held_mapping *needed = file->mappings;
     pthread_mutex_unlock(&files->lock);
@@ -308,6 +308,7 @@ bool held_files_add_mapper(struct held_files *files, struct held_file *file, str
 {
     pthread_mutex_lock(&files->lock);
     file->mappers[file->mappers[0].pid != 0] = mapper;
+    file->text_size = MAX(file->text_size, mapper.end - mapper.start);
     bool is_held = file->binary;
     pthread_mutex_unlock(&files->lock);
     return is_held;
@@ -335,14 +336,15 @@ static struct held_mapping *take_mapping(struct mapped_file *contents, const cha
     return mapping;
 }
 
+/* One without a `role` is in use already. */
 static void add_mapping(struct held_files *files, struct held_file *file,
-                        struct held_mapping *mapping, bool is_binary)
+                        struct held_mapping *mapping, struct held_mapping **role)
 {
     pthread_mutex_lock(&files->lock);
     mapping->next = file->mappings;
     file->mappings = mapping;
-    if (is_binary)
-        file->binary = mapping;
+    if (role)
+        *role = mapping;
     else
         file->is_lent = true;
     files->mappings++;
@@ -361,7 +363,14 @@ void held_files_hold(struct held_files *files, struct held_file *file, struct ma
     struct held_mapping *mapping = take_mapping(contents, path);
     mapping->is_urgent =
         is_new && !mapping->installed_path && contents->bytes.size <= LARGEST_EARLY_COPY;
-    add_mapping(files, file, mapping, true);
+    add_mapping(files, file, mapping, &file->binary);
+}
+
+void held_files_hold_debug_file(struct held_files *files, struct held_file *file,
+                                struct mapped_file *contents)
+{
+    if (files->mappings < MOST_MAPPINGS)
+        add_mapping(files, file, take_mapping(contents, ""), &file->debug);
 }
 
 void held_files_adopt(struct held_files *files, struct held_file *file,
@@ -369,16 +378,27 @@ void held_files_adopt(struct held_files *files, struct held_file *file,
 {
     struct held_mapping *mapping = take_mapping(contents, path);
     mapping->is_urgent = !mapping->installed_path && contents->bytes.size <= LARGEST_EARLY_COPY;
-    add_mapping(files, file, mapping, false);
+    add_mapping(files, file, mapping, NULL);
 }
 
-struct elf_file *held_files_lend(struct held_files *files, struct held_file *file)
+static struct elf_file *lend(struct held_files *files, struct held_file *file,
+                             struct held_mapping *const *role)
 {
     pthread_mutex_lock(&files->lock);
-    const struct held_mapping *mapping = file->binary;
+    const struct held_mapping *mapping = *role;
     file->is_lent |= mapping != NULL;
     pthread_mutex_unlock(&files->lock);
     CLEANUP(elf_file_destroyp)
     struct elf_file *binary = mapping ? view_of(&mapping->contents) : NULL;
     return binary && build_id_equal(&binary->build_id, &file->id) ? TAKE(binary) : NULL;
+}
+
+struct elf_file *held_files_lend(struct held_files *files, struct held_file *file)
+{
+    return lend(files, file, &file->binary);
+}
+
+struct elf_file *held_files_lend_debug_file(struct held_files *files, struct held_file *file)
+{
+    return lend(files, file, &file->debug);
 }

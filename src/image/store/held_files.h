@@ -23,10 +23,11 @@ struct held_file {
     /* With neither of these, and unless it was lent, its contents are dropped. */
     atomic_uint users;
     atomic_bool is_wanted;
+    uint64_t text_size; /* of its largest mapping; for the thread that adds mappers */
 
     /* The rest is under the lock. */
     struct mapper mappers[2]; /* the oldest that may still map it, and the latest */
-    struct held_mapping *mappings, *binary;
+    struct held_mapping *mappings, *binary, *debug;
     bool is_lent;
 };
 
@@ -50,8 +51,12 @@ void held_files_remove_mapper(struct held_files *files, struct held_file *file, 
  * mappers. */
 void held_files_hold(struct held_files *files, struct held_file *file, struct mapped_file *contents,
                      const char *path, bool is_new);
+/* The same for a debug file that only the binary's process can see. */
+void held_files_hold_debug_file(struct held_files *files, struct held_file *file,
+                                struct mapped_file *contents);
 /* Takes over the mapping of a debug file, or of a binary without an id, and leaves it borrowed. */
 void held_files_adopt(struct held_files *files, struct held_file *file,
                       struct mapped_file *contents, const char *path);
 /* The binary, for the caller to destroy; NULL if it is not held or has been written over. */
 struct elf_file *held_files_lend(struct held_files *files, struct held_file *file);
+struct elf_file *held_files_lend_debug_file(struct held_files *files, struct held_file *file);

@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 
 #include "base/file.h"
+#include "base/parse.h"
 #include "host/kallsyms_lines.h"
 #include "image/elf/elf_symbols.h"
 #include "image/kernel/kallsyms.h"
@@ -272,6 +273,13 @@ bool kernel_find_symbol(struct image *image, uint64_t offset, struct symbol *sym
 {
     if (!image->symbols || !symbol_table_find(image->symbols, offset - image->slide, symbol, NULL))
         return false;
+    /* The kernel patches checks and thunks into the padding before a function. */
+    if (symbol->name[0] == '_' &&
+        (after_prefix(symbol->name, "__pfx_") || after_prefix(symbol->name, "__cfi_"))) {
+        struct symbol function;
+        if (symbol_table_find(image->symbols, symbol->end, &function, NULL))
+            *symbol = function;
+    }
     symbol->start += image->slide;
     symbol->end += image->slide;
     return true;

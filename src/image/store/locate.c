@@ -13,6 +13,7 @@
 #include "image/kernel/running.h"
 #include "image/store/archive.h"
 #include "image/store/cache.h"
+#include "image/store/debug_file.h"
 #include "image/store/debuginfod.h"
 #include "image/store/held_files.h"
 #include "image/store/store.h"
@@ -47,11 +48,14 @@ static int worth(const struct elf_file *file)
 {
     if (!file)
         return 0;
-    return 1 + (elf_section_of_type(file, SHT_SYMTAB) ? 1 : 0) + (elf_has_dwarf(file) ? 2 : 0);
+    return 1 + !file->lacks_code + (elf_section_of_type(file, SHT_SYMTAB) ? 1 : 0) +
+           (elf_has_dwarf(file) ? 2 : 0);
 }
 
 static bool is_same_build(const struct search *search, const struct elf_file *file)
 {
+    if (search->image && search->image->key.is_32_bit && file->wide)
+        return false;
     if (search->whole_id.size > BUILD_ID_MOST)
         return file->whole_id.size == search->whole_id.size &&
                !memcmp(file->whole_id.data, search->whole_id.data, file->whole_id.size);
@@ -122,6 +126,14 @@ static void consider_debug_folders(struct search *search)
     consider_cached(search, "debug");
 }
 
+static void consider_held(struct search *search,
+                          struct elf_file *(*lend)(struct held_files *, struct held_file *))
+{
+    struct held_files *held = search->image->store->options.held;
+    if (held && !search->best && search->id.size)
+        consider(search, lend(held, held_files_get(held, &search->image->key)), NULL);
+}
+
 static void consider_server(struct search *search, enum debuginfod_kind kind)
 {
     if (!search->id.size || elf_has_dwarf(search->best) || search->image->store->options.offline)
@@ -175,9 +187,7 @@ static void find_binary(struct search *search)
     struct image *image = search->image;
     /* The cache goes first because a rebuild does not overwrite its files. */
     consider_cached(search, "elf");
-    struct held_files *held = image->store->options.held;
-    if (held && !search->best && search->id.size)
-        consider(search, held_files_lend(held, held_files_get(held, &image->key)), NULL);
+    consider_held(search, held_files_lend);
     AUTO_FREE char *path = xasprintf("%s%s", symfs(image), image->key.path);
     if (!search->id.size) {
         search->best = open_recorded_path(image, path);
@@ -187,18 +197,24 @@ static void find_binary(struct search *search)
     }
     if (!search->best)
         consider_server(search, DEBUGINFOD_EXECUTABLE);
+    if (!search->best)
+        consider_cached(search, "memory");
 }
 
 static void find_vdso(struct search *search)
 {
     struct image *image = search->image;
     consider_cached(search, "vdso");
+    consider_held(search, held_files_lend);
     if (search->id.size)
         consider(search, running_vdso_open(), NULL);
-    else if (!strcmp(image->key.path, "[vdso]") && kernel_is_running(image->store))
+    else if (!image->key.is_32_bit && kernel_is_running(image->store))
         search->best = running_vdso_open();
     image->file_problem =
-        "the vDSO is another kernel's; bring it with 'stint archive' and --archive";
+        image->key.is_32_bit
+            ? "the 32-bit vDSO is read from its process while that runs; record with 'stint "
+              "record', and to report elsewhere use 'stint archive' and --archive"
+            : "the vDSO is another kernel's; bring it with 'stint archive' and --archive";
 }
 
 static void find_vmlinux(struct search *search)
@@ -305,6 +321,16 @@ static void consider_debug_link(struct search *search, const struct elf_file *fi
     search->checksum = NULL;
 }
 
+struct elf_file *debug_file_open_under(const char *root, const char *path,
+                                       const struct elf_file *file)
+{
+    struct search search = search_for_debug_file(NULL, file);
+    consider_id_folder(&search, root);
+    consider_debug_link(&search, file, root, path);
+    free(search.best_path);
+    return search.best;
+}
+
 const struct elf_file *image_debug_file(struct image *image)
 {
     const struct elf_file *file = image_file(image);
@@ -312,6 +338,7 @@ const struct elf_file *image_debug_file(struct image *image)
         return image->debug;
     struct search search = search_for_debug_file(image, file);
     if (!elf_has_dwarf(file) && image->key.kind != IMAGE_KERNEL) {
+        consider_held(&search, held_files_lend_debug_file);
         consider_debug_folders(&search);
         consider_debug_link(&search, file, symfs(image), image->key.path);
         if (image->key.kind == IMAGE_MODULE)

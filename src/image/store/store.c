@@ -96,7 +96,7 @@ static void encode_key(const struct image_key *key, struct output *encoded)
 {
     const uint64_t numbers[] = {key->kind,           key->inode,         key->inode_generation,
                                 key->anchor_address, (uint64_t)key->pid, key->incarnation,
-                                key->build_id.size};
+                                key->build_id.size,  key->is_32_bit};
     const char *const strings[] = {key->path, key->name, key->anchor_symbol};
     output_bytes(encoded, numbers, sizeof numbers);
     output_bytes(encoded, key->build_id.bytes, MIN(key->build_id.size, BUILD_ID_MOST));
