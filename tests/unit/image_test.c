@@ -58,6 +58,9 @@ TEST(demangling)
         {"_ZN1a1bEv.cold", "a::b"},
         {"_ZN4core3ptr13drop_in_place17h0123456789abcdefE", "core::ptr::drop_in_place"},
         {"_RNvNtCs1234_7mycrate5inner3run", "mycrate::inner::run"},
+        {"_D4shop4Cart5totalMFiZl", "shop.Cart.total(int)"},
+        {"camlStdlib__List__$40_123", "Stdlib.List.@_123"},
+        {"Ljava/util/Map;put([[ILjava/lang/Object;J)V", "java.util.Map.put(int[][], java.lang.Object, long)"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         AUTO_FREE char *name = demangle(cases[i][0]);
@@ -65,6 +68,8 @@ TEST(demangling)
     }
     assert_null(demangle("main"));
     assert_null(demangle("_Z"));
+    assert_null(demangle("caml_alloc"));
+    assert_null(demangle("La;b(Lc"));
     /* Each argument is a pair of the one before. */
     AUTO_OUTPUT struct output doubling = OUTPUT_MEMORY;
     output_string(&doubling, "_Z1fI1pIiiE");
@@ -72,6 +77,17 @@ TEST(demangling)
         output_printf(&doubling, "S0_IS%c_S%c_E", *last, *last);
     output_string(&doubling, "Evv");
     assert_null(demangle(output_as_string(&doubling)));
+}
+
+TEST(a_label_of_the_kernel_does_not_name_a_function)
+{
+    static const char text[] = "1000 T __do_softirq\n1000 T __softirqentry_text_start\n"
+                               "1100 T __irqentry_text_start\n1200 T last\n";
+    CLEANUP(kallsyms_destroyp)
+    struct kallsyms *kallsyms =
+        kallsyms_create((struct mapped_file){{(const uint8_t *)text, sizeof text - 1}}, false);
+    assert_string_equal(name_in(&kallsyms->kernel, 0x1010), "__do_softirq");
+    assert_string_equal(name_in(&kallsyms->kernel, 0x1110), "__irqentry_text_start");
 }
 
 TEST(aliases_and_extents)

@@ -42,7 +42,7 @@ struct unit {
 
 struct source_index {
     pthread_mutex_t lock;
-    struct source_files files;
+    struct dwarf_sources files;
     struct dwarf_file file;
     struct dwarf_package *package;
     bool has_sought_package;
@@ -118,7 +118,7 @@ static void add_unlisted_units(struct source_index *index)
     }
 }
 
-struct error *source_index_create(const struct source_files *files, bool no_demangle,
+struct error *source_index_create(const struct dwarf_sources *files, bool no_demangle,
                                   struct source_index **index)
 {
     CLEANUP(source_index_destroyp) struct source_index *made = NEW(struct source_index);
@@ -228,7 +228,7 @@ static void walk(const struct source_index *index, struct unit *unit, Dwarf_Die 
 /* A package goes first: the .dwo files beside the objects may be those of a later build. */
 static bool find_split_entry(struct source_index *index, struct unit *unit, Dwarf_Die *split)
 {
-    const struct source_files *files = &index->files;
+    const struct dwarf_sources *files = &index->files;
     if (!index->has_sought_package)
         index->package = dwarf_package_create(files->open_package(files->context));
     index->has_sought_package = true;

@@ -6,7 +6,7 @@
 
 struct source_index;
 
-struct source_files {
+struct dwarf_sources {
     const struct elf_file *file; /* borrowed */
     struct elf_file *shared;     /* the one that dwz made, or NULL; taken */
     /* Gives the .dwp file or NULL. Called once, at the first unit whose DWARF was split off. */
@@ -16,7 +16,7 @@ struct source_files {
     struct warnings *warnings;
 };
 
-MUST_CHECK struct error *source_index_create(const struct source_files *files, bool no_demangle,
+MUST_CHECK struct error *source_index_create(const struct dwarf_sources *files, bool no_demangle,
                                              struct source_index **index);
 void source_index_destroy(struct source_index *index);
 DEFINE_DESTROYP(source_index)

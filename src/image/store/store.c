@@ -202,7 +202,7 @@ static void open_source_index(struct image *image)
         file = image_debug_file(image);
     if (!elf_has_dwarf(file) || (file->type == ET_REL) != (image->key.kind == IMAGE_MODULE))
         return;
-    struct source_files files = {.file = file,
+    struct dwarf_sources files = {.file = file,
                                  .shared = image_open_shared_debug_file(image, file),
                                  .open_package = open_package,
                                  .context = image,
