@@ -28,6 +28,7 @@ enum stack_fault {
     STACK_NO_ROOM,      /* for the copy that the kernel's walker needed to send */
     STACK_WALK_LOST,    /* the sample came without its walk */
     STACK_OUTSIDE_COPY, /* the walker's copy did not reach as far as the stack did */
+    STACK_SIGNAL_STACK, /* a handler ran on a stack of its own, and only that was copied */
     STACK_FAULT_COUNT,
 };
 

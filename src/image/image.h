@@ -138,6 +138,8 @@ bool image_find_symbol(struct image *image, uint64_t offset, struct symbol *symb
 bool image_find_variable(struct image *image, uint64_t link_address, struct symbol *symbol);
 /* The address that the linker gave to an offset: what objdump and DWARF use. */
 bool image_link_address(struct image *image, uint64_t offset, uint64_t *link_address);
+/* The same for the start of a mapping of code, whose first page may begin in another segment. */
+bool image_mapping_link_address(struct image *image, uint64_t offset, uint64_t *link_address);
 /* Why there are no symbols, or only exported ones, and what to do about it, in a phrase; else NULL.
  */
 const char *image_symbols_missing(struct image *image);

@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include "unwind/unwind.h"
+#include "unwind/x86_code.h"
 
 #define CODE_IS(layout, address, text) code_is(layout, address, text, sizeof(text) - 1)
 
@@ -114,13 +115,29 @@ static bool x86_signal_row(const struct layout *layout, uint64_t address, bool i
     return true;
 }
 
+/* Where the first function of a thread or a coroutine returns to. */
+static bool x86_is_root(const struct layout *layout, uint64_t after)
+{
+    /* musl's clone clears the frame pointer, then calls. */
+    if (CODE_IS(layout, after - 6, "\x31\xed\x5f\x41\xff\xd1") ||
+        CODE_IS(layout, after - 4, "\x31\xed\xff\xd0"))
+        return true;
+    /* Boost.Context jumps to it, with a return to a call of _exit(0). */
+    if (CODE_IS(layout, after - 2, "\xff\xe3\x48\x31\xff\xe8"))
+        return true;
+    /* The 32-bit makecontext: lea (%esp,%ebx,4),%esp */
+    return layout->machine == EM_386 && CODE_IS(layout, after, "\x8d\x24\x9c");
+}
+
 static bool x86_fallback_row(const struct layout *layout, uint64_t address, bool is_return,
                              struct cfi_row *row)
 {
     if (x86_signal_row(layout, address, is_return, row))
         return true;
-    if (is_return)
-        return false;
+    if (is_return) {
+        *row = root_row(architecture_of_file(layout)->return_column);
+        return x86_is_root(layout, address + 1);
+    }
     const struct region *stubs = find_stubs(layout, address);
     int pushes =
         stubs ? x86_stub_pushes(layout, *stubs, address) : x86_frameless_pushes(layout, address);
@@ -177,6 +194,14 @@ static bool arm64_fallback_row(const struct layout *layout, uint64_t address, bo
     return true;
 }
 
+/* bl, blr, or a blr that authenticates */
+static bool arm64_ends_call(const struct layout *layout, uint64_t address)
+{
+    struct bytes code = layout_region_from(layout, address - 3).bytes;
+    uint32_t instruction = code.size >= 4 && address % 4 == 3 ? load_u32(code.data, false) : 0;
+    return (instruction & 0xfc000000) == 0x94000000 || (instruction & 0xfefff000) == 0xd63f0000;
+}
+
 static const struct architecture architectures[] = {
     {
         .arch = ARCH_X86_64,
@@ -194,6 +219,8 @@ static const struct architecture architectures[] = {
         .frame_record_is_on_top = true,
         .address_bits = {64},
         .fallback_row = x86_fallback_row,
+        .ends_call = x86_ends_call,
+        .read_rule = x86_read_rule,
     },
     {
         .arch = ARCH_I386,
@@ -209,6 +236,8 @@ static const struct architecture architectures[] = {
         .frame_record_is_on_top = true,
         .address_bits = {32},
         .fallback_row = x86_fallback_row,
+        .ends_call = x86_ends_call,
+        .read_rule = x86_read_rule,
     },
     {
         .arch = ARCH_ARM64,
@@ -226,6 +255,7 @@ static const struct architecture architectures[] = {
         .address_bits = {48, 47, 42, 39, 36},
         .overriding_row = arm64_signal_row,
         .fallback_row = arm64_fallback_row,
+        .ends_call = arm64_ends_call,
     },
 };
 

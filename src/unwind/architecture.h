@@ -5,6 +5,8 @@
 #include "unwind/layout.h"
 #include "unwind/row.h"
 
+struct rule;
+
 struct architecture {
     enum arch arch;
     unsigned machine; /* of ELF */
@@ -26,6 +28,11 @@ struct architecture {
     bool (*overriding_row)(const struct layout *layout, uint64_t address, struct cfi_row *row);
     bool (*fallback_row)(const struct layout *layout, uint64_t address, bool is_return,
                          struct cfi_row *row);
+    /* Whether the byte at a link address can be the last of a call. */
+    bool (*ends_call)(const struct layout *layout, uint64_t address);
+    /* Works a rule out from the instructions. May be NULL. */
+    bool (*read_rule)(const struct layout *layout, uint64_t address, bool is_return,
+                      struct rule *rule);
 };
 
 /* NULL for one that cannot be unwound. */

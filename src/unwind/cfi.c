@@ -57,10 +57,21 @@ static inline struct cfi_index_entry index_entry(const struct cfi_table *table, 
                                      : table->index.items[position];
 }
 
-bool cfi_table_find_row(const struct cfi_table *table, uint64_t address, struct cfi_row *row)
+static size_t count_up_to(const struct cfi_table *table, uint64_t address)
 {
     size_t count = table->linker_index.count ?: table->index.count;
-    size_t rank = COUNT_LEADING(i, count, index_entry(table, i).start <= address);
+    return COUNT_LEADING(i, count, index_entry(table, i).start <= address);
+}
+
+bool cfi_table_has_function_at(const struct cfi_table *table, uint64_t address)
+{
+    size_t rank = count_up_to(table, address);
+    return rank && index_entry(table, rank - 1).start == address;
+}
+
+bool cfi_table_find_row(const struct cfi_table *table, uint64_t address, struct cfi_row *row)
+{
+    size_t rank = count_up_to(table, address);
     struct cfi_entry entry;
     return rank && cfi_entry_read(&table->section, index_entry(table, rank - 1).place, &entry) &&
            address >= entry.start && address - entry.start < entry.size &&

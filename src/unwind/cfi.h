@@ -25,5 +25,6 @@ void cfi_table_init_eh_frame(struct cfi_table *table, const struct layout *layou
 void cfi_table_init_debug_frame(struct cfi_table *table, struct layout *layout);
 void cfi_table_deinit(struct cfi_table *table);
 
+bool cfi_table_has_function_at(const struct cfi_table *table, uint64_t address);
 /* The row for a link address; false if there is none or its entry is damaged. */
 bool cfi_table_find_row(const struct cfi_table *table, uint64_t address, struct cfi_row *row);

@@ -205,6 +205,7 @@ bool cfi_run_program(const struct cfi_section *section, const struct cfi_entry *
     *row = (struct cfi_row){.cfa.base = ROW_REGISTERS,
                             .return_column = (uint32_t)entry->return_column,
                             .is_signal_frame = entry->is_signal_frame,
+                            .is_last = address + 1 == entry->start + entry->size,
                             .section = section->region.bytes};
     /* An initializer would clear the remembered rows, which takes longer than most programs. */
     struct interpreter interpreter;

@@ -71,6 +71,7 @@ void layout_init(struct layout *layout, struct bytes file)
     if (!elf || elf->swap)
         return;
     layout->machine = elf->machine;
+    layout->lacks_code = elf->lacks_code;
     layout->word_size = elf->wide ? 8 : 4;
     take_sections(layout, elf);
     take_segments(layout, elf);

@@ -18,6 +18,7 @@ struct layout {
     struct bytes file;
     unsigned machine; /* EM_NONE if the file cannot be read */
     unsigned word_size;
+    bool lacks_code;
     uint64_t entry; /* 0 unless a process can start in this file */
     VECTOR(struct region) segments;
     struct region sections[LAYOUT_SECTION_COUNT];

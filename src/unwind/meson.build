@@ -8,4 +8,6 @@ library_sources += files(
   'layout.c',
   'module.c',
   'unwind.c',
+  'x86_code.c',
+  'x86_instruction.c',
 )

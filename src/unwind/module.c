@@ -87,8 +87,21 @@ static bool find_entry_row(struct unwind_module *module, uint64_t address, struc
     if (!entry || address - entry >= ENTRY_CODE_BYTES ||
         cfi_table_find_row(&module->tables[SOURCE_EH_FRAME], entry, row))
         return false;
-    *row = (struct cfi_row){.return_column = module->architecture->return_column};
-    row->registers[row->return_column].kind = RECOVERY_UNDEFINED;
+    *row = root_row(module->architecture->return_column);
+    return true;
+}
+
+/* A return to the start of a function, with no call before it, was put there by hand: makecontext
+ * does that under a coroutine's first frame. */
+static bool find_planted_row(struct unwind_module *module, uint64_t address, struct cfi_row *row)
+{
+    if (module->layout.lacks_code ||
+        !cfi_table_has_function_at(&module->tables[SOURCE_EH_FRAME], address + 1) ||
+        module->architecture->ends_call(&module->layout, address))
+        return false;
+    /* So was the return to a signal trampoline. */
+    if (!module->architecture->fallback_row(&module->layout, address, true, row))
+        *row = root_row(module->architecture->return_column);
     return true;
 }
 
@@ -103,9 +116,11 @@ bool module_find_row(struct unwind_module *module, uint64_t offset, bool is_retu
         return false;
     if (architecture->overriding_row && architecture->overriding_row(layout, address, row))
         return true;
+    bool found = cfi_table_find_row(eh_frame, address, row);
+    if (is_return && (!found || row->is_last) && find_planted_row(module, address, row))
+        return true;
     /* A debug file may have to be downloaded, so it comes last. */
-    return cfi_table_find_row(eh_frame, address, row) ||
-           cfi_table_find_row(get_table(module, SOURCE_DEBUG_FRAME), address, row) ||
+    return found || cfi_table_find_row(get_table(module, SOURCE_DEBUG_FRAME), address, row) ||
            architecture->fallback_row(layout, address, is_return, row) ||
            cfi_table_find_row(get_table(module, SOURCE_DEBUG_FILE), address, row) ||
            find_entry_row(module, address, row);
@@ -144,6 +159,27 @@ struct rule module_compile_rule(struct unwind_module *module, enum arch arch, ui
         return (struct rule){.kind = RULE_NEEDS_ROW};
     return (struct rule){from_stack_pointer ? RULE_FROM_STACK_POINTER : RULE_FROM_FRAME_POINTER,
                          row.cfa.offset, returned.value, frame_pointer.value};
+}
+
+bool module_ends_call(struct unwind_module *module, uint64_t offset)
+{
+    get_table(module, SOURCE_EH_FRAME);
+    uint64_t address;
+    return !module->architecture || module->layout.lacks_code ||
+           (layout_address(&module->layout, offset, &address) &&
+            module->architecture->ends_call(&module->layout, address));
+}
+
+struct rule module_read_rule(struct unwind_module *module, enum arch arch, uint64_t offset,
+                             bool is_return)
+{
+    const struct architecture *architecture = module->architecture;
+    struct rule rule = {.kind = RULE_MISSING};
+    uint64_t address;
+    if (architecture && architecture->arch == arch && architecture->read_rule &&
+        layout_address(&module->layout, offset, &address))
+        architecture->read_rule(&module->layout, address, is_return, &rule);
+    return rule;
 }
 
 enum frame_pointer_use unwind_frame_pointer_use(struct unwind_module *module, uint64_t offset)

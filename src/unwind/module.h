@@ -10,7 +10,7 @@ enum rule_kind {
     RULE_NEEDS_ROW, /* anything else: expressions, other registers */
     RULE_SIGNAL,    /* the kernel's frame under a handler, which needs its row too */
     RULE_ROOT,
-    RULE_MISSING,
+    RULE_MISSING, /* no table has it */
 };
 
 /* A row cut down to the three registers that nearly every step needs. */
@@ -25,6 +25,12 @@ struct rule {
  * of an instruction. */
 bool module_find_row(struct unwind_module *module, uint64_t offset, bool is_return,
                      struct cfi_row *row);
-/* A file for another architecture, such as our own vDSO for a 32-bit process, has no rules. */
+/* Whether the byte at `offset` can be the last of a call. True if the code is not at hand. */
+bool module_ends_call(struct unwind_module *module, uint64_t offset);
+/* For an offset whose rule is missing, the one that its instructions imply, or else RULE_MISSING.
+ * It is a guess until the return address that it leads to has been checked. */
+struct rule module_read_rule(struct unwind_module *module, enum arch arch, uint64_t offset,
+                             bool is_return);
+/* A file for another architecture has no rules. */
 struct rule module_compile_rule(struct unwind_module *module, enum arch arch, uint64_t offset,
                                 bool is_return);

@@ -34,5 +34,14 @@ struct cfi_row {
     struct recovery registers[ROW_REGISTERS];
     uint32_t return_column; /* below ROW_REGISTERS */
     bool is_signal_frame;
+    bool is_last; /* its address is the last that its entry covers */
     struct bytes section;
 };
+
+/* The row of a thread's or a coroutine's first frame. */
+static inline struct cfi_row root_row(uint32_t return_column)
+{
+    struct cfi_row row = {.return_column = return_column};
+    row.registers[return_column].kind = RECOVERY_UNDEFINED;
+    return row;
+}

@@ -10,12 +10,20 @@ enum {
     PREFETCHED_BYTES = 2048,
     /* A frame pointer further than this past the copy is taken for some other value. */
     LARGEST_FRAME = 1 << 20,
+    LARGEST_SIGNAL_FRAME = 32 << 10,
+    /* How far up the return to a thread's first frame is looked for, in words. */
+    ROOT_REACH = 8,
 };
 
 struct cached_rule {
     const struct unwind_module *module;
-    uint64_t place; /* the offset, the architecture, and whether it is in a call */
+    uint64_t place; /* the offset, the architecture, the source, and whether it is in a call */
     struct rule rule;
+};
+
+enum rule_source {
+    BY_TABLE,
+    BY_READING
 };
 
 struct unwinder {
@@ -37,6 +45,7 @@ struct walk {
     /* Every step goes by its row, so that no register is forgotten. */
     bool keeps_all_registers;
     bool has_forgotten_registers, wants_all_registers;
+    bool has_changed_stacks;
     enum unwind_outcome outcome;
 };
 
@@ -57,16 +66,19 @@ static bool stop(struct walk *walk, enum unwind_outcome outcome)
     return false;
 }
 
-static ALWAYS_INLINE const struct rule *find_rule(struct walk *walk)
+/* Valid until the next call. */
+static ALWAYS_INLINE const struct rule *find_rule(struct walk *walk, enum rule_source source)
 {
     struct unwind_module *module = walk->module;
-    uint64_t place = walk->offset << 8 | (uint64_t)walk->request->arch << 1 | walk->is_return;
+    uint64_t place = walk->offset << 8 | (uint64_t)walk->request->arch << 2 |
+                     (uint64_t)source << 1 | walk->is_return;
     uint64_t hash = (place ^ (uintptr_t)module << 24) * UINT64_C(0x9e3779b97f4a7c15);
     struct cached_rule *cached = &walk->unwinder->cache[hash >> (64 - CACHE_BITS)];
     if (UNLIKELY(cached->module != module || cached->place != place))
-        *cached = (struct cached_rule){
-            module, place,
-            module_compile_rule(module, walk->request->arch, walk->offset, walk->is_return)};
+        *cached =
+            (struct cached_rule){module, place,
+                                 (source == BY_TABLE ? module_compile_rule : module_read_rule)(
+                                     module, walk->request->arch, walk->offset, walk->is_return)};
     return &cached->rule;
 }
 
@@ -134,14 +146,17 @@ static bool step_by_row(struct walk *walk)
         return stop(walk, UNWIND_MISSING_RULES);
     if (walk->is_stack_pointer_loose)
         return step_by_frame_pointer(walk);
+    const uint64_t *stack_pointer = &walk->frame.values[walk->architecture->stack_pointer];
+    uint64_t before = *stack_pointer;
     enum step_result result = frame_step(&walk->frame, &row, &walk->stack, walk->architecture);
     walk->wants_all_registers = result == STEP_UNKNOWN_REGISTER && walk->has_forgotten_registers;
     if (result != STEP_TAKEN)
         return stop(walk, result == STEP_OUTSIDE_COPY ? UNWIND_SHORT_STACK : UNWIND_BAD_FRAME);
     uint64_t address = walk->frame.values[walk->architecture->instruction_pointer];
-    if (row.is_signal_frame)
-        return enter(walk, address, false) || stop(walk, UNWIND_BAD_FRAME);
-    return return_to(walk, address);
+    if (!row.is_signal_frame)
+        return return_to(walk, address);
+    walk->has_changed_stacks = *stack_pointer - before > LARGEST_SIGNAL_FRAME;
+    return enter(walk, address, false) || stop(walk, UNWIND_BAD_FRAME);
 }
 
 /* A function that has saved the frame pointer points it at that slot, which gives its CFA. */
@@ -184,19 +199,71 @@ static ALWAYS_INLINE bool step_by_rule(struct walk *walk, const struct rule *rul
     return return_to(walk, return_address);
 }
 
-static ALWAYS_INLINE bool step(struct walk *walk)
+static ALWAYS_INLINE void note_rule(const struct walk *walk, const struct rule *rule)
 {
-    static const struct rule generated = {.kind = RULE_MISSING};
     const struct unwind_request *request = walk->request;
-    const struct rule *rule = walk->module ? find_rule(walk) : &generated;
     if (UNLIKELY(request->note_rule))
         request->note_rule(
             request->context,
             walk->frame.values[walk->architecture->instruction_pointer] - walk->is_return, rule);
+}
+
+/* Whether the walk is where a call, a signal or the start of a coroutine would return to. */
+static bool is_at_return(struct walk *walk)
+{
+    if (!walk->module || module_ends_call(walk->module, walk->offset))
+        return true;
+    enum rule_kind kind = find_rule(walk, BY_TABLE)->kind;
+    return kind == RULE_SIGNAL || kind == RULE_ROOT;
+}
+
+/* Takes the step only if it leads to code that returns there. */
+static bool try_rule(struct walk *walk, struct rule rule, bool must_reach_root)
+{
+    struct walk trial = *walk;
+    if (!step_by_rule(&trial, &rule) || !is_at_return(&trial) ||
+        (must_reach_root && (!trial.module || find_rule(&trial, BY_TABLE)->kind != RULE_ROOT)))
+        return false;
+    note_rule(walk, &rule);
+    *walk = trial;
+    return true;
+}
+
+/* The function that calls main, or a thread's function, has no epilogue to read. But only one word
+ * of a stack returns to its first frame. */
+static bool try_root(struct walk *walk)
+{
+    int32_t word = (int32_t)walk->stack.word_size;
+    for (int32_t words = 1; walk->is_return && words <= ROOT_REACH; words++) {
+        struct rule rule = {
+            .kind = RULE_FROM_STACK_POINTER, .cfa_offset = words * word, .return_offset = -word};
+        if (try_rule(walk, rule, true))
+            return true;
+    }
+    return false;
+}
+
+static bool step_without_table(struct walk *walk)
+{
+    static const struct rule missing = {.kind = RULE_MISSING};
+    const struct architecture *architecture = walk->architecture;
+    if (walk->module && architecture->read_rule) {
+        struct rule read = *find_rule(walk, BY_READING);
+        if (read.kind == RULE_MISSING ? try_root(walk) : try_rule(walk, read, false))
+            return true;
+    }
+    note_rule(walk, &missing);
+    return step_by_frame_pointer(walk);
+}
+
+static ALWAYS_INLINE bool step(struct walk *walk)
+{
+    const struct rule *rule = walk->module ? find_rule(walk, BY_TABLE) : NULL;
+    if (!rule || rule->kind == RULE_MISSING)
+        return step_without_table(walk);
+    note_rule(walk, rule);
     if (rule->kind == RULE_ROOT)
         return stop(walk, UNWIND_COMPLETE);
-    if (rule->kind == RULE_MISSING)
-        return step_by_frame_pointer(walk);
     if (UNLIKELY(rule->kind == RULE_NEEDS_ROW || rule->kind == RULE_SIGNAL))
         return step_by_row(walk);
     if (UNLIKELY(walk->is_stack_pointer_loose) && !tighten_stack_pointer(walk, rule))
@@ -252,6 +319,47 @@ static size_t run(struct walk *walk, uint64_t *addresses, size_t most)
     return count;
 }
 
+/* How many of the kernel's return addresses the walk has passed, or all if they are not its own.
+ * The kernel followed the same records, which in the copy can be followed again. */
+static size_t count_passed(const struct walk *walk, uint64_t record, size_t count)
+{
+    const uint8_t *chain = walk->request->frame_pointer_chain.data;
+    uint64_t stack_pointer = walk->frame.values[walk->architecture->stack_pointer], address;
+    size_t passed = 0;
+    for (; passed < count && stack_read(&walk->stack, record + walk->stack.word_size, &address);
+         passed++) {
+        if (!walk->has_changed_stacks && record >= stack_pointer)
+            break;
+        if (address != load_u64(chain + 8 * passed, false) ||
+            !stack_read(&walk->stack, record, &record))
+            return count;
+    }
+    return passed;
+}
+
+/* A function without a frame pointer hides its caller from this chain, so the stack is whole only
+ * if all had one. Returns the new number of addresses. */
+static size_t follow_kernel_chain(struct walk *walk, uint64_t *addresses, size_t count, size_t most)
+{
+    const struct architecture *architecture = walk->architecture;
+    struct bytes chain = walk->request->frame_pointer_chain;
+    struct walk start = {.request = walk->request, .architecture = architecture};
+    load_registers(&start);
+    size_t size = chain.size / 8;
+    size_t next = count_passed(walk, start.frame.values[architecture->frame_pointer], size);
+    for (bool has_all = true; next < size && count < most; next++) {
+        has_all &= !walk->module || find_rule(walk, BY_TABLE)->kind == RULE_FROM_FRAME_POINTER;
+        if (!enter(walk, load_u64(chain.data + 8 * next, false), true) || !is_at_return(walk))
+            break;
+        addresses[count++] = walk->frame.values[architecture->instruction_pointer];
+        if (walk->module && find_rule(walk, BY_TABLE)->kind == RULE_ROOT) {
+            walk->outcome = has_all ? UNWIND_COMPLETE : walk->outcome;
+            break;
+        }
+    }
+    return count;
+}
+
 enum unwind_outcome unwinder_walk(struct unwinder *unwinder, const struct unwind_request *request,
                                   uint64_t *addresses, size_t most, size_t *count)
 {
@@ -267,5 +375,11 @@ enum unwind_outcome unwinder_walk(struct unwinder *unwinder, const struct unwind
         walk = (struct walk){unwinder, request, architecture, .keeps_all_registers = true};
         *count = run(&walk, addresses, most);
     }
+    if (LIKELY(walk.outcome == UNWIND_COMPLETE))
+        return UNWIND_COMPLETE;
+    if (walk.has_changed_stacks && walk.outcome == UNWIND_SHORT_STACK)
+        walk.outcome = UNWIND_OTHER_STACK;
+    if (*count && request->frame_pointer_chain.size)
+        *count = follow_kernel_chain(&walk, addresses, *count, most);
     return walk.outcome;
 }

@@ -2,15 +2,16 @@
  * processes, paths or symbols: the caller says which module holds an address.
  *
  * A step tries .eh_frame, .debug_frame, code known by its bytes (PLT stubs, signal trampolines,
- * prologues), the debug file, the entry point as a root, and last the frame pointer. Most rows
- * reduce to a small rule for three registers, which each thread caches; the rest are interpreted
- * every time. If one of those needs a register that a rule did not track, the walk starts again by
- * rows alone.
+ * prologues), the debug file, and the entry point as a root. Most rows reduce to a small rule for
+ * three registers, which each thread caches; the rest are interpreted every time. If one of those
+ * needs a register that a rule did not track, the walk starts again by rows alone.
+ *
+ * Without a row, a step reads the code as far as its return, or else follows the frame pointer. A
+ * walk that stops early is finished from the kernel's frame-pointer chain.
  *
  * Limits. The frame pointer is followed only upward, inside the copy and to mapped code, but
- * generated or rule-less code that has not set it up still hides its caller. A walk that leaves the
- * copy for another stack (sigaltstack, a coroutine) ends as UNWIND_SHORT_STACK. Little-endian
- * x86-64, i386 and arm64 only. */
+ * generated code that has not set it up still hides its caller. Little-endian x86-64, i386 and
+ * arm64 only, and instructions are read only on x86. */
 #pragma once
 
 #include "base/arch.h"
@@ -46,6 +47,9 @@ struct unwind_request {
     uint64_t register_mask;
     const uint64_t *registers;
     struct bytes stack; /* the valid part of PERF_SAMPLE_STACK_USER, from the stack pointer up */
+    /* The return addresses that the kernel found by frame pointers from the same registers, as
+     * unaligned 64-bit words. May be empty. */
+    struct bytes frame_pointer_chain;
     /* Called once for each frame, so it should be quick. A return address comes already stepped
      * back into its call. */
     struct unwind_code (*find_code)(void *context, uint64_t address);
@@ -58,6 +62,7 @@ struct unwind_request {
 enum unwind_outcome {
     UNWIND_COMPLETE,      /* reached the thread's first frame */
     UNWIND_SHORT_STACK,   /* needed bytes beyond the copy */
+    UNWIND_OTHER_STACK,   /* a signal handler ran on a stack of its own, and only that was copied */
     UNWIND_MISSING_RULES, /* code whose binary or tables are not at hand */
     UNWIND_BAD_FRAME,     /* a step that led nowhere */
     UNWIND_TOO_DEEP,      /* filled the caller's array */

@@ -156,7 +156,7 @@ def test_a_package_of_several_units_and_the_advice_on_a_lost_one(version):
                 if (__builtin_expect(n > 5, 0)) __builtin_printf("{unit}%d", n);
                 {SPIN}
             }}
-            void {unit}(int n) {{ in_{unit}(n); if (sink == 1) __builtin_puts(""); }}""")
+            void {unit}(int n) {{ in_{unit}(n); if (sink == 1) __builtin_printf("!"); }}""")
         run("clang", "-O2", f"-gdwarf-{version}", "-gsplit-dwarf", "-c", f"{unit}.c")
     text = "void a(int), b(int), c(int); int main(int n, char **v) { a(n); b(n); c(n); }"
     record(build(text, "a.o", "b.o", "c.o"))

@@ -74,7 +74,7 @@ def test_a_programs_moved_text_needs_no_look_at_the_process():
             work();
             return sink & 0;
         }"""
-    run("perf", "record", "-N", "--no-bpf-event", "-e", "cpu-clock:u", build(text))
+    run("perf", "record", "-N", "--no-bpf-event", "-e", "cpu-clock:u", "-o", "perf.data", build(text))
     assert hottest()[-1] == "work"
 
 

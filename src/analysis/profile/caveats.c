@@ -8,20 +8,34 @@
 #define NOTABLE_PERCENT 1.0
 #define FRAME_POINTER_PERCENT 5.0
 
-/* The causes of truncation are the faults, and one that shows only in the stack itself. */
+/* The causes of truncation are the faults, and some that show only in the stack or its event. */
 enum {
     CAUSE_NO_PROGRAM = MOST_STACK_FAULTS,
+    CAUSE_NO_BINARY,   /* where the unwinding is ours */
+    CAUSE_LOST_BINARY, /* where it was the recorder's */
+    CAUSE_SHORT_LIVE_COPY,
     CAUSE_COUNT,
 };
 
 static const char *const fault_advice[CAUSE_COUNT] = {
     [CAUSE_NO_PROGRAM] = "the kernel was called from no recorded mapping, as during an exec, when "
                          "the old program is already gone; a longer run makes that share small",
-    [STACK_SHORT_COPY] = "the stack was deeper than the part that was copied; record with -g, or "
-                         "with a larger copy such as --call-graph dwarf,65528 or auto,65528",
+    [STACK_SHORT_COPY] = "the stack was deeper than the part that was copied; record with "
+                         "'stint record -g', or with a larger copy, up to --call-graph dwarf,65528",
+    [CAUSE_SHORT_LIVE_COPY] =
+        "the stack was deeper than the part that was copied; record as root with plain -g, which "
+        "needs no copy, or with a larger one, up to --call-graph auto,65528",
+    [STACK_SIGNAL_STACK] = "a signal handler ran on a stack of its own, and the kernel copies only "
+                           "one; record as root with plain -g, which follows both",
+    [CAUSE_NO_BINARY] =
+        "they pass through a binary that is not here; bring it with 'stint archive' "
+        "and --archive, or with --symfs",
+    [CAUSE_LOST_BINARY] = "they pass through a binary that could not be opened while recording; "
+                          "record as root, or keep the file in place while it runs",
     [STACK_MISSING_RULES] =
-        "they pass through code whose binary or unwind tables are not here; "
-        "report where it was recorded, or bring the binaries with 'stint archive'",
+        "they pass through code that has neither unwind tables nor a frame pointer; build it with "
+        "-fasynchronous-unwind-tables or -fno-omit-frame-pointer, or have its JIT keep frame "
+        "pointers",
     [STACK_BAD_FRAME] = "they pass through a frame that could not be followed, as in hand-written "
                         "or generated code; have that code keep a frame pointer",
     [STACK_TOO_DEEP] = "they are deeper than the limit on frames; raise max-stack if you set it",
@@ -120,6 +134,28 @@ static bool lacks_program(const struct catalog *catalog, struct stack stack)
                PERF_RECORD_MISC_KERNEL;
 }
 
+/* Whether the outermost frame that is known lies in a file that cannot be read. */
+static bool lacks_binary(const struct catalog *catalog, struct stack stack)
+{
+    struct image *image =
+        stack.depth < 2 ? NULL : catalog_location(catalog, stack.frames[stack.depth - 2])->image;
+    return image &&
+           (image_key_of(image)->kind == IMAGE_FILE || image_key_of(image)->kind == IMAGE_VDSO) &&
+           !image_file_bytes(image).size;
+}
+
+static size_t cause_of_truncation(const struct survey *survey, const struct profile_row *row,
+                                  struct stack stack, enum stack_fault fault)
+{
+    const struct catalog *catalog = survey->profile->catalog;
+    bool was_live = survey->profile->events.items[row->key.event].was_unwound_live;
+    if (lacks_program(catalog, stack))
+        return CAUSE_NO_PROGRAM;
+    if (fault == STACK_MISSING_RULES && lacks_binary(catalog, stack))
+        return was_live ? CAUSE_LOST_BINARY : CAUSE_NO_BINARY;
+    return fault == STACK_SHORT_COPY && was_live ? CAUSE_SHORT_LIVE_COPY : fault;
+}
+
 static void survey_row(struct survey *survey, const struct profile_row *row, bool names_matter)
 {
     const struct catalog *catalog = survey->profile->catalog;
@@ -132,8 +168,7 @@ static void survey_row(struct survey *survey, const struct profile_row *row, boo
     survey->with_stacks += row->count;
     const struct location *root = catalog_location(catalog, stack.frames[stack.depth - 1]);
     if (root->marker == MARKER_TRUNCATED)
-        survey->by_fault[lacks_program(catalog, stack) ? CAUSE_NO_PROGRAM : root->offset] +=
-            row->count;
+        survey->by_fault[cause_of_truncation(survey, row, stack, root->offset)] += row->count;
     else if (survey->profile->events.items[row->key.event].uses_frame_pointers)
         note_frame_pointers(survey, row, stack);
 }

@@ -128,6 +128,7 @@ static struct profile_event describe(const struct event_table *events,
         .is_dummy = event_is_dummy(event),
         .weighs_time = event_counts_time(event),
         .uses_frame_pointers = event_uses_frame_pointers(layout),
+        .was_unwound_live = layout->flagged,
     };
 }
 

@@ -33,6 +33,7 @@ struct profile_event {
     bool is_spans;
     bool weighs_time;         /* weights are nanoseconds */
     bool uses_frame_pointers; /* the kernel made its user call chains */
+    bool was_unwound_live;    /* stint made them, while it recorded */
 };
 
 struct profile {

@@ -562,6 +562,7 @@ static void add_events(struct spans *spans)
         vector_for_each (binding, &spans->plan.by_event.items[(*recorded)->index])
             begins |= binding->model.role == MARK_BEGIN;
         event.has_stacks |= begins && event_has_stacks(*recorded);
+        event.was_unwound_live |= begins && (*recorded)->flagged;
         event.uses_frame_pointers |= begins && event_uses_frame_pointers(*recorded);
     }
     AUTO_FREE char *title = string_list_join(&spans->plan.titles, ", ");

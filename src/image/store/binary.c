@@ -152,3 +152,17 @@ bool binary_link_address(struct image *image, uint64_t offset, uint64_t *link_ad
         *link_address = offset - segment->offset + segment->address;
     return segment;
 }
+
+bool image_mapping_link_address(struct image *image, uint64_t offset, uint64_t *link_address)
+{
+    const struct elf_file *file = layout_of(image);
+    for (size_t i = 0; file && i < file->segments.count; i++) {
+        const struct elf_segment *segment = &file->segments.items[i];
+        if (segment->type == PT_LOAD && segment->flags & PF_X &&
+            offset < segment->offset + segment->file_size) {
+            *link_address = offset - segment->offset + segment->address;
+            return true;
+        }
+    }
+    return false;
+}

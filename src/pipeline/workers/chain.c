@@ -92,11 +92,9 @@ static enum stack_fault append_walk(struct stack_resolver *resolver,
                                     const struct unwind_request *request, size_t most)
 {
     static const enum stack_fault faults[] = {
-        [UNWIND_COMPLETE] = STACK_WHOLE,
-        [UNWIND_SHORT_STACK] = STACK_SHORT_COPY,
-        [UNWIND_MISSING_RULES] = STACK_MISSING_RULES,
-        [UNWIND_BAD_FRAME] = STACK_BAD_FRAME,
-        [UNWIND_TOO_DEEP] = STACK_TOO_DEEP,
+        [UNWIND_COMPLETE] = STACK_WHOLE,           [UNWIND_SHORT_STACK] = STACK_SHORT_COPY,
+        [UNWIND_OTHER_STACK] = STACK_SIGNAL_STACK, [UNWIND_MISSING_RULES] = STACK_MISSING_RULES,
+        [UNWIND_BAD_FRAME] = STACK_BAD_FRAME,      [UNWIND_TOO_DEEP] = STACK_TOO_DEEP,
     };
     vector_reserve(&resolver->addresses, resolver->addresses.count + most);
     size_t count = 0;
@@ -107,7 +105,17 @@ static enum stack_fault append_walk(struct stack_resolver *resolver,
     return faults[outcome];
 }
 
-static enum stack_fault append_unwound(struct worker *worker, const struct sample *sample)
+/* What follows the context and the instruction pointer in the user part of the kernel's chain. */
+static struct bytes user_callers(const struct sample *sample, size_t kernel_words)
+{
+    size_t first = kernel_words + 2;
+    if (first >= sample->chain.count || sample->layout->swap)
+        return (struct bytes){0};
+    return (struct bytes){sample->chain.data + 8 * first, 8 * (sample->chain.count - first)};
+}
+
+static enum stack_fault append_unwound(struct worker *worker, const struct sample *sample,
+                                       size_t kernel_words)
 {
     uint64_t registers[64];
     for (size_t i = 0; i < sample->user_registers.count; i++)
@@ -118,6 +126,7 @@ static enum stack_fault append_unwound(struct worker *worker, const struct sampl
         .register_mask = sample->layout->attr.sample_regs_user,
         .registers = registers,
         .stack = sample->user_stack,
+        .frame_pointer_chain = user_callers(sample, kernel_words),
         .find_code = find_code,
         .context = &search,
     };
@@ -158,7 +167,7 @@ static enum stack_fault append_from_copy(struct worker *worker, const struct sam
     /* A frame that a signal interrupted. */
     if (walked && !copy->is_in_call && resolver->addresses.count > first)
         resolver->addresses.items[first]++;
-    return fault == STACK_SHORT_COPY ? STACK_OUTSIDE_COPY : fault;
+    return fault == STACK_SHORT_COPY || fault == STACK_SIGNAL_STACK ? STACK_OUTSIDE_COPY : fault;
 }
 
 static void append_words(struct stack_resolver *resolver, struct words words, bool swap)
@@ -244,7 +253,7 @@ struct chain worker_chain(struct worker *worker, const struct sample *sample)
     resolver->addresses.count = 0;
     append_words(resolver, kept, event->swap);
     if (has_dump)
-        chain.fault = append_unwound(worker, sample);
+        chain.fault = append_unwound(worker, sample, kept.count);
     else if (has_calls)
         append_branches(resolver, sample, kept.count);
     else if (is_deferred)

@@ -91,7 +91,7 @@ const char *worker_variable(struct worker *worker, const struct sample *sample, 
             break;
         uint64_t start = below + 1, link_start;
         if (!mapping->unwind ||
-            !image_link_address(mapping->image, start - mapping->bias, &link_start))
+            !image_mapping_link_address(mapping->image, start - mapping->bias, &link_start))
             continue;
         struct symbol symbol;
         if (!image_find_variable(mapping->image, link_start + (address - start), &symbol))

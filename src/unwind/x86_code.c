@@ -1,0 +1,293 @@
+#include "unwind/x86_code.h"
+
+#include "unwind/x86_instruction.h"
+
+enum {
+    MOST_INSTRUCTIONS = 4096,
+    MOST_BRANCHES = 256,
+    LARGEST_FRAME = 1 << 30,
+    LONGEST_CALL = 7, /* without its prefixes */
+};
+
+/* A value in terms of the two registers as they were where the reading began. */
+struct value {
+    enum {
+        FROM_NOTHING, /* unknown */
+        FROM_STACK_POINTER,
+        FROM_FRAME_POINTER
+    } origin;
+    bool is_loaded; /* from that address */
+    int64_t offset;
+};
+
+struct path {
+    uint64_t address;
+    struct value stack_pointer, frame_pointer;
+    struct value saved_at; /* where the first frame pointer has been pushed */
+    /* The highest stack pointer at a call. If that call never returns, the next function follows,
+     * which shows in that it returns without having freed anything. */
+    int64_t at_call;
+};
+
+struct reading {
+    int64_t word;
+    size_t waiting_count, seen_count;
+    struct path waiting[MOST_BRANCHES];
+    uint64_t seen[MOST_BRANCHES];
+};
+
+enum flow {
+    FLOW_ON,
+    FLOW_ENDED,
+    FLOW_RETURNS
+};
+
+static const struct value first_frame_pointer = {.origin = FROM_FRAME_POINTER};
+
+static bool is_call(const struct x86_instruction *instruction)
+{
+    return instruction->opcode == 0xe8 ||
+           (instruction->opcode == 0xff && instruction->reg % 8 == 2);
+}
+
+bool x86_ends_call(const struct layout *layout, uint64_t address)
+{
+    for (size_t size = 2; size <= LONGEST_CALL; size++) {
+        struct bytes code = layout_region_from(layout, address + 1 - size).bytes;
+        struct x86_instruction instruction;
+        if (code.size && (*code.data == 0xe8 || *code.data == 0xff) &&
+            x86_decode(code, layout->word_size == 8, &instruction) && instruction.size == size &&
+            is_call(&instruction))
+            return true;
+    }
+    return false;
+}
+
+static bool are_equal(struct value a, struct value b)
+{
+    return a.origin && a.origin == b.origin && a.is_loaded == b.is_loaded && a.offset == b.offset;
+}
+
+static struct value plus(struct value value, int64_t addend)
+{
+    value.offset += addend;
+    return value.is_loaded && addend ? (struct value){0} : value;
+}
+
+static struct value value_of(const struct path *path, unsigned number)
+{
+    return number == X86_STACK_POINTER   ? path->stack_pointer
+           : number == X86_FRAME_POINTER ? path->frame_pointer
+                                         : (struct value){0};
+}
+
+static void set(struct path *path, unsigned number, struct value value)
+{
+    if (number == X86_STACK_POINTER)
+        path->stack_pointer = value;
+    else if (number == X86_FRAME_POINTER)
+        path->frame_pointer = value;
+}
+
+static struct value load(const struct path *path, struct value address)
+{
+    if (are_equal(address, path->saved_at))
+        return first_frame_pointer;
+    return address.is_loaded ? (struct value){0}
+                             : (struct value){address.origin, true, address.offset};
+}
+
+static void store(struct path *path, struct value address, unsigned number)
+{
+    if (are_equal(value_of(path, number), first_frame_pointer) && !path->saved_at.origin)
+        path->saved_at = address;
+}
+
+static void push(struct path *path, unsigned number, int64_t word)
+{
+    path->stack_pointer = plus(path->stack_pointer, -word);
+    store(path, path->stack_pointer, number);
+}
+
+static void pop(struct path *path, unsigned number, int64_t word)
+{
+    struct value popped = load(path, path->stack_pointer);
+    path->stack_pointer = plus(path->stack_pointer, word);
+    set(path, number, popped);
+}
+
+/* Of the operations with an immediate, 0 adds, 5 subtracts and 7 compares. */
+static void run_arithmetic(struct path *path, const struct x86_instruction *instruction)
+{
+    unsigned operation = instruction->reg % 8;
+    int64_t addend = operation ? -instruction->immediate : instruction->immediate;
+    if (!instruction->is_memory && operation != 7)
+        set(path, instruction->rm,
+            operation == 0 || operation == 5 ? plus(value_of(path, instruction->rm), addend)
+                                             : (struct value){0});
+}
+
+/* Other writes to the frame pointer do not matter, as it is loaded again before the return. */
+static void run_data(struct path *path, const struct x86_instruction *instruction, int64_t word)
+{
+    unsigned reg = instruction->reg, rm = instruction->rm;
+    struct value operand = plus(value_of(path, rm), instruction->displacement);
+    switch (instruction->opcode) {
+    case 0x50 ... 0x57:
+        push(path, rm, word);
+        break;
+    case 0x58 ... 0x5f:
+        pop(path, rm, word);
+        break;
+    case 0x06: /* push of a segment, an immediate or the flags */
+    case 0x0e:
+    case 0x16:
+    case 0x1e:
+    case 0x68:
+    case 0x6a:
+    case 0x9c:
+        push(path, X86_NO_REGISTER, word);
+        break;
+    case 0x07:
+    case 0x17:
+    case 0x1f:
+    case 0x8f:
+    case 0x9d:
+        pop(path, X86_NO_REGISTER, word);
+        break;
+    case 0xc9: /* leave */
+        path->stack_pointer = path->frame_pointer;
+        pop(path, X86_FRAME_POINTER, word);
+        break;
+    case 0x81:
+    case 0x83:
+        run_arithmetic(path, instruction);
+        break;
+    case 0x89: /* mov */
+        if (instruction->is_memory)
+            store(path, operand, reg);
+        else
+            set(path, rm, value_of(path, reg));
+        break;
+    case 0x8b:
+        set(path, reg, instruction->is_memory ? load(path, operand) : operand);
+        break;
+    case 0x8d: /* lea */
+        set(path, reg, operand);
+        break;
+    case 0x01: /* add, and, sub */
+    case 0x21:
+    case 0x29:
+        set(path, instruction->is_memory ? X86_NO_REGISTER : rm, (struct value){0});
+        break;
+    case 0x03:
+    case 0x23:
+    case 0x2b:
+        set(path, reg, (struct value){0});
+        break;
+    default:
+        break;
+    }
+}
+
+static void branch(struct reading *reading, struct path path, int64_t distance)
+{
+    path.address += (uint64_t)distance;
+    for (size_t i = 0; i < reading->seen_count; i++) {
+        if (reading->seen[i] == path.address)
+            return;
+    }
+    if (reading->seen_count < MOST_BRANCHES) {
+        reading->seen[reading->seen_count++] = path.address;
+        reading->waiting[reading->waiting_count++] = path;
+    }
+}
+
+static enum flow run_call(struct path *path, const struct x86_instruction *instruction,
+                          int64_t word)
+{
+    /* A call of the next instruction is how 32-bit code learns where it is. */
+    if (instruction->opcode == 0xe8 && !instruction->immediate)
+        push(path, X86_NO_REGISTER, word);
+    else if (path->stack_pointer.origin == FROM_STACK_POINTER)
+        path->at_call = MAX(path->at_call, path->stack_pointer.offset);
+    return FLOW_ON;
+}
+
+static enum flow run(struct reading *reading, struct path *path,
+                     const struct x86_instruction *instruction)
+{
+    path->address += instruction->size;
+    if (is_call(instruction))
+        return run_call(path, instruction, reading->word);
+    switch (instruction->opcode) {
+    case 0xc2:
+    case 0xc3:
+        return FLOW_RETURNS;
+    case 0xe9:
+    case 0xeb:
+        branch(reading, *path, instruction->immediate);
+        return FLOW_ENDED;
+    case 0x70 ... 0x7f:
+    case 0xe0 ... 0xe3:
+    case X86_ESCAPED + 0x80 ... X86_ESCAPED + 0x8f:
+        branch(reading, *path, instruction->immediate);
+        return FLOW_ON;
+    case 0xff:
+        if (instruction->reg % 8 == 6)
+            push(path, X86_NO_REGISTER, reading->word);
+        /* A jump through a fixed slot is a tail call. Others may stay inside the function. */
+        if (instruction->reg % 8 == 4)
+            return instruction->is_absolute ? FLOW_RETURNS : FLOW_ENDED;
+        return FLOW_ON;
+    case 0x00: /* with a ModRM of 0, these are zeroes where no code is */
+        return instruction->is_memory && !instruction->reg && !instruction->rm ? FLOW_ENDED
+                                                                               : FLOW_ON;
+    default:
+        run_data(path, instruction, reading->word);
+        return FLOW_ON;
+    }
+}
+
+static bool make_rule(const struct path *path, int64_t word, struct rule *rule)
+{
+    struct value top = path->stack_pointer, saved = path->frame_pointer;
+    bool is_kept = are_equal(saved, first_frame_pointer);
+    if (!top.origin || top.is_loaded || top.offset < 0 || top.offset > LARGEST_FRAME ||
+        top.offset % word || (top.origin == FROM_STACK_POINTER && top.offset <= path->at_call))
+        return false;
+    if (!is_kept && (!saved.is_loaded || saved.origin != top.origin || saved.offset >= top.offset ||
+                     saved.offset < -LARGEST_FRAME))
+        return false;
+    *rule = (struct rule){.kind = top.origin == FROM_STACK_POINTER ? RULE_FROM_STACK_POINTER
+                                                                   : RULE_FROM_FRAME_POINTER,
+                          .cfa_offset = (int32_t)(top.offset + word),
+                          .return_offset = (int32_t)-word,
+                          .frame_pointer_offset =
+                              is_kept ? 0 : (int32_t)(saved.offset - top.offset - word)};
+    return true;
+}
+
+bool x86_read_rule(const struct layout *layout, uint64_t address, bool is_return, struct rule *rule)
+{
+    struct reading reading = {.word = layout->word_size};
+    struct path path = {.address = address + is_return,
+                        .stack_pointer.origin = FROM_STACK_POINTER,
+                        .frame_pointer = first_frame_pointer,
+                        .at_call = is_return ? 0 : INT64_MIN};
+    for (int count = 0; count < MOST_INSTRUCTIONS; count++) {
+        struct x86_instruction instruction;
+        enum flow flow = FLOW_ENDED;
+        if (x86_decode(layout_region_from(layout, path.address).bytes, reading.word == 8,
+                       &instruction))
+            flow = run(&reading, &path, &instruction);
+        if (flow == FLOW_RETURNS && make_rule(&path, reading.word, rule))
+            return true;
+        if (flow == FLOW_ON)
+            continue;
+        if (!reading.waiting_count)
+            break;
+        path = reading.waiting[--reading.waiting_count];
+    }
+    return false;
+}
