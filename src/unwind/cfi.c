@@ -3,23 +3,6 @@
 #include "base/search.h"
 #include "unwind/cfi_program.h"
 
-static int compare_index_entries(const void *left, const void *right)
-{
-    const struct cfi_index_entry *a = left, *b = right;
-    return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->place, b->place);
-}
-
-static void build_index(struct cfi_table *table)
-{
-    for (uint64_t place = 0, next; cfi_entry_skip(&table->section, place, &next); place = next) {
-        struct cfi_entry entry;
-        /* A function that the linker dropped keeps its entry, at address 0. */
-        if (cfi_entry_read(&table->section, place, &entry) && entry.start && entry.size)
-            vector_push(&table->index, (struct cfi_index_entry){entry.start, place});
-    }
-    vector_sort(&table->index, compare_index_entries);
-}
-
 static void read_header(struct cfi_table *table, const struct layout *layout)
 {
     struct cfi_section header = {layout->sections[LAYOUT_EH_FRAME_HDR], layout->word_size};
@@ -36,14 +19,14 @@ void cfi_table_init_eh_frame(struct cfi_table *table, const struct layout *layou
     *table = (struct cfi_table){.section = {layout->sections[LAYOUT_EH_FRAME], layout->word_size}};
     read_header(table, layout);
     if (!table->linker_index.count)
-        build_index(table);
+        cfi_entries_list(&table->section, &table->index);
 }
 
 void cfi_table_init_debug_frame(struct cfi_table *table, struct layout *layout)
 {
     *table = (struct cfi_table){
         .section = {layout_debug_frame(layout), layout->word_size, .is_debug_frame = true}};
-    build_index(table);
+    cfi_entries_list(&table->section, &table->index);
 }
 
 void cfi_table_deinit(struct cfi_table *table)

@@ -17,7 +17,7 @@ struct cfi_table {
     struct cfi_section section;
     /* The linker's sorted index, or else our own. */
     struct cfi_index linker_index;
-    VECTOR(struct cfi_index_entry) index;
+    cfi_entry_list index;
 };
 
 /* The layout outlives the table. */

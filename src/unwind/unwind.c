@@ -243,15 +243,32 @@ static bool try_root(struct walk *walk)
     return false;
 }
 
+/* Whether the frame pointer leads to a return into code. */
+static bool has_frame_record(const struct walk *walk)
+{
+    const struct unwind_request *request = walk->request;
+    uint64_t record, address;
+    return frame_get(&walk->frame, walk->architecture->frame_pointer, &record) == STEP_TAKEN &&
+           record >= walk->frame.values[walk->architecture->stack_pointer] &&
+           stack_read(&walk->stack, record + walk->stack.word_size, &address) &&
+           request->find_code(request->context, address - 1).kind != UNWIND_CODE_NONE;
+}
+
+static bool is_frame_record(const struct rule *rule, int32_t word)
+{
+    return rule->kind == RULE_FROM_FRAME_POINTER && rule->cfa_offset == 2 * word &&
+           rule->frame_pointer_offset == -2 * word;
+}
+
 static bool step_without_table(struct walk *walk)
 {
     static const struct rule missing = {.kind = RULE_MISSING};
-    const struct architecture *architecture = walk->architecture;
-    if (walk->module && architecture->read_rule) {
-        struct rule read = *find_rule(walk, BY_READING);
-        if (read.kind == RULE_MISSING ? try_root(walk) : try_rule(walk, read, false))
-            return true;
-    }
+    struct rule read = walk->module ? *find_rule(walk, BY_READING) : missing;
+    if (read.kind != RULE_MISSING && !is_frame_record(&read, (int32_t)walk->stack.word_size) &&
+        try_rule(walk, read, false))
+        return true;
+    if (walk->module && walk->architecture->read_rule && !has_frame_record(walk) && try_root(walk))
+        return true;
     note_rule(walk, &missing);
     return step_by_frame_pointer(walk);
 }

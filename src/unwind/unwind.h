@@ -47,9 +47,6 @@ struct unwind_request {
     uint64_t register_mask;
     const uint64_t *registers;
     struct bytes stack; /* the valid part of PERF_SAMPLE_STACK_USER, from the stack pointer up */
-    /* The return addresses that the kernel found by frame pointers from the same registers, as
-     * unaligned 64-bit words. May be empty. */
-    struct bytes frame_pointer_chain;
     /* Called once for each frame, so it should be quick. A return address comes already stepped
      * back into its call. */
     struct unwind_code (*find_code)(void *context, uint64_t address);
@@ -57,6 +54,9 @@ struct unwind_request {
     void (*note_rule)(void *context, uint64_t address, const struct rule *rule);
     void *context;
     bool starts_in_call; /* the instruction pointer is a return address */
+    /* The return addresses that the kernel found by frame pointers from the same registers, as
+     * unaligned 64-bit words. May be empty. */
+    struct bytes frame_pointer_chain;
 };
 
 enum unwind_outcome {

@@ -23,7 +23,8 @@ struct value {
 struct path {
     uint64_t address;
     struct value stack_pointer, frame_pointer;
-    struct value saved_at; /* where the first frame pointer has been pushed */
+    struct value saved_at;  /* where the first frame pointer has been pushed */
+    struct value pushed_at; /* the latest push, which is no caller's return address */
     /* The highest stack pointer at a call. If that call never returns, the next function follows,
      * which shows in that it returns without having freed anything. */
     int64_t at_call;
@@ -105,7 +106,7 @@ static void store(struct path *path, struct value address, unsigned number)
 
 static void push(struct path *path, unsigned number, int64_t word)
 {
-    path->stack_pointer = plus(path->stack_pointer, -word);
+    path->pushed_at = path->stack_pointer = plus(path->stack_pointer, -word);
     store(path, path->stack_pointer, number);
 }
 
@@ -255,6 +256,8 @@ static bool make_rule(const struct path *path, int64_t word, struct rule *rule)
     bool is_kept = are_equal(saved, first_frame_pointer);
     if (!top.origin || top.is_loaded || top.offset < 0 || top.offset > LARGEST_FRAME ||
         top.offset % word || (top.origin == FROM_STACK_POINTER && top.offset <= path->at_call))
+        return false;
+    if (are_equal(top, path->pushed_at))
         return false;
     if (!is_kept && (!saved.is_loaded || saved.origin != top.origin || saved.offset >= top.offset ||
                      saved.offset < -LARGEST_FRAME))

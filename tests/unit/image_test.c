@@ -8,6 +8,7 @@
 #include "base/parallel.h"
 #include "image/demangle/demangle.h"
 #include "image/elf/elf_symbols.h"
+#include "image/kernel/kallsyms.h"
 #include "image/range_index.h"
 #include "image/store/cache.h"
 #include "unit.h"
@@ -60,7 +61,8 @@ TEST(demangling)
         {"_RNvNtCs1234_7mycrate5inner3run", "mycrate::inner::run"},
         {"_D4shop4Cart5totalMFiZl", "shop.Cart.total(int)"},
         {"camlStdlib__List__$40_123", "Stdlib.List.@_123"},
-        {"Ljava/util/Map;put([[ILjava/lang/Object;J)V", "java.util.Map.put(int[][], java.lang.Object, long)"},
+        {"Ljava/util/Map;put([[ILjava/lang/Object;J)V",
+         "java.util.Map.put(int[][], java.lang.Object, long)"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         AUTO_FREE char *name = demangle(cases[i][0]);
@@ -419,6 +421,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(demangling),
+        cmocka_unit_test(a_label_of_the_kernel_does_not_name_a_function),
         cmocka_unit_test(aliases_and_extents),
         cmocka_unit_test(range_index_agrees_with_a_plain_search),
         cmocka_unit_test(perf_map_grows_and_later_entries_win),

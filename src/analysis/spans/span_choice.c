@@ -2,7 +2,9 @@
 
 #include "analysis/spans/span_presets.h"
 #include "host/threads.h"
+#include "image/elf/elf_file.h"
 #include "probe/probe_event.h"
+#include "syscall/syscall.h"
 
 bool span_choice_is_empty(const struct span_choice *choice)
 {
@@ -63,6 +65,28 @@ static struct error *add_events(event_spec_list *specs, const char *text, bool w
     return NULL;
 }
 
+static bool is_32_bit(struct probe_subject subject)
+{
+    CLEANUP(string_list_deinit) string_list paths = {0};
+    search_subject_files(subject, &paths);
+    CLEANUP(elf_file_destroyp)
+    struct elf_file *program = paths.count ? elf_file_open(paths.items[0]) : NULL;
+    return program && !program->wide && syscall_compat_arch(ARCH_NATIVE);
+}
+
+/* The tracepoints of single system calls never fire for a 32-bit program. */
+static struct error *add_raw_futex_events(event_spec_list *specs)
+{
+    enum arch compat = syscall_compat_arch(ARCH_NATIVE);
+    AUTO_FREE char *filter = xasprintf(
+        "id == %d || id == %d || id == %d", (int)syscall_number(compat, "futex"),
+        (int)syscall_number(compat, "futex_time64"), (int)syscall_number(ARCH_NATIVE, "futex"));
+    size_t first = specs->count;
+    TRY(add_events(specs, "raw_syscalls:sys_enter", true));
+    TRY(add_events(specs, "raw_syscalls:sys_exit", false));
+    return event_specs_set_filter(specs, first, filter);
+}
+
 static struct error *add_function(event_spec_list *specs, const char *function,
                                   struct probe_subject subject)
 {
@@ -84,6 +108,11 @@ struct error *span_choice_events(const struct span_choice *choice, struct probe_
     for (enum span_preset preset = 0; preset < PRESET_COUNT; preset++) {
         if (!choice->presets[preset])
             continue;
+        if (preset == PRESET_LOCKS && is_32_bit(subject)) {
+            if (!choice->presets[PRESET_SYSCALLS])
+                TRY(add_raw_futex_events(specs));
+            continue;
+        }
         size_t first = specs->count;
         TRY(add_events(specs, span_presets[preset].begins, true));
         if (span_presets[preset].ends)

@@ -33,7 +33,7 @@ static const struct {
 } lock_kinds[] = {
     [LOCK_NONE] = {""},
     [LOCK_OTHER] = {"futex"},
-    [LOCK_MUTEX] = {"mutex", {"mutex", "Mutex", "lll_lock_wait"}},
+    [LOCK_MUTEX] = {"mutex", {"mutex", "Mutex", "lll_lock_wait"}, 8},
     [LOCK_CONDVAR] = {"condvar", {"pthread_cond", "condition_variable", "Condvar"}, 48},
     [LOCK_JOIN] = {"join",
                    {"pthread_join", "pthread_clockjoin", "pthread_timedjoin", "thread::join"}},
@@ -83,6 +83,19 @@ static void name_call(const struct span_namer *namer, struct cached_name *entry,
     entry->flags = after_prefix(name, "execve") ? MARK_SURVIVES_EXEC : 0;
 }
 
+/* A 32-bit program's system calls have numbers of their own. */
+static enum arch arch_of_calls(struct span_namer *namer, const struct span_binding *binding,
+                               const struct sample *sample)
+{
+    const struct address_space *space = worker_task(namer->worker, sample)->space;
+    if (UNLIKELY(space && space->id != namer->space_id)) {
+        namer->space_id = space->id;
+        namer->is_32_bit = address_space_is_32_bit(space);
+    }
+    return space && namer->is_32_bit ? syscall_compat_arch(binding->arch) ?: binding->arch
+                                     : binding->arch;
+}
+
 bool refine_syscall(struct span_namer *namer, const struct span_binding *binding,
                     const struct sample *sample, struct span_mark *mark)
 {
@@ -93,10 +106,11 @@ bool refine_syscall(struct span_namer *namer, const struct span_binding *binding
         mark->failed = syscall_errno(mark->result);
         return true;
     }
-    struct cached_name *entry = cached(namer, mark, (uint64_t)number, 0);
+    enum arch arch = arch_of_calls(namer, binding, sample);
+    struct cached_name *entry = cached(namer, mark, (uint64_t)number, arch);
     char label[SYSCALL_LABEL_SIZE];
     if (UNLIKELY(!entry->name.index))
-        name_call(namer, entry, syscall_label(binding->arch, number, label));
+        name_call(namer, entry, syscall_label(arch, number, label));
     mark->name = entry->name;
     mark->mark.flags = entry->flags;
     return true;
@@ -194,7 +208,8 @@ bool refine_futex(struct span_namer *namer, const struct span_binding *binding,
 bool refine_raw_futex(struct span_namer *namer, const struct span_binding *binding,
                       const struct sample *sample, struct span_mark *mark)
 {
-    const char *call = syscall_name(binding->arch, (int64_t)field_value(binding, 0, sample));
+    const char *call = syscall_name(arch_of_calls(namer, binding, sample),
+                                    (int64_t)field_value(binding, 0, sample));
     if (!call || (strcmp(call, "futex") != 0 && strcmp(call, "futex_time64") != 0))
         return false;
     uint64_t arguments[3];

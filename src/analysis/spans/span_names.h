@@ -16,6 +16,8 @@ struct span_namer {
     TABLE(struct cached_name) names;
     u64_table lock_kinds; /* by stack */
     struct output scratch;
+    uint64_t space_id; /* of the last system call */
+    bool is_32_bit;
 };
 
 void span_namer_deinit(struct span_namer *namer);

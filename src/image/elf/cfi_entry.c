@@ -164,3 +164,20 @@ bool cfi_index_read(const struct cfi_section *header, struct cfi_index *index)
         index->count = count;
     return true;
 }
+
+static int compare_index_entries(const void *left, const void *right)
+{
+    const struct cfi_index_entry *a = left, *b = right;
+    return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->place, b->place);
+}
+
+void cfi_entries_list(const struct cfi_section *section, cfi_entry_list *entries)
+{
+    for (uint64_t place = 0, next; cfi_entry_skip(section, place, &next); place = next) {
+        struct cfi_entry entry;
+        /* A function that the linker dropped keeps its entry, at address 0. */
+        if (cfi_entry_read(section, place, &entry) && entry.start && entry.size)
+            vector_push(entries, (struct cfi_index_entry){entry.start, place});
+    }
+    vector_sort(entries, compare_index_entries);
+}

@@ -42,6 +42,11 @@ struct cfi_index_entry {
     uint64_t start, place;
 };
 
+typedef VECTOR(struct cfi_index_entry) cfi_entry_list;
+
+/* Makes the index that a section lacks. */
+void cfi_entries_list(const struct cfi_section *section, cfi_entry_list *entries);
+
 /* `header` is .eh_frame_hdr. False if it does not even say where .eh_frame is. */
 bool cfi_index_read(const struct cfi_section *header, struct cfi_index *index);
 

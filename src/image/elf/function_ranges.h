@@ -5,7 +5,7 @@
 
 #include "image/elf/elf_file.h"
 
-/* NULL if the file has no search table (.eh_frame_hdr). Borrows both arguments. */
+/* NULL if the file has none. Borrows both arguments. */
 struct function_ranges *function_ranges_create(const struct elf_file *file, const char *image_name);
 void function_ranges_destroy(struct function_ranges *ranges);
 /* `name` is like libfoo.so+0x1230, with the link address, and lives as long as `ranges`. */
