@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from naming import build, hottest, needs_x86, record, running
-from support import NOBODY, WORKLOADS, needs, needs_root, ordinary_user, run, stint
+from support import NOBODY, WORKLOADS, needs, needs_root, ordinary_user, perf, run, stint
 
 pytestmark = needs_x86
 ATTACHED = ("--", "sleep", "0.3")
@@ -59,6 +59,7 @@ def test_generated_code_where_a_library_was_is_not_the_librarys(workload):
     assert hottest()[-1].startswith("[JIT]")
 
 
+@needs("perf")
 def test_a_programs_moved_text_needs_no_look_at_the_process():
     text = """#include <string.h>
         #include <sys/mman.h>
@@ -74,7 +75,7 @@ def test_a_programs_moved_text_needs_no_look_at_the_process():
             work();
             return sink & 0;
         }"""
-    run("perf", "record", "-N", "--no-bpf-event", "-e", "cpu-clock:u", "-o", "perf.data", build(text))
+    perf("record", "-N", "--no-bpf-event", "-e", "cpu-clock:u", "-o", "perf.data", build(text))
     assert hottest()[-1] == "work"
 
 

@@ -150,4 +150,5 @@ def test_a_module_has_inlined_frames_and_lines(place):
         synth.sample(5, 7, start + 16, mode=KERNEL, chain=[CONTEXT_KERNEL, start + 16]),
     )
     text = stint("script", "--symfs", "root", "-F", "ip,sym,srcline").stdout
-    assert re.findall(r"inner|second|demo.c:\d", text) == ["inner", "demo.c:4", "second", "demo.c:5"]
+    found = re.findall(r"inner|second|demo.c:\d", text)
+    assert found == ["inner", "demo.c:4", "second", "demo.c:5"]
