@@ -232,6 +232,13 @@ static const char *shared_result_type(struct probe_plan *plan, struct probe_plac
     return plan->result_is_untyped ? register_type(plan) : shared;
 }
 
+static bool returns_nothing(struct probe_plan *plan, struct probe_place *place)
+{
+    CLEANUP(scope_deinit) struct scope scope = {0};
+    return !error_discard(probe_place_scope(plan->target, place, true, &scope)) &&
+           scope_lacks_result(&scope);
+}
+
 /* Whether the argument is [NAME=]$retval[:TYPE]. */
 static bool is_whole_result(const char *argument)
 {
@@ -245,6 +252,11 @@ static struct error *write_argument(struct probe_plan *plan,
                                     struct probe_place *place, const char *argument,
                                     struct scope *scope, struct output *output)
 {
+    if (is_whole_result(argument) && returns_nothing(plan, place)) {
+        warnings_add(plan->warnings, "probe-argument", "%s returns nothing, so $retval is left out",
+                     place->name);
+        return NULL;
+    }
     if (!scope->types && argument_needs_scope(argument))
         TRY(probe_place_scope(plan->target, place, definition->is_return, scope));
     struct error *error = scope_write_argument(scope, argument, output);

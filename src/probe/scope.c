@@ -148,9 +148,9 @@ static struct error *write_value(struct scope *scope, struct value value, const 
         return error_create("'%s' is a bit field that lies across two words, which a probe cannot "
                             "join; fetch each by its offset",
                             value.label);
-    if (value.bit_size && type && !type[1])
+    if (value.bit_size && type && *type != 'b')
         type = NULL;
-    if (!type && usual && value.shape.kind == SHAPE_FLOAT)
+    if ((!type || *type != 'x') && usual && value.shape.kind == SHAPE_FLOAT)
         string_list_add(&scope->floats, value.label);
     if (type && ends_with(type, "string"))
         TRY(dereference(scope, &value));
@@ -234,6 +234,12 @@ struct error *scope_write_argument(struct scope *scope, const char *argument, st
     return write_value(scope, value, name, type && *type ? type : NULL, output);
 }
 
+bool scope_lacks_result(const struct scope *scope)
+{
+    const struct variable *result = find_variable(scope, "$retval");
+    return result && !result->type;
+}
+
 struct error *scope_result_type(struct scope *scope, const char **type)
 {
     const struct variable *result = find_variable(scope, "$retval");
@@ -241,8 +247,6 @@ struct error *scope_result_type(struct scope *scope, const char **type)
     if (!result)
         return NULL;
     struct value value = value_of(scope, result);
-    if (!result->type)
-        return error_create("the function returns nothing; leave out $retval");
     if (value.shape.kind == SHAPE_FLOAT)
         return error_create("the result is floating point, in a register that a probe cannot read; "
                             "probe a line where it has been stored");

@@ -75,6 +75,8 @@ bool argument_needs_scope(const char *argument);
 /* Writes " NAME=FETCH:TYPE" for an argument, or several for $params and $vars. */
 MUST_CHECK struct error *scope_write_argument(struct scope *scope, const char *argument,
                                               struct output *output);
+/* Whether the function is known to return nothing. */
+bool scope_lacks_result(const struct scope *scope);
 /* The kernel's name for the type of the function's result, such as s32; NULL if unknown. Fails if
  * there is no result in the register that $retval reads. */
 MUST_CHECK struct error *scope_result_type(struct scope *scope, const char **type);

@@ -12,8 +12,9 @@ struct error *capture_open(struct capture *capture, struct session *session,
     options.target = session_target(session);
     options.workload = session_workload(session);
     capture->calibration = calibration_run(session, &options);
-    /* They tell a call that was preempted in its probes from one that took long. */
-    options.sampling.switch_events |= capture->calibration != NULL;
+    /* They tell a call that was preempted in its probes from one that took long. A whole machine
+     * has too many of them. */
+    options.sampling.switch_events |= capture->calibration && !options.target->system_wide;
     TRY(recorder_open(&options, &capture->recorder));
     if (capture->calibration)
         calibration_conclude(capture->calibration, options.warnings);

@@ -18,6 +18,7 @@
  * `way` but 0 leads to. */
 void stand_in_call(int way);
 __asm__(".pushsection .text\n"
+        ".globl stand_in_call\n"
         ".type stand_in_call, @function\n"
         "stand_in_call: .cfi_startproc\n"
         "test %edi, %edi\n jnz 1f\n ret\n"

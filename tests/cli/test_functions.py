@@ -245,8 +245,23 @@ def test_go(tmp_path):
     assert "would crash" in stint("probe", "-x", "moved", "-D", "main.grow%return", status=1).stderr
 
 
-def test_the_kernels_return_probe_says_what_it_can_break(workload):
-    assert "exceptions" in stint("probe", "-x", workload("exits"), "-D", "helper%return").stderr
+def test_the_kernels_return_probe_says_what_it_can_break_and_still_pairs(workload):
+    program, group = workload("exits"), f"functions_{os.getpid()}"
+    points = [f"-a{group}:call=by_switch", f"-a{group}:call=by_switch%return ret=$retval"]
+    try:
+        assert "exceptions" in stint("probe", "-x", program, *points).stderr
+        stint("record", "-q", "-N", "-e", f"{group}:*", program, "shapes")
+    finally:
+        stint("probe", "--del", f"{group}:*", status=None)
+    (row,) = stint_json("spans")["rows"]
+    assert (row["count"], row["errors"], "within_cost" in row) == (12, 4, False)
+
+
+def test_a_stripped_file_is_probed_when_its_whole_build_is_cached(workload):
+    whole = workload("exits")
+    run("strip", "-o", "stripped", whole)
+    stint("record", "-q", "-e", f"uprobe:{whole}:helper", whole, "shapes")
+    assert counted(["uretprobe:./stripped:by_switch"], "./stripped", "shapes") == [12]
 
 
 @pytest.mark.parametrize("flags", [(), ("-O0",)])
@@ -258,7 +273,7 @@ def test_spans_are_grouped_by_an_argument(workload, flags):
 
 def test_values_are_read_rightly(workload):
     program = workload("values")
-    event = f"uprobe:{program}:convert reading->unit reading->offset d=reading->next->drift"
+    event = f"uprobe:{program}:convert reading->unit reading->offset:s32 d=reading->next->drift"
     assert fields(event, program) == ["unit=5 offset=-17 d=-300000000000"]
     assert fields(f"uretprobe:{program}:widen", program) == ["ret=-5000000000"]
     assert fields(f"uretprobe:{program}:convert", program) == [""]
@@ -270,7 +285,7 @@ def test_values_are_read_rightly(workload):
         ((), "convert%return $retval", 1, "floating point"),
         ((), "convert%return value=$retval:u64", 1, "floating point"),
         ((), "convert reading->level", 0, "only as its bits"),
-        ((), "request%return $retval", 1, "returns nothing"),
+        ((), "request%return $retval", 0, "returns nothing"),
         (("-m32",), "widen%return $retval", 1, "in one register"),
         (("-m32",), "convert reading->unit", 1, "32-bit pointer"),
     ],
