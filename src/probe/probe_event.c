@@ -39,6 +39,10 @@ bool probe_event_parse(const char *text, struct probe_event *event)
 
 bool probe_events_pair_up(const char *entry, const char *exit)
 {
+    /* Finding where a path ends takes far longer than this. */
+    const char *own = strchrnul(entry, ':'), *other = strchrnul(exit, ':');
+    if (strncmp(own, other, strcspn(own, " \t")) != 0)
+        return false;
     struct probe_event first, last;
     return probe_event_parse(entry, &first) && probe_event_parse(exit, &last) && !first.is_return &&
            last.is_return && first.in_kernel == last.in_kernel &&

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
-#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -10,6 +9,7 @@
 #include "base/parse.h"
 
 #define DIGEST_DIGITS 8
+#define MOST_COLONS 32
 
 /* The longest first. */
 static const char *const operator_signs[] = {
@@ -88,9 +88,11 @@ const char *probe_name_end(const char *text, const char *stops)
 /* Whether the text has something like "/file:". */
 static bool holds_end_of_path(const char *text)
 {
-    for (const char *slash = text; *(slash = probe_name_end(slash, "/,")) == '/'; slash++) {
-        if (*probe_name_end(slash, ": ,") == ':')
+    bool in_file_name = false;
+    for (const char *at = text; *(at = probe_name_end(at, "/:, ")) && *at != ','; at++) {
+        if (*at == ':' && in_file_name)
             return true;
+        in_file_name = *at == '/';
     }
     return false;
 }
@@ -105,32 +107,26 @@ static bool looks_like_point(const char *text)
     return !holds_end_of_path(text);
 }
 
-static const char *end_of_existing_path(const char *text)
+static bool is_file(const char *text, const char *end)
 {
-    for (const char *colon = strchr(text, ':'); colon && colon - text < PATH_MAX;
-         colon = strchr(colon + 1, ':')) {
-        AUTO_FREE char *path = xstrndup(text, (size_t)(colon - text));
-        struct stat status;
-        if (colon[1] != ':' && !stat(path, &status) && S_ISREG(status.st_mode))
-            return colon;
-    }
-    return NULL;
+    AUTO_FREE char *path = xstrndup(text, (size_t)(end - text));
+    struct stat status;
+    return !stat(path, &status) && S_ISREG(status.st_mode);
 }
 
 const char *probe_path_end(const char *text)
 {
-    const char *sure = end_of_existing_path(text);
-    if (sure)
-        return sure;
     bool has_path = *probe_name_end(text, ": ") == ':' || holds_end_of_path(text) || *text == '/';
-    for (const char *colon = strchr(text, ':'); has_path && colon && colon - text < PATH_MAX;
-         colon = strchr(colon + 1, ':')) {
+    const char *likely = NULL, *colon = strchr(text, ':');
+    for (int tried = 0; colon && tried < MOST_COLONS; colon = strchr(colon + 1, ':'), tried++) {
         if (colon[1] == ':')
             colon++;
-        else if (looks_like_point(colon + 1))
+        else if (is_file(text, colon))
             return colon;
+        else if (has_path && !likely && looks_like_point(colon + 1))
+            likely = colon;
     }
-    return NULL;
+    return likely;
 }
 
 bool probe_name_is_glob(const char *pattern)
