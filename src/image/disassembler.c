@@ -1,7 +1,10 @@
 #include "image/disassembler.h"
 
+/* Capstone 6 renamed arm64, and keeps the old name only on request. */
+#define CAPSTONE_AARCH64_COMPAT_HEADER
 #include <capstone.h>
 #include <dlfcn.h>
+#include <endian.h>
 #include <pthread.h>
 
 #include "base/cursor.h"
@@ -132,8 +135,9 @@ static void describe_x86(const struct disassembler *disassembler, struct step *s
     const cs_x86_op *first = detail->operands;
     if (detail->op_count)
         step->source = x86_operand(instruction, first + detail->op_count - 1);
-    if (detail->op_count && first->type == X86_OP_REG && first->access & CS_AC_WRITE)
-        step->written = first->reg;
+    if (detail->op_count && detail->operands[0].type == X86_OP_REG &&
+        detail->operands[0].access & CS_AC_WRITE)
+        step->written = detail->operands[0].reg;
     if (instruction->id == X86_INS_MOV || instruction->id == X86_INS_MOVABS)
         step->operation = OPERATION_MOVE;
     else if (instruction->id == X86_INS_ADD && step->source.kind != OPERAND_CONSTANT)
@@ -148,29 +152,37 @@ static void describe_x86(const struct disassembler *disassembler, struct step *s
                            (segment && segment != X86_PREFIX_FS && segment != X86_PREFIX_GS);
 }
 
+static uint32_t arm64_word(const struct disassembler *disassembler)
+{
+    return le32toh(load_u32(disassembler->instruction->bytes, false));
+}
+
+/* From the encoding, as Capstone's description of these operands changes with each version. */
 static void find_arm64_target(const struct disassembler *disassembler, struct decoded *decoded)
 {
-    const cs_arm64 *detail = &disassembler->instruction->detail->arm64;
-    if (!detail->op_count || detail->operands[detail->op_count - 1].type != ARM64_OP_IMM)
-        return;
-    switch (disassembler->instruction->id) {
-    case ARM64_INS_BL:
-        decoded->target_kind = TARGET_CALL;
-        break;
-    case ARM64_INS_B:
-    case ARM64_INS_CBZ:
-    case ARM64_INS_CBNZ:
-    case ARM64_INS_TBZ:
-    case ARM64_INS_TBNZ:
-        decoded->target_kind = TARGET_JUMP;
-        break;
-    case ARM64_INS_ADR:
-        decoded->target_kind = TARGET_DATA;
-        break;
-    default:
-        return;
+    static const struct {
+        uint32_t mask, value;
+        unsigned first_bit, bits; /* of the signed distance, in instructions */
+        enum target_kind kind;
+    } forms[] = {
+        {0xfc000000, 0x94000000, 0, 26, TARGET_CALL}, /* bl */
+        {0xfc000000, 0x14000000, 0, 26, TARGET_JUMP}, /* b */
+        {0xff000000, 0x54000000, 5, 19, TARGET_JUMP}, /* b.cond */
+        {0x7e000000, 0x34000000, 5, 19, TARGET_JUMP}, /* cbz, cbnz */
+        {0x7e000000, 0x36000000, 5, 14, TARGET_JUMP}, /* tbz, tbnz */
+        {0x9f000000, 0x10000000, 5, 19, TARGET_DATA}, /* adr, which has two more bits for bytes */
+    };
+    const cs_insn *instruction = disassembler->instruction;
+    uint32_t word = arm64_word(disassembler);
+    for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
+        if ((word & forms[i].mask) != forms[i].value)
+            continue;
+        uint64_t sign = UINT64_C(1) << (forms[i].bits - 1);
+        uint64_t distance = ((word >> forms[i].first_bit & (2 * sign - 1)) ^ sign) - sign;
+        decoded->target_kind = forms[i].kind;
+        decoded->target = instruction->address + 4 * distance +
+                          (forms[i].kind == TARGET_DATA ? word >> 29 & 3 : 0);
     }
-    decoded->target = (uint64_t)detail->operands[detail->op_count - 1].imm;
 }
 
 static size_t size_of_unknown_arm64(struct bytes bytes)
@@ -178,27 +190,31 @@ static size_t size_of_unknown_arm64(struct bytes bytes)
     return MIN(bytes.size, 4);
 }
 
+/* Under Capstone 6 the two are of different enumerations. */
+static bool is_arm64_register(const cs_arm64 *detail, unsigned operand)
+{
+    return operand < detail->op_count && (int)detail->operands[operand].type == (int)ARM64_OP_REG;
+}
+
 static void describe_arm64(const struct disassembler *disassembler, struct step *step)
 {
     const cs_arm64 *detail = &disassembler->instruction->detail->arm64;
-    const cs_arm64_op *first = detail->operands;
     unsigned id = disassembler->instruction->id;
     struct decoded decoded = {0};
     find_arm64_target(disassembler, &decoded);
-    bool is_plain =
-        id == ARM64_INS_B && (detail->cc == ARM64_CC_INVALID || detail->cc == ARM64_CC_AL);
+    bool is_plain = arm64_word(disassembler) >> 26 == 5; /* b without a condition */
     if (decoded.target_kind == TARGET_JUMP) {
         step->flow = is_plain ? FLOW_JUMP : FLOW_BRANCH;
         step->target = decoded.target;
     } else if (id == ARM64_INS_BR) {
         step->flow = FLOW_COMPUTED_JUMP;
-        step->source = (struct operand){.kind = OPERAND_REGISTER, .base = first->reg};
+        step->source = (struct operand){.kind = OPERAND_REGISTER, .base = detail->operands[0].reg};
     } else if (id == ARM64_INS_RET || id == ARM64_INS_BL || id == ARM64_INS_BLR) {
         step->flow = id == ARM64_INS_RET ? FLOW_RETURN : FLOW_CALL;
-    } else if (detail->op_count && first->type == ARM64_OP_REG && first->access & CS_AC_WRITE) {
-        step->written = first->reg;
+    } else if (is_arm64_register(detail, 0) && detail->operands[0].access & CS_AC_WRITE) {
+        step->written = detail->operands[0].reg;
     }
-    if (id == ARM64_INS_ADD && detail->op_count == 3 && first[2].type == ARM64_OP_REG)
+    if (id == ARM64_INS_ADD && detail->op_count == 3 && is_arm64_register(detail, 2))
         step->operation = OPERATION_ADD;
 }
 

@@ -42,10 +42,9 @@ library_sources += files(
   'symbol_table.c',
 )
 
-# A static one costs nothing at start-up. Debian forbids a static copy of bzip2.
 library_dependencies += [
-  cc.find_library('iberty', static: true),
-  cc.find_library('deflate', static: true),
+  cc.find_library('iberty'),
+  cc.find_library('deflate'),
   cc.find_library('bz2'),
   cc.find_library('lzma'),
   cc.find_library('dl', required: false),

@@ -61,3 +61,10 @@ def test_the_installed_binary_profiles_a_program(installed, workload):
     program = installed / "bin" / "stint"
     run(program, "record", "-g", "--", workload("paths"), 3000000, 0, 0)
     assert "via_a" in run(program, "report", "--stdio").stdout
+
+
+def test_the_package_recommends_the_capstone_that_it_loads(built):
+    (package,) = built.glob("stint_*.deb")
+    recommended = run("dpkg-deb", "--field", package, "Recommends").stdout.strip()
+    major = run("pkg-config", "--modversion", "capstone").stdout.split(".")[0]
+    assert f"/libcapstone.so.{major}\n" in run("dpkg-query", "-L", recommended).stdout

@@ -50,6 +50,7 @@ def test_corpus(name):
         assert sums == tally(document, key) == (expected[key] or {})
 
 
+@pytest.mark.arm64
 @pytest.mark.parametrize(
     "name, key, expected",
     [
@@ -68,6 +69,7 @@ def test_recordings_of_the_first_release(name, key, expected):
     assert len(script(*source, "-F", "tid")) == sum(expected.values())
 
 
+@pytest.mark.arm64
 def test_a_recording_with_a_named_frame_and_a_warning():
     source = ("-f", "-i", FIXTURES / "unsampled.data")
     assert counts("sym", *source) == {"[unsampled]": 16}

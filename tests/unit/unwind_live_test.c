@@ -214,6 +214,9 @@ static void handle_and_look(UNUSED int number)
 
 TEST(through_a_signal_handler)
 {
+    /* Without a vDSO, as under qemu-user, arm64's trampoline lies in no object. */
+    if (ARCH_NATIVE == ARCH_ARM64 && !getauxval(AT_SYSINFO_EHDR))
+        skip();
     signal(SIGUSR1, handle_and_look);
     raise(SIGUSR1);
     assert_matches_backtrace(1);
