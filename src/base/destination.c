@@ -54,7 +54,7 @@ bool path_is_pinned(const char *path)
     AUTO_FREE char *folder = path_folder(path);
     struct statx status;
     return !statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, 0, &status) &&
-           (status.stx_attributes & STATX_ATTR_MOUNT_ROOT || eaccess(folder, W_OK));
+           (status.stx_attributes & STATX_ATTR_MOUNT_ROOT || file_check_access(folder, W_OK));
 }
 
 static int open_temporary(struct destination *destination)

@@ -129,6 +129,17 @@ int file_open_regular(const char *path)
     return fd >= 0 && !fstat(fd, &status) && S_ISREG(status.st_mode) ? take_fd(&fd) : -1;
 }
 
+bool file_exists(const char *path)
+{
+    struct stat status;
+    return !stat(path, &status);
+}
+
+int file_check_access(const char *path, int mode)
+{
+    return faccessat(AT_FDCWD, path, mode, AT_EACCESS) ? errno : 0;
+}
+
 const char *path_base_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
@@ -144,9 +155,9 @@ char *path_folder(const char *path)
 struct error *file_open_scratch(int *fd)
 {
     const char *chosen = getenv("TMPDIR");
-    const char *folder = chosen && *chosen          ? chosen
-                         : access("/var/tmp", W_OK) ? "/tmp"
-                                                    : "/var/tmp";
+    const char *folder = chosen && *chosen                     ? chosen
+                         : file_check_access("/var/tmp", W_OK) ? "/tmp"
+                                                               : "/var/tmp";
     AUTO_FREE char *name = xasprintf("%s/stint-XXXXXX", folder);
     *fd = mkostemp(name, O_CLOEXEC);
     if (*fd < 0)

@@ -52,6 +52,10 @@ MUST_CHECK struct error *file_list_folder(const char *path, string_list *names);
 /* Opens a regular file to read; -1 for anything else. A path that comes from a recording may name
  * a FIFO or a device, which must be neither waited for nor opened. */
 int file_open_regular(const char *path);
+/* These two go by the effective user and capabilities, which access() ignores. */
+bool file_exists(const char *path);
+/* 0, or an errno. `mode` is that of access(). */
+int file_check_access(const char *path, int mode);
 /* The part of `path` after its last slash. */
 const char *path_base_name(const char *path);
 /* The folder that holds `path`, for the caller to free. */

@@ -13,6 +13,7 @@ library_sources += files(
   'sample/gap_watch.c',
   'sample/jit_follower.c',
   'sample/kernel_names.c',
+  'sample/multiplexing.c',
   'sample/payload.c',
   'sample/priority.c',
   'sample/recorder.c',

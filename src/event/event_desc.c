@@ -80,6 +80,7 @@ struct event_desc *event_table_add(struct event_table *table, const struct perf_
     event->attr = *attr;
     event->index = event->leader = (uint32_t)table->list.count;
     event->name = attr_name(attr);
+    event->whole = event;
     event->swap = table->swap;
     event->sample = plan_sample(attr->sample_type);
     event->trailer = plan_trailer(attr->sample_id_all ? attr->sample_type : 0);
@@ -146,6 +147,7 @@ void event_table_deinit(struct event_table *table)
 {
     vector_for_each (event, &table->list) {
         free((*event)->name);
+        free((*event)->whole_name);
         vector_deinit(&(*event)->ids);
         free(*event);
     }

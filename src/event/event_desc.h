@@ -33,6 +33,11 @@ struct event_desc {
     VECTOR(uint64_t) ids;
     const struct trace_format *format; /* of a tracepoint, if the recording has it */
     uint32_t leader;                   /* the index of its group's leader, or its own */
+    /* On a hybrid CPU: the first of the events that differ from it only in their core type, which
+     * alone has their common name. Otherwise itself, and NULL. See core_types.h. */
+    const struct event_desc *whole;
+    char *whole_name;
+    bool on_one_core_type;
     bool swap;
     /* stint made the call chains while recording, so its samples carry flags (sample.h). */
     bool flagged;

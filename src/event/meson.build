@@ -1,5 +1,6 @@
 library_sources += files(
   'attr_name.c',
+  'core_types.c',
   'event_desc.c',
   'record.c',
   'sample.c',

@@ -47,7 +47,7 @@ static void describe_event(struct worker *worker, const struct sample *sample)
 {
     struct sorter *sorter = worker->state;
     struct json json = {&worker->output};
-    json_string(&json, "name", sample->event->name);
+    json_string(&json, "name", event_whole_name(sample->event));
     json_begin_object(&json, "args");
     json_trace_fields(&json, sample);
     if (!sample->event->format) {
@@ -66,7 +66,7 @@ static void take_sample(struct worker *worker, const struct sample *sample)
     struct sorter *sorter = worker->state;
     const struct export_options *options = chart->job->options;
     if (UNLIKELY(sample_is_total(sample))) {
-        if (!options->event || event_name_matches(sample->event->name, options->event))
+        if (event_is_chosen(sample->event, options->event))
             warnings_add(worker->catalog->warnings, "no_time",
                          "perf's off-CPU totals have no time, so they are left out; use the svg or "
                          "folded format, or record with 'stint record --off-cpu'");
@@ -74,11 +74,11 @@ static void take_sample(struct worker *worker, const struct sample *sample)
     }
     bool is_drawn = change_reader_traces(&chart->states.reader, sample->event) ||
                     spans_use_event(&chart->loader.spans, sample->event);
-    if ((options->event ? !event_name_matches(sample->event->name, options->event) : is_drawn) ||
+    if ((options->event ? !event_is_chosen(sample->event, options->event) : is_drawn) ||
         !worker_accepts(worker, sample))
         return;
     struct item item = {worker_task(worker, sample)->thread, .time = sample->time};
-    if (sample->event == chart->charted) {
+    if (sample->event->whole == chart->charted && has_length(sample->event)) {
         item.stack = worker_stack(worker, sample);
         item.length = length_of(sample);
         /* A sleep and the wait for a CPU that follows it are both recorded when the thread runs. */
@@ -130,8 +130,8 @@ static struct error *plan_tracks(struct chart *chart, struct recording *recordin
                                 "svg or folded format",
                                 (*event)->name);
         if (!chart->charted && has_length(*event) && !event_is_dummy(*event) &&
-            (!options->event || event_name_matches((*event)->name, options->event)))
-            chart->charted = *event;
+            event_is_chosen(*event, options->event))
+            chart->charted = (*event)->whole;
     }
     CLEANUP(error_destroyp)
     struct error *no_spans = profile_loader_begin(&chart->loader, recording);

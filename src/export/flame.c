@@ -188,6 +188,7 @@ struct error *flame_build(struct flame *flame, const struct export_job *job, boo
                         job->options->spans ? &known_spans : NULL);
     profile_loader_init(&base, job->catalog, job->filter,
                         job->options->spans ? &known_spans : NULL);
+    loader.profile.chosen_event = base.profile.chosen_event = job->options->event;
     struct recording_set bases = job->recordings;
     bases.paths = &job->options->base;
     TRY(recordings_for_each(bases, profile_loader_add, &base));

@@ -84,8 +84,7 @@ static void write_sample(struct worker *worker, const struct sample *sample)
 {
     const struct converter *converter = worker->context;
     const char *event = converter->job->options->event;
-    if ((event && !event_name_matches(sample->event->name, event)) ||
-        !worker_accepts(worker, sample))
+    if (!event_is_chosen(sample->event, event) || !worker_accepts(worker, sample))
         return;
     struct name_cache *names = worker->state;
     names->catalog = worker->catalog;

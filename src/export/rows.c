@@ -179,8 +179,7 @@ static void write_sample(struct worker *worker, const struct sample *sample)
     const struct rows *rows = worker->context;
     struct row_writer *writer = worker->state;
     const char *event = rows->job->options->event;
-    if ((event && !event_name_matches(sample->event->name, event)) ||
-        !worker_accepts(worker, sample))
+    if (!event_is_chosen(sample->event, event) || !worker_accepts(worker, sample))
         return;
     if (!writer->output)
         writer_init(writer, rows, &worker->output);
@@ -188,7 +187,7 @@ static void write_sample(struct worker *worker, const struct sample *sample)
         output_unsigned(begin_cell(writer, COLUMN_TIME), sample->time + rows->time_shift, 0);
     else
         put_text(writer, COLUMN_TIME, NULL);
-    put_text(writer, COLUMN_EVENT, sample->event->name);
+    put_text(writer, COLUMN_EVENT, event_whole_name(sample->event));
     put_thread(writer, worker_task(worker, sample)->thread, sample->cpu);
     output_unsigned(begin_cell(writer, COLUMN_PERIOD), sample->period, 0);
     struct output *output = begin_cell(writer, COLUMN_IP);

@@ -13,7 +13,7 @@
 static struct error *check_vacant(const char *path)
 {
     CLEANUP(string_list_deinit) string_list names = {0};
-    if (access(path, F_OK))
+    if (!file_exists(path))
         return NULL;
     if (error_discard(file_list_folder(path, &names)) || names.count)
         return error_create("%s exists and is not an empty folder; remove it or name another",

@@ -1,4 +1,5 @@
 library_sources += files(
+  'capabilities.c',
   'kallsyms_lines.c',
   'maps.c',
   'threads.c',

@@ -1,6 +1,7 @@
 #include "host/tracefs_root.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/mount.h>
 
 #include "base/file.h"
@@ -13,7 +14,8 @@
 static int check_root(const char *folder)
 {
     AUTO_FREE char *events = xasprintf("%s/events", folder);
-    return access(events, R_OK | X_OK) ? errno : 0;
+    AUTO_CLOSE int fd = open(events, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd < 0 ? errno : 0;
 }
 
 const char *tracefs_find(void)

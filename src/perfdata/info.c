@@ -1,6 +1,7 @@
 #include "perfdata/info.h"
 
 #include "base/parse.h"
+#include "event/core_types.h"
 #include "tracepoint/format.h"
 
 #define LONGEST_EVENT_NAME 4096
@@ -49,6 +50,7 @@ struct error *recording_info_add_event(struct recording_info *info, struct bytes
 
 void recording_info_bind_formats(struct recording_info *info)
 {
+    event_table_join_core_types(&info->events);
     for (; info->events_with_formats < info->events.list.count; info->events_with_formats++) {
         struct event_desc *event = info->events.list.items[info->events_with_formats];
         if (event->attr.type != PERF_TYPE_TRACEPOINT || event->format)

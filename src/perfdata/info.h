@@ -55,7 +55,8 @@ MUST_CHECK struct error *recording_info_add_records(struct recording_info *info,
                                                     struct bytes records);
 MUST_CHECK struct error *recording_info_add_event(struct recording_info *info, struct bytes attr,
                                                   struct cursor ids);
-/* Gives the tracepoints that have been added their formats and names. */
+/* Gives the tracepoints that have been added their formats and names, and joins the core types of
+ * the other events. */
 void recording_info_bind_formats(struct recording_info *info);
 
 /* Adds what the events' attributes keep a reader from knowing about the samples. */

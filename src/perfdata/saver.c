@@ -98,7 +98,7 @@ static char *part_name(const struct saver *saver)
         bool in_order = !saver->finished.count ||
                         strcmp(name, *vector_last(&saver->finished)) > 0 ||
                         hundredths / 100 > (uint64_t)now.tv_sec + 60;
-        if (in_order && access(name, F_OK))
+        if (in_order && !file_exists(name))
             return TAKE(name);
     }
 }

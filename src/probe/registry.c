@@ -101,7 +101,7 @@ struct error *probe_registry_read(struct probe_sites *sites)
     for (int kernel = 1; kernel >= 0; kernel--) {
         AUTO_FREE char *path = NULL, *text = NULL;
         TRY(list_path(kernel, &path));
-        if (access(path, F_OK) && errno == ENOENT)
+        if (!file_exists(path) && errno == ENOENT)
             continue;
         TRY(file_read(path, LARGEST_LIST, &text, NULL));
         for (char *rest = arena_string(&sites->arena, text); rest;)

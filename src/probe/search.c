@@ -153,7 +153,7 @@ static char *mapped_path(pid_t pid, const struct maps_line *line)
 {
     AUTO_FREE char *link =
         xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, line->from, line->until);
-    return same_file(line->path, link) || access(link, F_OK) ? xstrdup(line->path) : TAKE(link);
+    return same_file(line->path, link) || !file_exists(link) ? xstrdup(line->path) : TAKE(link);
 }
 
 static void search_process_files(pid_t pid, string_list *paths)

@@ -154,17 +154,30 @@ static bool repeats_package(u64_table *packages, const struct event_spec *spec,
     return u64_table_get(packages, key)->value++;
 }
 
+/* A thread's descriptors on several CPUs are all enabled for the same time, which counts once. */
+static bool repeats_thread(u64_table *threads, const struct counting *counting,
+                           const struct event_descriptor *descriptor)
+{
+    if (descriptor->thread < 0 || descriptor->cpu < 0 ||
+        counting->counts.aggregation == AGGREGATE_BY_CPU)
+        return false;
+    uint64_t key = (uint64_t)descriptor->event << 32 | (uint32_t)descriptor->thread;
+    return u64_table_get(threads, key)->value++;
+}
+
 static struct error *read_counters(struct counting *counting, struct run *run)
 {
     struct counts *counts = &counting->counts;
     struct counter_reading *previous = run->previous;
-    AUTO_TABLE u64_table packages = {0};
+    AUTO_TABLE u64_table packages = {0}, threads = {0};
     vector_for_each (descriptor, &run->set.descriptors) {
         struct counter_reading news = {0};
         TRY(read_counter(counting, descriptor, previous++, &news));
         if (news.running_ns &&
             repeats_package(&packages, &counting->specs->items[descriptor->event], descriptor))
             continue;
+        if (repeats_thread(&threads, counting, descriptor))
+            news.enabled_ns = 0;
         int id = counts->aggregation == AGGREGATE_BY_CPU      ? descriptor->cpu
                  : counts->aggregation == AGGREGATE_BY_THREAD ? descriptor->thread
                                                               : -1;

@@ -6,6 +6,7 @@
 #include "base/parallel.h"
 #include "capture/syscalls/thread_probe.h"
 #include "capture/target/task_log.h"
+#include "host/capabilities.h"
 #include "host/threads.h"
 #include "session/capture.h"
 
@@ -188,8 +189,10 @@ static struct error *run_first_that_attaches(struct job *job)
     CLEANUP(error_destroyp) struct error *ring_error = run_rings(job);
     if (is_final(job, ring_error))
         return TAKE(ring_error);
-    const char *reason = geteuid() ? "for the fast way, run as root or with CAP_BPF and CAP_PERFMON"
-                                   : (bpf_error ? bpf_error : ring_error)->message;
+    bool is_privileged = !geteuid() || (may_monitor_performance() && capability_is_global(CAP_BPF));
+    const char *reason = !is_privileged
+                             ? "for the fast way, run as root or with CAP_BPF and CAP_PERFMON"
+                             : (bpf_error ? bpf_error : ring_error)->message;
     struct error *error = run_tracer(job, CAPTURE_PTRACE, reason);
     /* Root has no use for the advice to be root. */
     if (!is_final(job, error) && !geteuid() && error_discard(error))

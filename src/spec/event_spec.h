@@ -82,6 +82,7 @@ struct event_spec {
     /* Set when it is opened. */
     char *cgroup;
     bool unsupported;
+    bool needs_cpu; /* only the CPU on which it is opened selects its core type */
 };
 
 typedef VECTOR(struct event_spec) event_spec_list;
@@ -102,6 +103,13 @@ void event_specs_deinit(event_spec_list *specs);
 static inline bool event_is(const struct perf_event_attr *attr, uint32_t type, uint32_t config)
 {
     return attr->type == type && (uint32_t)attr->config == config;
+}
+
+/* Whether it takes one of a PMU's few counters. */
+static inline bool event_uses_counter(const struct perf_event_attr *attr)
+{
+    return attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
+           attr->type != PERF_TYPE_BREAKPOINT;
 }
 
 static inline bool event_is_clock(const struct perf_event_attr *attr)

@@ -36,7 +36,7 @@ struct error *tracefs_match(const char *system_glob, const char *name_glob,
         match_entries(folder, name_glob, &names);
         vector_for_each (name, &names) {
             AUTO_FREE char *id = xasprintf("%s/%s/id", folder, *name);
-            if (!access(id, F_OK))
+            if (file_exists(id))
                 vector_push(tracepoints, xasprintf("%s:%s", *system, *name));
         }
     }

@@ -15,9 +15,10 @@ static uint64_t time_on_cpu(const struct page_data *data, const struct sample *s
 {
     const struct event_desc *event = sample->event;
     bool waiting = event->flagged && sample->record.misc & MISC_STATE_MASK;
-    if (event != data->clock || waiting || !sample->tid)
+    if (event->whole != data->clock || waiting || !sample->tid)
         return 0;
-    return event_counts_time(event) ? sample->period : NS_PER_SECOND / event->attr.sample_freq;
+    return event_counts_time(data->clock) ? sample->period
+                                          : NS_PER_SECOND / data->clock->attr.sample_freq;
 }
 
 static void note_change(struct worker *worker, const struct state_change *change)
@@ -37,7 +38,7 @@ static void take_sample(struct worker *worker, const struct sample *sample)
         note_change(worker, &change);
     if (!worker_accepts(worker, sample))
         return;
-    struct cell_key key = {CELL_SAMPLES, sample->event->index,
+    struct cell_key key = {CELL_SAMPLES, sample->event->whole->index,
                            worker_task(worker, sample)->thread.index,
                            worker_stack(worker, sample).index};
     uint64_t time = worker->recording->info.events.timed && sample->time + 1 ? sample->time : 0;

@@ -113,7 +113,7 @@ def test_hardware_attributes(tmp_path):
     assert found == [("0", "0x1"), ("3", "0x10000"), ("4", "0x1a8"), ("4", "0x13c")]
     assert events[0]["precise_ip"] == "2" and events[0]["exclude_kernel"] == "1"
     ((name, default),) = attributes(env=env).items()
-    assert name.startswith("cycles") and default["rate"] == "4000" and "config" not in default
+    assert name.startswith("cycles") and default["rate"] == "3970" and "config" not in default
 
 
 def test_hybrid_cpu_samples_every_core_type(tmp_path):

@@ -4,6 +4,7 @@
 #include "unit.h"
 
 static const struct permissions root = {
+    .has_sys_admin = true,
     .has_perfmon = true,
     .has_syslog = true,
     .has_btf = true,
@@ -35,7 +36,7 @@ TEST(each_gap_of_a_user_gets_the_highest_paranoia_that_closes_it)
 {
     struct permissions user = root;
     user.uid = 1000;
-    user.has_perfmon = user.has_syslog = false;
+    user.has_sys_admin = user.has_perfmon = user.has_syslog = false;
     user.kernel_sampling = user.kernel_symbols = user.tracefs = user.uprobes = EACCES;
     assert_remedy(&user, "sampling", NULL);
     assert_remedy(&user, "kernel sampling", "perf_event_paranoid=1");
@@ -52,7 +53,7 @@ TEST(a_container_gets_its_own_flags)
     struct permissions inside = root;
     inside.in_container = inside.own_pid_namespace = true;
     assert_remedy(&inside, "system-wide", "--pid host");
-    inside.has_perfmon = inside.has_syslog = false;
+    inside.has_sys_admin = inside.has_perfmon = inside.has_syslog = false;
     inside.has_seccomp_filter = true;
     inside.user_sampling = inside.kernel_symbols = EPERM;
     inside.tracefs = ENOENT;
@@ -63,6 +64,26 @@ TEST(a_container_gets_its_own_flags)
     assert_remedy(&inside, "tracepoints", "-v /sys/kernel/tracing");
     assert_remedy(&inside, "container", "--cpus");
     assert_remedy(&inside, "open files", "nofile=1024");
+}
+
+TEST(levels_above_2_want_more_than_perfmon)
+{
+    struct permissions machine = root;
+    machine.has_sys_admin = false;
+    machine.paranoia = 4;
+    assert_remedy(&machine, "system-wide", NULL); /* a kernel that takes it for 2 */
+    machine.user_sampling = machine.kernel_sampling = EACCES;
+    assert_remedy(&machine, "sampling", "perf_event_paranoid=2");
+    assert_remedy(&machine, "tracepoints", "perf_event_paranoid=2");
+    machine.in_container = true;
+    assert_remedy(&machine, "sampling", "--cap-add SYS_ADMIN");
+    machine.has_perfmon = false;
+    assert_remedy(&machine, "system-wide", "--cap-add SYS_ADMIN");
+    machine.paranoia = 2;
+    machine.user_sampling = 0;
+    assert_remedy(&machine, "system-wide", "--cap-add PERFMON");
+    machine.predates_perfmon = true;
+    assert_remedy(&machine, "system-wide", "--cap-add SYS_ADMIN");
 }
 
 TEST(root_is_told_what_the_machine_lacks)
@@ -85,6 +106,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_gap_of_a_user_gets_the_highest_paranoia_that_closes_it),
         cmocka_unit_test(a_container_gets_its_own_flags),
+        cmocka_unit_test(levels_above_2_want_more_than_perfmon),
         cmocka_unit_test(root_is_told_what_the_machine_lacks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -40,7 +40,7 @@ static void bench_deinit(struct bench *bench)
 static void take_samples(struct bench *bench, int count)
 {
     while (count--)
-        unsampled_note_sample(&bench->unsampled, (struct record){0});
+        unsampled_note_sample(&bench->unsampled, bench->unsampled.event, (struct record){0}, 1);
 }
 
 static void end_threads(struct bench *bench, int32_t pid, int count, uint64_t lifetime)

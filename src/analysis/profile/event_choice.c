@@ -2,12 +2,18 @@
 
 #define MOST_NAMES_LISTED 8
 
+static bool are_modifiers(const char *text)
+{
+    return !text[strspn(text, "ukhIGHpPSDWeb")];
+}
+
 /* The length of a name without its modifiers. */
 static size_t event_name_stem(const char *name)
 {
-    const char *colon = strrchr(name, ':');
-    bool has_modifiers = colon && !colon[1 + strspn(colon + 1, "ukhIGHpPSDWeb")];
-    size_t length = has_modifiers ? (size_t)(colon - name) : strlen(name);
+    const char *colon = strrchr(name, ':'), *last_slash = strrchr(name, '/');
+    size_t length = colon && are_modifiers(colon + 1)             ? (size_t)(colon - name)
+                    : last_slash && are_modifiers(last_slash + 1) ? (size_t)(last_slash + 1 - name)
+                                                                  : strlen(name);
     /* The terms of cpu-clock/period=1000/ are modifiers, and those of cpu/event=0x3c/ are not. */
     const char *slash = memchr(name, '/', length);
     static const char *const terms[] = {"/period=", "/freq=", "/call-graph=", "//"};
@@ -22,6 +28,12 @@ bool event_name_matches(const char *name, const char *typed)
 {
     size_t length = strlen(typed);
     return !strncmp(name, typed, length) && (!name[length] || event_name_stem(name) == length);
+}
+
+bool event_is_chosen(const struct event_desc *event, const char *typed)
+{
+    return !typed || event_name_matches(event->name, typed) ||
+           event_name_matches(event_whole_name(event), typed);
 }
 
 static char *join_some(string_list *names)
@@ -45,8 +57,11 @@ static struct error *check_among(string_list *names, const char *typed)
 struct error *event_name_check(const struct event_table *events, const char *typed)
 {
     CLEANUP(string_list_deinit) string_list names = {0};
-    vector_for_each (event, &events->list)
+    vector_for_each (event, &events->list) {
+        if ((*event)->whole_name)
+            string_list_add(&names, (*event)->whole_name);
         string_list_add(&names, (*event)->name);
+    }
     return typed ? check_among(&names, typed) : NULL;
 }
 

@@ -1,6 +1,7 @@
 #include "analysis/profile/profile.h"
 
 #include "analysis/profile/field_set.h"
+#include "base/parse.h"
 
 struct collector {
     profile_rows rows; /* with the recording's event indexes */
@@ -132,16 +133,33 @@ static struct profile_event describe(const struct event_table *events,
     };
 }
 
-/* The profile's index for each of the recording's events. The caller frees it. */
+static bool chooses_core_type(const struct event_table *events, const char *typed)
+{
+    vector_for_each (event, &events->list) {
+        if (typed && (*event)->on_one_core_type && strchr(typed, '/') &&
+            after_prefix((*event)->name, typed))
+            return true;
+    }
+    return false;
+}
+
+/* The profile's index for each of the recording's events. The caller frees it. The later core types
+ * of an event keep their places in the profile, but their rows go to the first. */
 static uint32_t *map_events(struct profile *profile, const struct event_table *events)
 {
+    bool joins = !chooses_core_type(events, profile->chosen_event);
     uint32_t *indexes = xcalloc(events->list.count, sizeof *indexes);
     AUTO_TABLE u64_table repeats = {0};
     for (size_t i = 0; i < events->list.count; i++) {
         const struct event_desc *event = events->list.items[i];
+        struct profile_event described = describe(events, event);
+        if (joins && event->whole_name)
+            described.name = event->whole_name;
         uint64_t repeat =
-            u64_table_get(&repeats, hash_bytes(event->name, strlen(event->name)))->value++;
-        indexes[i] = profile_add_event(profile, describe(events, event), repeat);
+            u64_table_get(&repeats, hash_bytes(described.name, strlen(described.name)))->value++;
+        indexes[i] = profile_add_event(profile, described, repeat);
+        if (joins)
+            indexes[i] = indexes[event->whole->index];
     }
     return indexes;
 }

@@ -44,6 +44,8 @@ struct profile {
     bool without_chains; /* each stack is just the sample's own location */
     bool only_accepted;  /* the whole filter applies, for a view that has no shares of the rest */
     string_list fields;  /* tracepoint fields, or FIELD_TRACE */
+    /* The event that will be shown, as typed, or NULL. One core type's name keeps them apart. */
+    const char *chosen_event;
 
     VECTOR(struct profile_event) events;
     profile_rows rows;

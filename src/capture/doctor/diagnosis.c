@@ -42,25 +42,41 @@ static struct finding not_built_in(const char *option)
                         xasprintf("boot a kernel with %s=y, as distributions ship", option));
 }
 
+/* Debian and Ubuntu add levels above 2, which only CAP_SYS_ADMIN passes. Other kernels take such a
+ * level for 2, and then a user's own events open. */
+static bool bars_all(const struct permissions *machine)
+{
+    return machine->paranoia > 2 && machine->user_sampling && !machine->has_sys_admin;
+}
+
+static const char *capability_for_events(const struct permissions *machine)
+{
+    return bars_all(machine) || machine->predates_perfmon ? "SYS_ADMIN" : "PERFMON";
+}
+
 /* A sysctl belongs to the whole host, so in a container a capability is the narrower change. */
 static struct finding too_paranoid(const struct permissions *machine, int allowing)
 {
-    char *detail = xasprintf("kernel.perf_event_paranoid is %" PRId64, machine->paranoia);
+    char *detail = xasprintf("kernel.perf_event_paranoid is %" PRId64 "%s", machine->paranoia,
+                             machine->has_perfmon ? ", at which CAP_PERFMON is not enough" : "");
     if (machine->in_container && !machine->uid)
-        return missing_with(detail, xstrdup("start the container with --cap-add PERFMON"));
+        return missing_with(detail, xasprintf("start the container with --cap-add %s",
+                                              capability_for_events(machine)));
     return missing_with(detail, xasprintf("%ssudo sysctl kernel.perf_event_paranoid=%d",
-                                          machine->in_container ? "on the host: " : "", allowing));
+                                          machine->in_container ? "on the host: " : "",
+                                          machine->has_perfmon ? 2 : allowing));
 }
 
 static struct finding refused(const struct permissions *machine, int cause, int allowing)
 {
     if (machine->has_seccomp_filter && (cause == EPERM || cause == ENOSYS))
-        return missing("a seccomp filter refuses perf_event_open",
-                       "start the container with --cap-add PERFMON, or allow that call in its "
-                       "seccomp profile");
+        return missing_with(
+            xstrdup("a seccomp filter refuses perf_event_open"),
+            xasprintf("start the container with --cap-add %s%s", capability_for_events(machine),
+                      bars_all(machine) ? "" : ", or allow that call in its seccomp profile"));
     if (cause == ENOSYS || cause == ENOENT || cause == ENODEV)
         return not_built_in("CONFIG_PERF_EVENTS");
-    if (machine->paranoia > allowing && !machine->has_perfmon)
+    if (bars_all(machine) || (machine->paranoia > allowing && !machine->has_perfmon))
         return too_paranoid(machine, allowing);
     if (machine->locked_down)
         return missing(LOCKDOWN, LOCKDOWN_REMEDY);

@@ -3,26 +3,22 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/bpf.h>
-#include <linux/capability.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/file.h"
 #include "capture/events/event_open.h"
 #include "capture/walks/walk_sampler.h"
+#include "host/capabilities.h"
 #include "host/kallsyms_lines.h"
+#include "host/threads.h"
 #include "host/tracefs_root.h"
 #include "spec/model_events.h"
-
-/* The kernel gives its first namespaces these fixed inode numbers. */
-#define FIRST_USER_NAMESPACE 0xeffffffd
-#define FIRST_PID_NAMESPACE 0xeffffffc
 
 static int try_access(const char *folder, const char *name, int mode)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
-    return faccessat(AT_FDCWD, path, mode, AT_EACCESS) ? errno : 0;
+    return file_check_access(path, mode);
 }
 
 static bool start_of_file_holds(const char *path, const char *text)
@@ -32,28 +28,19 @@ static bool start_of_file_holds(const char *path, const char *text)
     return fd >= 0 && read_fully(fd, start, sizeof start - 1) > 0 && strstr(start, text);
 }
 
-static bool has_own_namespace(const char *path, ino_t first)
-{
-    struct stat status;
-    return !stat(path, &status) && status.st_ino != first;
-}
-
 static void examine_process(struct permissions *permissions)
 {
     permissions->uid = geteuid();
-    bool own_users = has_own_namespace("/proc/self/ns/user", FIRST_USER_NAMESPACE);
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    uint64_t held = own_users || syscall(SYS_capget, &header, sets)
-                        ? 0
-                        : (uint64_t)sets[1].effective << 32 | sets[0].effective;
-    permissions->has_perfmon = (held >> CAP_PERFMON | held >> CAP_SYS_ADMIN) & 1;
-    permissions->has_syslog = held >> CAP_SYSLOG & 1;
-    permissions->has_ipc_lock = held >> CAP_IPC_LOCK & 1;
+    permissions->has_sys_admin = capability_is_global(CAP_SYS_ADMIN);
+    permissions->has_perfmon = may_monitor_performance();
+    permissions->has_syslog = capability_is_global(CAP_SYSLOG);
+    permissions->has_ipc_lock = capability_is_global(CAP_IPC_LOCK);
+    permissions->predates_perfmon =
+        file_read_number(CAP_PERFMON, "/proc/sys/kernel/cap_last_cap") < CAP_PERFMON;
     permissions->has_seccomp_filter = start_of_file_holds("/proc/self/status", "\nSeccomp:\t2");
-    permissions->own_pid_namespace = has_own_namespace("/proc/self/ns/pid", FIRST_PID_NAMESPACE);
-    permissions->in_container = own_users || permissions->own_pid_namespace ||
-                                !access("/.dockerenv", F_OK) || !access("/run/.containerenv", F_OK);
+    permissions->own_pid_namespace = threads_in_pid_namespace();
+    permissions->in_container = in_own_user_namespace() || permissions->own_pid_namespace ||
+                                file_exists("/.dockerenv") || file_exists("/run/.containerenv");
 }
 
 static int try_event(const char *name)
@@ -61,6 +48,7 @@ static int try_event(const char *name)
     CLEANUP(event_specs_deinit) event_spec_list specs = {0};
     if (error_discard(event_specs_parse(name, &specs)))
         return ENOENT;
+    event_settle_core_type(&specs.items[0]);
     struct perf_event_attr *attr = &specs.items[0].attr;
     attr->disabled = true;
     attr->exclude_guest = false;
@@ -73,8 +61,9 @@ static int try_kernel_symbols(void)
 {
     if (kallsyms_shows_addresses(RUNNING_KALLSYMS))
         return 0;
-    if (access(RUNNING_KALLSYMS, R_OK))
-        return errno;
+    int cause = file_check_access(RUNNING_KALLSYMS, R_OK);
+    if (cause)
+        return cause;
     /* A container may put an empty file in its place. */
     return start_of_file_holds(RUNNING_KALLSYMS, "\n") ? EACCES : ENOENT;
 }
@@ -152,7 +141,7 @@ void permissions_examine(struct permissions *permissions)
         .counters = try_event("cycles:u"),
         .kernel_symbols = try_kernel_symbols(),
         .bpf = try_bpf(),
-        .has_btf = !access("/sys/kernel/btf/vmlinux", R_OK),
+        .has_btf = !file_check_access("/sys/kernel/btf/vmlinux", R_OK),
         .model_events_missing = model_events_missing(),
     };
     struct error *refusal = walk_sampler_check();

@@ -6,7 +6,8 @@
 struct permissions {
     uint32_t uid;
     /* Effective capabilities, which count only in the machine's own user namespace. */
-    bool has_perfmon, has_syslog, has_ipc_lock;
+    bool has_sys_admin, has_perfmon, has_syslog, has_ipc_lock;
+    bool predates_perfmon; /* the kernel has no such capability */
     bool in_container, own_pid_namespace, has_seccomp_filter, virtual_machine, locked_down;
     int64_t paranoia, kptr_restrict, max_sample_rate;
 

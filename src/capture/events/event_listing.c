@@ -24,6 +24,7 @@ static bool hardware_has(const char *name, struct warnings *warnings)
     vector_for_each (spec, &specs) {
         spec->attr.disabled = spec->attr.exclude_kernel = spec->attr.exclude_hv = true;
         spec->attr.exclude_guest = false;
+        event_settle_core_type(spec);
         AUTO_CLOSE int fd = event_open(&spec->attr, &EVENT_PLACE_SELF);
         if (fd >= 0)
             return true;

@@ -5,10 +5,11 @@
 
 #include "base/file.h"
 #include "base/parse.h"
-#include "event/record.h"
+#include "host/capabilities.h"
 
 /* perf 6.1 refuses a recording with larger attributes. */
 #define LARGEST_ATTR 128
+#define LARGEST_READ 16384
 /* The kernel's timer never fires sooner, yet its samples state the period that was asked for. */
 #define SHORTEST_CLOCK_PERIOD 10000
 
@@ -44,6 +45,22 @@ ssize_t event_read(int fd, const struct event_spec *spec, void *values, size_t s
     return count;
 }
 
+bool event_read_sampled(int fd, const struct event_spec *spec, struct sampled_reading *reading,
+                        struct warnings *warnings)
+{
+    /* A value, the two times, an id and the losses. A group has its size where the value is, and
+     * the value after the times. */
+    uint64_t values[LARGEST_READ / 8];
+    size_t lost = spec->attr.read_format & PERF_FORMAT_GROUP ? 5 : 4;
+    if (event_read(fd, spec, values, sizeof values, warnings) < (ssize_t)(8 * lost))
+        return false;
+    *reading =
+        (struct sampled_reading){.enabled_ns = values[1],
+                                 .running_ns = values[2],
+                                 .lost = spec->attr.read_format & FORMAT_LOST ? values[lost] : 0};
+    return true;
+}
+
 static bool is_denial(int cause)
 {
     return cause == EACCES || cause == EPERM;
@@ -57,6 +74,32 @@ static bool is_rejection(int cause)
 bool event_is_unsupported(int cause)
 {
     return is_rejection(cause) || cause == ENOENT || cause == ENXIO || cause == ENODEV;
+}
+
+/* 0, or the errno with which the kernel refuses cycles with this upper half of `config`. */
+static int try_core_type(uint64_t upper_half, int cpu)
+{
+    const struct perf_event_attr cycles = {.type = PERF_TYPE_HARDWARE,
+                                           .config = upper_half | PERF_COUNT_HW_CPU_CYCLES,
+                                           .disabled = true,
+                                           .exclude_kernel = true,
+                                           .exclude_hv = true};
+    AUTO_CLOSE int fd = event_open(&cycles, &(struct event_place){0, cpu, -1, -1});
+    return fd < 0 ? -fd : 0;
+}
+
+void event_settle_core_type(struct event_spec *spec)
+{
+    struct perf_event_attr *attr = &spec->attr;
+    uint64_t upper_half = attr->config & ~(uint64_t)UINT32_MAX;
+    if ((attr->type != PERF_TYPE_HARDWARE && attr->type != PERF_TYPE_HW_CACHE) || !upper_half ||
+        !spec->cpus.count)
+        return;
+    int cpu = spec->cpus.items[0];
+    if (event_is_unsupported(try_core_type(upper_half, cpu)) && !try_core_type(0, cpu)) {
+        attr->config -= upper_half;
+        spec->needs_cpu = true;
+    }
 }
 
 static void drop_kernel_frames(struct event_spec *spec)
@@ -80,6 +123,16 @@ static void lower_precision(struct event_spec *spec)
 static void drop_lost_count(struct event_spec *spec)
 {
     spec->attr.read_format &= ~(uint64_t)FORMAT_LOST;
+}
+
+static void drop_branch_index(struct event_spec *spec)
+{
+    spec->attr.branch_sample_type &= ~(uint64_t)BRANCH_HW_INDEX;
+}
+
+static void drop_sample_cgroup(struct event_spec *spec)
+{
+    spec->attr.sample_type &= ~(uint64_t)PERF_SAMPLE_CGROUP;
 }
 
 static void drop_inherited_reads(struct event_spec *spec)
@@ -120,6 +173,8 @@ static void use_clock(struct event_spec *spec)
     spec->attr.precise_ip = 0;
 }
 
+#define NO_CGROUPS "cannot tell the cgroup of a sample; record one at a time with -G"
+
 /* What can be given up, in the order it is tried. Each changes only the attributes. */
 static const struct fallback {
     bool (*answers)(int cause);
@@ -127,15 +182,14 @@ static const struct fallback {
     const char *loss; /* NULL if no result is the poorer for it, or it is told otherwise */
 } fallbacks[] = {
     {is_denial, drop_kernel},
-    {is_rejection, lower_precision},
-    {is_rejection, lower_precision},
-    {is_rejection, lower_precision},
     {is_rejection, drop_inherited_reads,
      "cannot read counters in the samples of new threads and children, so they are not observed"},
     {is_rejection, drop_lost_count},
     {is_rejection, drop_build_id},
     {is_rejection, drop_text_poke},
-    {is_rejection, drop_cgroup, "does not report new cgroups"},
+    {is_rejection, drop_branch_index},
+    {is_rejection, drop_sample_cgroup, NO_CGROUPS},
+    {is_rejection, drop_cgroup, NO_CGROUPS},
     {is_rejection, drop_bpf_event},
     {is_rejection, drop_ksymbol},
     {is_rejection, drop_namespaces, "does not report namespaces"},
@@ -144,6 +198,11 @@ static const struct fallback {
     {is_rejection, drop_comm_exec},
     {is_rejection, drop_mmap2},
     {is_rejection, drop_exclude_guest},
+    /* Last, because AMD's IBS is precise only without exclude_guest. It says ENOENT to events other
+     * than cycles. */
+    {event_is_unsupported, lower_precision},
+    {event_is_unsupported, lower_precision},
+    {event_is_unsupported, lower_precision},
     {event_is_unsupported, use_clock},
 };
 
@@ -207,6 +266,13 @@ static char *user_only_name(const struct event_spec *spec)
     return xasprintf("%s%su", spec->name, strpbrk(spec->name, ":/") ? "" : ":");
 }
 
+/* It keeps its core type, by which a reader joins it to the clock of the other CPUs. */
+static char *clock_name(const struct event_spec *spec, const char *modifier)
+{
+    return spec->cpus.count ? xasprintf("%s/cpu-clock/%s", spec->pmu, modifier)
+                            : xasprintf("cpu-clock%s%s", *modifier ? ":" : "", modifier);
+}
+
 /* What the event is called in a warning, if it happens only in the kernel; else NULL. */
 static const char *kernel_only_subject(const struct event_spec *spec)
 {
@@ -238,9 +304,9 @@ static void adopt(struct event_spec *spec, uint32_t applied, struct warnings *wa
         if (!spec->falls_back_to_clock)
             warnings_add(warnings, "fallback",
                          "this machine cannot sample %s, so cpu-clock is used", spec->name);
-        rename_spec(spec, xstrdup(wanted.exclude_kernel ? "cpu-clock:u"
-                                  : wanted.exclude_user ? "cpu-clock:k"
-                                                        : "cpu-clock"));
+        rename_spec(spec, clock_name(spec, wanted.exclude_kernel ? "u"
+                                           : wanted.exclude_user ? "k"
+                                                                 : ""));
     } else if (spec->attr.precise_ip < wanted.precise_ip && !spec->most_precise) {
         warnings_add(warnings, "fallback", "%s has precision %u here, not %u", spec->name,
                      (unsigned)spec->attr.precise_ip, (unsigned)wanted.precise_ip);
@@ -296,17 +362,37 @@ static int paranoia_allowing(const struct event_spec *spec, const struct event_p
     return cannot_exclude || (spec->privilege_chosen && !spec->attr.exclude_kernel) ? 1 : 2;
 }
 
+/* Debian and Ubuntu add levels above 2, which only CAP_SYS_ADMIN passes. Other kernels take such a
+ * level for 2. */
+static bool paranoia_bars_all(void)
+{
+    const struct perf_event_attr clock = {
+        .type = PERF_TYPE_SOFTWARE, .disabled = true, .exclude_kernel = true, .exclude_hv = true};
+    if (perf_event_setting("paranoid", 2) <= 2 || capability_is_global(CAP_SYS_ADMIN))
+        return false;
+    AUTO_CLOSE int fd = event_open(&clock, &EVENT_PLACE_SELF);
+    return fd == -EACCES;
+}
+
 static struct error *advise_denial(struct error *error, const struct event_spec *spec,
                                    const struct event_place *place)
 {
     int64_t paranoia = perf_event_setting("paranoid", 2);
-    int allowing = paranoia_allowing(spec, place);
-    if (geteuid() && paranoia > allowing)
+    bool is_privileged = may_monitor_performance(), bars_all = paranoia_bars_all();
+    int allowing = is_privileged ? 2 : paranoia_allowing(spec, place);
+    /* Root in a container gets EPERM from seccomp, whatever the setting. */
+    if (bars_all ||
+        (!is_privileged && paranoia > allowing && (geteuid() || error->number == EACCES)))
         return error_advise(error,
-                            "kernel.perf_event_paranoid is %" PRId64 ", so run this with sudo, or "
-                            "allow it with 'sudo sysctl kernel.perf_event_paranoid=%d'",
-                            paranoia, allowing);
-    if (geteuid() && place->thread > 0 && error->number == EACCES)
+                            "kernel.perf_event_paranoid is %" PRId64
+                            ", %sso run this with %s, or allow it with "
+                            "'sudo sysctl kernel.perf_event_paranoid=%d'",
+                            paranoia, is_privileged ? "at which CAP_PERFMON is not enough, " : "",
+                            geteuid()  ? "sudo"
+                            : bars_all ? "CAP_SYS_ADMIN"
+                                       : "CAP_PERFMON",
+                            allowing);
+    if (geteuid() && !is_privileged && place->thread > 0 && error->number == EACCES)
         return error_advise(error, "thread %d is not this user's to observe, so run this with sudo",
                             place->thread);
     if (spec->tracepoint && error->number == EPERM)

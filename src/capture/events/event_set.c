@@ -105,6 +105,7 @@ static struct error *prepare_spec(struct opening *opening, struct event_spec *sp
     if (spec->probe)
         TRY(make_probe(opening, spec));
     obey_limits(&spec->attr, opening->warnings);
+    event_settle_core_type(spec);
     /* No exec will start an event that belongs to no task. */
     if (spec->uncore && spec->attr.enable_on_exec)
         spec->attr.disabled = spec->attr.enable_on_exec = false;
@@ -147,7 +148,9 @@ static size_t files_needed(const struct opening *opening)
 {
     size_t cpus = opens_each_cpu(opening) ? opening->target->cpus.count : 1, needed = SPARE_FILES;
     vector_for_each (spec, opening->specs) {
-        size_t its_cpus = spec->cpus.count ? MIN(spec->cpus.count, cpus) : cpus;
+        size_t its_cpus = spec->needs_cpu    ? spec->cpus.count
+                          : spec->cpus.count ? MIN(spec->cpus.count, cpus)
+                                             : cpus;
         needed +=
             spec->uncore ? spec->cpus.count : its_cpus * MAX(opening->target->threads.count, 1);
         needed += spec->cgroup != NULL;
@@ -309,6 +312,15 @@ static const struct event_spec *narrowest_member(const event_spec_list *specs, s
     return &specs->items[leader];
 }
 
+static bool group_needs_cpu(const event_spec_list *specs, size_t leader)
+{
+    for (size_t i = leader, end = group_end(specs, leader); i < end; i++) {
+        if (specs->items[i].needs_cpu)
+            return true;
+    }
+    return false;
+}
+
 static struct error *open_group(struct opening *opening, size_t leader, pid_t thread)
 {
     const struct event_spec *narrowest = narrowest_member(opening->specs, leader);
@@ -316,7 +328,9 @@ static struct error *open_group(struct opening *opening, size_t leader, pid_t th
         return NULL;
     int any = -1;
     const int_list *cpus =
-        thread < 0 || opens_each_cpu(opening) ? &opening->target->cpus : &(int_list){&any, 1};
+        thread < 0 || opens_each_cpu(opening) || group_needs_cpu(opening->specs, leader)
+            ? &opening->target->cpus
+            : &(int_list){&any, 1};
     vector_for_each (cpu, cpus) {
         if (*cpu >= 0 && narrowest->cpus.count && !int_list_contains(&narrowest->cpus, *cpu))
             continue;

@@ -10,8 +10,8 @@
 #define READING_PAUSE 200
 
 /* The warnings that say what a recording lacks, and that its reader cannot work out. */
-static const char *const stored_codes[] = {"cpus",    "left_running",    "privileged",
-                                           "skipped", "unreadable_maps", "jit-names"};
+static const char *const stored_codes[] = {
+    "cpus", "left_running", "privileged", "skipped", "unreadable_maps", "jit-names", "multiplexed"};
 
 void gap_watch_begin(struct gap_watch *watch, const struct event_table *events)
 {

@@ -5,6 +5,7 @@
 #include "capture/sample/gap_watch.h"
 #include "capture/sample/jit_follower.h"
 #include "capture/sample/kernel_names.h"
+#include "capture/sample/multiplexing.h"
 #include "capture/sample/payload.h"
 #include "capture/sample/sampler.h"
 #include "capture/sample/self_description.h"
@@ -38,6 +39,7 @@ struct recorder {
     struct priority priority;
     struct gap_watch gaps;
     struct walk_exchange exchange;
+    struct multiplexing multiplexing;
     uint64_t names_due;
     bool has_snapshot, behind, saw_kernel;
 };
@@ -84,6 +86,11 @@ struct error *recorder_open(const struct recorder_options *options, struct recor
                                               .warnings = options->warnings},
                                     .user_only = facts.events->user_only,
                                     .is_saved = options->is_saved};
+    made->multiplexing = (struct multiplexing){.specs = options->specs,
+                                               .events = facts.events,
+                                               .target = options->target,
+                                               .warnings = options->warnings};
+    multiplexing_init(&made->multiplexing);
     made->priority = priority_for(made->plan.is_bursty);
     TRY(describe_capture(&facts, &made->description, &made->saved_description));
     vector_for_each (omission, &facts.events->omissions.list)
@@ -104,6 +111,7 @@ void recorder_destroy(struct recorder *recorder)
     binaries_deinit(&recorder->binaries);
     exchange_deinit(&recorder->exchange);
     gap_watch_deinit(&recorder->gaps);
+    multiplexing_deinit(&recorder->multiplexing);
     jit_follower_deinit(&recorder->jit);
     kernel_names_deinit(&recorder->kernel_names);
     output_deinit(&recorder->moved_text);
@@ -152,6 +160,12 @@ static void add_trimmed(struct recorder *recorder, const struct sample *sample)
     record_end(pending, start);
 }
 
+static void scale_period(uint8_t *field, double scale)
+{
+    uint64_t period = (uint64_t)((double)load_u64(field, false) * scale + 0.5);
+    memcpy(field, &period, sizeof period);
+}
+
 static void take_sample(struct recorder *recorder, struct record record)
 {
     const struct event_desc *event = event_table_identify(&recorder->info.events, record);
@@ -159,8 +173,9 @@ static void take_sample(struct recorder *recorder, struct record record)
     if (LIKELY(event))
         binaries_note_sample(&recorder->binaries,
                              (int32_t)load_u32(record.data + event->sample.tid, false));
-    if (event && event == recorder->gaps.unsampled.event)
-        unsampled_note_sample(&recorder->gaps.unsampled, record);
+    double scale = event ? multiplexing_scale(&recorder->multiplexing, event->index) : 1;
+    if (event && event->whole == recorder->gaps.unsampled.event)
+        unsampled_note_sample(&recorder->gaps.unsampled, event, record, scale);
     if ((record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL && event) {
         recorder->saw_kernel = true;
         kernel_names_note_sample(&recorder->kernel_names, event, record);
@@ -171,6 +186,8 @@ static void take_sample(struct recorder *recorder, struct record record)
         add_trimmed(recorder, &sample);
     else
         output_bytes(&recorder->pending, record.data, record.size);
+    if (UNLIKELY(scale > 1) && event->sample.period)
+        scale_period((uint8_t *)recorder->pending.data + start + event->sample.period, scale);
     if (event && payload_filter_applies(&recorder->payload, event))
         payload_erase(&recorder->payload, event, (uint8_t *)recorder->pending.data + start);
 }
@@ -301,6 +318,7 @@ static struct error *work(void *untyped, int wake_fd, uint64_t timeout_ns, UNUSE
         recorder->kind->wait(recorder->sampler, wake_fd, MIN(timeout_ns, TICK));
     else
         start_draining(recorder);
+    multiplexing_update(&recorder->multiplexing, false);
     uint64_t drained_until = clock_ns(recorder->plan.clock);
     drain(recorder);
     gap_watch_tick(&recorder->gaps, drained_until, recorder->totals.lost, &recorder->pending);
@@ -323,6 +341,8 @@ static struct error *finish(void *untyped)
         start_draining(recorder);
     recorder->kind->disable(recorder->sampler);
     totals->ended = clock_ns(recorder->plan.clock);
+    multiplexing_update(&recorder->multiplexing, true);
+    multiplexing_warn(&recorder->multiplexing);
     drain(recorder);
     priority_lower(recorder->priority);
     jit_follower_copy(&recorder->jit, &recorder->pending, true);

@@ -5,8 +5,6 @@
 #include "capture/events/event_open.h"
 #include "perfdata/encode.h"
 
-#define LARGEST_READ 16384
-
 static void ring_sampler_destroy(void *untyped)
 {
     struct ring_sampler *sampler = untyped;
@@ -99,18 +97,6 @@ static void disable(void *sampler)
     event_set_disable(&((struct ring_sampler *)sampler)->events);
 }
 
-/* A value, an id and a count of losses; for a group, after its size and for each member. */
-static uint64_t read_lost(int fd, const struct event_spec *spec, struct warnings *warnings)
-{
-    const struct perf_event_attr *attr = &spec->attr;
-    uint64_t values[LARGEST_READ / 8];
-    size_t place = attr->read_format & PERF_FORMAT_GROUP ? 3 : 2;
-    bool is_known = attr->sample_period &&
-                    event_read(fd, spec, values, sizeof values, warnings) > (ssize_t)(8 * place) &&
-                    attr->read_format & FORMAT_LOST;
-    return is_known ? values[place] : 0;
-}
-
 /* The kernel reports a loss with the ring's next record, and there may be none. */
 static struct sampler_totals sum_up(void *untyped, struct output *records)
 {
@@ -120,15 +106,16 @@ static struct sampler_totals sum_up(void *untyped, struct output *records)
     const struct perf_event_attr *first = &setup->specs->items[0].attr;
     vector_for_each (descriptor, &sampler->events.descriptors) {
         const struct event_spec *spec = &setup->specs->items[descriptor->event];
-        uint64_t lost = read_lost(descriptor->fd, spec, setup->warnings);
-        if (!lost)
+        struct sampled_reading reading;
+        if (!spec->attr.sample_period ||
+            !event_read_sampled(descriptor->fd, spec, &reading, setup->warnings) || !reading.lost)
             continue;
         bool saved = sampling_saves(setup->plan, descriptor->event);
         size_t start = record_begin(records, PERF_RECORD_LOST_SAMPLES, 0);
-        output_u64(records, lost);
+        output_u64(records, reading.lost);
         encode_trailer(records, saved ? &spec->attr : first, saved ? descriptor->id : 0);
         record_end(records, start);
-        totals.lost += lost;
+        totals.lost += reading.lost;
     }
     return totals;
 }

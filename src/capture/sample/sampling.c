@@ -7,10 +7,14 @@
 #include "base/parse.h"
 #include "capture/events/event_open.h"
 #include "event/record.h"
+#include "host/capabilities.h"
 #include "host/threads.h"
 #include "unwind/unwind.h"
 
-#define DEFAULT_FREQUENCY 4000
+/* Programs repeat at round periods, and a round rate would meet them at the same few points each
+ * time. These two spread evenly over the usual periods, from 50 us to 20 ms, within 0.1 s. */
+#define DEFAULT_FREQUENCY 3970
+#define SAMPLES_PER_THOUSAND 967
 #define DWARF_STACK_SIZE 8192
 
 /* The kernel copies only as much of a stack as exists, but reserves the whole size in the ring for
@@ -24,7 +28,7 @@
 /* With a ring this small, samples with stack copies come at a lower rate unless one was asked for.
  */
 #define TIGHT_RING ((size_t)1 << 20)
-#define TIGHT_FREQUENCY 1000
+#define TIGHT_FREQUENCY SAMPLES_PER_THOUSAND
 
 static const struct {
     const char *name;
@@ -138,14 +142,18 @@ static void settle_call_graph(const struct sampling_plan *plan, event_spec_list 
     bool read_by_leader = spec->leader != event && specs->items[spec->leader].sample_read;
     if (event_is(&spec->attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY) || read_by_leader)
         own->mode = CALL_GRAPH_NO;
+    /* A precise address is from an earlier moment than the stack, and may be in another function.
+     */
+    if (spec->falls_back_to_clock && own->mode != CALL_GRAPH_NO)
+        spec->most_precise = false;
 }
 
 /* Each ring has one more page than this, for its head and tail. */
 static size_t largest_ring_allowed(size_t cpus)
 {
     struct rlimit limit;
-    if (!geteuid() || perf_event_setting("paranoid", 2) < 0 || getrlimit(RLIMIT_MEMLOCK, &limit) ||
-        limit.rlim_cur == RLIM_INFINITY)
+    if (capability_is_global(CAP_IPC_LOCK) || perf_event_setting("paranoid", 2) < 0 ||
+        getrlimit(RLIMIT_MEMLOCK, &limit) || limit.rlim_cur == RLIM_INFINITY)
         return SIZE_MAX;
     size_t each = (size_t)perf_event_setting("mlock_kb", 516) * 1024 + limit.rlim_cur / cpus;
     return each - MIN(each, (size_t)getpagesize());
@@ -217,6 +225,15 @@ static void set_call_graph(struct event_spec *spec, size_t ring_bytes, struct wa
     attr->exclude_callchain_user = !is_auto;
 }
 
+/* The kernel's limit is a round number too. */
+static uint64_t default_frequency(const struct event_spec *spec, size_t ring_bytes)
+{
+    int64_t wanted =
+        copies_stack(spec) && ring_bytes < TIGHT_RING ? TIGHT_FREQUENCY : DEFAULT_FREQUENCY;
+    int64_t limit = perf_event_setting("max_sample_rate", wanted);
+    return (uint64_t)(limit >= wanted ? wanted : MAX(limit * SAMPLES_PER_THOUSAND / 1000, 1));
+}
+
 static void set_rate(struct event_spec *spec, const struct sampling_options *options,
                      size_t ring_bytes)
 {
@@ -229,12 +246,11 @@ static void set_rate(struct event_spec *spec, const struct sampling_options *opt
     if (!period && !frequency && counts_each)
         period = 1;
     if (!period && !frequency)
-        frequency =
-            copies_stack(spec) && ring_bytes < TIGHT_RING ? TIGHT_FREQUENCY : DEFAULT_FREQUENCY;
+        frequency = default_frequency(spec, ring_bytes);
     attr->freq = !period;
     attr->sample_period = period ? period : frequency;
     /* With this field the kernel samples every software event, whatever the period. */
-    if (period <= 1 || event_is_clock(attr))
+    if (period <= 1 || event_is_clock(attr) || event_uses_counter(attr))
         attr->sample_type |= PERF_SAMPLE_PERIOD;
 }
 
@@ -252,7 +268,7 @@ static void set_attributes(const struct sampling_plan *plan, event_spec_list *sp
                         (options->cgroups ? PERF_SAMPLE_CGROUP : 0);
     if (traces || options->sample_cpu || target->system_wide || target->options->cpus.count)
         attr->sample_type |= PERF_SAMPLE_CPU;
-    attr->read_format = PERF_FORMAT_ID | FORMAT_LOST;
+    attr->read_format = SAMPLED_READ_FORMAT;
     attr->sample_id_all = attr->use_clockid = true;
     attr->clockid = plan->clock;
     attr->inherit = !options->no_inherit && !target->system_wide;

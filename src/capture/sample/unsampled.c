@@ -27,8 +27,7 @@ struct unsampled_command {
 
 static bool is_cycles(const struct perf_event_attr *attr)
 {
-    /* One of a hybrid CPU's has its PMU in the upper half, and sees only a part of the time. */
-    return attr->type == PERF_TYPE_HARDWARE && attr->config == PERF_COUNT_HW_CPU_CYCLES &&
+    return attr->type == PERF_TYPE_HARDWARE && (uint32_t)attr->config == PERF_COUNT_HW_CPU_CYCLES &&
            attr->freq;
 }
 
@@ -37,7 +36,8 @@ void unsampled_init(struct unsampled *unsampled, const struct event_table *event
     *unsampled = (struct unsampled){0};
     vector_for_each (event, &events->list) {
         const struct perf_event_attr *attr = &(*event)->attr;
-        if (unsampled->event || !(event_is_timer(*event) || is_cycles(attr)) ||
+        bool sees_some_cpus = (*event)->on_one_core_type && !(*event)->whole_name;
+        if (unsampled->event || sees_some_cpus || !(event_is_timer(*event) || is_cycles(attr)) ||
             !attr->sample_period || attr->exclude_user ||
             attr->sample_type & (PERF_SAMPLE_READ | PERF_SAMPLE_BRANCH_STACK))
             continue;

@@ -23,14 +23,16 @@ struct unsampled {
 
 void unsampled_init(struct unsampled *unsampled, const struct event_table *events);
 
-static inline void unsampled_note_sample(struct unsampled *unsampled, struct record record)
+/* A sample of its event on any core type, which stands for `scale` of them. */
+static inline void unsampled_note_sample(struct unsampled *unsampled,
+                                         const struct event_desc *event, struct record record,
+                                         double scale)
 {
-    const struct event_desc *event = unsampled->event;
     double period =
         (double)(event->sample.period ? load_u64(record.data + event->sample.period, false)
                                       : event->usual_period);
-    unsampled->periods += period;
-    unsampled->squared_periods += period * period;
+    unsampled->periods += scale * period;
+    unsampled->squared_periods += scale * period * period;
 }
 
 /* For a task_log, with the struct unsampled as its context. */

@@ -45,7 +45,7 @@ static struct error *parse_frequency(void *field, const char *value)
 
 const struct option sampling_option_rows[] = {
     {OPTION_CALLBACK, 'F', "freq", "HZ", CAPTURE(sampling.frequency),
-     "Samples a second, or max. The default is 4000.", parse_frequency},
+     "Samples a second, or max. The default is 3970.", parse_frequency},
     {OPTION_CALLBACK, 'c', "count", "N", CAPTURE(sampling.period), "Take a sample every N events.",
      parse_positive},
     {OPTION_FLAG, 'g', NULL, NULL, CAPTURE(stacks),

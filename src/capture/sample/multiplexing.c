@@ -1,0 +1,143 @@
+#include "capture/sample/multiplexing.h"
+
+#include "base/parallel.h"
+#include "base/table.h"
+#include "capture/events/event_open.h"
+
+/* Between two readings lies this many times what one costs, and at least a few of the kernel's
+ * turns. */
+#define READING_PAUSE 200
+#define SHORTEST_PAUSE (20 * NS_PER_MS)
+/* The descriptors of one event do not all start and stop at the same instant. */
+#define NOTABLE_SHARE 0.01
+#define NOTABLE_TIME NS_PER_MS
+
+struct times {
+    uint64_t enabled_ns, running_ns;
+};
+
+void multiplexing_init(struct multiplexing *multiplexing)
+{
+    bool any = false;
+    vector_for_each (spec, multiplexing->specs)
+        any |= event_uses_counter(&spec->attr);
+    for (size_t i = 0; any && i < multiplexing->specs->count; i++)
+        vector_push(&multiplexing->shares, (struct counter_share){.scale = 1});
+}
+
+static bool follows_tasks(const struct multiplexing *multiplexing, const struct event_spec *spec)
+{
+    return !multiplexing->target->system_wide && !spec->uncore;
+}
+
+/* A task's event also stands still while the task is on a CPU that lacks it. So the core types of
+ * one event are summed, under the first of them. */
+static size_t summed_under(const struct multiplexing *multiplexing, size_t event)
+{
+    const struct event_spec *specs = multiplexing->specs->items;
+    if (!follows_tasks(multiplexing, &specs[event]) || !specs[event].cpus.count)
+        return event;
+    size_t first = 0;
+    while (specs[first].ordinal != specs[event].ordinal)
+        first++;
+    return first;
+}
+
+/* Whether the event's times can tell a turn without the counter from one on another CPU. */
+static bool covers_every_cpu(const struct multiplexing *multiplexing, size_t event)
+{
+    const struct event_spec *spec = &multiplexing->specs->items[event];
+    if (!follows_tasks(multiplexing, spec))
+        return true;
+    if (multiplexing->target->options->cpus.count)
+        return false;
+    size_t cpus = 0;
+    vector_for_each (other, multiplexing->specs)
+        cpus += other->ordinal == spec->ordinal ? other->cpus.count : 0;
+    return !spec->cpus.count || cpus >= multiplexing->target->cpus.count;
+}
+
+/* The times of each event. A thread has a descriptor on each CPU: all are enabled for the same
+ * time, and they run in turn. The least of their enabled times leaves no gap that the order of the
+ * readings alone could make. */
+static void read_times(const struct multiplexing *multiplexing, struct times *sums)
+{
+    AUTO_TABLE u64_table least_enabled = {0}; /* by event and thread or CPU; plus 1 */
+    vector_for_each (descriptor, &multiplexing->events->descriptors) {
+        const struct event_spec *spec = &multiplexing->specs->items[descriptor->event];
+        struct sampled_reading reading;
+        if (!event_uses_counter(&spec->attr) ||
+            !event_read_sampled(descriptor->fd, spec, &reading, multiplexing->warnings))
+            continue;
+        size_t event = summed_under(multiplexing, descriptor->event);
+        int place = descriptor->thread < 0 ? descriptor->cpu : descriptor->thread;
+        struct u64_entry *least =
+            u64_table_get(&least_enabled, (uint64_t)event << 32 | (uint32_t)place);
+        least->value = MIN(least->value - 1, reading.enabled_ns) + 1;
+        sums[event].running_ns += reading.running_ns;
+    }
+    vector_for_each (least, &least_enabled)
+        sums[least->key >> 32].enabled_ns += least->value - 1;
+}
+
+static bool is_notable(uint64_t missed_ns, uint64_t enabled_ns)
+{
+    return missed_ns >= NOTABLE_TIME && (double)missed_ns >= NOTABLE_SHARE * (double)enabled_ns;
+}
+
+/* What was missed since the event last ran goes to the samples that it has taken since. */
+static void update_share(struct counter_share *share, struct times now)
+{
+    share->enabled_ns = MAX(share->enabled_ns, now.enabled_ns);
+    if (now.running_ns <= share->running_ns)
+        return;
+    uint64_t missed = now.enabled_ns - MIN(now.enabled_ns, now.running_ns);
+    missed = is_notable(missed, now.enabled_ns) ? MAX(missed, share->missed_ns) : share->missed_ns;
+    share->scale =
+        1 + (double)(missed - share->missed_ns) / (double)(now.running_ns - share->running_ns);
+    share->missed_ns = missed;
+    share->running_ns = now.running_ns;
+}
+
+void multiplexing_update(struct multiplexing *multiplexing, bool is_last)
+{
+    size_t count = multiplexing->shares.count;
+    if (!count || (!is_last && monotonic_ns() < multiplexing->reading_due))
+        return;
+    uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    AUTO_FREE struct times *sums = xcalloc(count, sizeof *sums);
+    read_times(multiplexing, sums);
+    for (size_t event = 0; event < count; event++) {
+        if (event_uses_counter(&multiplexing->specs->items[event].attr) &&
+            covers_every_cpu(multiplexing, event))
+            update_share(&multiplexing->shares.items[event],
+                         sums[summed_under(multiplexing, event)]);
+    }
+    uint64_t cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
+    multiplexing->reading_due = monotonic_ns() + MAX(READING_PAUSE * cost, SHORTEST_PAUSE);
+}
+
+void multiplexing_warn(const struct multiplexing *multiplexing)
+{
+    for (size_t event = 0; event < multiplexing->shares.count; event++) {
+        const struct counter_share *share = &multiplexing->shares.items[event];
+        const struct event_spec *spec = &multiplexing->specs->items[event];
+        if (!is_notable(share->enabled_ns - MIN(share->enabled_ns, share->running_ns),
+                        share->enabled_ns))
+            continue;
+        const char *effect = !share->running_ns ? "it has no samples"
+                             : spec->attr.sample_type & PERF_SAMPLE_READ
+                                 ? "the counts that its samples read are too low"
+                                 : "its periods are scaled up and its totals are estimates";
+        warnings_add(multiplexing->warnings, "multiplexed",
+                     "%s had a counter for %.0f%% of the time, so %s; record fewer hardware events "
+                     "at once",
+                     spec->name, 100 * (double)share->running_ns / (double)share->enabled_ns,
+                     effect);
+    }
+}
+
+void multiplexing_deinit(struct multiplexing *multiplexing)
+{
+    vector_deinit(&multiplexing->shares);
+}

@@ -1,0 +1,34 @@
+/* With more hardware events than counters the kernel lets them take turns, and each then samples
+ * only a part of the time. This follows the events' enabled and running times during a capture, and
+ * gives the factor that makes a period stand for the whole time. One thread. */
+#pragma once
+
+#include "capture/events/event_set.h"
+
+struct counter_share {
+    uint64_t running_ns, missed_ns; /* at the last reading in which it had run */
+    uint64_t enabled_ns;            /* at the last reading */
+    double scale;
+};
+
+struct multiplexing {
+    const event_spec_list *specs;
+    const struct event_set *events;
+    const struct target *target;
+    struct warnings *warnings;
+    VECTOR(struct counter_share) shares; /* by event; empty if none can share a counter */
+    uint64_t reading_due;
+};
+
+/* The first four members are the caller's to set. */
+void multiplexing_init(struct multiplexing *multiplexing);
+/* Before each drain. Reads the times as often as is cheap, or now if it `is_last`. */
+void multiplexing_update(struct multiplexing *multiplexing, bool is_last);
+/* Names the events that took turns. */
+void multiplexing_warn(const struct multiplexing *multiplexing);
+void multiplexing_deinit(struct multiplexing *multiplexing);
+
+static inline double multiplexing_scale(const struct multiplexing *multiplexing, size_t event)
+{
+    return event < multiplexing->shares.count ? multiplexing->shares.items[event].scale : 1;
+}
