@@ -19,6 +19,7 @@ library_sources += files(
   'profile/tree.c',
   'sched/changes.c',
   'sched/scheduler.c',
+  'sched/task_history.c',
   'sched/timeline.c',
   'spans/calls.c',
   'spans/pairing.c',

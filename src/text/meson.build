@@ -10,6 +10,8 @@ library_sources += files(
   'graph_style.c',
   'report.c',
   'report_json.c',
+  'sched_latency.c',
+  'sched_timehist.c',
   'script.c',
   'script_fields.c',
   'side_line.c',

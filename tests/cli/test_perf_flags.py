@@ -19,6 +19,8 @@ SHARED = [
     "probe",
     "record",
     "report",
+    "sched latency",
+    "sched timehist",
     "script",
     "stat",
     "top",

@@ -27,36 +27,67 @@ static const struct {
     {"kwork", "use 'stint spans --irq'"},
     {"lock", "use 'stint spans --locks'"},
     {"mem", NULL},
-    {"sched", "use 'stint spans --runq' or 'stint record --timeline'"},
+    {"sched map", "use 'stint sched timehist -V'"},
+    {"sched replay", NULL},
+    {"sched script", "use 'stint script'"},
+    {"sched stats", NULL},
     {"test", "use 'stint doctor'"},
     {"timechart", "use 'stint record --timeline' and 'stint export html'"},
 };
 
-static int matching_words(const struct command *command, int argc, char **argv)
+static int matching_words(const char *name, int argc, char **argv)
 {
-    const char *rest = after_prefix(command->name, argv[0]);
+    const char *rest = after_prefix(name, argv[0]);
     if (rest && !*rest)
         return 1;
     return rest && *rest == ' ' && argc > 1 && !strcmp(rest + 1, argv[1]) ? 2 : 0;
 }
 
-struct error *command_find(int argc, char **argv, const struct command **command, int *words)
+static int find_longest(int argc, char **argv, const struct command **command)
 {
-    *words = 0;
+    int words = 0;
     for (const struct command *const *each = commands; *each; each++) {
-        int count = matching_words(*each, argc, argv);
-        if (count > *words) {
-            *words = count;
+        int count = matching_words((*each)->name, argc, argv);
+        if (count > words) {
+            words = count;
             *command = *each;
         }
     }
-    if (*words)
-        return NULL;
+    return words;
+}
+
+/* Turns `sched -i FILE latency` into `sched latency -i FILE`. */
+static int find_after_options(int argc, char **argv, const struct command **command)
+{
+    for (int i = 2; i < argc && argv[1][0] == '-'; i++) {
+        char *name[] = {argv[0], argv[i]};
+        if (find_longest(2, name, command) == 2) {
+            memmove(argv + 2, argv + 1, (size_t)(i - 1) * sizeof *argv);
+            argv[1] = name[1];
+            return 2;
+        }
+    }
+    return 1;
+}
+
+struct error *command_ask_for_subcommand(UNUSED void *settings, struct invocation *invocation)
+{
+    const char *name = invocation->command->name;
+    return error_usage("'%s' needs a subcommand; see 'stint %s --help'", name, name);
+}
+
+struct error *command_find(int argc, char **argv, const struct command **command, int *words)
+{
     for (size_t i = 0; i < ARRAY_SIZE(missing); i++) {
-        if (!strcmp(missing[i].name, argv[0]))
-            return error_usage("perf's '%s' command is not in stint; %s", argv[0],
+        if (matching_words(missing[i].name, argc, argv))
+            return error_usage("perf's '%s' command is not in stint; %s", missing[i].name,
                                missing[i].instead ? missing[i].instead : "use perf for it");
     }
+    *words = find_longest(argc, argv, command);
+    if (*words && (*command)->operands == OPERANDS_SUBCOMMAND)
+        *words = find_after_options(argc, argv, command);
+    if (*words)
+        return NULL;
     struct suggestions suggestions = {.typed = argv[0]};
     for (const struct command *const *each = commands; *each; each++)
         suggestions_offer(&suggestions, (*each)->name);

@@ -6,8 +6,9 @@
 
 enum operands {
     OPERANDS_NONE,
-    OPERANDS_MIXED,    /* may stand between options */
-    OPERANDS_WORKLOAD, /* the first one ends the options */
+    OPERANDS_MIXED,      /* may stand between options */
+    OPERANDS_WORKLOAD,   /* the first one ends the options */
+    OPERANDS_SUBCOMMAND, /* the same; a subcommand's options may also stand before its name */
 };
 
 struct example {
@@ -55,3 +56,5 @@ void command_settings_destroy(const struct command *command, void *settings);
 /* The command that the first one or two words name, and how many words that took. */
 MUST_CHECK struct error *command_find(int argc, char **argv, const struct command **command,
                                       int *words);
+/* The `run` of a command that only holds subcommands. */
+MUST_CHECK struct error *command_ask_for_subcommand(void *settings, struct invocation *invocation);

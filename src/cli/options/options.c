@@ -310,7 +310,7 @@ struct error *options_parse(const struct command *command,
                 return error_usage("unexpected argument '%s'; see 'stint %s --help'", word,
                                    command->name);
             argv[kept++] = word;
-            options_ended |= command->operands == OPERANDS_WORKLOAD;
+            options_ended |= command->operands != OPERANDS_MIXED;
         } else if (!strcmp(word, "--")) {
             options_ended = true;
         } else if (!strcmp(word, "--help")) {

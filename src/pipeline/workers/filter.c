@@ -93,6 +93,24 @@ static bool parse_share(char *text, struct interval whole, interval_list *ranges
     return true;
 }
 
+static int compare_starts(const void *a, const void *b)
+{
+    return COMPARE(((const struct interval *)a)->from, ((const struct interval *)b)->from);
+}
+
+static void merge_overlaps(interval_list *ranges)
+{
+    vector_sort(ranges, compare_starts);
+    size_t kept = 0;
+    vector_for_each (range, ranges) {
+        if (kept && range->from <= ranges->items[kept - 1].until)
+            ranges->items[kept - 1].until = MAX(ranges->items[kept - 1].until, range->until);
+        else
+            ranges->items[kept++] = *range;
+    }
+    ranges->count = kept;
+}
+
 struct error *time_ranges_parse(const char *text, struct interval whole, interval_list *ranges)
 {
     bool in_percent = strchr(text, '%');
@@ -108,6 +126,7 @@ struct error *time_ranges_parse(const char *text, struct interval whole, interva
         return error_usage("'%s' is not a time range; write START,STOP in seconds as script prints "
                            "them, or a share such as 10%%/2 or 0%%-10%%",
                            text);
+    merge_overlaps(ranges);
     return NULL;
 }
 
@@ -121,4 +140,15 @@ bool filter_in_range(const struct filter *filter, const interval_list *ranges, u
             return true;
     }
     return !ranges->count;
+}
+
+uint64_t time_in_ranges(const interval_list *ranges, struct interval time)
+{
+    uint64_t sum = 0;
+    vector_for_each (range, ranges) {
+        struct interval part = time;
+        interval_narrow(&part, *range);
+        sum += part.from < part.until ? part.until - part.from : 0;
+    }
+    return ranges->count ? sum : time.until - time.from;
 }

@@ -23,6 +23,8 @@ bool filter_accepts_thread(const struct filter *filter, const struct catalog *ca
 /* By its CPUs, and by `ranges`, which are its times. */
 bool filter_in_range(const struct filter *filter, const interval_list *ranges, uint64_t time,
                      uint32_t cpu);
+/* How much of `time` lies in the ranges; all of it if there are none. */
+uint64_t time_in_ranges(const interval_list *ranges, struct interval time);
 /* By the object and the function of a sample's own location. */
 bool filter_accepts_location(const struct filter *filter, const struct location *location);
 
