@@ -3,8 +3,10 @@
 #include "base/output.h"
 #include "base/parse.h"
 #include "image/demangle/demangle.h"
+#include "image/mapped_file.h"
 
 #define MOST_NAME_LENGTH 65536
+#define ADA_SEARCH_SIZE ((size_t)256 << 10)
 #define MOST_FOLDED_SHOWN 4
 
 size_t symbol_name_length(const struct symbol_entry *entry)
@@ -17,11 +19,12 @@ size_t symbol_name_length(const struct symbol_entry *entry)
     return length;
 }
 
-/* All Ada code refers to GNAT's run-time library. */
+/* All Ada code refers to GNAT's run-time library, and global names come last. */
 static bool has_ada(struct symbol_table *table)
 {
     static const char mark[] = "__gnat_";
-    struct bytes strings = table->strings;
+    size_t size = MIN(table->strings.size, ADA_SEARCH_SIZE);
+    struct bytes strings = bytes_slice(table->strings, table->strings.size - size, size);
     if (table->ada == ADA_UNKNOWN)
         table->ada = strings.size && memmem(strings.data, strings.size, mark, sizeof mark - 1)
                          ? ADA_PRESENT

@@ -125,6 +125,9 @@ static bool x86_is_root(const struct layout *layout, uint64_t after)
     /* Boost.Context jumps to it, with a return to a call of _exit(0). */
     if (CODE_IS(layout, after - 2, "\xff\xe3\x48\x31\xff\xe8"))
         return true;
+    /* Go returns to the second byte of goexit: nop; call; nop; and padding. */
+    if (CODE_IS(layout, after - 1, "\x90\xe8") && CODE_IS(layout, after + 5, "\x90\xcc"))
+        return true;
     /* The 32-bit makecontext: lea (%esp,%ebx,4),%esp */
     return layout->machine == EM_386 && CODE_IS(layout, after, "\x8d\x24\x9c");
 }

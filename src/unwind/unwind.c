@@ -260,14 +260,19 @@ static bool is_frame_record(const struct rule *rule, int32_t word)
            rule->frame_pointer_offset == -2 * word;
 }
 
-static bool step_without_table(struct walk *walk)
+static bool step_by_reading(struct walk *walk)
 {
-    static const struct rule missing = {.kind = RULE_MISSING};
-    struct rule read = walk->module ? *find_rule(walk, BY_READING) : missing;
+    struct rule read = *find_rule(walk, BY_READING);
     if (read.kind != RULE_MISSING && !is_frame_record(&read, (int32_t)walk->stack.word_size) &&
         try_rule(walk, read, false))
         return true;
-    if (walk->module && walk->architecture->read_rule && !has_frame_record(walk) && try_root(walk))
+    return !has_frame_record(walk) && try_root(walk);
+}
+
+static bool step_without_table(struct walk *walk)
+{
+    static const struct rule missing = {.kind = RULE_MISSING};
+    if (walk->module && walk->architecture->read_rule && step_by_reading(walk))
         return true;
     note_rule(walk, &missing);
     return step_by_frame_pointer(walk);

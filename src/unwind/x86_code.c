@@ -6,6 +6,8 @@ enum {
     MOST_INSTRUCTIONS = 4096,
     MOST_BRANCHES = 256,
     LARGEST_FRAME = 1 << 30,
+    /* So many show that a function has a frame record, which spares the way to its far end. */
+    TELLING_SPILLS = 3,
     LONGEST_CALL = 7, /* without its prefixes */
 };
 
@@ -28,6 +30,7 @@ struct path {
     /* The highest stack pointer at a call. If that call never returns, the next function follows,
      * which shows in that it returns without having freed anything. */
     int64_t at_call;
+    unsigned spills; /* of registers, to places below the first frame pointer */
 };
 
 struct reading {
@@ -100,6 +103,8 @@ static struct value load(const struct path *path, struct value address)
 
 static void store(struct path *path, struct value address, unsigned number)
 {
+    path->spills += address.origin == FROM_FRAME_POINTER && !address.is_loaded &&
+                    address.offset < -16 && address.offset % 8 == 0;
     if (are_equal(value_of(path, number), first_frame_pointer) && !path->saved_at.origin)
         path->saved_at = address;
 }
@@ -115,6 +120,12 @@ static void pop(struct path *path, unsigned number, int64_t word)
     struct value popped = load(path, path->stack_pointer);
     path->stack_pointer = plus(path->stack_pointer, word);
     set(path, number, popped);
+}
+
+static void leave(struct path *path, int64_t word)
+{
+    path->stack_pointer = path->frame_pointer;
+    pop(path, X86_FRAME_POINTER, word);
 }
 
 /* Of the operations with an immediate, 0 adds, 5 subtracts and 7 compares. */
@@ -156,9 +167,8 @@ static void run_data(struct path *path, const struct x86_instruction *instructio
     case 0x9d:
         pop(path, X86_NO_REGISTER, word);
         break;
-    case 0xc9: /* leave */
-        path->stack_pointer = path->frame_pointer;
-        pop(path, X86_FRAME_POINTER, word);
+    case 0xc9:
+        leave(path, word);
         break;
     case 0x81:
     case 0x83:
@@ -215,6 +225,15 @@ static enum flow run_call(struct path *path, const struct x86_instruction *instr
     return FLOW_ON;
 }
 
+/* Once a frame record is popped, the return address is on top, whatever is done with it then. */
+static bool has_left_frame(const struct path *path, int64_t word)
+{
+    return are_equal(path->frame_pointer,
+                     (struct value){.origin = FROM_FRAME_POINTER, .is_loaded = true}) &&
+           are_equal(path->stack_pointer,
+                     (struct value){.origin = FROM_FRAME_POINTER, .offset = word});
+}
+
 static enum flow run(struct reading *reading, struct path *path,
                      const struct x86_instruction *instruction)
 {
@@ -246,7 +265,9 @@ static enum flow run(struct reading *reading, struct path *path,
                                                                                : FLOW_ON;
     default:
         run_data(path, instruction, reading->word);
-        return FLOW_ON;
+        if (path->spills >= TELLING_SPILLS && are_equal(path->frame_pointer, first_frame_pointer))
+            leave(path, reading->word);
+        return has_left_frame(path, reading->word) ? FLOW_RETURNS : FLOW_ON;
     }
 }
 
@@ -273,15 +294,22 @@ static bool make_rule(const struct path *path, int64_t word, struct rule *rule)
 
 bool x86_read_rule(const struct layout *layout, uint64_t address, bool is_return, struct rule *rule)
 {
-    struct reading reading = {.word = layout->word_size};
+    /* An initializer would clear the waiting paths, which takes longer than most readings. */
+    struct reading reading;
+    reading.word = layout->word_size;
+    reading.waiting_count = reading.seen_count = 0;
     struct path path = {.address = address + is_return,
                         .stack_pointer.origin = FROM_STACK_POINTER,
                         .frame_pointer = first_frame_pointer,
                         .at_call = is_return ? 0 : INT64_MIN};
+    struct region code = layout_region_from(layout, address);
     for (int count = 0; count < MOST_INSTRUCTIONS; count++) {
         struct x86_instruction instruction;
         enum flow flow = FLOW_ENDED;
-        if (x86_decode(layout_region_from(layout, path.address).bytes, reading.word == 8,
+        if (!region_holds(code, path.address))
+            code = layout_region_from(layout, path.address);
+        size_t at = path.address - code.address;
+        if (x86_decode(bytes_slice(code.bytes, at, code.bytes.size - at), reading.word == 8,
                        &instruction))
             flow = run(&reading, &path, &instruction);
         if (flow == FLOW_RETURNS && make_rule(&path, reading.word, rule))

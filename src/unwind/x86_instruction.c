@@ -18,15 +18,15 @@ struct decoder {
 
 /* What follows each opcode. m: ModRM. b, w, z: an immediate of a byte, of two, or of the operand's
  * size. B, Z: both. v: up to eight bytes. a: an address. g: ModRM, and an immediate if it is a
- * test. ?: not followed here. */
+ * test. p: it is a prefix. ?: not followed here. */
 static const char plain_shapes[] = "mmmmbz..mmmmbz.?mmmmbz..mmmmbz.."
-                                   "mmmmbz?.mmmmbz?.mmmmbz?.mmmmbz?."
+                                   "mmmmbzp.mmmmbzp.mmmmbzp.mmmmbzp."
                                    "................................"
-                                   "???m????zZbB....bbbbbbbbbbbbbbbb"
+                                   "???mppppzZbB....bbbbbbbbbbbbbbbb"
                                    "BZBBmmmmmmmmmmmm..........?....."
                                    "aaaa....bz......bbbbbbbbvvvvvvvv"
                                    "BBw.??BZ?.???b??mmmmbb..mmmmmmmm"
-                                   "bbbbbbbbzz?b....??????gg......mm";
+                                   "bbbbbbbbzz?b....p?pp??gg......mm";
 static const char escaped_shapes[] = "mmmm?.?.?????m.Bmmmmmmmmmmmmmmmm"
                                      "mmmm????mmmmmmmm.....???????????"
                                      "mmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmm"
@@ -54,11 +54,10 @@ static int64_t read_signed(struct cursor *code, size_t size)
 /* Returns the byte after them. */
 static uint8_t read_prefixes(struct decoder *decoder)
 {
-    static const char legacy[] = "\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3";
     for (;;) {
         uint8_t byte = cursor_u8(&decoder->code);
         bool is_rex = decoder->is_64_bit && (byte & 0xf0) == 0x40;
-        if (!is_rex && !memchr(legacy, byte, sizeof legacy - 1))
+        if (!is_rex && plain_shapes[byte] != 'p')
             return byte;
         decoder->rex = is_rex ? byte : 0;
         decoder->has_short_operand |= byte == 0x66;
@@ -154,7 +153,7 @@ bool x86_decode(struct bytes code, bool is_64_bit, struct x86_instruction *instr
     char shape = read_opcode(&decoder, &instruction->opcode);
     if (shape == '?' || (decoder.has_short_address && !is_64_bit))
         return false;
-    if (strchr("mBZg", shape))
+    if (shape == 'm' || shape == 'B' || shape == 'Z' || shape == 'g')
         read_operands(&decoder, instruction);
     else
         instruction->rm = (instruction->opcode & 7) | (decoder.rex & REX_B ? 8 : 0);

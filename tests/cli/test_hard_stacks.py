@@ -8,9 +8,10 @@ import shutil
 import pytest
 
 from naming import build, folded, has_run, hottest, needs_x86, record, skip_unless_it_runs
-from support import needs_root, run, stint
+from support import needs, needs_root, run, stint
 
 pytestmark = needs_x86
+GO = shutil.which("go", path=f"{os.environ['PATH']}:/usr/lib/go-1.19/bin") or "go"
 # With a size, the kernel copies the stack for root too.
 COPIED = ("--call-graph", "auto,32768")
 BOTH_WAYS = pytest.mark.parametrize("graph", [("-g",), COPIED], ids=["-g", "copied"])
@@ -106,6 +107,16 @@ def test_a_coroutines_first_frame_makes_a_whole_stack(width, graph):
         }"""
     record(program(text, width), graph=graph)
     assert hottest()[1:] == ("body", "spin") and not advice()
+
+
+@needs(GO)
+def test_a_goroutines_first_frame_makes_a_whole_stack(tmp_path):
+    pathlib.Path("main.go").write_text("""package main
+        var sink uint
+        func main() { for i := uint(0); i < 100000000; i++ { sink = sink*3 + i } }""")
+    run(GO, "build", "-ldflags=-w", "-o", "program", "main.go", env={"GOCACHE": f"{tmp_path}/go"})
+    record("./program")
+    assert_whole(hottest(), "runtime.main", "main.main")
 
 
 @needs_root

@@ -220,10 +220,11 @@ static void warn_of_names(const struct survey *survey, const struct image_use *u
     if (share <= NOTABLE_PERCENT)
         return;
     if (!use->key) {
-        warnings_add(warnings, "unnamed",
-                     "%.1f%% of the samples lie in no recorded mapping, so they have no names; "
-                     "kernel addresses are hidden from a recording made without privilege",
-                     share);
+        warnings_add(
+            warnings, "unnamed",
+            "%.1f%% of the samples lie in no recorded mapping, so they have no names; "
+            "record as root, as the kernel and other users' processes are hidden otherwise",
+            share);
         return;
     }
     const struct image_key *key = image_key_of(use->key);
@@ -237,7 +238,8 @@ static void warn_of_names(const struct survey *survey, const struct image_use *u
     warnings_add(warnings, "unnamed", "%.1f%% of the samples have no symbol names in %s: %s", share,
                  key->name,
                  advice ? advice
-                        : "it is stripped; install its debug symbols, or set DEBUGINFOD_URLS");
+                        : "none of its symbols covers that code, as where some were stripped or "
+                          "hand-written code has none; link it again with all of them");
 }
 
 void profile_warn_of_caveats(const struct profile *profile, bool names_matter)

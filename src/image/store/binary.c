@@ -63,6 +63,11 @@ void binary_load_symbols(struct image *image)
     else if (image->stripped && image->key.kind == IMAGE_VDSO)
         image->symbols_problem = "the vDSO has only its exported names; install the kernel's debug "
                                  "symbols for the others";
+    else if (image->stripped && *(getenv("DEBUGINFOD_URLS") ?: "") &&
+             !image->store->options.offline)
+        image->symbols_problem =
+            "it is stripped, and no debuginfod server gave its symbols; install "
+            "them (the -dbgsym or -debuginfo package), or build it with them";
     else if (image->stripped)
         image->symbols_problem = "it is stripped; install its debug symbols (the -dbgsym or "
                                  "-debuginfo package), or set DEBUGINFOD_URLS";

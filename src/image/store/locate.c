@@ -165,8 +165,9 @@ static struct elf_file *open_recorded_path(struct image *image, const char *path
     const struct image_key *key = &image->key;
     AUTO_CLOSE int fd = key->path[0] == '/' ? file_open_regular(path) : -1;
     if (fd < 0) {
-        image->file_problem = "the file is missing or unreadable; bring it with 'stint archive' "
-                              "and --archive, or use --symfs";
+        image->file_problem = "the file is missing or unreadable; bring it from where it was "
+                              "recorded with 'stint archive' "
+                              "and --archive, or give a copy with --symfs";
         return NULL;
     }
     CLEANUP(elf_file_destroyp) struct elf_file *file = elf_file_open_fd(fd);
