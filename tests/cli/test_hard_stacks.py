@@ -106,7 +106,8 @@ def test_a_coroutines_first_frame_makes_a_whole_stack(width, graph):
             return swapcontext(&home, &away);
         }"""
     record(program(text, width), graph=graph)
-    assert hottest()[1:] == ("body", "spin") and not advice()
+    assert hottest()[1:] == ("body", "spin")
+    assert not [stack for stack in folded() if "spin" in stack and "[truncated]" in stack]
 
 
 @needs(GO)
