@@ -118,7 +118,7 @@ bool parse_boolean(const char *text, bool *value)
 bool parse_int_ranges(const char *text, int_list *list)
 {
     CLEANUP(string_list_deinit) string_list parts = {0};
-    string_list_split(&parts, text, ",");
+    string_list_split(&parts, text, ", \t\n");
     vector_for_each (part, &parts) {
         char *dash = strchr(*part, '-');
         if (dash)

@@ -46,6 +46,12 @@ static int compare_warnings(const void *left, const void *right)
     return order ? order : strverscmp(a->message, b->message);
 }
 
+void warnings_add_all(struct warnings *warnings, const struct warnings *others)
+{
+    vector_for_each (warning, &others->list)
+        warnings_add(warnings, warning->code, "%s", warning->message);
+}
+
 bool warnings_include(struct warnings *warnings, const char *code)
 {
     bool found = false;

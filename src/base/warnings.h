@@ -23,6 +23,7 @@ void warnings_add(struct warnings *warnings, const char *code, const char *forma
 /* The same, and marks the input as damaged. */
 PRINTF_LIKE(3, 4)
 void warnings_add_damage(struct warnings *warnings, const char *code, const char *format, ...);
+void warnings_add_all(struct warnings *warnings, const struct warnings *others);
 bool warnings_include(struct warnings *warnings, const char *code);
 /* Gives the list an order that does not depend on which thread came first. */
 void warnings_sort(struct warnings *warnings);

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "base/table.h"
 
 /* The kernel gives the namespace that it boots in this inode. */
 #define FIRST_PID_NAMESPACE 0xEFFFFFFCu
@@ -47,10 +48,11 @@ bool thread_read_stat(pid_t tid, bool whole_process, struct thread_stat *stat)
     uint64_t flags, user, system, children_user, children_system, start;
     if (!fields ||
         sscanf(fields,
-               ") %c %*s %*s %*s %*s %*s %" SCNu64 " %" SCNu64 " %*s %" SCNu64 " %*s %" SCNu64
-               " %" SCNu64 " %" SCNu64 " %" SCNu64 " %*s %*s %*s %*s %" SCNu64,
-               &stat->state, &flags, &stat->minor_faults, &stat->major_faults, &user, &system,
-               &children_user, &children_system, &start) != 9)
+               ") %c %d %*s %*s %*s %*s %" SCNu64 " %" SCNu64 " %*s %" SCNu64 " %*s %" SCNu64
+               " %" SCNu64 " %" SCNu64 " %" SCNu64 " %*s %*s %*s %*s %" SCNu64
+               " %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %" SCNu32,
+               &stat->state, &stat->parent, &flags, &stat->minor_faults, &stat->major_faults, &user,
+               &system, &children_user, &children_system, &start, &stat->cpu) != 11)
         return false;
     stat->is_exiting = flags & TASK_FLAG_EXITING;
     uint64_t tick = NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
@@ -60,6 +62,38 @@ bool thread_read_stat(pid_t tid, bool whole_process, struct thread_stat *stat)
     stat->children_system_ns = children_system * tick;
     stat->start_ns = start * tick;
     return true;
+}
+
+struct kinship {
+    pid_t pid, parent;
+};
+
+void threads_list_descendants(const int_list *ancestors, int_list *pids)
+{
+    AUTO_VECTOR int_list all = {0};
+    threads_list_processes(&all);
+    AUTO_TABLE u64_table family = {0};
+    vector_for_each (pid, ancestors)
+        u64_table_get(&family, (uint64_t)*pid);
+    AUTO_VECTOR VECTOR(struct kinship) others = {0};
+    struct thread_stat stat;
+    vector_for_each (pid, &all) {
+        if (*pid != getpid() && thread_read_stat(*pid, false, &stat))
+            vector_push(&others, (struct kinship){*pid, stat.parent});
+    }
+    /* Ids wrap round, so a child may come before its parent. */
+    for (size_t known = 0; known != family.count;) {
+        known = family.count;
+        vector_for_each (other, &others) {
+            if (!u64_table_find(&family, (uint64_t)other->parent) ||
+                u64_table_find(&family, (uint64_t)other->pid))
+                continue;
+            u64_table_get(&family, (uint64_t)other->pid);
+            if (!thread_has_ended(other->pid, true))
+                vector_push(pids, other->pid);
+        }
+    }
+    int_list_sort_unique(pids);
 }
 
 int64_t thread_status_number(pid_t tid, const char *label, int64_t fallback)

@@ -10,9 +10,15 @@ void threads_list_processes(int_list *pids);
 /* Adds the ids of a process's threads, ascending. False if there is no such process. */
 bool threads_list(pid_t pid, int_list *tids);
 
+/* Adds the children of these processes, theirs, and so on, ascending. The caller's own process and
+ * its children are left out, and so are those that have ended. */
+void threads_list_descendants(const int_list *ancestors, int_list *pids);
+
 /* From a stat file. */
 struct thread_stat {
     char state;
+    pid_t parent;
+    uint32_t cpu; /* that it last ran on */
     uint64_t minor_faults, major_faults;
     bool is_exiting;
     uint64_t user_ns, system_ns;

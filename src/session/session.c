@@ -72,7 +72,9 @@ struct error *session_prepare(struct session *session, const struct workload_opt
         TRY(workload_prepare(&session->workload, options->argv, &how));
         TRY(signals_expect_command(&session->signals));
     }
-    return target_resolve(&session->target, options->target, &session->workload);
+    TRY(target_resolve(&session->target, options->target, &session->workload));
+    warnings_add_all(options->warnings, &session->target.omissions);
+    return NULL;
 }
 
 struct target *session_target(struct session *session)

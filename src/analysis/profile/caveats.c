@@ -265,5 +265,7 @@ void warn_of_emptiness(struct warnings *warnings, const char *finding, const cha
         remedy = "the kernel removed the events from a privileged program";
     else if (warnings_include(warnings, "left_running"))
         remedy = "the command left its work to a process that outlived it";
+    else if (warnings_include(warnings, "children"))
+        remedy = "the work may be in the children that -p left out";
     warnings_add(warnings, "empty", "%s; %s", finding, remedy);
 }

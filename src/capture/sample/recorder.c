@@ -95,6 +95,8 @@ struct error *recorder_open(const struct recorder_options *options, struct recor
     TRY(describe_capture(&facts, &made->description, &made->saved_description));
     vector_for_each (omission, &facts.events->omissions.list)
         encode_warning(&made->pending, omission);
+    vector_for_each (omission, &options->target->omissions.list)
+        encode_warning(&made->pending, omission);
     recording_info_init(&made->info, false);
     TRY(recording_info_add_records(&made->info, output_contents(&made->description)));
     recording_info_bind_formats(&made->info);

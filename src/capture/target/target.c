@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "base/table.h"
 #include "host/threads.h"
 
 static void read_cpu_list(const char *which, int_list *cpus)
@@ -94,8 +95,41 @@ static void add_processes_of_user(target_thread_list *threads, uid_t uid)
     }
 }
 
+static void list_descendants(const struct target_options *options, int_list *descendants)
+{
+    AUTO_VECTOR int_list named = {0};
+    vector_for_each (pid, &options->pids) {
+        pid_t process = thread_process(*pid);
+        if (process)
+            vector_push(&named, process);
+    }
+    if (named.count)
+        threads_list_descendants(&named, descendants);
+}
+
+static void note_children_left_out(struct target *target)
+{
+    AUTO_VECTOR int_list descendants = {0};
+    list_descendants(target->options, &descendants);
+    AUTO_TABLE u64_table observed = {0};
+    vector_for_each (thread, &target->threads)
+        u64_table_get(&observed, (uint64_t)thread->pid);
+    size_t count = 0;
+    vector_for_each (pid, &descendants)
+        count += !u64_table_find(&observed, (uint64_t)*pid);
+    if (count)
+        warnings_add(&target->omissions, "children",
+                     "-p left out %zu child%s that already ran; add --descendants to observe %s",
+                     count, count == 1 ? "" : "ren", count == 1 ? "it" : "them");
+}
+
 void target_list_threads(const struct target *target, target_thread_list *threads)
 {
+    AUTO_VECTOR int_list descendants = {0};
+    if (target->options->descendants)
+        list_descendants(target->options, &descendants);
+    vector_for_each (pid, &descendants)
+        add_process(threads, *pid);
     vector_for_each (pid, &target->options->pids)
         add_process(threads, thread_process(*pid));
     vector_for_each (tid, &target->options->tids) {
@@ -124,6 +158,8 @@ static struct error *resolve_tasks(struct target *target)
     if (options->user)
         TRY(resolve_user(options->user, &target->uid));
     target_list_threads(target, &target->threads);
+    if (!options->descendants)
+        note_children_left_out(target);
     if (target->threads.count)
         return NULL;
     return options->user ? error_create("user %s has no running process", options->user)
@@ -134,6 +170,8 @@ struct error *target_resolve(struct target *target, const struct target_options 
                              const struct workload *workload)
 {
     *target = (struct target){.options = options, .command = workload ? workload->name : NULL};
+    if (options->descendants && !options->pids.count)
+        return error_usage("--descendants adds the children of -p; give that too");
     TRY(resolve_cpus(target));
     if (options->pids.count || options->tids.count || options->user)
         return resolve_tasks(target);
@@ -163,6 +201,11 @@ bool target_has_ended(const struct target *target)
     }
     vector_for_each (tid, &options->tids) {
         if (!thread_has_ended(*tid, false))
+            return false;
+    }
+    vector_for_each (thread, &target->threads) {
+        if (options->descendants && thread->tid == thread->pid &&
+            !thread_has_ended(thread->pid, true))
             return false;
     }
     return true;
@@ -205,4 +248,5 @@ void target_deinit(struct target *target)
 {
     vector_deinit(&target->cpus);
     vector_deinit(&target->threads);
+    warnings_deinit(&target->omissions);
 }

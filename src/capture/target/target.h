@@ -1,13 +1,14 @@
 /* What to observe: a workload, running processes or threads, a user, cgroups, or CPUs. */
 #pragma once
 
-#include "base/vector.h"
+#include "base/warnings.h"
 #include "capture/target/workload.h"
 
 struct target_options {
     bool all_cpus;       /* -a */
     int_list cpus;       /* -C */
     int_list pids, tids; /* -p, -t */
+    bool descendants;    /* the processes under those of -p too */
     const char *user;    /* -u */
     const char *cgroups; /* -G: one name for all events, or one for each, with commas */
     bool no_inherit;     /* -i */
@@ -27,6 +28,7 @@ struct target {
     target_thread_list threads;           /* by ascending tid */
     const char *command;                  /* the workload's, if there is one; borrowed */
     uid_t uid;                            /* of -u */
+    struct warnings omissions;            /* what a user may expect in it, and it lacks */
 };
 
 /* With no options and no workload (NULL, or pid 0) the target is the whole system, as in perf.
@@ -42,7 +44,7 @@ void target_list_threads(const struct target *target, target_thread_list *thread
 pid_t target_first_task(const struct target_options *options);
 /* Orders a list by tid and drops repeats. */
 void target_threads_sort(target_thread_list *threads);
-/* Whether everything that -p or -t named has exited. False for other targets. */
+/* Whether everything that -p, -t or --descendants named has exited. False for other targets. */
 bool target_has_ended(const struct target *target);
 /* A descriptor of the folder of a cgroup, in the hierarchy that perf events use. */
 MUST_CHECK struct error *target_open_cgroup(const char *name, int *fd);

@@ -264,7 +264,8 @@ static struct error *run(void *untyped, struct invocation *invocation)
 {
     struct settings *settings = untyped;
     const struct target_options *target = &settings->capture.target;
-    bool only_live = invocation->argc || target->all_cpus || target->user || target->cgroups;
+    bool only_live = invocation->argc || target->all_cpus || target->user || target->cgroups ||
+ target->descendants;
     bool narrows = target->pids.count || target->tids.count || target->cpus.count;
     bool captures = !settings->input.paths.count && (only_live || narrows);
     if (!captures &&

@@ -9,6 +9,8 @@ const struct option target_option_rows[] = {
     {OPTION_FLAG, 'a', "all-cpus", NULL, TARGET(all_cpus), "observe every task on every CPU"},
     {OPTION_RANGES, 'C', "cpu", "CPUS", TARGET(cpus), "observe these CPUs, such as 0-3,8"},
     {OPTION_RANGES, 'p', "pid", "PID", TARGET(pids), "observe these running processes"},
+    {OPTION_FLAG, 0, "descendants", NULL, TARGET(descendants),
+     "with -p, also their children that already run, and theirs"},
     {OPTION_RANGES, 't', "tid", "TID", TARGET(tids), "observe these running threads"},
     {OPTION_STRING, 'u', "uid", "USER", TARGET(user), "observe the running processes of this user"},
     {OPTION_STRING, 'G', "cgroup", "NAME", TARGET(cgroups),
