@@ -31,6 +31,8 @@ library_sources += files(
   'spans/span_rule.c',
   'spans/spans.c',
   'spans/tolls.c',
+  'stuck/lock_owners.c',
+  'stuck/stuck_report.c',
   'syscalls/syscall_collector.c',
   'syscalls/syscall_fold.c',
   'syscalls/syscall_lines.c',

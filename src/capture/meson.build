@@ -8,8 +8,13 @@ library_sources += files(
   'events/event_open.c',
   'events/event_set.c',
   'events/probe_anchors.c',
+  'inspect/resident_memory.c',
+  'inspect/running_threads.c',
+  'inspect/thread_probe.c',
+  'inspect/thread_view.c',
   'sample/binaries.c',
   'sample/binary_users.c',
+  'sample/found_threads.c',
   'sample/gap_watch.c',
   'sample/jit_follower.c',
   'sample/kernel_names.c',
@@ -43,7 +48,6 @@ library_sources += files(
   'syscalls/ptrace/tracee.c',
   'syscalls/ptrace/tracees.c',
   'syscalls/ptrace/waiting_calls.c',
-  'syscalls/thread_probe.c',
 )
 
 bpf_arch = {'x86_64': 'x86', 'aarch64': 'arm64'}.get(host_machine.cpu_family(), '')

@@ -20,6 +20,7 @@ cli_sources += files(
   'commands/sched.c',
   'commands/script.c',
   'commands/spans.c',
+  'commands/stacks.c',
   'commands/stat.c',
   'commands/top.c',
   'commands/trace.c',

@@ -48,6 +48,9 @@ enum thread_state {
 #define MISC_STATE_SHIFT 9
 #define MISC_STATE_MASK (3u << MISC_STATE_SHIFT)
 
+/* In any event's sample: it stands for what a thread was already doing when the capture began. */
+#define MISC_FOUND (1u << 12)
+
 _Static_assert(STACK_FAULT_COUNT <= MOST_STACK_FAULTS, "a fault has six bits");
 
 static inline unsigned misc_fault(uint16_t misc)
@@ -93,6 +96,11 @@ static inline uint64_t words_at(struct words words, size_t index, bool swap)
 static inline bool sample_has(const struct sample *sample, uint64_t fields)
 {
     return (sample->layout->attr.sample_type & fields) == fields;
+}
+
+static inline bool sample_was_found(const struct sample *sample)
+{
+    return sample->record.misc & MISC_FOUND;
 }
 
 /* How many samples it stands for. */

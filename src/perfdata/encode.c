@@ -85,14 +85,19 @@ void encode_event(struct output *output, size_t index, const struct perf_event_a
     record_end(output, start);
 }
 
-static void put_trailer(struct output *output, const struct perf_event_attr *attr, uint64_t id,
-                        uint64_t time, uint32_t cpu)
+static uint64_t task_word(const struct made_up_sample *sample)
+{
+    return (uint64_t)(uint32_t)sample->tid << 32 | (uint32_t)sample->pid;
+}
+
+static void put_trailer(struct output *output, const struct perf_event_attr *attr,
+                        const struct made_up_sample *at)
 {
     const struct {
         uint64_t field, value;
-    } words[] = {{PERF_SAMPLE_TID, 0},   {PERF_SAMPLE_TIME, time},
-                 {PERF_SAMPLE_ID, id},   {PERF_SAMPLE_STREAM_ID, 0},
-                 {PERF_SAMPLE_CPU, cpu}, {PERF_SAMPLE_IDENTIFIER, id}};
+    } words[] = {{PERF_SAMPLE_TID, task_word(at)}, {PERF_SAMPLE_TIME, at->time},
+                 {PERF_SAMPLE_ID, at->id},         {PERF_SAMPLE_STREAM_ID, 0},
+                 {PERF_SAMPLE_CPU, at->cpu},       {PERF_SAMPLE_IDENTIFIER, at->id}};
     for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
         if (attr->sample_type & words[i].field)
             output_u64(output, words[i].value);
@@ -102,7 +107,7 @@ static void put_trailer(struct output *output, const struct perf_event_attr *att
 void encode_timed_trailer(struct output *output, const struct perf_event_attr *attr, uint64_t id,
                           uint64_t time)
 {
-    put_trailer(output, attr, id, time, 0);
+    put_trailer(output, attr, &(struct made_up_sample){.id = id, .time = time});
 }
 
 void encode_loss(struct output *output, const struct perf_event_attr *attr, uint64_t id,
@@ -111,7 +116,15 @@ void encode_loss(struct output *output, const struct perf_event_attr *attr, uint
     size_t start = record_begin(output, PERF_RECORD_LOST, 0);
     output_u64(output, id);
     output_u64(output, count);
-    put_trailer(output, attr, id, time, cpu);
+    put_trailer(output, attr, &(struct made_up_sample){.id = id, .time = time, .cpu = cpu});
+    record_end(output, start);
+}
+
+void encode_switch_out(struct output *output, const struct perf_event_attr *attr,
+                       const struct made_up_sample *at)
+{
+    size_t start = record_begin(output, PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT);
+    put_trailer(output, attr, at);
     record_end(output, start);
 }
 
@@ -138,7 +151,7 @@ void encode_sample(struct output *output, const struct perf_event_attr *attr,
     } words[] = {
         {PERF_SAMPLE_IDENTIFIER, sample->id},
         {PERF_SAMPLE_IP, sample->ip},
-        {PERF_SAMPLE_TID, (uint64_t)(uint32_t)sample->tid << 32 | (uint32_t)sample->pid},
+        {PERF_SAMPLE_TID, task_word(sample)},
         {PERF_SAMPLE_TIME, sample->time},
         {PERF_SAMPLE_ADDR, 0},
         {PERF_SAMPLE_CPU, sample->cpu},

@@ -47,6 +47,9 @@ struct made_up_sample {
     struct bytes raw;
 };
 
+/* The record of a thread that leaves its CPU to sleep, with the task, time, CPU and id given. */
+void encode_switch_out(struct output *output, const struct perf_event_attr *attr,
+                       const struct made_up_sample *at);
 /* A sample that the kernel did not take, with the fields that `attr` asks for. Any others are
  * empty. The event reads no counters and has no branches. */
 void encode_sample(struct output *output, const struct perf_event_attr *attr,

@@ -2,6 +2,7 @@ library_sources += files(
   'calibration.c',
   'capture.c',
   'counting.c',
+  'inspection.c',
   'off_cpu.c',
   'record_queue.c',
   'save.c',

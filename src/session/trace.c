@@ -4,10 +4,8 @@
 
 #include "base/escape.h"
 #include "base/parallel.h"
-#include "capture/syscalls/thread_probe.h"
 #include "capture/target/task_log.h"
 #include "host/capabilities.h"
-#include "host/threads.h"
 #include "session/capture.h"
 
 struct job {
@@ -104,43 +102,11 @@ static struct error *run_tracer(struct job *job, enum syscall_capture way, const
     return error;
 }
 
-static void add_sleeper(const struct job *job, pid_t pid, pid_t tid, sleeper_list *sleepers)
-{
-    struct syscall_event call;
-    if (!int_list_contains(job->request->tracer.ignored_pids, pid) &&
-        thread_read_blocked_call(tid, &call) &&
-        syscall_selection_has(&job->request->events->selection, call.arch, call.number))
-        vector_push(sleepers, (struct sleeper){pid, tid, call.arch, call.number, thread_name(tid)});
-}
-
-/* The rings say nothing of a thread that never wakes, so /proc is asked. */
-static void find_sleepers(const struct job *job, const struct target *target,
-                          sleeper_list *sleepers)
-{
-    if (target->is_workload || target->options->cpus.count || target->options->cgroups ||
-        job->request->events->syscalls != CHOICE_YES)
-        return;
-    vector_for_each (thread, &target->threads)
-        add_sleeper(job, thread->pid, thread->tid, sleepers);
-    AUTO_VECTOR int_list pids = {0};
-    if (target->system_wide)
-        threads_list_processes(&pids);
-    vector_for_each (pid, &pids) {
-        AUTO_VECTOR int_list tids = {0};
-        threads_list(*pid, &tids);
-        vector_for_each (tid, &tids)
-            add_sleeper(job, *pid, *tid, sleepers);
-    }
-}
-
 static struct error *read_rings(struct job *job, struct capture *capture,
                                 const string_list *other_events)
 {
     const struct trace_request *request = job->request;
-    CLEANUP(sleeper_list_deinit) sleeper_list sleepers = {0};
-    find_sleepers(job, session_target(job->session), &sleepers);
     struct syscall_replay_options options = request->replay;
-    options.sleepers = &sleepers;
     options.other_events = other_events;
     TRY(capture_open_recording(capture, request->images, request->warnings));
     syscall_collector_begin(job->collector, CAPTURE_RINGS, monotonic_ns(), NULL);

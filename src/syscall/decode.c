@@ -160,7 +160,7 @@ static bool is_ignored(const struct syscall *call, const struct syscall_event *e
 bool syscall_argument_is_shown(const struct syscall *call, const struct syscall_event *event,
                                unsigned index)
 {
-    if (!event->entered || is_ignored(call, event, index))
+    if (!(event->entered || event->was_found) || is_ignored(call, event, index))
         return false;
     struct syscall_argument argument = resolve(call, event, index);
     uint64_t value = argument_value(event, index);

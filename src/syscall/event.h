@@ -39,6 +39,7 @@ struct syscall_event {
     enum arch arch;
     int64_t number;
     bool entered, exited;
+    bool was_found; /* its thread already slept in it: the entry was not seen, but has arguments */
     uint64_t start, end; /* a missing half stands at the edge of what was observed */
     uint64_t arguments[SYSCALL_MOST_ARGUMENTS];
     int64_t result;

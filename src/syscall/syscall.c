@@ -33,6 +33,12 @@ const char *syscall_label(enum arch arch, int64_t number, char buffer[SYSCALL_LA
     return buffer;
 }
 
+bool syscall_is_futex(enum arch arch, int64_t number)
+{
+    const char *name = syscall_name(arch, number);
+    return name && (!strcmp(name, "futex") || !strcmp(name, "futex_time64"));
+}
+
 size_t syscall_count(enum arch arch)
 {
     return syscall_numbers[arch].count;

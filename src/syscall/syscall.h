@@ -56,6 +56,7 @@ const char *syscall_name(enum arch arch, int64_t number);
 int64_t syscall_number(enum arch arch, const char *name);
 /* The name in "sys_enter_NAME" differs for a few calls: "newfstat" gives "fstat". */
 const char *syscall_name_of_tracepoint(const char *name);
+bool syscall_is_futex(enum arch arch, int64_t number);
 /* Every call of an architecture, by ascending number. */
 size_t syscall_count(enum arch arch);
 struct syscall_number syscall_at(enum arch arch, size_t index);

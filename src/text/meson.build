@@ -16,6 +16,7 @@ library_sources += files(
   'script_fields.c',
   'side_line.c',
   'span_table.c',
+  'stuck_threads.c',
   'syscall_line.c',
   'syscall_table.c',
   'syscall_view.c',

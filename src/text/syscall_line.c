@@ -69,9 +69,12 @@ void syscall_line_print_event(const struct syscall_line_style *style,
     print_stack(event->stack, output);
 }
 
-static void print_arguments(const struct syscall *call, const struct syscall_event *event,
-                            struct output *output)
+void syscall_line_print_call(const struct syscall_event *event, struct output *output)
 {
+    const struct syscall *call = syscall_of_event(event);
+    char label[SYSCALL_LABEL_SIZE];
+    output_string(output, syscall_label(event->arch, event->number, label));
+    output_char(output, '(');
     const char *separator = "";
     for (unsigned i = 0; i < call->argument_count; i++) {
         if (!syscall_argument_is_shown(call, event, i))
@@ -82,6 +85,7 @@ static void print_arguments(const struct syscall *call, const struct syscall_eve
         syscall_decode_argument(call, event, i, output);
         separator = ", ";
     }
+    output_char(output, ')');
 }
 
 void syscall_line_print(const struct syscall_line_style *style, const struct traced_thread *thread,
@@ -89,16 +93,12 @@ void syscall_line_print(const struct syscall_line_style *style, const struct tra
 {
     const struct syscall *call = syscall_of_event(event);
     uint64_t duration = event->end - event->start;
-    char label[SYSCALL_LABEL_SIZE];
     begin_line(style, thread, event->entered ? &event->start : NULL,
                event->entered && event->exited ? &duration : NULL, output);
     uint64_t start = output->flushed + output->size;
     if (!event->entered)
         output_string(output, " ... [continued]: ");
-    output_string(output, syscall_label(event->arch, event->number, label));
-    output_char(output, '(');
-    print_arguments(call, event, output);
-    output_char(output, ')');
+    syscall_line_print_call(event, output);
     output_repeat(output, ' ', CALL_WIDTH - (long)(output->flushed + output->size - start));
     output_string(output, " = ");
     syscall_decode_result(call, event, output);
@@ -154,16 +154,21 @@ static void json_arguments(const struct syscall *call, const struct syscall_even
     json_end_object(json);
 }
 
+void syscall_line_json_call(const struct syscall_event *event, struct json *json)
+{
+    char label[SYSCALL_LABEL_SIZE];
+    json_string(json, "name", syscall_label(event->arch, event->number, label));
+    if (event->entered || event->was_found)
+        json_arguments(syscall_of_event(event), event, json);
+}
+
 void syscall_line_json(const struct syscall_line_style *style, const struct traced_thread *thread,
                        const struct syscall_event *event, struct json *json)
 {
-    char label[SYSCALL_LABEL_SIZE];
     json_thread(thread, json);
-    json_string(json, "name", syscall_label(event->arch, event->number, label));
-    if (event->entered) {
+    syscall_line_json_call(event, json);
+    if (event->entered)
         json_unsigned(json, "time_ns", since_origin(style, event->start));
-        json_arguments(syscall_of_event(event), event, json);
-    }
     if (event->entered && event->exited)
         json_unsigned(json, "duration_ns", event->end - event->start);
     if (event->exited)

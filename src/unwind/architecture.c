@@ -284,6 +284,14 @@ uint64_t unwind_all_registers(enum arch arch)
     return architecture ? architecture->all_registers : 0;
 }
 
+uint64_t unwind_position_registers(enum arch arch)
+{
+    const struct architecture *found = architecture_find(arch);
+    return found ? UINT64_C(1) << found->kernel_numbers[found->stack_pointer] |
+                       UINT64_C(1) << found->kernel_numbers[found->instruction_pointer]
+                 : 0;
+}
+
 uint64_t unwind_needed_registers(enum arch arch)
 {
     const struct architecture *architecture = architecture_find(arch);

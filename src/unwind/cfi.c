@@ -56,7 +56,11 @@ bool cfi_table_find_row(const struct cfi_table *table, uint64_t address, struct 
 {
     size_t rank = count_up_to(table, address);
     struct cfi_entry entry;
-    return rank && cfi_entry_read(&table->section, index_entry(table, rank - 1).place, &entry) &&
-           address >= entry.start && address - entry.start < entry.size &&
-           cfi_run_program(&table->section, &entry, address, row);
+    if (!rank || !cfi_entry_read(&table->section, index_entry(table, rank - 1).place, &entry) ||
+        address < entry.start || address - entry.start >= entry.size ||
+        !cfi_run_program(&table->section, &entry, address, row))
+        return false;
+    row->function.before = address - entry.start;
+    row->function.after = entry.size - row->function.before;
+    return true;
 }

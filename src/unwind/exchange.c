@@ -73,12 +73,11 @@ void exchange_init(struct walk_exchange *exchange, struct rule_bucket *rules)
 
 void exchange_deinit(struct walk_exchange *exchange)
 {
-    if (!exchange->rules)
-        return;
     exchange_release_copies(exchange, UINT64_MAX);
     vector_deinit(&exchange->copies);
     pthread_mutex_destroy(&exchange->lock);
-    munmap(TAKE(exchange->rules), RULE_TABLE_SIZE);
+    if (exchange->rules)
+        munmap(TAKE(exchange->rules), RULE_TABLE_SIZE);
 }
 
 bool exchange_is_behind(struct walk_exchange *exchange)

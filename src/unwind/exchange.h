@@ -2,7 +2,7 @@
  * lacks a rule it sends a copy of the stack, and the sample's chain ends in CONTEXT_STACK_COPY and
  * that copy's number. The unwinder finishes the chain, and teaches the rules that it used.
  *
- * A zeroed one is unused. Safe across threads. */
+ * A zeroed one holds copies, and has no rules to teach. Safe across threads. */
 #pragma once
 
 #include <pthread.h>
@@ -14,7 +14,7 @@
 
 /* Among the values that the kernel keeps for contexts. It never reaches a file. */
 #define CONTEXT_STACK_COPY ((uint64_t)-4000)
-#define MOST_COPIED_REGISTERS 24
+#define MOST_COPIED_REGISTERS 34
 
 typedef VECTOR(uint8_t) byte_list;
 
@@ -22,6 +22,7 @@ struct copied_stack {
     uint64_t time, epoch;
     enum arch arch;
     bool is_in_call; /* it starts in the middle of a walk, at a return address */
+    bool is_found;   /* the walker did not send it: it is of a thread that was looked at */
     uint64_t register_mask, registers[MOST_COPIED_REGISTERS]; /* as in an unwind_request */
     /* The copies in a burst are much alike. So this has only the innermost `own_size` bytes, and
      * the rest are the outermost of `base`, which has all its own. */

@@ -5,6 +5,7 @@ library_sources += files(
   'exchange.c',
   'expression.c',
   'frame.c',
+  'frame_search.c',
   'layout.c',
   'module.c',
   'unwind.c',

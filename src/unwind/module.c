@@ -126,6 +126,15 @@ bool module_find_row(struct unwind_module *module, uint64_t offset, bool is_retu
            find_entry_row(module, address, row);
 }
 
+struct bytes module_code(struct unwind_module *module, uint64_t offset)
+{
+    get_table(module, SOURCE_EH_FRAME);
+    uint64_t address;
+    return layout_address(&module->layout, offset, &address)
+               ? layout_region_from(&module->layout, address).bytes
+               : (struct bytes){0};
+}
+
 static bool is_root(const struct cfi_row *row)
 {
     return row->registers[row->return_column].kind == RECOVERY_UNDEFINED;

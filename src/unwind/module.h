@@ -25,6 +25,8 @@ struct rule {
  * of an instruction. */
 bool module_find_row(struct unwind_module *module, uint64_t offset, bool is_return,
                      struct cfi_row *row);
+/* The bytes from an offset to the end of its segment. */
+struct bytes module_code(struct unwind_module *module, uint64_t offset);
 /* Whether the byte at `offset` can be the last of a call. True if the code is not at hand. */
 bool module_ends_call(struct unwind_module *module, uint64_t offset);
 /* For an offset whose rule is missing, the one that its instructions imply, or else RULE_MISSING.

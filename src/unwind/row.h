@@ -36,6 +36,10 @@ struct cfi_row {
     bool is_signal_frame;
     bool is_last; /* its address is the last that its entry covers */
     struct bytes section;
+    /* The bytes of its function on either side of the address; 0 for a row that no table gave. */
+    struct {
+        uint64_t before, after;
+    } function;
 };
 
 /* The row of a thread's or a coroutine's first frame. */

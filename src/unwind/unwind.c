@@ -181,7 +181,8 @@ static ALWAYS_INLINE bool step_by_rule(struct walk *walk, const struct rule *rul
     uint64_t *stack_pointer = &walk->frame.values[architecture->stack_pointer];
     uint64_t *frame_pointer = &walk->frame.values[architecture->frame_pointer];
     if (UNLIKELY(!rule->return_offset ||
-                 !(walk->frame.known & register_bit(architecture->frame_pointer))))
+                 (!(walk->frame.known & register_bit(architecture->frame_pointer)) &&
+                  rule->kind != RULE_FROM_STACK_POINTER)))
         return step_by_row(walk);
     uint64_t cfa = (rule->kind == RULE_FROM_STACK_POINTER ? *stack_pointer : *frame_pointer) +
                    (uint64_t)rule->cfa_offset;
@@ -191,8 +192,9 @@ static ALWAYS_INLINE bool step_by_rule(struct walk *walk, const struct rule *rul
     if (!stack_read(&walk->stack, cfa + (uint64_t)rule->return_offset, &return_address))
         return stop(walk, UNWIND_SHORT_STACK);
     /* A slot below the copy has been popped, so the register already has the caller's value. */
-    if (rule->frame_pointer_offset)
-        stack_read(&walk->stack, cfa + (uint64_t)rule->frame_pointer_offset, frame_pointer);
+    if (rule->frame_pointer_offset &&
+        stack_read(&walk->stack, cfa + (uint64_t)rule->frame_pointer_offset, frame_pointer))
+        walk->frame.known |= register_bit(architecture->frame_pointer);
     *stack_pointer = cfa;
     forget_other_registers(walk);
     walk->has_forgotten_registers = true;

@@ -86,6 +86,8 @@ uint64_t unwind_stack_pointer(const struct unwind_request *request);
  * an architecture that cannot be unwound. */
 uint64_t unwind_all_registers(enum arch arch);
 uint64_t unwind_needed_registers(enum arch arch);
+/* The stack pointer and then the instruction pointer. */
+uint64_t unwind_position_registers(enum arch arch);
 
 /* Whether the function at this offset has set up a frame pointer there. A frame-pointer chain that
  * passes through one that has not is missing callers. */

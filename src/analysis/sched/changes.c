@@ -87,7 +87,9 @@ bool change_from_sample(const struct change_reader *reader, struct worker *worke
                  .cpu = sample->cpu,
                  .has_stack = reader->wants_stacks && event->kind},
         .tid = sample->tid,
-        .kind = event->kind ?: CHANGE_RAN,
+        .kind = event->kind
+                    ?: sample_was_found(sample) ? CHANGE_LEAVING
+                                                : CHANGE_RAN,
     };
     if (change->site.has_stack)
         change->site.stack = worker_stack(worker, sample);

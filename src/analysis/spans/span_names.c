@@ -163,8 +163,8 @@ static enum lock_kind kind_of_stack(struct span_namer *namer, struct stack_id id
     return (enum lock_kind)(known->value = kind);
 }
 
-static void name_lock(struct span_namer *namer, const struct sample *sample, struct span_mark *mark,
-                      const uint64_t arguments[3])
+void name_lock(struct span_namer *namer, const struct sample *sample, struct span_mark *mark,
+               const uint64_t arguments[3])
 {
     struct worker *worker = namer->worker;
     uint64_t address = arguments[0];
@@ -208,9 +208,8 @@ bool refine_futex(struct span_namer *namer, const struct span_binding *binding,
 bool refine_raw_futex(struct span_namer *namer, const struct span_binding *binding,
                       const struct sample *sample, struct span_mark *mark)
 {
-    const char *call = syscall_name(arch_of_calls(namer, binding, sample),
-                                    (int64_t)field_value(binding, 0, sample));
-    if (!call || (strcmp(call, "futex") != 0 && strcmp(call, "futex_time64") != 0))
+    if (!syscall_is_futex(arch_of_calls(namer, binding, sample),
+                          (int64_t)field_value(binding, 0, sample)))
         return false;
     uint64_t arguments[3];
     for (size_t i = 0; mark->mark.role == MARK_BEGIN && i < ARRAY_SIZE(arguments); i++)

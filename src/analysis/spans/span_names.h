@@ -25,5 +25,9 @@ void span_namer_deinit(struct span_namer *namer);
 span_refiner refine_syscall, refine_named_syscall, refine_futex, refine_raw_futex, refine_request,
     refine_by_field;
 
+/* Gives the mark, which has its stack, the name and the kind of the lock in a futex call's first
+ * arguments. The mark becomes silent if the call is no wait. */
+void name_lock(struct span_namer *namer, const struct sample *sample, struct span_mark *mark,
+               const uint64_t arguments[3]);
 /* "mutex", "condvar", "join" and so on, for a mark's lock_kind; "" for 0, which is no lock. */
 const char *lock_kind_name(unsigned kind);

@@ -44,6 +44,7 @@ static ALWAYS_INLINE void start_mark(struct syscall_mark *mark, const struct tas
                                .role = (uint8_t)role};
     mark->thread = task->thread;
     mark->cgroup = 0;
+    mark->was_found = false;
 }
 
 static ALWAYS_INLINE struct syscall_mark *add_mark(struct worker *worker,
@@ -130,7 +131,8 @@ static ALWAYS_INLINE void mark_call(struct worker *worker, const struct task_ref
     state->caller = *task;
     struct syscall_mark *mark =
         add_sample_mark(worker, task, plan->use == USE_ENTRY ? MARK_BEGIN : MARK_END, sample);
-    mark->arch = state->arch;
+    mark->arch = (uint16_t)state->arch;
+    mark->was_found = sample_was_found(sample);
     set_number(mark, (int32_t)trace_field_integer(plan->number, sample->raw, 0), state);
     if (plan->use == USE_EXIT)
         mark->value = (int64_t)trace_field_integer(plan->value, sample->raw, 0);
@@ -280,7 +282,8 @@ void syscall_marks_sample(struct worker *worker, const struct sample *sample)
     struct syscall_mark *mark = worker_add_mark(worker, BARE_MARK_SIZE);
     start_mark(mark, task, plan->use == USE_ENTRY ? MARK_BEGIN : MARK_END, sample->time,
                sample->cpu);
-    mark->arch = state->arch;
+    mark->arch = (uint16_t)state->arch;
+    mark->was_found = sample_was_found(sample);
     mark->value = (int64_t)load_u64(sample->raw.data + plan->result_at, false);
     set_number(mark, (int32_t)load_u32(sample->raw.data + plan->number_at, false), state);
 }

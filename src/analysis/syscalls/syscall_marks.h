@@ -25,7 +25,8 @@ struct syscall_mark {
     int32_t number;
     int64_t value; /* a result, nanoseconds, or a number of faults */
     uint32_t cgroup;
-    uint32_t arch;
+    uint16_t arch;
+    uint16_t was_found; /* an entry that stands for a call which was already under way */
 
     uint64_t arguments[SYSCALL_MOST_ARGUMENTS];
     struct name_id strings[SYSCALL_MOST_ARGUMENTS]; /* 0 where the recording has none */

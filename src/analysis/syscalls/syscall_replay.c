@@ -32,7 +32,6 @@ struct life {
     struct recent_cell cells[RECENT_CELLS]; /* in the same, by the low bits of the number */
     uint64_t running_since;                 /* 0 while it is off its CPU */
     bool switched;                          /* so `running_since` is known */
-    const struct sleeper *asleep;
     /* The entry and exit of a call that a signal cut short, until we know that the thread lived. */
     struct syscall_mark *interrupted;
 };
@@ -140,6 +139,8 @@ static void add_time_on_cpu(struct replay *replay, struct life *life, uint64_t n
 static ALWAYS_INLINE void note_sample(struct replay *replay, struct life *life,
                                       const struct syscall_mark *mark)
 {
+    if (UNLIKELY(mark->was_found))
+        return;
     if (UNLIKELY(replay->times_by_switches && !life->switched)) {
         life->switched = true;
         life->running_since = mark->mark.time;
@@ -158,7 +159,8 @@ static void take_unusual_call(struct replay *replay, struct life *life,
                               struct syscall_event *event)
 {
     const struct syscall_sink *sink = &replay->collector->sink;
-    event->entered = entry;
+    event->was_found = entry && entry->was_found;
+    event->entered = entry && !entry->was_found;
     event->exited = exit;
     if (exit)
         event->result = syscall_arch_is_32_bit(event->arch)
@@ -182,12 +184,13 @@ static ALWAYS_INLINE void take_call(struct replay *replay, struct life *life,
     struct syscall_collector *collector = replay->collector;
     const struct syscall_mark *first = entry ? entry : exit;
     const int_list *cpus = &replay->options->filter->cpus;
-    note_sample(replay, life, first);
+    note_sample(replay, life, first->was_found && exit ? exit : first);
     if (!syscall_selection_has(replay->options->selection, first->arch, first->number) ||
         UNLIKELY(cpus->count && !int_list_contains(cpus, first->mark.cpu)))
         return;
     uint64_t start = first->mark.time, end = exit ? exit->mark.time : MAX(replay->now, start);
-    if (LIKELY(entry && exit && !collector->sink.line && !syscall_arch_is_32_bit(first->arch))) {
+    if (LIKELY(entry && exit && !entry->was_found && !collector->sink.line &&
+               !syscall_arch_is_32_bit(first->arch))) {
         int error = syscall_errno(exit->value);
         if (syscall_filter_passes(&collector->sink.filter, end - start, error))
             syscall_summary_add_call(&collector->recent, cell_of(replay, life, first), end - start,
@@ -212,7 +215,6 @@ static void on_paired(void *context, const struct mark *begin, const struct mark
     const struct syscall_mark *entry = (const struct syscall_mark *)begin;
     const struct syscall_mark *exit = (const struct syscall_mark *)end;
     struct life *life = life_of(replay, exit);
-    life->asleep = NULL;
     if (UNLIKELY(life->interrupted))
         settle_interrupted(replay, life, false);
     if (LIKELY(!syscall_was_interrupted(exit->value))) {
@@ -230,7 +232,6 @@ static void on_unmatched(void *context, const struct mark *half, UNUSED enum unm
     const struct syscall_mark *mark = (const struct syscall_mark *)half;
     /* An old entry must not take its thread's name back. */
     struct life *life = get_life(replay, half->key, mark->thread, half->time);
-    life->asleep = NULL;
     if (half->role == MARK_BEGIN) {
         settle_interrupted(replay, life, false);
         take_call(replay, life, mark, NULL);
@@ -242,13 +243,6 @@ static void on_unmatched(void *context, const struct mark *half, UNUSED enum unm
 static void end_life(struct replay *replay, struct life *life, bool killed)
 {
     settle_interrupted(replay, life, killed);
-    const struct sleeper *asleep = TAKE(life->asleep);
-    if (asleep) {
-        struct syscall_event event = {asleep->arch, asleep->number,
-                                      .start = replay->collector->start};
-        event.end = MAX(replay->now, event.start);
-        take_unusual_call(replay, life, NULL, NULL, &event);
-    }
     add_time_on_cpu(replay, life, replay->now);
     life->running_since = 0;
     add_usage(replay, life, (struct thread_usage){0});
@@ -413,30 +407,6 @@ static struct error *commit(struct worker *worker)
     return NULL;
 }
 
-void sleeper_list_deinit(sleeper_list *sleepers)
-{
-    vector_for_each (sleeper, sleepers)
-        free(sleeper->name);
-    vector_deinit(sleepers);
-}
-
-static void add_sleepers(struct replay *replay)
-{
-    const struct recording *recording = replay->recording;
-    struct catalog *catalog = recording->catalog;
-    const char *host = recording->info.hostname;
-    vector_for_each (sleeper, replay->options->sleepers) {
-        if (!sleeper->name)
-            continue;
-        struct thread thread = {sleeper->pid, sleeper->tid,
-                                catalog_add_name(catalog, sleeper->name),
-                                catalog_add_name(catalog, host ? host : "[unknown]"),
-                                catalog_add_name(catalog, recording->name)};
-        struct thread_id id = catalog_add_thread(catalog, &thread);
-        get_life(replay, (uint64_t)sleeper->tid, id, 0)->asleep = sleeper;
-    }
-}
-
 /* While no events come, only the clock can end an interval. */
 static uint64_t settled_time(const struct recording *recording)
 {
@@ -531,8 +501,6 @@ struct error *syscall_replay(struct recording *recording,
                                                             .context = &replay,
                                                             .paired = on_paired,
                                                             .unmatched = on_unmatched});
-    if (options->sleepers)
-        add_sleepers(&replay);
     struct error *error = read_all(&replay);
     pairing_finish(&replay.pairing);
     vector_for_each (entry, &replay.lives) {

@@ -6,25 +6,12 @@
 #include "pipeline/workers/filter.h"
 #include "syscall/selection.h"
 
-/* A thread that was asleep in a call when a live capture began. */
-struct sleeper {
-    pid_t pid, tid;
-    enum arch arch;
-    int64_t number;
-    char *name; /* owned; NULL if it has gone */
-};
-
-typedef VECTOR(struct sleeper) sleeper_list;
-
-void sleeper_list_deinit(sleeper_list *sleepers);
-
-/* All pointers but `sleepers` are needed. */
+/* All pointers are needed. */
 struct syscall_replay_options {
     const struct syscall_selection *selection;
     const string_list *other_events; /* globs of the events that get lines */
     const struct filter *filter;
     const int_list *ignored_pids;
-    const sleeper_list *sleepers;
     bool syscalls, runtime, major_faults, minor_faults, cgroups;
     bool stacks, kernel_frames;
     uint64_t most_frames, fewest_frames; /* 0 for no limit */

@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "capture/sample/binaries.h"
+#include "capture/sample/found_threads.h"
 #include "capture/sample/gap_watch.h"
 #include "capture/sample/jit_follower.h"
 #include "capture/sample/kernel_names.h"
@@ -38,6 +39,7 @@ struct recorder {
     struct recorder_totals totals;
     struct priority priority;
     struct gap_watch gaps;
+    struct found_threads found;
     struct walk_exchange exchange;
     struct multiplexing multiplexing;
     uint64_t names_due;
@@ -112,6 +114,7 @@ void recorder_destroy(struct recorder *recorder)
         recorder->kind->destroy(recorder->sampler);
     binaries_deinit(&recorder->binaries);
     exchange_deinit(&recorder->exchange);
+    found_threads_deinit(&recorder->found);
     gap_watch_deinit(&recorder->gaps);
     multiplexing_deinit(&recorder->multiplexing);
     jit_follower_deinit(&recorder->jit);
@@ -284,10 +287,38 @@ static void take_snapshot(struct recorder *recorder)
                      unreadable);
 }
 
+static void look_at_threads(struct recorder *recorder)
+{
+    const struct recorder_options *options = &recorder->options;
+    found_threads_look(&recorder->found, (struct found_setup){.target = options->target,
+                                                              .options = &options->sampling,
+                                                              .plan = &recorder->plan,
+                                                              .specs = options->specs,
+                                                              .events = &recorder->info.events,
+                                                              .exchange = &recorder->exchange,
+                                                              .is_saved = options->is_saved});
+}
+
+static void take_found_threads(struct recorder *recorder)
+{
+    AUTO_OUTPUT struct output records = OUTPUT_MEMORY;
+    found_threads_encode(&recorder->found, &records);
+    take_made_up(recorder, &records);
+}
+
+static struct error *enable(struct recorder *recorder, bool only_tracker, uint64_t time)
+{
+    TRY(recorder->kind->enable(recorder->sampler, only_tracker));
+    found_threads_confirm(&recorder->found, time);
+    return NULL;
+}
+
 static struct error *begin(void *untyped)
 {
     struct recorder *recorder = untyped;
     const struct recorder_options *options = &recorder->options;
+    if (!recorder->plan.is_delayed)
+        look_at_threads(recorder);
     /* Events come from now on, and the way to the first drain must not wait for a CPU either. */
     priority_raise(recorder->priority);
     if (!recorder->plan.is_delayed)
@@ -295,14 +326,18 @@ static struct error *begin(void *untyped)
     recorder->totals.started = clock_ns(recorder->plan.clock);
     return options->target->is_workload
                ? NULL
-               : recorder->kind->enable(recorder->sampler, recorder->plan.is_delayed);
+               : enable(recorder, recorder->plan.is_delayed, recorder->totals.started);
 }
 
 static struct error *end_delay(void *untyped)
 {
     struct recorder *recorder = untyped;
+    look_at_threads(recorder);
     gap_watch_begin(&recorder->gaps, &recorder->info.events);
-    return recorder->kind->enable(recorder->sampler, false);
+    TRY(enable(recorder, false, clock_ns(recorder->plan.clock)));
+    if (recorder->has_snapshot)
+        take_found_threads(recorder);
+    return NULL;
 }
 
 /* On the thread that drains, which may not be the one that began. */
@@ -310,6 +345,7 @@ static void start_draining(struct recorder *recorder)
 {
     priority_raise(recorder->priority);
     take_snapshot(recorder);
+    take_found_threads(recorder);
     recorder->has_snapshot = true;
 }
 
@@ -380,7 +416,7 @@ const struct recorder_totals *recorder_totals(const struct recorder *recorder)
 
 struct walk_exchange *recorder_exchange(struct recorder *recorder)
 {
-    return recorder->exchange.rules ? &recorder->exchange : NULL;
+    return &recorder->exchange;
 }
 
 struct priority recorder_priority(const struct recorder *recorder)

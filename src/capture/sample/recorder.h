@@ -48,7 +48,6 @@ DEFINE_DESTROYP(recorder)
 struct engine recorder_engine(struct recorder *recorder, struct record_sink sink);
 const struct sampling_plan *recorder_plan(const struct recorder *recorder);
 const struct recorder_totals *recorder_totals(const struct recorder *recorder);
-/* NULL unless the kernel walks its stacks. */
 struct walk_exchange *recorder_exchange(struct recorder *recorder);
 /* The engine raises it when it begins, on the calling thread. */
 struct priority recorder_priority(const struct recorder *recorder);

@@ -26,6 +26,7 @@ struct sampling_options {
     /* The calls of a trace, whose raw_syscalls events are filtered to those; else NULL. */
     const struct syscall_selection *syscalls;
     bool syscall_contents; /* what their arguments point at is wanted too */
+    bool open_calls;       /* a call that a thread already sleeps in is given an entry */
 };
 
 #define NO_EVENT SIZE_MAX

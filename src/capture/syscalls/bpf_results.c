@@ -12,6 +12,22 @@ static enum arch arch_of(bool compat)
     return compat ? syscall_compat_arch(ARCH_NATIVE) : ARCH_NATIVE;
 }
 
+static void add_found_arguments(struct bpf_results *results, uint64_t tid,
+                                struct syscall_event *event)
+{
+    const struct u64_entry *entry = u64_table_find(&results->found_calls, tid);
+    if (!entry)
+        return;
+    const struct syscall_event *found = entry->pointer;
+    table_remove(&results->found_calls, &tid);
+    if (found->number != event->number)
+        return;
+    event->was_found = true;
+    event->truncated = found->truncated;
+    memcpy(event->arguments, found->arguments, sizeof event->arguments);
+    memcpy(event->contents, found->contents, sizeof event->contents);
+}
+
 void bpf_results_take_record(struct bpf_results *results, const void *data, size_t size)
 {
     const struct ring_record *record = data;
@@ -31,6 +47,8 @@ void bpf_results_take_record(struct bpf_results *results, const void *data, size
     memcpy(event.arguments, record->arguments, sizeof event.arguments);
     bpf_items_read(&results->items, record, &event);
     if (record->kind == RECORD_LINE) {
+        if (!event.entered)
+            add_found_arguments(results, record->tid, &event);
         struct traced_thread thread = {record->identity, (pid_t)record->pid, (pid_t)record->tid,
                                        record->name};
         results->sink->line(results->sink->context, &thread, &event);
@@ -140,5 +158,6 @@ void bpf_results_deinit(struct bpf_results *results)
         free(entry->pointer);
     table_deinit(&results->cgroup_paths);
     table_deinit(&results->usage);
+    table_deinit(&results->found_calls);
     bpf_items_deinit(&results->items);
 }

@@ -17,6 +17,7 @@ struct bpf_results {
     const struct syscall_sink *sink;
     TABLE(struct serial_usage) usage; /* of the threads that still live */
     u64_table cgroup_paths;           /* by id */
+    u64_table found_calls; /* by tid, the borrowed call that a thread slept in when we attached */
     struct bpf_items items;
     bool crowded;          /* the programs have asked for a collection */
     uint64_t unattributed; /* calls whose thread's facts found no room */

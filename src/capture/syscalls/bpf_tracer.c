@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "capture/bpf/loader.h"
+#include "capture/inspect/thread_view.h"
 #include "capture/syscalls/bpf_results.h"
 #include "capture/syscalls/syscall_tracer.h"
 
@@ -26,6 +27,7 @@ struct syscall_tracer {
     struct tracer_bpf *object;
     struct ring_buffer *ring;
     struct bpf_results results;
+    struct thread_views views; /* from just before we attached */
     size_t records_left;
     int barrier_fd, barrier_inner_fd;
 };
@@ -35,6 +37,7 @@ static void destroy(struct syscall_tracer *tracer)
     ring_buffer__free(tracer->ring);
     tracer_bpf__destroy(tracer->object);
     bpf_results_deinit(&tracer->results);
+    thread_views_deinit(&tracer->views);
     closep(&tracer->barrier_fd);
     closep(&tracer->barrier_inner_fd);
     free(tracer);
@@ -158,6 +161,22 @@ static bool take_records(struct syscall_tracer *tracer)
     return ring_buffer__consume(tracer->ring) >= 0;
 }
 
+/* The programs find the call that a thread already sleeps in, and /proc has its arguments. */
+static struct error *attach(struct syscall_tracer *tracer)
+{
+    const struct target *target = tracer->setup.target;
+    if (tracer->setup.sink->line && !target->is_workload)
+        thread_views_take(&tracer->views, target, VIEW_CONTENTS);
+    TRY(watch_target(tracer));
+    TRY(walk_tasks(tracer, WALK_ATTACH));
+    vector_for_each (view, &tracer->views.list) {
+        if (thread_view_call(view) && thread_view_holds(view))
+            u64_table_get(&tracer->results.found_calls, (uint64_t)view->tid)->pointer =
+                &view->position.call;
+    }
+    return NULL;
+}
+
 static struct error *load(struct syscall_tracer *tracer)
 {
     TRY(bpf_loader_begin());
@@ -176,8 +195,7 @@ static struct error *load(struct syscall_tracer *tracer)
         ring_buffer__new(bpf_map__fd(tracer->object->maps.ring), take_record, tracer, NULL);
     if (!tracer->ring)
         return error_system(errno, "cannot map the BPF ring");
-    TRY(watch_target(tracer));
-    return walk_tasks(tracer, WALK_ATTACH);
+    return attach(tracer);
 }
 
 static struct error *open_tracer(const struct syscall_tracer_setup *setup,

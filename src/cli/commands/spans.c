@@ -244,6 +244,7 @@ static struct error *capture(struct job *job)
                      "disk completions and interrupts happen in whatever task is running, so most "
                      "are missing; add -a");
     settings->choice.on_this_machine = options->sampling.sample_cpu = true;
+    options->sampling.open_calls = true;
     if (options->sampling.call_graph.mode == CALL_GRAPH_UNSET)
         options->sampling.call_graph.mode = CALL_GRAPH_AUTO;
     if (!settings->save && settings->view == VIEW_TERMINAL)
@@ -265,7 +266,7 @@ static struct error *run(void *untyped, struct invocation *invocation)
     struct settings *settings = untyped;
     const struct target_options *target = &settings->capture.target;
     bool only_live = invocation->argc || target->all_cpus || target->user || target->cgroups ||
- target->descendants;
+                     target->descendants;
     bool narrows = target->pids.count || target->tids.count || target->cpus.count;
     bool captures = !settings->input.paths.count && (only_live || narrows);
     if (!captures &&

@@ -30,7 +30,7 @@ struct recording {
     bool has_losses;      /* recording_is_losing can be true in the present window */
     bool ends_with_tasks; /* each event is one task's, so none follows that task's exit record */
     struct relay relay;
-    struct walk_exchange *exchange; /* of a capture whose stacks the kernel walks; else NULL */
+    struct walk_exchange *exchange; /* of a capture; else NULL */
     struct scanner *scanner;        /* the rest, for pipeline/ alone */
 };
 

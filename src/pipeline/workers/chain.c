@@ -5,6 +5,7 @@
 #include "pipeline/workers/resolver.h"
 #include "syscall/syscall.h"
 #include "unwind/exchange.h"
+#include "unwind/frame_search.h"
 #include "unwind/unwind.h"
 
 #define USUAL_KERNEL_LIMIT 127
@@ -157,17 +158,21 @@ static enum stack_fault append_from_copy(struct worker *worker, const struct sam
         .registers = copy->registers,
         .stack = copied_stack_bytes(copy, &resolver->copied_bytes),
         .find_code = find_code,
-        .note_rule = copy->arch == ARCH_X86_64 ? teach_rule : NULL,
+        .note_rule = copy->arch == ARCH_X86_64 && !copy->is_found ? teach_rule : NULL,
         .context = &search,
         .starts_in_call = copy->is_in_call,
     };
+    uint64_t registers[MOST_COPIED_REGISTERS + 1];
+    if (copy->is_found)
+        unwind_find_frame_pointer(resolver->unwinder, &request, registers);
     size_t first = resolver->addresses.count;
     enum stack_fault fault =
         append_walk(resolver, &request, MOST_UNWOUND_FRAMES - MIN(walked, MOST_UNWOUND_FRAMES));
     /* A frame that a signal interrupted. */
     if (walked && !copy->is_in_call && resolver->addresses.count > first)
         resolver->addresses.items[first]++;
-    return fault == STACK_SHORT_COPY || fault == STACK_SIGNAL_STACK ? STACK_OUTSIDE_COPY : fault;
+    bool left_copy = fault == STACK_SHORT_COPY || fault == STACK_SIGNAL_STACK;
+    return left_copy && !copy->is_found ? STACK_OUTSIDE_COPY : fault;
 }
 
 static void append_words(struct stack_resolver *resolver, struct words words, bool swap)

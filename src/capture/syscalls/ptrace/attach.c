@@ -64,7 +64,7 @@ static struct error *seize(struct syscall_tracer *tracer, pid_t tid, bool *added
     if (!tracer->held)
         tracee_begin(tracee);
     if (is_blocked)
-        tracee_assume_call(tracee, blocked.arch, blocked.number);
+        tracee_find_in_call(tracee, &blocked);
     if (tracee->phase == TRACEE_INSIDE)
         tracee->phase = TRACEE_FOUND;
     ptrace_request(PTRACE_INTERRUPT, tid, 0);

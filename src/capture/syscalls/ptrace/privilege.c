@@ -9,7 +9,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "capture/syscalls/thread_probe.h"
+#include "capture/inspect/thread_probe.h"
 #include "host/threads.h"
 
 static bool may_trace_the_privileged(void)

@@ -127,7 +127,7 @@ void tracee_exit(struct tracee *tracee, int64_t result, uint64_t now)
     call->end = MAX(now, call->start);
     call->result =
         syscall_arch_is_32_bit(call->arch) ? syscall_result_of_32_bits((uint64_t)result) : result;
-    if (tracee->setup->sink->line && call->entered)
+    if (tracee->setup->sink->line && (call->entered || call->was_found))
         thread_read_contents(tracee->thread.tid, call, &tracee->contents);
     if (syscall_was_interrupted(call->result))
         tracee->phase = TRACEE_INTERRUPTED;
@@ -142,6 +142,17 @@ void tracee_assume_call(struct tracee *tracee, enum arch arch, int64_t number)
     uint64_t now = monotonic_ns();
     tracee->call = (struct syscall_event){.arch = arch, .number = number, .start = now, .end = now};
     tracee->phase = TRACEE_INSIDE;
+}
+
+void tracee_find_in_call(struct tracee *tracee, const struct syscall_event *found)
+{
+    struct syscall_event *call = &tracee->call;
+    tracee_assume_call(tracee, found->arch, found->number);
+    if (tracee->phase != TRACEE_INSIDE || !tracee->setup->sink->line)
+        return;
+    call->was_found = true;
+    memcpy(call->arguments, found->arguments, sizeof call->arguments);
+    thread_read_contents(tracee->thread.tid, call, &tracee->contents);
 }
 
 void tracee_end(struct tracee *tracee, bool dying)

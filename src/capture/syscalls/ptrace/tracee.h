@@ -2,9 +2,9 @@
  * each of these happens. */
 #pragma once
 
+#include "capture/inspect/thread_probe.h"
 #include "capture/syscalls/ptrace/restart.h"
 #include "capture/syscalls/syscall_tracer.h"
-#include "capture/syscalls/thread_probe.h"
 
 enum tracee_phase {
     TRACEE_OUTSIDE,
@@ -40,5 +40,7 @@ void tracee_continue_call(struct tracee *tracee);
 void tracee_exit(struct tracee *tracee, int64_t result, uint64_t now);
 /* Puts it inside a call whose entry was not seen, if that call is chosen. */
 void tracee_assume_call(struct tracee *tracee, enum arch arch, int64_t number);
+/* The same for the call that it slept in before it was traced, whose arguments are known. */
+void tracee_find_in_call(struct tracee *tracee, const struct syscall_event *found);
 /* Reports the call that it is in as unfinished, and mutes it. */
 void tracee_end(struct tracee *tracee, bool dying);

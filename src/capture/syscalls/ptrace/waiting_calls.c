@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "base/parallel.h"
-#include "capture/syscalls/thread_probe.h"
+#include "capture/inspect/thread_probe.h"
 #include "host/threads.h"
 
 /* Of io_uring_enter's flags: an extended argument, an absolute time, a registered argument. */

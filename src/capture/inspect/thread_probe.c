@@ -1,6 +1,7 @@
-#include "capture/syscalls/thread_probe.h"
+#include "capture/inspect/thread_probe.h"
 
 #include <elf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -49,17 +50,37 @@ static enum arch thread_read_arch(pid_t tid)
     return is_32_bit ? syscall_compat_arch(ARCH_NATIVE) : ARCH_NATIVE;
 }
 
+int thread_read_position(pid_t tid, struct thread_position *position)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/task/%d/syscall", tid, tid);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    char text[256] = "", *rest;
+    if (fd < 0 || read(fd, text, sizeof text - 1) < 0)
+        return errno;
+    /* "running"; or the number, the arguments unless that is negative, and the two pointers. */
+    int64_t number = strtoll(text, &rest, 10);
+    if (rest == text)
+        return EBUSY;
+    *position = (struct thread_position){
+        .call = {.arch = thread_read_arch(tid), .number = number, .was_found = true}};
+    for (size_t i = 0; number >= 0 && i < SYSCALL_MOST_ARGUMENTS; i++)
+        position->call.arguments[i] = strtoull(rest, &rest, 16);
+    position->stack_pointer = strtoull(rest, &rest, 16);
+    position->instruction_pointer = strtoull(rest, &rest, 16);
+    /* Kernel threads show a call of all zeroes. */
+    position->is_in_call = number >= 0 && position->stack_pointer;
+    return 0;
+}
+
 bool thread_read_blocked_call(pid_t tid, struct syscall_event *event)
 {
-    /* "running", or the number, which is -1 outside a call, and then the arguments. */
-    AUTO_FREE char *text = file_read_text("/proc/%d/task/%d/syscall", tid, tid);
-    if (!text || *text < '0' || *text > '9')
-        return false;
-    /* Kernel threads show a call of all zeroes, and a stopped thread the one that it has left. */
+    struct thread_position position = {0};
     struct thread_stat stat;
-    if (!thread_read_stat(tid, false, &stat) || stat.state == 'T' || ends_with(text, " 0x0 0x0"))
+    /* A stopped thread shows the call that it has left. */
+    if (thread_read_position(tid, &position) || !position.is_in_call ||
+        !thread_read_stat(tid, false, &stat) || stat.state == 'T')
         return false;
-    *event = (struct syscall_event){.arch = thread_read_arch(tid), .number = atol(text)};
+    *event = position.call;
     return true;
 }
 
@@ -74,7 +95,10 @@ size_t thread_read_memory(pid_t tid, uint64_t address, void *buffer, size_t size
 
 static ssize_t read_string(pid_t tid, uint64_t address, char *buffer)
 {
-    size_t size = thread_read_memory(tid, address, buffer, BUFFER_SIZE);
+    /* Reading the next page would bring it in, so that waits until the string leads there. */
+    size_t size = thread_read_memory(tid, address, buffer, MIN(BUFFER_SIZE, 4096 - address % 4096));
+    if (size < BUFFER_SIZE && !memchr(buffer, '\0', size))
+        size = thread_read_memory(tid, address, buffer, BUFFER_SIZE);
     size_t length = strnlen(buffer, size);
     return length < size || size == BUFFER_SIZE ? (ssize_t)length : -1;
 }
