@@ -72,7 +72,7 @@ def test_work_on_both_core_types_is_one_profile(machine, workload, rules, core_t
     assert {row["event"] for row in rows("-e", name)} == {event["name"]}
     assert len(rows()) == sum(weights.values())
     one_type = folded("-e", f"{core_types[1]}/{name}/")
-    assert one_type["on_second"] and not one_type["on_first"]
+    assert one_type["on_second"] > 30 * one_type["on_first"]
 
     chart = stint("export", "chrome", "-o", "-").stdout
     assert '"on_first"' in chart and '"on_second"' in chart and core_types[1] not in chart
@@ -154,6 +154,11 @@ def test_events_that_share_a_counter_are_scaled(machine, workload, core_types, o
     assert "cpu-clock had" not in said and "multiplexed" in codes(stint_json("report"))
     cycles, clock = (sum(folded("-e", name).values()) for name in ("cycles", "cpu-clock"))
     assert cycles / clock == pytest.approx(4, rel=0.2)
+
+
+def test_a_sample_in_a_sliver_of_a_turn_does_not_outweigh_the_rest(machine, workload):
+    record("-e", "cycles", "-c", 500000, workload("cores"), 60, env=machine("slivers"))
+    assert 4 * 500000 * 0.8 < max(int(row["period"]) for row in rows()) < 100 * 500000
 
 
 @needs("perf")

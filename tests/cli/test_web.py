@@ -8,6 +8,7 @@ import shutil
 import pytest
 
 from support import CORPUS, needs, needs_corpus, needs_root, run, stint, stint_json, wait_until
+from synth import Event, Synth
 
 FIGURES = ["total", "min", "p50", "p90", "p99", "max"]
 ENTER, ESCAPE, HOME, LEFT, RIGHT, DOWN = "\ue007", "\ue00c", "\ue011", "\ue012", "\ue014", "\ue015"
@@ -109,6 +110,14 @@ def test_functions_equal_the_report(browser, sampled):
     assert number(tile(browser, "Samples")) == event["samples"]
     browser.press("4")
     assert_functions_match(browser, event)
+
+
+def test_the_core_types_of_a_hybrid_cpu_are_one_event(browser, tmp_path):
+    s = Synth(Event("cpu_atom/cycles/"), Event("cpu_core/cycles/"), Event("faults"))
+    s.write(*(s.sample(1000 + time, 7, 0x1000, event=time % 3) for time in range(30)))
+    stint("export", "html", "-o", "page.html")
+    browser.open(tmp_path / "page.html", view="functions")
+    assert [number(row["count"]) for row in browser.table("Functions")] == [20]
 
 
 def test_both_trees_add_up_to_the_report(browser, sampled):

@@ -5,6 +5,7 @@
  *   old-arm  an event may not name its core type, and one that names no CPU gets the first type's
  *   4.18     the attributes of later kernels are refused
  *   shared   an event has its counter for a quarter of the time
+ *   slivers  the same, but every other reading finds that it has hardly run since the last
  *   starved  it never has one
  *   none     there are no counters
  */
@@ -22,6 +23,7 @@
 #define MOST_FILES 4096
 
 static bool is_counter[MOST_FILES];
+static uint64_t readings[MOST_FILES], last_running[MOST_FILES];
 
 static bool has_rule(const char *word)
 {
@@ -93,7 +95,14 @@ ssize_t read(int fd, void *data, size_t size)
     ssize_t (*real)(int, void *, size_t) = dlsym(RTLD_NEXT, "read");
     ssize_t count = real(fd, data, size);
     uint64_t *words = data;
-    if (count >= 24 && fd < MOST_FILES && is_counter[fd])
-        words[2] = has_rule("starved") ? 0 : has_rule("shared") ? words[2] / 4 : words[2];
+    if (count < 24 || fd >= MOST_FILES || !is_counter[fd])
+        return count;
+    if (has_rule("slivers") && readings[fd]++ % 2)
+        words[2] = last_running[fd] + 1;
+    else if (has_rule("shared") || has_rule("slivers"))
+        words[2] /= 4;
+    else if (has_rule("starved"))
+        words[2] = 0;
+    last_running[fd] = words[2];
     return count;
 }

@@ -1,13 +1,19 @@
 #include "capture/sample/multiplexing.h"
 
+#include <math.h>
+
 #include "base/parallel.h"
 #include "base/table.h"
 #include "capture/events/event_open.h"
 
-/* Between two readings lies this many times what one costs, and at least a few of the kernel's
- * turns. */
+/* Between two readings lies this many times what one costs. */
 #define READING_PAUSE 200
-#define SHORTEST_PAUSE (20 * NS_PER_MS)
+#define SHORTEST_PAUSE (10 * NS_PER_MS)
+/* A round of turns can outlast several readings, so the scale is that of about this much time. */
+#define MEMORY_NS 1e9
+/* The kernel's usual turn. A sample in a mere sliver of one must not stand for all that was missed.
+ */
+#define TURN_NS 4e6
 /* The descriptors of one event do not all start and stop at the same instant. */
 #define NOTABLE_SHARE 0.01
 #define NOTABLE_TIME NS_PER_MS
@@ -80,23 +86,31 @@ static void read_times(const struct multiplexing *multiplexing, struct times *su
         sums[least->key >> 32].enabled_ns += least->value - 1;
 }
 
-static bool is_notable(uint64_t missed_ns, uint64_t enabled_ns)
+static double running_share(const struct counter_share *share)
 {
-    return missed_ns >= NOTABLE_TIME && (double)missed_ns >= NOTABLE_SHARE * (double)enabled_ns;
+    return (double)share->running_ns / (double)(share->running_ns + share->missed_ns);
 }
 
-/* What was missed since the event last ran goes to the samples that it has taken since. */
+static bool took_turns(const struct counter_share *share)
+{
+    return share->missed_ns >= NOTABLE_TIME && running_share(share) <= 1 - NOTABLE_SHARE;
+}
+
 static void update_share(struct counter_share *share, struct times now)
 {
-    share->enabled_ns = MAX(share->enabled_ns, now.enabled_ns);
-    if (now.running_ns <= share->running_ns)
-        return;
     uint64_t missed = now.enabled_ns - MIN(now.enabled_ns, now.running_ns);
-    missed = is_notable(missed, now.enabled_ns) ? MAX(missed, share->missed_ns) : share->missed_ns;
+    double new_missed = (double)(MAX(missed, share->missed_ns) - share->missed_ns);
+    double new_running = (double)(MAX(now.running_ns, share->running_ns) - share->running_ns);
+    share->missed_ns = MAX(missed, share->missed_ns);
+    share->running_ns = MAX(now.running_ns, share->running_ns);
+    uint64_t time = monotonic_ns();
+    double kept = exp(-(double)(time - share->read_at) / MEMORY_NS);
+    share->read_at = time;
+    share->recently_missed = kept * share->recently_missed + new_missed;
+    share->recently_running = kept * share->recently_running + new_running;
     share->scale =
-        1 + (double)(missed - share->missed_ns) / (double)(now.running_ns - share->running_ns);
-    share->missed_ns = missed;
-    share->running_ns = now.running_ns;
+        1 +
+        (took_turns(share) ? share->recently_missed / MAX(share->recently_running, TURN_NS) : 0);
 }
 
 void multiplexing_update(struct multiplexing *multiplexing, bool is_last)
@@ -114,7 +128,11 @@ void multiplexing_update(struct multiplexing *multiplexing, bool is_last)
                          sums[summed_under(multiplexing, event)]);
     }
     uint64_t cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
-    multiplexing->reading_due = monotonic_ns() + MAX(READING_PAUSE * cost, SHORTEST_PAUSE);
+    uint64_t now = monotonic_ns();
+    multiplexing->first_reading = multiplexing->first_reading ?: now;
+    /* A scale must not serve for longer than the time that it was measured over. */
+    uint64_t pause = MIN(READING_PAUSE * cost, now - multiplexing->first_reading);
+    multiplexing->reading_due = now + MAX(pause, SHORTEST_PAUSE);
 }
 
 void multiplexing_warn(const struct multiplexing *multiplexing)
@@ -122,8 +140,7 @@ void multiplexing_warn(const struct multiplexing *multiplexing)
     for (size_t event = 0; event < multiplexing->shares.count; event++) {
         const struct counter_share *share = &multiplexing->shares.items[event];
         const struct event_spec *spec = &multiplexing->specs->items[event];
-        if (!is_notable(share->enabled_ns - MIN(share->enabled_ns, share->running_ns),
-                        share->enabled_ns))
+        if (!took_turns(share))
             continue;
         const char *effect = !share->running_ns ? "it has no samples"
                              : spec->attr.sample_type & PERF_SAMPLE_READ
@@ -132,8 +149,7 @@ void multiplexing_warn(const struct multiplexing *multiplexing)
         warnings_add(multiplexing->warnings, "multiplexed",
                      "%s had a counter for %.0f%% of the time, so %s; record fewer hardware events "
                      "at once",
-                     spec->name, 100 * (double)share->running_ns / (double)share->enabled_ns,
-                     effect);
+                     spec->name, 100 * running_share(share), effect);
     }
 }
 

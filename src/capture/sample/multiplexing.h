@@ -6,8 +6,8 @@
 #include "capture/events/event_set.h"
 
 struct counter_share {
-    uint64_t running_ns, missed_ns; /* at the last reading in which it had run */
-    uint64_t enabled_ns;            /* at the last reading */
+    uint64_t running_ns, missed_ns, read_at;
+    double recently_running, recently_missed; /* the same times, fading */
     double scale;
 };
 
@@ -17,7 +17,7 @@ struct multiplexing {
     const struct target *target;
     struct warnings *warnings;
     VECTOR(struct counter_share) shares; /* by event; empty if none can share a counter */
-    uint64_t reading_due;
+    uint64_t first_reading, reading_due;
 };
 
 /* The first four members are the caller's to set. */
