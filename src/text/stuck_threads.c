@@ -35,8 +35,10 @@ static shown_frame_list list_frames(const struct stuck_report *report,
         const struct location *location = catalog_location(report->catalog, stack.frames[i]);
         bool in_kernel = location->mode == PERF_RECORD_MISC_KERNEL;
         struct frame expansion[MOST_INLINED_FRAMES];
-        size_t count = location_frames(location, in_kernel ? 0 : detail, expansion);
-        for (size_t inner = 0; inner < count; inner++)
+        /* Only with the inlined frames does the function get a line of its own code. */
+        size_t count = location_frames(location, in_kernel || !detail ? 0 : detail | FRAMES_INLINED,
+                                       expansion);
+        for (size_t inner = detail & FRAMES_INLINED ? 0 : count - 1; inner < count; inner++)
             vector_push(&frames,
                         (struct shown_frame){
                             .frame = expansion[inner],

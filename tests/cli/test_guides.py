@@ -11,7 +11,7 @@ from support import ROOT, STINT, needs, needs_root, run
 GUIDES = ROOT / "docs" / "guides"
 WROTE = r"Captured and wrote [\d.]+ MB \w+\.data \([1-9]\d* samples\)"
 # These print nothing, and the commands after them depend on their work.
-PREPARATION = ("cc ", "rm ", "sudo chown ")
+PREPARATION = ("cc ", "rm ", "sudo chown ", "kill ")
 
 
 def commands_of(guide):
@@ -61,6 +61,19 @@ def test_contended_lock():
         r"long_lock +mutex.*wait_long.*short_lock +mutex",
         r"long_lock +mutex\n +[\d.]+ \w?s - +[\d.]+ \w?s +\d+ \|#",
     )
+
+
+def test_deadlock():
+    try:
+        follow(
+            "deadlock.md",
+            ("stuck.pid", b"\n"),
+            r"deadlock\n +transfer/\d+ waits for mutex ledger, held by audit/\d+\n"
+            r".*transfer at stuck\.c:\d+.*3 threads, sleeping.*condvar queue_filled",
+        )
+    except BaseException:
+        run("sh", "-c", 'kill "$(cat stuck.pid)"', status=None)
+        raise
 
 
 @needs_root

@@ -113,10 +113,11 @@ def test_a_stopped_process_and_a_deleted_binary(build):
 @needs_root
 @needs("unshare")
 def test_owners_in_a_pid_namespace_have_our_ids(build):
-    with started("unshare", "--pid", "--fork", build(), "others") as process:
+    with started("unshare", "--pid", "--fork", build("-O2 -static -s"), "others") as process:
         result = stint_json("stacks", "-p", process.pid, "--descendants")
     assert cycles(result) == [["joiner", "joined"], ["twice"]]
     assert by_name(result)["robust"]["lock"]["owner"] == by_name(result)["stuck"]["tid"]
+    assert by_name(result)["retaker"]["lock"]["owner"] == by_name(result)["keeper"]["tid"]
 
 
 def test_an_ordinary_user_sees_every_way_of_waiting(build):
@@ -129,6 +130,7 @@ def test_an_ordinary_user_sees_every_way_of_waiting(build):
     assert cycles(result) == [["joiner", "joined"], ["twice"]]
     for name in ("inheriting", "robust", "table-reader", "table-writer"):
         assert (locks[name]["name"], locks[name]["owner"]) == (name.split("-")[0], process.pid)
+    assert locks["retaker"]["owner"] == threads["keeper"]["tid"]
     assert locks["patient"]["owner"] == threads["patient"]["tid"]
     assert locks["abandoned"]["owner_gone"] and not locks["twice"]["owner_gone"]
     assert locks["ticket"]["kind"] == "semaphore" and "owner" not in locks["ticket"]

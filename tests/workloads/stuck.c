@@ -24,8 +24,9 @@
 #define KEPT __attribute__((noinline, noclone))
 #define AFTER_CALL() __asm__ volatile("" ::: "memory")
 
-pthread_mutex_t accounts, ledger, queue_lock, twice, abandoned, inheriting, robust, patient, joined;
-pthread_cond_t queue_filled;
+pthread_mutex_t accounts, ledger, queue_lock, twice, abandoned, inheriting, robust, patient, joined,
+    retaken;
+pthread_cond_t queue_filled, retake;
 pthread_rwlock_t table;
 sem_t tickets;
 static pthread_barrier_t both_hold;
@@ -91,6 +92,9 @@ WAY(lock_patiently, pthread_mutex_lock(&patient),
     pthread_mutex_timedlock(&patient, &(struct timespec){.tv_sec = time(NULL) + 3600}))
 WAY(lock_joined, pthread_mutex_lock(&joined))
 WAY(hold_and_join, pthread_mutex_lock(&joined), pthread_join(start("joined", lock_joined), NULL))
+WAY(wake_and_keep, pthread_mutex_lock(&retaken), pthread_cond_signal(&retake), pause())
+WAY(take_again, pthread_mutex_lock(&retaken), start("keeper", wake_and_keep),
+    pthread_cond_wait(&retake, &retaken))
 WAY(read_table, pthread_rwlock_rdlock(&table))
 WAY(write_table, pthread_rwlock_wrlock(&table))
 WAY(take_ticket, sem_wait(&tickets))
@@ -116,6 +120,7 @@ static void start_others(void)
     start("robust", lock_robust);
     start("patient", lock_patiently);
     start("joiner", hold_and_join);
+    start("retaker", take_again);
     start("table-reader", read_table);
     start("table-writer", write_table);
     start("ticket", take_ticket);

@@ -30,7 +30,8 @@ typedef TABLE(struct known_thread) thread_index;
 struct claim {
     uint32_t tid;
     const char *kind;
-    bool is_sure; /* it holds even if no such thread lives */
+    bool is_local; /* the thread is of the same process, even if the futex is a shared one */
+    bool is_sure;  /* it holds even if no such thread lives */
 };
 
 static uint64_t namespace_of(pid_t tid)
@@ -94,11 +95,13 @@ static struct claim claim_of(const struct stuck_thread *thread)
     }
     if (is_kind(thread, "rwlock"))
         return claim_of_rwlock(thread, call);
-    if (is_kind(thread, "join"))
-        return (struct claim){.tid = awaited, .kind = "join"};
-    if (is_kind(thread, "mutex") || is_kind(thread, "futex"))
-        return claim_of_mutex(thread, call, command);
-    return (struct claim){0};
+    /* Without libc's symbols, a join has no name, and a condition variable that takes its mutex
+     * again is not told from one that waits. */
+    bool may_be_join = is_kind(thread, "futex") && !(call->arguments[1] & FUTEX_PRIVATE_FLAG) &&
+                       awaited > MUTEX_CONTENDED && awaited <= MOST_PIDS;
+    if (is_kind(thread, "join") || may_be_join)
+        return (struct claim){.tid = awaited, .kind = "join", .is_local = true};
+    return claim_of_mutex(thread, call, command);
 }
 
 /* A thread outside the target can be told only by an id that means the same to us. */
@@ -113,7 +116,8 @@ static void find_owner(struct stuck_thread *thread, const thread_index *index)
     if (!known && id.namespace != namespace_of(getpid()))
         return;
     pid_t tid = known ? known->thread->view->tid : (pid_t)claim.tid;
-    bool is_private = stuck_thread_call(thread)->arguments[1] & FUTEX_PRIVATE_FLAG;
+    bool is_private =
+        claim.is_local || stuck_thread_call(thread)->arguments[1] & FUTEX_PRIVATE_FLAG;
     bool has_exited = thread_has_ended(tid, false);
     /* After a fork, a private lock may be held by a thread that exists only in the parent. */
     bool is_foreign = is_private && thread_process(tid) != thread->view->pid;

@@ -4,6 +4,7 @@
 #include <linux/perf_event.h>
 
 #include "base/file.h"
+#include "base/search.h"
 #include "capture/inspect/resident_memory.h"
 #include "host/maps.h"
 #include "host/threads.h"
@@ -30,9 +31,11 @@ static size_t stack_size(struct thread_views *views, const struct thread_view *v
 {
     if (views->mapped_pid != view->pid)
         list_mappings(views, view);
-    uint64_t bottom = view->position.stack_pointer, size = 0;
-    vector_for_each (mapping, &views->mappings)
-        size = interval_holds(*mapping, bottom) ? mapping->until - bottom : size;
+    const struct interval *mappings = views->mappings.items;
+    uint64_t bottom = view->position.stack_pointer;
+    size_t rank = COUNT_LEADING(i, views->mappings.count, mappings[i].from <= bottom);
+    uint64_t size =
+        rank && bottom < mappings[rank - 1].until ? mappings[rank - 1].until - bottom : 0;
     return MIN(size > LARGEST_STACK ? COPY_FROM_HEAP : size, ALL_COPIES / views->list.count);
 }
 
