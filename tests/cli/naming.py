@@ -11,7 +11,6 @@ import pytest
 from support import run, stint
 
 needs_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
-SAMPLING = ("-q", "-e", "cpu-clock", "-F", "2000")
 
 
 def build(text, *flags, compiler="gcc", name="program", suffix="c"):
@@ -28,8 +27,8 @@ def skip_unless_it_runs(program):
         pytest.skip("this kernel runs no 32-bit programs")
 
 
-def record(*words, call=stint, graph=("-g",)):
-    return call("record", *SAMPLING, *graph, *words)
+def record(*words, call=stint, graph=("-g",), event="cpu-clock:u"):
+    return call("record", "-q", "-e", event, "-F", "2000", *graph, *words)
 
 
 def folded(*flags, call=stint):

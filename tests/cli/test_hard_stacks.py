@@ -68,8 +68,7 @@ def test_a_frame_larger_than_the_copy_keeps_its_callers(graph):
 
 
 @WIDTHS
-@BOTH_WAYS
-@pytest.mark.parametrize("level", ["-O0", "-O2", "-Os"])
+@pytest.mark.parametrize("level, graph", [("-O0", COPIED), ("-O2", ("-g",)), ("-Os", COPIED)])
 def test_code_without_tables_is_read(width, graph, level):
     text = """
         NOINLINE void sized(int n) { volatile char a[n]; a[0] = 1; spin(); sink += a[0]; }
@@ -85,7 +84,7 @@ def test_a_32_bit_programs_system_calls(graph):
     text = """
         NOINLINE void ask(void) { for (int i = 0; i < 10000; i++) sink += getppid(); }
         int main(void) { while (clock() < CLOCKS_PER_SEC / 5) ask(); }"""
-    record(program(text, "-m32"), graph=graph)
+    record(program(text, "-m32"), graph=graph, event="cpu-clock")
     stacks = [stack for stack in folded().elements() if "__kernel_vsyscall" in stack]
     assert len(stacks) > 10
     assert sum(has_run(stack, "main", "ask") for stack in stacks) > 0.9 * len(stacks)

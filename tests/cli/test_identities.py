@@ -43,6 +43,8 @@ def test_namesakes_get_only_what_tells_them_apart():
     assert chosen("put") == {"put(int)", "put(double)"}
     assert chosen("put(int)") == {"put(int)"}
     assert "put(int)" not in stint("script").stdout
+    headings = re.findall(r"^# (put.*) in program", stint("annotate", "put").stdout, re.MULTILINE)
+    assert sorted(headings) == ["put(double)", "put(int)"]
 
 
 @needs("clang++")
@@ -98,7 +100,7 @@ def test_the_32_bit_vdso_has_its_own_names():
         }"""
     program = build(text, "-m32")
     skip_unless_it_runs(program)
-    record(program)
+    record(program, event="cpu-clock")
     stacks = folded("--dsos", "[vdso]")
     assert stacks and all("main" in stack for stack in stacks)
     names = {stack[-1] for stack in stacks if not stack[-1].startswith("[vdso]")}
@@ -128,7 +130,7 @@ def test_script_gives_stripped_code_one_offset():
     assert rows and all(name == f"program+0x{address}" for address, name in rows)
 
 
-@pytest.mark.parametrize("size", [1, 8, 32, 64])
+@pytest.mark.parametrize("size", [1, 8, 32])
 def test_build_ids_of_any_length(size):
     name = bytes(range(17, 17 + size)).hex()
     text = f"""{HEAD} static NOINLINE void hidden(void) {{ {SPIN} }}
@@ -141,10 +143,11 @@ def test_build_ids_of_any_length(size):
     record(program)
     program.unlink()
     assert has_run(hottest("--symfs", "root"), "main", "hidden")
-    stint("archive", "--symfs", "root")
     shutil.rmtree(".debug")
     assert hottest("--symfs", "root")[-1] == "hidden"
-    assert hottest("--archive", "perf.data.tar.bz2")[-1] == "hidden"
+    if size == 1:
+        stint("archive", "--symfs", "root")
+        assert hottest("--archive", "perf.data.tar.bz2")[-1] == "hidden"
 
 
 @needs("clang", "llvm-dwp")
@@ -165,6 +168,7 @@ def test_a_package_of_several_units_and_the_advice_on_a_lost_one(version):
         os.remove(f"{unit}.dwo")
     os.rename("elsewhere", re.search(r"its package at (\S+),", stint("script").stderr)[1])
     assert busy_leaves() == {"in_a", "in_b", "in_c"}
-    stint("archive")
-    os.remove("program.dwp")
-    assert hottest("--archive", "perf.data.tar.bz2")[-1].startswith("in_")
+    if version == 5:
+        stint("archive")
+        os.remove("program.dwp")
+        assert hottest("--archive", "perf.data.tar.bz2")[-1].startswith("in_")

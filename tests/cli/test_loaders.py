@@ -108,5 +108,5 @@ def test_a_debug_file_in_a_container(workload, place):
 @needs_root
 def test_a_bpf_program_that_was_loaded_before(workload):
     with running(workload("filtered")) as pid:
-        record("-p", pid, *ATTACHED)
+        record("-p", pid, *ATTACHED, event="cpu-clock:k")
     assert re.fullmatch(r"bpf_prog_\w{16}_slow_filter", hottest()[-1])

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from naming import folded, has_run, needs_x86, record, skip_unless_it_runs
-from support import WORKLOADS, needs, needs_root, run, stint_json
+from support import WORKLOADS, needs, run, stint_json
 
 pytestmark = needs_x86
 PROGRAM = pathlib.Path("known")
@@ -93,9 +93,7 @@ def through(stacks, name):
     return [stack for stack in stacks.elements() if name in stack]
 
 
-@pytest.mark.parametrize("text", map(cell, CELLS))
-def test_names_and_stacks(text):
-    shown = build(text)
+def check_stacks(text, shown):
     record("--", PROGRAM.resolve())
     stacks = folded()
     chain = tuple(map(shown, ["main", "outer", "leaf"] + ["inner"] * ("stripped" not in text)))
@@ -109,11 +107,17 @@ def test_names_and_stacks(text):
         assert not [stack for stack in calls if "[truncated]" in stack]
 
 
-@needs_root
-@pytest.mark.parametrize("text", [cell(text) for text in CELLS if "stripped" not in text])
-def test_lock_names(text):
-    shown = build(text)
+def check_lock(text, shown):
     name = shown("KNOWN_LOCK" if "rustc" in text else "known_lock")
     rows = {row["name"]: row for row in stint_json("spans", "--locks", PROGRAM.resolve())["rows"]}
     assert rows[name]["fields"]["kind"] == "mutex"
     assert all(shown("waiter") in stack["frames"] for stack in rows[name]["stacks"])
+
+
+@pytest.mark.parametrize("text", [cell(text) for text in CELLS])
+def test_known_program(text):
+    shown = build(text)
+    check_stacks(text, shown)
+    # Tracepoints need root, and a stripped program has no name for its lock.
+    if os.geteuid() == 0 and "stripped" not in text:
+        check_lock(text, shown)

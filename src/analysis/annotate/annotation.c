@@ -265,7 +265,7 @@ static void annotate_body(struct annotation *annotation, const struct hot_spots 
     struct builder builder = {annotation, spots, body->key.image};
     image_find_symbol(builder.image, catalog_location(spots->catalog, body->location)->offset,
                       &builder.symbol);
-    annotation->function = builder.symbol.name;
+    annotation->function = frame_table_get(spots->frames, frames[count - 1])->name;
     gather_samples(&builder, hot_spots_of(spots, frames[count - 1]));
     CLEANUP(error_destroyp) struct error *error = add_instructions(&builder, options->intel);
     if (error)
