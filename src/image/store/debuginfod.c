@@ -26,7 +26,8 @@ struct query {
     struct image *image;
     struct bytes id;
     enum debuginfod_kind kind;
-    uint64_t started, patience;
+    uint64_t patience, last_heard;
+    long received;
     bool gave_up;
 };
 
@@ -55,13 +56,15 @@ static int watch_query(void *client, long done, long total)
 {
     const struct progress *progress = running->image->store->options.progress;
     const char *name = running->image->key.name;
-    uint64_t waited = monotonic_ns() - running->started;
-    if (library.answering_url(client)) {
-        if (done > 0)
-            progress_report(progress, "Downloading", name, (uint64_t)done, (uint64_t)MAX(total, 0));
-        return 0;
+    bool is_answering = library.answering_url(client) && done > 0;
+    if (is_answering && done != running->received) {
+        running->received = done;
+        running->last_heard = monotonic_ns();
     }
-    if (waited >= SHORT_PATIENCE)
+    uint64_t waited = monotonic_ns() - running->last_heard;
+    if (is_answering)
+        progress_report(progress, "Downloading", name, (uint64_t)done, (uint64_t)MAX(total, 0));
+    else if (waited >= SHORT_PATIENCE)
         progress_report(progress, "Asking debuginfod for", name, 0, 0);
     running->gave_up = waited >= running->patience;
     return running->gave_up;
@@ -95,7 +98,8 @@ static char *ask(struct query *query, uint64_t patience)
     void *client = library.begin();
     char *path = NULL;
     running = query;
-    query->started = monotonic_ns();
+    query->last_heard = monotonic_ns();
+    query->received = 0;
     query->patience = patience;
     query->gave_up = false;
     if (!client)
