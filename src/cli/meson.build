@@ -13,6 +13,7 @@ cli_sources += files(
   'commands/fixed_record.c',
   'commands/list.c',
   'commands/live_view.c',
+  'commands/lock.c',
   'commands/probe.c',
   'commands/record.c',
   'commands/record_run.c',

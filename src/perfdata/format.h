@@ -80,7 +80,8 @@ enum extension_kind {
     EXTENSION_ENDING,        /* struct ending */
     EXTENSION_MORE_IDS, /* u64: the index of an event, then ids that its ATTR record had no room for
                          */
-    EXTENSION_CPU_TIME, /* u64 user, u64 system: the target's, where the kernel was not sampled */
+    /* u64 user, u64 system: the target's, where the kernel was not sampled; u64: the end time */
+    EXTENSION_CPU_TIME,
     EXTENSION_COUNTED_EVENT, /* u64: the index of an event whose samples each stand for many */
     EXTENSION_NAMED_FRAME,   /* u32 number, u32 line, then its function, object and file */
     EXTENSION_STACK_FAULT,   /* u32 cause of truncation, then what to say of it */

@@ -240,6 +240,7 @@ static void add_extension(struct recording_info *info, struct extension extensio
     if (extension.kind == EXTENSION_CPU_TIME) {
         info->user_time = first;
         info->unseen_kernel_time = cursor_u64(&extension.payload);
+        info->end_time = cursor_u64(&extension.payload);
     }
 }
 

@@ -8,6 +8,7 @@ library_sources += files(
   'diff.c',
   'event_listing.c',
   'graph_style.c',
+  'lock_table.c',
   'report.c',
   'report_json.c',
   'sched_latency.c',

@@ -98,7 +98,7 @@ static void print_labels(struct output *output, const struct profile_table *tabl
 static void measure_labels(const struct profile_table *table, size_t *widths)
 {
     for (size_t key = 0; key < table->query.keys.count; key++) {
-        widths[key] = escaped_width(table->query.keys.keys[key].heading);
+        widths[key] = MAX(widths[key], escaped_width(table->query.keys.keys[key].heading));
         vector_for_each (entry, &table->entries) {
             AUTO_FREE char *text = label_of(table, entry, key);
             widths[key] = MAX(widths[key], escaped_width(text));
@@ -109,7 +109,7 @@ static void measure_labels(const struct profile_table *table, size_t *widths)
 static void print_heading(struct output *output, const struct span_report *report,
                           const struct span_style *style, const size_t *widths)
 {
-    const struct profile_table *table = &report->whole;
+    const struct profile_table *table = &report->main.finished;
     const struct spans *spans = report->spans;
     output_printf(output, "# %" PRIu64 " span%s of ", table->shown.count,
                   plural(table->shown.count));
@@ -145,7 +145,7 @@ static void print_stages(struct output *output, const struct span_report *report
     for (size_t i = 0; i < report->stage_count; i++) {
         const struct statistics *durations = span_report_stage(report, entry, i);
         print_figures(output, durations ? durations : &(struct statistics){0},
-                      report->whole.whole.weight);
+                      report->main.finished.whole.weight);
         output_string(output, "    ");
         escape_text(output, report->stages[i].event.name);
         output_char(output, '\n');
@@ -217,32 +217,88 @@ static struct graph_style graph_for(const struct profile_table *table, const str
     return style;
 }
 
-void span_report_print(struct output *output, const struct span_report *report,
-                       const struct span_style *style)
+static void print_chains(struct output *output, const struct profile_table *table,
+                         const struct entry *entry, const struct graph_style *graph)
 {
-    const struct profile_table *table = &report->whole;
-    size_t widths[MOST_SORT_KEYS] = {0};
-    measure_labels(table, widths);
-    if (!style->report.quiet)
-        print_heading(output, report, style, widths);
     AUTO_OUTPUT struct output chains = OUTPUT_MEMORY;
+    call_graph_print(&chains, table, entry, graph);
+    output_bytes(output, chains.data, chains.size);
+}
+
+static void print_holders(struct output *output, const struct span_section *section,
+                          const struct entry *entry, const struct span_style *style)
+{
+    const struct entry *holders = span_section_group(section, entry).holders;
+    const struct graph_style *graph = &style->report.graph;
+    if (!holders || !section->holders.event.has_stacks || graph->layout == LAYOUT_NONE ||
+        holders->total.weight < graph_least_weight(graph, section->holders.whole.weight))
+        return;
+    output_printf(output, "%12sHolders, by where they released it, for ", "");
+    print_duration(output, (double)holders->total.weight, AMOUNT_ALIGNED, 0);
+    output_string(output, " of that waiting:\n");
+    print_chains(output, &section->holders, holders, graph);
+}
+
+struct printer {
+    struct output *output;
+    const struct span_report *report;
+    const struct span_style *style;
+    size_t widths[MOST_SORT_KEYS];
+};
+
+static void print_entries(const struct printer *printer, const struct span_section *section,
+                          const struct profile_table *table)
+{
+    struct output *output = printer->output;
+    const struct span_style *style = printer->style;
     vector_for_each (entry, &table->entries) {
         if (!is_shown(table, entry, style))
             continue;
         print_figures(output, entry->durations, table->whole.weight);
-        print_labels(output, table, entry, widths);
+        print_labels(output, table, entry, printer->widths);
         if (is_within_cost(entry) && !style->report.quiet)
             output_printf(
                 output, "#%*" PRIu64 " of them cannot be told from that cost, and count as 1 ns\n",
                 FIGURE_WIDTH + 6, entry->durations->within_cost);
-        print_stages(output, report, entry);
+        if (table == &section->finished)
+            print_stages(output, printer->report, entry);
         if (style->histogram)
             print_histogram(output, entry->durations);
-        chains.size = 0;
         struct graph_style graph = graph_for(table, entry, style->report.graph);
-        call_graph_print(&chains, table, entry, &graph);
-        output_bytes(output, chains.data, chains.size);
+        print_chains(output, table, entry, &graph);
+        if (table == &section->finished)
+            print_holders(output, section, entry, style);
     }
+}
+
+/* Even a quiet report has these titles, because they change what the rows mean. */
+static void print_apart(const struct printer *printer, const struct span_section *section,
+                        const struct profile_table *table, const char *title)
+{
+    if (!table->entries.count)
+        return;
+    output_printf(printer->output, "\n# %s: %" PRIu64 " span%s, ", title, table->shown.count,
+                  plural(table->shown.count));
+    print_duration(printer->output, (double)table->shown.weight, AMOUNT_ALIGNED, 0);
+    output_string(printer->output, " in all\n");
+    print_entries(printer, section, table);
+}
+
+void span_report_print(struct output *output, const struct span_report *report,
+                       const struct span_style *style)
+{
+    const struct span_section *main = &report->main, *idle = &report->idle;
+    const struct profile_table *tables[] = {&main->finished, &main->open, &idle->finished,
+                                            &idle->open};
+    struct printer printer = {output, report, style};
+    for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+        measure_labels(tables[i], printer.widths);
+    if (!style->report.quiet)
+        print_heading(output, report, style, printer.widths);
+    print_entries(&printer, main, &main->finished);
+    print_apart(&printer, main, &main->open, "Still open at the end, by age");
+    print_apart(&printer, idle, &idle->finished, "Idle waits, which are not contention");
+    print_apart(&printer, idle, &idle->open, "Idle waits still open at the end, by age");
     if (report->spans->slowest.count)
         print_slowest(output, report);
 }
@@ -268,24 +324,45 @@ static void put_histogram(struct json *json, const struct statistics *durations)
     json_end_array(json);
 }
 
-/* All of them, so that they add up to the row. */
-static void put_stacks(struct json *json, const struct profile_table *table,
-                       const struct entry *entry)
+static void put_finished_amount(struct json *json, struct amount amount)
 {
+    json_unsigned(json, "count", amount.count);
+    json_unsigned(json, "total_ns", amount.weight);
+}
+
+static void put_open_amount(struct json *json, struct amount amount)
+{
+    json_unsigned(json, "open", amount.count);
+    json_unsigned(json, "open_ns", amount.weight);
+}
+
+static void put_only_open(struct json *json, struct amount amount)
+{
+    put_finished_amount(json, (struct amount){0});
+    put_open_amount(json, amount);
+}
+
+static void put_blame(struct json *json, struct amount amount)
+{
+    json_unsigned(json, "total_ns", amount.weight);
+}
+
+/* All of them, so that they add up to the row. `entry` may be NULL. */
+static void put_stacks(struct json *json, const struct profile_table *table,
+                       const struct entry *entry, void (*put_amount)(struct json *, struct amount))
+{
+    if (!entry || !table->event.has_stacks)
+        return;
     CLEANUP(tree_deinit) struct tree tree;
     AUTO_VECTOR tree_chain_list chains = {0};
     tree_init(&tree, table, entry, (struct tree_options){TREE_CALLER});
-    if (table->event.has_stacks)
-        tree_list_chains(&tree, 0, 0, &chains);
-    json_begin_array(json, "stacks");
+    tree_list_chains(&tree, 0, 0, &chains);
     vector_for_each (chain, &chains) {
         json_begin_object(json, NULL);
         report_json_frames(json, "frames", table, chain);
-        json_unsigned(json, "count", chain->amount.count);
-        json_unsigned(json, "total_ns", chain->amount.weight);
+        put_amount(json, chain->amount);
         json_end_object(json);
     }
-    json_end_array(json);
 }
 
 /* Every row has a name: without that key, its labels stand for one. */
@@ -304,15 +381,22 @@ static void put_name(struct json *json, const struct profile_table *table,
     json_string(json, "name", output_as_string(&name));
 }
 
-static void put_row(struct json *json, const struct span_report *report, const struct entry *entry,
+static void put_row(struct json *json, const struct span_report *report,
+                    const struct span_section *section, const struct entry *entry,
                     const struct span_style *style)
 {
+    struct span_group group = span_section_group(section, entry);
+    const struct statistics *finished =
+        group.finished ? group.finished->durations : &(struct statistics){0};
     json_begin_object(json, NULL);
-    put_name(json, &report->whole, entry);
-    report_json_labels(json, &report->whole, entry);
-    put_figures(json, entry->durations);
+    put_name(json, &section->finished, entry);
+    report_json_labels(json, &section->finished, entry);
+    put_figures(json, finished);
+    put_open_amount(json, group.open ? group.open->self : (struct amount){0});
+    if (report->spans->plan.has_futexes)
+        json_bool(json, "idle", section == &report->idle);
     if (report->spans->is_net)
-        json_unsigned(json, "within_cost", entry->durations->within_cost);
+        json_unsigned(json, "within_cost", finished->within_cost);
     if (report->stage_count)
         json_begin_array(json, "stages");
     for (size_t i = 0; i < report->stage_count; i++) {
@@ -325,9 +409,33 @@ static void put_row(struct json *json, const struct span_report *report, const s
     if (report->stage_count)
         json_end_array(json);
     if (style->histogram)
-        put_histogram(json, entry->durations);
-    put_stacks(json, &report->whole, entry);
+        put_histogram(json, finished);
+    json_begin_array(json, "stacks");
+    put_stacks(json, &section->finished, group.finished, put_finished_amount);
+    put_stacks(json, &section->open, group.open, put_only_open);
+    json_end_array(json);
+    if (report->spans->plan.has_futexes) {
+        json_begin_array(json, "holders");
+        put_stacks(json, &section->holders, group.holders, put_blame);
+        json_end_array(json);
+    }
     json_end_object(json);
+}
+
+/* A group with both finished and open spans is one row. */
+static void put_section(struct json *json, const struct span_report *report,
+                        const struct span_section *section, const struct span_style *style)
+{
+    vector_for_each (entry, &section->finished.entries) {
+        if (is_shown(&section->finished, entry, style))
+            put_row(json, report, section, entry, style);
+    }
+    vector_for_each (entry, &section->open.entries) {
+        const struct entry *finished = span_section_group(section, entry).finished;
+        if (is_shown(&section->open, entry, style) &&
+            !(finished && is_shown(&section->finished, finished, style)))
+            put_row(json, report, section, entry, style);
+    }
 }
 
 static void put_frame(void *json, const struct named_frame *frame)
@@ -358,10 +466,8 @@ void span_report_json(struct json *json, const struct span_report *report,
 {
     const struct spans *spans = report->spans;
     json_begin_array(json, "rows");
-    vector_for_each (entry, &report->whole.entries) {
-        if (is_shown(&report->whole, entry, style))
-            put_row(json, report, entry, style);
-    }
+    put_section(json, report, &report->main, style);
+    put_section(json, report, &report->idle, style);
     json_end_array(json);
     if (spans->slowest_wanted) {
         json_begin_array(json, "slowest");

@@ -58,7 +58,7 @@ def test_hot_spot():
 def test_contended_lock():
     follow(
         "contended-lock.md",
-        r"long_lock +mutex.*wait_long.*short_lock +mutex",
+        r"long_lock +mutex.*wait_long.*Holders.*main.*short_lock +mutex",
         r"long_lock +mutex\n +[\d.]+ \w?s - +[\d.]+ \w?s +\d+ \|#",
     )
 

@@ -16,6 +16,7 @@ SHARED = [
     "diff",
     "evlist",
     "list",
+    "lock contention",
     "probe",
     "record",
     "report",

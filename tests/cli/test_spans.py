@@ -22,7 +22,7 @@ def counts(result):
 
 
 def check_sums(result):
-    totals = [row["total_ns"] for row in result["rows"]]
+    totals = [(not row.get("idle"), row["total_ns"]) for row in result["rows"]]
     assert totals == sorted(totals, reverse=True)
     for row in result["rows"]:
         assert row["min_ns"] <= row["p50_ns"] <= row["p90_ns"] <= row["p99_ns"] <= row["max_ns"]
@@ -67,7 +67,7 @@ def test_recursion_nests_and_keeps_the_begins_stack(synth):
     }
     assert "95.24% main;first\n" in stint("spans", *PAIR, "-g", "folded,caller").stdout
     assert figures("--duration", "50ns") == (100, 1, 1)
-    assert figures("--time", "0.000000015,0.000000030") == (5, 0, 0)
+    assert figures("--time", "0.000000015,0.000000030") == (15 + 5, 0, 0)
 
 
 @pytest.mark.sanitize

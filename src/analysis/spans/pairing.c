@@ -120,6 +120,8 @@ static ALWAYS_INLINE void begin(struct pairing *pairing, struct open_key *open,
 {
     if (UNLIKELY(open->top)) {
         bool same_task = slot_at(pairing, open->top)->mark.incarnation == mark->incarnation;
+        if (same_task && mark->flags & MARK_REPEATS)
+            return;
         if (!same_task || !(mark->flags & MARK_NESTS))
             give_up_key(pairing, open, UNMATCHED_NO_PARTNER);
         if (mark->most_depth && open->depth >= mark->most_depth) {

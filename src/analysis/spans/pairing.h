@@ -21,6 +21,7 @@ enum mark_role {
 enum mark_flag {
     /* A begin whose key is already open. Without this, it displaces the other. */
     MARK_NESTS = 1,
+    MARK_REPEATS = 2,       /* the same, but it is dropped and the other stays */
     MARK_SURVIVES_EXEC = 4, /* a begin: its end may have another incarnation */
 };
 

@@ -30,8 +30,8 @@ static void take_stretch(void *context, const struct stretch *stretch)
         return;
     if (filter &&
         (!filter_accepts_thread(filter, catalog, catalog_thread(catalog, stretch->thread)) ||
-         !filter_in_range(filter, queue->ranges,
-                          lacks_wakeup ? stretch->time.until : stretch->time.from, site->cpu)))
+         !filter_in_range(filter, lacks_wakeup ? queue->ranges : &(interval_list){0},
+                          stretch->time.until, site->cpu)))
         return;
     struct mark end = {.time = stretch->time.until};
     if (lacks_wakeup) {

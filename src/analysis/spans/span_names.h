@@ -4,17 +4,26 @@
 
 #include "analysis/spans/span_rule.h"
 
+#define MOST_CACHED_NAMES 262144
+
 struct cached_name {
     struct pairing_key key;
     struct name_id name;
     uint8_t flags;
 };
 
+/* What a stack says of the lock that it waits for. */
+struct lock_site {
+    uint64_t key;        /* the stack's id */
+    struct name_id name; /* empty if the lock goes by its address */
+    uint8_t kind;
+};
+
 /* One worker's caches. Zeroed but for `worker`, it is ready. */
 struct span_namer {
     struct worker *worker;
     TABLE(struct cached_name) names;
-    u64_table lock_kinds; /* by stack */
+    TABLE(struct lock_site) lock_sites;
     struct output scratch;
     uint64_t space_id; /* of the last system call */
     bool is_32_bit;
@@ -25,9 +34,13 @@ void span_namer_deinit(struct span_namer *namer);
 span_refiner refine_syscall, refine_named_syscall, refine_futex, refine_raw_futex, refine_request,
     refine_by_field;
 
-/* Gives the mark, which has its stack, the name and the kind of the lock in a futex call's first
- * arguments. The mark becomes silent if the call is no wait. */
-void name_lock(struct span_namer *namer, const struct sample *sample, struct span_mark *mark,
-               const uint64_t arguments[3]);
-/* "mutex", "condvar", "join" and so on, for a mark's lock_kind; "" for 0, which is no lock. */
-const char *lock_kind_name(unsigned kind);
+/* A new entry has the empty name. */
+static ALWAYS_INLINE struct cached_name *span_namer_cached(struct span_namer *namer,
+                                                           const struct span_mark *mark,
+                                                           uint64_t value, uint64_t scope)
+{
+    if (UNLIKELY(namer->names.count > MOST_CACHED_NAMES))
+        table_clear(&namer->names);
+    struct pairing_key key = {value, scope << 16 | mark->mark.rule};
+    return table_get(&namer->names, &key);
+}

@@ -1,6 +1,6 @@
 #include "analysis/spans/span_presets.h"
 
-#include "analysis/spans/span_names.h"
+#include "analysis/spans/lock_names.h"
 
 const struct preset span_presets[PRESET_COUNT] = {
 #define PRESET(name, flag, help, ...) [PRESET_##name] = {.title = flag, __VA_ARGS__},

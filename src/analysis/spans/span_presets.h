@@ -22,6 +22,7 @@ struct preset {
     bool from_scheduler;       /* its spans are the runnable stretches of the scheduler's model */
     bool only_when_asked;      /* its spans are among another preset's, and would count twice */
     bool needs_all_cpus;       /* its events happen in whatever task is running */
+    bool has_locks;            /* its begins say what kind of lock they wait for */
     bool is_brief; /* many spans are shorter than their events' cost, which is measured */
     /* The first form whose events a recording has is used. */
     struct span_part forms[2][MOST_PARTS];

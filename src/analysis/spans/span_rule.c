@@ -230,6 +230,7 @@ static struct error *bind_preset(const struct planner *planner, const struct pre
     bool found = preset->from_scheduler && bind_scheduler(planner);
     for (size_t i = 0; !found && i < ARRAY_SIZE(preset->forms); i++)
         TRY(bind_form(planner, preset->forms[i], &found));
+    planner->plan->has_locks |= found && preset->has_locks;
     if (found)
         end_rule(planner, preset->title);
     if (found || !required)
@@ -318,7 +319,7 @@ struct error *span_plan_init(struct span_plan *plan, const struct span_choice *c
         if (choice->presets[preset] || (takes_all && !span_presets[preset].only_when_asked))
             TRY(bind_preset(&planner, &span_presets[preset], choice->presets[preset]));
     }
-    plan->has_locks = choice->presets[PRESET_LOCKS];
+    plan->has_futexes = choice->presets[PRESET_LOCKS];
     if (takes_all)
         TRY(bind_functions(&planner, NULL, &(bool){false}));
     if (plan->rules)

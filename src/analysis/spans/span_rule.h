@@ -7,6 +7,15 @@
 
 #define MOST_KEY_FIELDS 4
 
+enum futex_role {
+    FUTEX_NONE,
+    FUTEX_CONTENDS,
+    FUTEX_IDLES,   /* it waits for something to do */
+    FUTEX_UNCLEAR, /* either of those */
+    FUTEX_RELEASES,
+    FUTEX_INTERRUPTED, /* an end, by a signal */
+};
+
 /* What a worker makes of a sample. */
 struct span_mark {
     struct mark mark;
@@ -14,10 +23,14 @@ struct span_mark {
     struct stack_id stack;
     struct name_id name;
     uint32_t fields;
-    int64_t result; /* of an end; 0 if it has none */
+    union {
+        int64_t result; /* of an end; 0 if it has none */
+        uint64_t word;  /* of the begin of a futex call: which futex */
+    };
     bool failed;
     bool silent; /* it takes part in pairing, but is not one of the spans that were asked for */
-    uint8_t lock_kind;
+    uint8_t lock_kind, futex_role;
+    bool is_shared; /* its futex may be other processes' too */
 };
 
 struct span_binding;
@@ -65,7 +78,7 @@ struct span_plan {
     VECTOR(struct call_fields) call_fields; /* by event */
     string_list titles;                     /* of the kinds of span that were found */
     uint16_t rules;
-    bool has_locks, has_return_probes, has_run_queue;
+    bool has_locks, has_futexes, has_return_probes, has_run_queue;
     bool is_timed; /* its marks are struct timed_mark */
 };
 

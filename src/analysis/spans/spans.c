@@ -1,7 +1,7 @@
 #include "analysis/spans/spans.h"
 
 #include "analysis/profile/field_set.h"
-#include "analysis/spans/span_names.h"
+#include "analysis/spans/lock_names.h"
 #include "pipeline/stacks/catalog_copy.h"
 #include "pipeline/stacks/frames.h"
 #include "probe/call_fields.h"
@@ -11,12 +11,16 @@ struct span_worker {
     struct span_namer namer;
     struct field_reader fields;
     VECTOR(struct state_change) changes;
+    VECTOR(struct u64_entry) exits;
 };
+
+static const interval_list all_times;
 
 void spans_init(struct spans *spans, struct profile *profile, const struct span_choice *choice,
                 const struct filter *filter)
 {
-    *spans = (struct spans){.profile = profile, .choice = choice, .filter = filter};
+    *spans = (struct spans){
+        .profile = profile, .choice = choice, .filter = filter, .ranges = &all_times};
 }
 
 void spans_deinit(struct spans *spans)
@@ -26,6 +30,8 @@ void spans_deinit(struct spans *spans)
     run_queue_deinit(&spans->run_queue);
     calls_deinit(&spans->calls);
     tolls_deinit(&spans->tolls);
+    open_spans_deinit(&spans->open);
+    holders_deinit(&spans->holders);
     table_deinit(&spans->noted_threads);
     table_deinit(&spans->kind_sets);
     table_deinit(&spans->spliced);
@@ -62,7 +68,7 @@ static ALWAYS_INLINE bool fill_mark(struct worker *worker, const struct span_bin
 
     if (binding->model.role == MARK_BEGIN) {
         struct profile *profile = spans->profile;
-        mark->silent = worker->filter && !worker_accepts(worker, sample);
+        mark->silent = worker->filter && !worker_accepts_at_any_time(worker, sample);
         mark->stack = worker_stack(worker, sample);
         if (profile->fields.count)
             mark->fields = field_reader_read(&state->fields, worker, sample, &profile->fields,
@@ -169,6 +175,8 @@ static void mark_side_record(struct worker *worker, const struct side_record *si
     }
     if (spans->plan.is_timed)
         add_task_mark(worker, side);
+    if (spans->for_table && side->record.type == PERF_RECORD_EXIT)
+        vector_push(&state->exits, (struct u64_entry){(uint32_t)side->subject_tid, {side->time}});
     if (!side_record_is_loss(side))
         return;
     const struct timed_mark loss = {
@@ -224,11 +232,16 @@ static ALWAYS_INLINE struct thread_id row_thread(struct spans *spans, struct thr
     return (struct thread_id){*known - 1};
 }
 
-static ALWAYS_INLINE void add_to_profile(struct spans *spans, const struct span *span)
+static ALWAYS_INLINE struct profile_key row_key(struct spans *spans, struct profile_key key)
 {
-    struct profile_key key = span->key;
     key.cpu = spans->profile->by_cpu ? key.cpu : NO_CPU;
     key.thread = row_thread(spans, key.thread);
+    return key;
+}
+
+static ALWAYS_INLINE void add_to_profile(struct spans *spans, const struct span *span)
+{
+    struct profile_key key = row_key(spans, span->key);
     struct profile_row *row = table_get(&spans->profile->rows, &key);
     if (UNLIKELY(!row->durations)) {
         row->durations = NEW(struct statistics);
@@ -258,6 +271,43 @@ static void trim_slowest(struct spans *spans)
     spans->slowest_floor = vector_last(&spans->slowest)->duration;
 }
 
+static bool in_ranges(const struct spans *spans, uint64_t time)
+{
+    return filter_in_range(&(struct filter){0}, spans->ranges, time, NO_CPU);
+}
+
+/* Keeps the share of the duration that lies in the filter's times. False if there is none. */
+static ALWAYS_INLINE bool clip(const struct spans *spans, struct span *span)
+{
+    if (LIKELY(!spans->ranges->count))
+        return true;
+    uint64_t whole = span->end - span->start;
+    if (!whole)
+        return in_ranges(spans, span->start);
+    uint64_t part = time_in_ranges(spans->ranges, (struct interval){span->start, span->end});
+    span->duration = (uint64_t)(((wide_sum)span->duration * part + whole - 1) / whole);
+    return part;
+}
+
+static void pass_on(const struct spans *spans, const struct span *span)
+{
+    if (!spans->ranges->count || span->start == span->end) {
+        spans->each(spans->context, span);
+        return;
+    }
+    uint64_t inside = time_in_ranges(spans->ranges, (struct interval){span->start, span->end});
+    vector_for_each (range, spans->ranges) {
+        struct span part = *span;
+        part.start = MAX(span->start, range->from);
+        part.end = MIN(span->end, range->until);
+        if (part.start >= part.end)
+            continue;
+        part.duration = (uint64_t)((wide_sum)span->duration * (part.end - part.start) / inside);
+        part.overlap = (uint64_t)((wide_sum)span->overlap * (part.end - part.start) / inside);
+        spans->each(spans->context, &part);
+    }
+}
+
 /* A stretch counts when both of its ends were seen, in order. */
 static void add_stages(struct spans *spans, const struct span *span, const uint64_t *times)
 {
@@ -267,17 +317,20 @@ static void add_stages(struct spans *spans, const struct span *span, const uint6
         uint64_t from = i ? times[i - 1] : span->start;
         uint64_t until = i < count ? times[i] : span->end;
         key.event = spans->stage_events[i];
-        if ((from || !i) && until && until >= from)
-            add_to_profile(spans, &(struct span){.key = key, .duration = until - from});
+        struct span stage = {.key = key, .start = from, .end = until, .duration = until - from};
+        if ((from || !i) && until && until >= from && clip(spans, &stage))
+            add_to_profile(spans, &stage);
     }
 }
 
-static ALWAYS_INLINE struct span
-span_between(const struct spans *spans, const struct span_mark *begin, const struct span_mark *end)
+static ALWAYS_INLINE struct span span_between(struct spans *spans, const struct span_mark *begin,
+                                              const struct span_mark *end)
 {
     uint32_t cpu = begin->mark.cpu == (uint16_t)NO_CPU ? NO_CPU : begin->mark.cpu;
+    uint32_t fields =
+        begin->lock_kind ? with_lock_kind(spans, begin->fields, begin->lock_kind) : begin->fields;
     return (struct span){
-        .key = {spans->event, begin->thread, cpu, begin->stack, begin->fields, begin->name},
+        .key = {spans->event, begin->thread, cpu, begin->stack, fields, begin->name},
         .start = begin->mark.time,
         .end = end->mark.time,
         .duration = end->mark.time - begin->mark.time,
@@ -285,19 +338,16 @@ span_between(const struct spans *spans, const struct span_mark *begin, const str
         .failed = end->failed};
 }
 
-static ALWAYS_INLINE bool is_wanted(const struct spans *spans, const struct span_mark *begin,
-                                    const struct span *span)
+/* A span is long enough by its whole duration, and is then clipped. */
+static ALWAYS_INLINE bool select_span(const struct spans *spans, const struct span_mark *begin,
+                                      struct span *span)
 {
-    return !begin->silent && span->duration >= spans->least_duration;
+    return !begin->silent && span->duration >= spans->least_duration && clip(spans, span);
 }
 
 static ALWAYS_INLINE void add_span(struct spans *spans, const struct span_mark *begin,
                                    struct span span, const uint64_t *stage_times)
 {
-    if (!is_wanted(spans, begin, &span))
-        return;
-    if (begin->lock_kind)
-        span.key.fields = with_lock_kind(spans, begin->fields, begin->lock_kind);
     add_to_profile(spans, &span);
     /* The rule of --begin and --end comes first. */
     if (stage_times && !begin->mark.rule)
@@ -308,23 +358,78 @@ static ALWAYS_INLINE void add_span(struct spans *spans, const struct span_mark *
             trim_slowest(spans);
     }
     if (spans->each)
-        spans->each(spans->context, &span);
+        pass_on(spans, &span);
+}
+
+static void add_open(struct spans *spans, const struct span_mark *begin, uint64_t until)
+{
+    if (!spans->for_table || until <= begin->mark.time)
+        return;
+    struct span span = span_between(spans, begin, &(struct span_mark){.mark.time = until});
+    if (!select_span(spans, begin, &span))
+        return;
+    struct profile_key key = row_key(spans, span.key);
+    profile_note_thread(spans->profile, spans->recording, key.thread);
+    open_spans_add(&spans->open, key, span.duration);
+}
+
+static void end_futex_wait(struct spans *spans, const struct span_mark *begin,
+                           const struct span_mark *end, struct span span)
+{
+    struct profile_key row = row_key(spans, span.key);
+    holders_end_wait(&spans->holders, begin, end, select_span(spans, begin, &span) ? &row : NULL,
+                     spans->profile->catalog, spans->ranges);
+}
+
+static ALWAYS_INLINE void finish_span(struct spans *spans, const struct span_mark *begin,
+                                      const struct span_mark *end, struct span span,
+                                      const uint64_t *stage_times)
+{
+    if (UNLIKELY(begin->futex_role && spans->for_table && !begin->silent)) {
+        end_futex_wait(spans, begin, end, span);
+        if (end->futex_role == FUTEX_INTERRUPTED) {
+            *table_get(&spans->open.interrupted, &begin->mark.key) =
+                (struct interrupted_wait){begin->mark.key, *begin, *end};
+            return;
+        }
+    }
+    if (select_span(spans, begin, &span))
+        add_span(spans, begin, span, stage_times);
+}
+
+static void end_interrupted(struct spans *spans, struct interrupted_wait wait, bool went_on)
+{
+    table_remove(&spans->open.interrupted, &wait.key);
+    struct span span = span_between(spans, &wait.begin, &wait.end);
+    if (!went_on)
+        add_open(spans, &wait.begin, span.end);
+    else if (select_span(spans, &wait.begin, &span))
+        add_span(spans, &wait.begin, span, NULL);
+}
+
+static void take_futex_call(struct spans *spans, const struct span_mark *begin)
+{
+    const struct interrupted_wait *wait = table_find(&spans->open.interrupted, &begin->mark.key);
+    if (wait)
+        end_interrupted(spans, *wait, wait->begin.mark.incarnation == begin->mark.incarnation);
+    holders_feed(&spans->holders, begin, spans->profile->catalog, spans->ranges);
 }
 
 static void take_pair(void *context, const struct mark *first, const struct mark *last,
                       const uint64_t *stage_times)
 {
-    const struct span_mark *begin = (const struct span_mark *)first;
-    add_span(context, begin, span_between(context, begin, (const struct span_mark *)last),
-             stage_times);
+    const struct span_mark *begin = (const struct span_mark *)first,
+                           *end = (const struct span_mark *)last;
+    finish_span(context, begin, end, span_between(context, begin, end), stage_times);
 }
 
 static void finish_call(struct spans *spans, const struct timed_mark *begin,
                         const struct timed_mark *end, struct span *span)
 {
-    bool wanted = is_wanted(spans, &begin->span, span);
-    span->overlap = calls_finish(&spans->calls, begin, wanted ? span->duration : 0);
-    if (begin->span.silent)
+    struct span part = *span;
+    bool wanted = select_span(spans, &begin->span, &part);
+    span->overlap = calls_finish(&spans->calls, begin, wanted ? part.duration : 0);
+    if (begin->span.silent || !(wanted || in_ranges(spans, span->start)))
         return;
     struct function_notes *notes = calls_notes(&spans->calls, begin);
     notes->calls += wanted;
@@ -349,7 +454,7 @@ static void take_timed_pair(void *context, const struct mark *first, const struc
     }
     if (begin->by_frame)
         finish_call(spans, begin, end, &span);
-    add_span(spans, &begin->span, span, stage_times);
+    finish_span(spans, &begin->span, &end->span, span, stage_times);
 }
 
 /* Another call has taken its frame, or its thread is gone. */
@@ -364,6 +469,11 @@ static void note_if_abandoned(struct spans *spans, const struct timed_mark *begi
     calls_notes(&spans->calls, begin)->abandoned++;
 }
 
+static uint64_t end_of(const struct recording *recording)
+{
+    return MAX(recording->tally->last_time, recording->info.end_time);
+}
+
 static void take_unmatched(void *context, const struct mark *mark, enum unmatched_cause cause)
 {
     struct spans *spans = context;
@@ -374,7 +484,14 @@ static void take_unmatched(void *context, const struct mark *mark, enum unmatche
                      "that --key ties each end to its begin",
                      MOST_OPEN_SPANS);
     }
-    if (((const struct span_mark *)mark)->silent)
+    const struct span_mark *lone = (const struct span_mark *)mark;
+    if (lone->silent)
+        return;
+    if (mark->role == MARK_BEGIN && lone->futex_role)
+        holders_end_wait(&spans->holders, lone, NULL, NULL, spans->profile->catalog, NULL);
+    if (spans->is_finishing && open_spans_may_end(&spans->open, lone, spans->recording))
+        add_open(spans, lone, end_of(spans->recording));
+    if (!in_ranges(spans, mark->time))
         return;
     spans->unmatched_begins += mark->role == MARK_BEGIN;
     spans->unmatched_ends += mark->role == MARK_END;
@@ -386,7 +503,9 @@ static void take_unmatched(void *context, const struct mark *mark, enum unmatche
 static void take_wait(void *context, const struct span_mark *begin, const struct mark *end)
 {
     struct spans *spans = context;
-    spans->unmatched_begins += !end;
+    if (!end && spans->is_finishing)
+        add_open(spans, begin, spans->recording->tally->last_time);
+    spans->unmatched_begins += !end && in_ranges(spans, begin->mark.time);
     spans->unmatched_ends += !begin;
     spans->unseen_wakeups += !begin;
     if (begin && end)
@@ -457,11 +576,13 @@ static void feed_one(struct spans *spans, struct span_mark *mark)
         calls_feed(&spans->calls, &spans->pairing, timed);
     else
         pairing_feed(&spans->pairing, mark, spans->pairing.options.mark_size);
+    if (mark->mark.role == MARK_BEGIN && mark->futex_role && spans->for_table)
+        take_futex_call(spans, mark);
 }
 
 static void feed(struct spans *spans, char *marks, size_t size)
 {
-    if (!spans->plan.has_return_probes && !spans->plan.is_timed) {
+    if (!spans->plan.has_return_probes && !spans->plan.is_timed && !spans->plan.has_futexes) {
         pairing_feed(&spans->pairing, marks, size);
         return;
     }
@@ -476,7 +597,10 @@ static struct error *commit(struct worker *worker)
     struct span_worker *state = worker->state;
     char *marks = worker->output.data;
     size_t size = worker->output.size, fed = 0;
-    spans->run_queue.ranges = worker->time_ranges;
+    spans->ranges = spans->run_queue.ranges = worker->time_ranges;
+    vector_for_each (exit, &state->exits)
+        *u64_table_get(&spans->open.exits, exit->key) = *exit;
+    state->exits.count = 0;
     vector_for_each (change, &state->changes) {
         size_t due = fed;
         while (due < size && ((struct mark *)(marks + due))->time <= change->time)
@@ -517,14 +641,20 @@ static void release(struct worker *worker)
     span_namer_deinit(&state->namer);
     field_reader_deinit(&state->fields);
     vector_deinit(&state->changes);
+    vector_deinit(&state->exits);
 }
 
 static void finish(void *context, const struct recording *recording, const interval_list *ranges)
 {
     struct spans *spans = context;
-    spans->run_queue.ranges = ranges;
+    spans->ranges = spans->run_queue.ranges = ranges;
+    spans->is_finishing = true;
     scheduler_finish(&spans->run_queue.scheduler, recording->tally->last_time);
     pairing_finish(&spans->pairing);
+    while (spans->open.interrupted.count)
+        end_interrupted(spans, *vector_last(&spans->open.interrupted), false);
+    table_clear(&spans->open.exits);
+    spans->is_finishing = false;
     calls_warn(&spans->calls, spans->profile->catalog);
     trim_slowest(spans);
     /* Only a trace of chosen tasks has this kind of record. */
@@ -638,19 +768,28 @@ static void rescue_key(struct catalog_copier *copier, struct profile_key *key)
     key->stack = catalog_copy_stack(copier, key->stack);
 }
 
+static void rescue_rows(struct catalog_copier *copier, profile_rows *old)
+{
+    profile_rows rows = {0};
+    vector_for_each (row, old) {
+        rescue_key(copier, &row->key);
+        *table_get(&rows, &row->key) = *row;
+    }
+    table_deinit(old);
+    *old = rows;
+}
+
 void spans_rescue(void *context, struct catalog_copier *copier)
 {
     struct spans *spans = context;
     pairing_give_up_if(&spans->pairing, belongs_to_dead_task,
                        &(struct rescue){spans->recording->machine, copier->from});
     pairing_for_each_open(&spans->pairing, rescue_begin, copier);
-    profile_rows rows = {0};
-    vector_for_each (row, &spans->profile->rows) {
-        rescue_key(copier, &row->key);
-        *table_get(&rows, &row->key) = *row;
-    }
-    table_deinit(&spans->profile->rows);
-    spans->profile->rows = rows;
+    rescue_rows(copier, &spans->profile->rows);
+    rescue_rows(copier, &spans->open.rows);
+    rescue_rows(copier, &spans->holders.rows);
+    open_spans_rescue(&spans->open, spans->recording->machine, copier);
+    holders_rescue(&spans->holders, copier);
     vector_for_each (span, &spans->slowest)
         rescue_key(copier, &span->key);
     vector_deinit(&spans->row_threads);

@@ -5,6 +5,8 @@
 
 #include "analysis/profile/profile.h"
 #include "analysis/spans/calls.h"
+#include "analysis/spans/holders.h"
+#include "analysis/spans/open_spans.h"
 #include "analysis/spans/run_queue.h"
 #include "analysis/spans/tolls.h"
 
@@ -33,13 +35,14 @@ struct spans {
     enum span_tasks tasks;
     uint64_t least_duration; /* shorter spans are left out */
     size_t slowest_wanted;
+    bool for_table; /* fills `open` and `holders`, which only a span_report shows */
     /* Called for each span, in the order of their ends, from the pipeline's commit. May be NULL. */
     void (*each)(void *context, const struct span *span);
     void *context;
 
     struct profile *profile;
     const struct span_choice *choice;
-    const struct filter *filter; /* all of it applies to begins; may be NULL */
+    const struct filter *filter; /* applies to begins, and its times clip; may be NULL */
     uint32_t event;              /* the profile's event for whole spans */
     /* With --via, one more for each stretch: begin to first stage, and so on, last stage to end. */
     uint32_t stage_events[MOST_STAGES + 1];
@@ -47,8 +50,11 @@ struct spans {
     uint64_t abandoned;          /* the unmatched begins that are calls which never returned */
     bool is_net;                 /* the cost of the events has been taken off */
     VECTOR(struct span) slowest; /* the longest first, once a recording has been read */
+    struct open_spans open;
+    struct holders holders;
 
     struct recording *recording;
+    const interval_list *ranges;
     struct span_plan plan;
     struct pairing pairing;
     struct run_queue run_queue;
@@ -59,7 +65,7 @@ struct spans {
     uint32_t no_fields; /* the set in which every field is empty */
     uint64_t unseen_wakeups;
     uint64_t slowest_floor;
-    bool has_event, hit_limit;
+    bool has_event, hit_limit, is_finishing;
 };
 
 void spans_init(struct spans *spans, struct profile *profile, const struct span_choice *choice,

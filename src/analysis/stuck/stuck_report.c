@@ -1,6 +1,6 @@
 #include "analysis/stuck/stuck_report.h"
 
-#include "analysis/spans/span_names.h"
+#include "analysis/spans/lock_names.h"
 #include "analysis/stuck/lock_owners.h"
 #include "base/file.h"
 
@@ -39,7 +39,7 @@ static void name_awaited_lock(struct worker *worker, const struct sample *sample
     struct span_namer *namer = worker->state;
     namer->worker = worker;
     struct span_mark mark = {.stack = thread->stack};
-    name_lock(namer, sample, &mark, call->arguments);
+    name_futex(namer, sample, &mark, call->arguments);
     if (!mark.silent)
         thread->lock = (struct awaited_lock){.kind = lock_kind_name(mark.lock_kind),
                                              .name = catalog_name(worker->catalog, mark.name),

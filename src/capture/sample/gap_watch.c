@@ -85,8 +85,9 @@ void gap_watch_finish(struct gap_watch *watch, uint64_t time, uint64_t lost, str
     task_log_finish(&watch->tasks);
     struct cpu_time used = read_account(watch);
     make_up(watch, used, time, lost, records);
-    if (watch->user_only)
-        encode_extension(records, EXTENSION_CPU_TIME, &used, sizeof used);
+    const uint64_t times[] = {watch->user_only ? used.user : 0, watch->user_only ? used.system : 0,
+                              time};
+    encode_extension(records, EXTENSION_CPU_TIME, times, sizeof times);
     store_warnings(watch, records);
 }
 

@@ -1,4 +1,4 @@
-/* The forms of `record` that bring their own tracepoints, and watch the whole machine by default.
+/* The forms of `record` that bring their own tracepoints.
  */
 #include "cli/commands/record_run.h"
 
@@ -38,7 +38,6 @@ static struct error *record(struct settings *settings, const char *events,
                             struct invocation *invocation)
 {
     struct capture_options *capture = &settings->capture;
-    capture->target.all_cpus |= !names_tasks(&capture->target) && !capture->target.cpus.count;
     capture->sampling.sample_cpu = true;
     TRY(event_specs_parse(events, &capture->events.specs));
     return capture_to_file(capture, &settings->save, invocation);
@@ -47,12 +46,26 @@ static struct error *record(struct settings *settings, const char *events,
 static struct error *record_scheduler(void *untyped, struct invocation *invocation)
 {
     struct settings *settings = untyped;
+    struct target_options *target = &settings->capture.target;
+    target->all_cpus |= !names_tasks(target) && !target->cpus.count;
     /* A task's own tracepoints do not show it coming back to a CPU. */
-    settings->capture.sampling.switch_events = names_tasks(&settings->capture.target);
+    settings->capture.sampling.switch_events = names_tasks(target);
     return record(settings,
                   "sched:sched_switch,sched:sched_stat_runtime,sched:sched_process_fork,"
                   "sched:sched_wakeup_new,sched:sched_migrate_task,sched:sched_waking",
                   invocation);
+}
+
+static struct error *record_locks(void *untyped, struct invocation *invocation)
+{
+    struct settings *settings = untyped;
+    struct capture_options *capture = &settings->capture;
+    if (!capture->stacks && capture->sampling.call_graph.mode == CALL_GRAPH_UNSET)
+        capture->sampling.call_graph.mode = CALL_GRAPH_FP;
+    /* As in perf, a command is traced alone. */
+    capture->target.all_cpus |=
+        !invocation->argc && !names_tasks(&capture->target) && !capture->target.cpus.count;
+    return record(settings, "lock:contention_begin,lock:contention_end", invocation);
 }
 
 static void release(void *untyped)
@@ -79,5 +92,25 @@ const struct command sched_record_command = {
     .operands = OPERANDS_WORKLOAD,
     .settings_size = sizeof(struct settings),
     .run = record_scheduler,
+    .release = release,
+};
+
+const struct command lock_record_command = {
+    .name = "lock record",
+    .summary = "Save the waits for the kernel's locks in perf.data",
+    .usage = "[OPTIONS] [[--] COMMAND [ARGUMENTS]]",
+    .description =
+        "Records each wait for one of the kernel's locks, with its stack: those of a "
+        "command, or else of the whole machine. It needs root and Linux 5.19. 'stint lock "
+        "contention' reads the result.",
+    .examples =
+        (const struct example[]){
+            {"stint lock record -a -- sleep 1", "Record the whole machine for a second."}, {0}},
+    .groups = groups,
+    .refused = refused,
+    .narrows = &record_command,
+    .operands = OPERANDS_WORKLOAD,
+    .settings_size = sizeof(struct settings),
+    .run = record_locks,
     .release = release,
 };

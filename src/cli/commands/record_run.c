@@ -1,5 +1,6 @@
 #include "cli/commands/record_run.h"
 
+#include "analysis/load/profile_loader.h"
 #include "base/escape.h"
 #include "session/save.h"
 
@@ -24,6 +25,15 @@ struct error *capture_run_open(struct capture_run *run, struct capture_options *
 {
     TRY(open_events(run, options, session, false, invocation));
     return capture_open_recording(&run->capture, *images, invocation->warnings);
+}
+
+struct error *capture_run_load(struct capture_run *run, struct profile_loader *loader)
+{
+    struct capture *capture = &run->capture;
+    TRY(profile_loader_begin(loader, capture->recording));
+    TRY(capture_start(capture));
+    return session_wait(run->session,
+                        capture_finish(capture, profile_loader_read(loader, capture->recording)));
 }
 
 void capture_run_deinit(struct capture_run *run)

@@ -16,6 +16,9 @@ MUST_CHECK struct error *capture_run_open(struct capture_run *run, struct captur
                                           struct session_options session,
                                           const struct image_options *images,
                                           struct invocation *invocation);
+struct profile_loader;
+/* Runs an open capture to its end, into a loader that uses its catalog. */
+MUST_CHECK struct error *capture_run_load(struct capture_run *run, struct profile_loader *loader);
 void capture_run_deinit(struct capture_run *run);
 
 /* All of `record`: captures to a file, fills the build-id cache, says what was written, and sets

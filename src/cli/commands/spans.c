@@ -101,7 +101,7 @@ static const struct option own_filter_options[] = {
     {OPTION_WORDS, 0, "symbols", "NAMES", AT(filter.symbols),
      "Only spans that began in these functions."},
     {OPTION_STRING, 0, "time", "RANGE", AT(filter.time),
-     "Only spans that began in this time, as in report."},
+     "Only the parts of spans that lie in this time, as in report."},
     {0},
 };
 
@@ -133,6 +133,7 @@ static void job_init(struct job *job, struct catalog *catalog)
     job->loader.plan = plan;
     job->loader.context = job;
     job->loader.spans.least_duration = settings->least_duration;
+    job->loader.spans.for_table = settings->view != VIEW_TERMINAL;
     job->loader.spans.slowest_wanted = settings->slowest;
 }
 
@@ -223,11 +224,7 @@ static struct error *read_live(struct job *job)
                                              settings->json && !settings->output),
                          &settings->input.images, job->invocation));
     job_init(job, run.capture.catalog);
-    TRY(profile_loader_begin(&job->loader, run.capture.recording));
-    TRY(capture_start(&run.capture));
-    TRY(session_wait(
-        run.session,
-        capture_finish(&run.capture, profile_loader_read(&job->loader, run.capture.recording))));
+    TRY(capture_run_load(&run, &job->loader));
     return print_result(job);
 }
 

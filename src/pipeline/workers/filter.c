@@ -52,8 +52,7 @@ static bool parse_seconds(char *text, interval_list *ranges)
     if ((*text && !parse_scaled(text, NS_PER_SECOND, &range.from)) ||
         (comma && *comma && !parse_scaled(comma, NS_PER_SECOND, &range.until)))
         return false;
-    /* The stop time is part of the range. */
-    vector_push(ranges, (struct interval){range.from, range.until + 1});
+    vector_push(ranges, range);
     return range.from <= range.until;
 }
 
@@ -136,7 +135,9 @@ bool filter_in_range(const struct filter *filter, const interval_list *ranges, u
     if (filter->cpus.count && !int_list_contains(&filter->cpus, (int)cpu))
         return false;
     vector_for_each (range, ranges) {
-        if (interval_holds(*range, time))
+        /* As in perf, an event at a stop time that is given in seconds is inside. */
+        if (interval_holds(*range, time) ||
+            (time == range->until && filter->time && !strchr(filter->time, '%')))
             return true;
     }
     return !ranges->count;

@@ -62,10 +62,16 @@ bool worker_in_range(const struct worker *worker, uint64_t time, uint32_t cpu)
 
 bool worker_accepts(struct worker *worker, const struct sample *sample)
 {
+    return worker_in_range(worker, sample->time, sample->cpu) &&
+           worker_accepts_at_any_time(worker, sample);
+}
+
+bool worker_accepts_at_any_time(struct worker *worker, const struct sample *sample)
+{
     const struct filter *filter = worker->filter;
     if (!filter)
         return true;
-    if (!worker_in_range(worker, sample->time, sample->cpu) ||
+    if ((filter->cpus.count && !int_list_contains(&filter->cpus, (int)sample->cpu)) ||
         !worker_task(worker, sample)->accepted)
         return false;
     if (LIKELY(!filter->objects.count && !filter->symbols.count))

@@ -62,6 +62,8 @@ static inline const struct task_ref *worker_task(struct worker *worker, const st
 bool worker_in_range(const struct worker *worker, uint64_t time, uint32_t cpu);
 /* Whether all of the filter lets the sample through. */
 bool worker_accepts(struct worker *worker, const struct sample *sample);
+/* The same but for the filter's times, for a sample that begins an interval. */
+bool worker_accepts_at_any_time(struct worker *worker, const struct sample *sample);
 
 /* The sample's own location alone, which costs less than its stack. */
 struct location_id worker_location(struct worker *worker, const struct sample *sample);
