@@ -3,10 +3,14 @@
 import os
 import pathlib
 import re
+import signal
+import socket
+import subprocess
+import tempfile
 
 import pytest
 
-from support import ROOT, STINT, needs, needs_root, run
+from support import NOBODY, ROOT, STINT, needs, needs_root, run, wait_until
 
 GUIDES = ROOT / "docs" / "guides"
 WROTE = r"Captured and wrote [\d.]+ MB \w+\.data \([1-9]\d* samples\)"
@@ -83,6 +87,42 @@ def test_why_it_waits():
         WROTE,
         r"(?=.*% +\[\.\] \[off-cpu\]).*% +\[\.\] compute",
         r"\[off-cpu\].*do_nanosleep.*sleep_once",
+    )
+
+
+@pytest.fixture
+def postgresql(monkeypatch):
+    """A server of its own on loopback. It refuses to run as root."""
+    programs = sorted(pathlib.Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    if not programs:
+        pytest.skip("needs postgresql")
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    address = f"postgresql://postgres@127.0.0.1:{port}/postgres"
+    with tempfile.TemporaryDirectory() as folder:
+        os.chown(folder, NOBODY, NOBODY)
+        as_nobody = {"user": NOBODY, "group": NOBODY, "extra_groups": [], "cwd": folder}
+        run(programs[-1], "-N", "-A", "trust", "-U", "postgres", "-D", folder, **as_nobody)
+        words = [programs[-1].with_name("postgres"), "-D", folder, "-k", "", "-h", "127.0.0.1"]
+        with subprocess.Popen([*words, "-p", str(port)], **as_nobody) as server:
+            try:
+                wait_until(lambda: not run("pg_isready", "-d", address, status=None).returncode)
+                monkeypatch.setenv("SERVER", str(server.pid))
+                monkeypatch.setenv("DB", address)
+                yield
+            finally:
+                server.send_signal(signal.SIGQUIT)
+
+
+@needs_root
+def test_postgresql(postgresql):
+    follow(
+        "postgresql.md",
+        r"done in ",
+        r"\w +lwlock\n.*LWLockAcquire.*Holders.*LWLockRelease",
+        WROTE,
+        r"(?=.*\] XLogFlush)(?=.*\] pq_getbyte).*\] PostgresMain",
     )
 
 

@@ -3,15 +3,13 @@
 import errno
 import json
 import os
-import pathlib
 import re
-import signal
 import struct
 import subprocess
 
 import pytest
 
-from support import needs, needs_root, perf, stint, stint_json, wait_until
+from support import needs, needs_root, perf, stint, stint_json
 from synth import CALLCHAIN, Synth, tracepoint
 
 WAIT, WAKE, PRIVATE, KILLED = 0, 1, 128, -512
@@ -179,21 +177,17 @@ def test_the_long_holder_gets_the_blame(workload):
 @pytest.mark.parametrize("saving", [[], ["--save", "kept.data"]])
 def test_an_open_span_ages_until_the_capture_ends(saving):
     """The call begins after the attach, and no event follows it."""
-    with subprocess.Popen(["sh", "-c", "read a <fifo; exec sleep 60"], preexec_fn=make_fifo) as target:
+    os.mkfifo("fifo")
+    with subprocess.Popen(["sh", "-c", "read a <fifo; exec sleep 60"]) as target:
         try:
-            wait_until(pathlib.Path("fifo").exists)
             waits = f"until grep -q nanosleep /proc/{target.pid}/wchan; do sleep 0.01; done"
             script = f"echo >fifo; {waits}; sleep 0.3"
             words = ["--syscalls", *saving, "-p", target.pid, "--", "sh", "-c", script]
             rows = stint_json("spans", *words)["rows"]
         finally:
-            target.send_signal(signal.SIGKILL)
+            target.kill()
     (row,) = (row for row in rows if row["open"])
     assert "nanosleep" in row["name"] and row["open_ns"] >= 300e6
-
-
-def make_fifo():
-    os.mkfifo("fifo")
 
 
 def contention(*options, tool=stint):
@@ -226,7 +220,7 @@ def test_a_mutex_that_spins_and_then_sleeps_is_one_wait():
 
 @needs("perf")
 def test_the_kernels_locks_agree_with_perf(guest, tmp_path):
-    writers = "for i in 1 2; do dd if=/dev/zero bs=1k count=3000 status=none & done | cat >/dev/null"
+    writers = "for i in 1 2; do dd if=/dev/zero bs=1k count=3000 status=none & done | wc -c >&2"
     result = guest.run(
         f"""stint lock record -N -a -o /tmp/locks.data -- sh -c '{writers}' &&
         cp /tmp/locks.data {tmp_path}/perf.data && stint spans --json -i /tmp/locks.data"""
@@ -234,7 +228,7 @@ def test_the_kernels_locks_agree_with_perf(guest, tmp_path):
     rows = json.loads(result.stdout)["rows"]
     assert any(row["name"].startswith("pipe_") and row["fields"]["kind"] == "mutex" for row in rows)
     ours, theirs = (
-        {row[-2]: row[0] for row in contention("-t", "-f", tool=tool) if row[-1] in ("dd", "cat")}
+        {row[-2]: row[0] for row in contention("-t", "-f", tool=tool) if row[-1] in ("dd", "wc")}
         for tool in (stint, perf)
     )
     assert ours == theirs != {}
