@@ -159,3 +159,20 @@ static inline bool event_is_timer(const struct event_desc *event)
 
 /* Whether its periods are nanoseconds. */
 bool event_counts_time(const struct event_desc *event);
+
+#define WALL_EVENT_NAME "wall-clock"
+
+/* Its samples add up to each thread's time on and off the CPU. */
+static inline bool event_is_wall_clock(const struct event_desc *event)
+{
+    return event->flagged && !strncmp(event->name, WALL_EVENT_NAME, strlen(WALL_EVENT_NAME));
+}
+
+static inline bool events_have_wall_clock(const struct event_table *events)
+{
+    vector_for_each (event, &events->list) {
+        if (event_is_wall_clock(*event))
+            return true;
+    }
+    return false;
+}

@@ -40,6 +40,7 @@ enum thread_state {
     STATE_RUNNING,
     STATE_OFF_CPU,
     STATE_RUNNABLE,
+    STATE_ELAPSED, /* a stretch of time whose chain says what it was, such as [lost] */
 };
 
 /* A sample of an event that is `flagged` holds both in bits of `misc` that the kernel leaves 0. */
@@ -107,6 +108,19 @@ static inline bool sample_was_found(const struct sample *sample)
 static inline uint64_t sample_count(const struct sample *sample)
 {
     return UNLIKELY(sample->layout->is_counted) ? sample->weight : 1;
+}
+
+static inline enum thread_state sample_state(const struct sample *sample)
+{
+    return sample->layout->flagged ? (sample->record.misc & MISC_STATE_MASK) >> MISC_STATE_SHIFT
+                                   : STATE_RUNNING;
+}
+
+/* The time that it covers, which ends at its own. A timer's sample is a point: what it shows held
+ * only then. */
+static inline uint64_t sample_length(const struct sample *sample)
+{
+    return sample_state(sample) == STATE_RUNNING ? 0 : MIN(sample->period, sample->time);
 }
 
 bool sample_decode_rest(struct sample *sample);

@@ -145,6 +145,7 @@ static struct error *plan_tracks(struct chart *chart, struct recording *recordin
                                                    .state_size = sizeof(struct sorter),
                                                    .filter = chart->job->filter,
                                                    .sample = take_sample,
+                                                   .takes_parts = true,
                                                    .commit = commit,
                                                    .release = release});
     return NULL;

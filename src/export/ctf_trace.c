@@ -288,6 +288,7 @@ static struct error *convert(void *context, struct recording *recording)
                                       .state_size = sizeof(struct encoder),
                                       .filter = trace->job->filter,
                                       .sample = write_event,
+                                      .takes_parts = true,
                                       .side_record = encode_side_record,
                                       .commit = commit,
                                       .release = release};

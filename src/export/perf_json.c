@@ -143,6 +143,7 @@ static struct error *convert(void *context, struct recording *recording)
                                         .context = converter,
                                         .state_size = sizeof(struct name_cache),
                                         .filter = job->filter,
+                                        .takes_parts = true,
                                         .sample = write_sample,
                                         .commit = write_batch,
                                         .release = release},

@@ -256,6 +256,7 @@ static struct error *write_recording(void *context, struct recording *recording)
                                            .state_size = sizeof(struct row_writer),
                                            .filter = job->filter,
                                            .sample = write_sample,
+                                           .takes_parts = true,
                                            .commit = write_batch,
                                            .release = release},
                         1);

@@ -30,6 +30,7 @@ struct shared_space {
     struct address_space space;
     struct shared_space *held; /* the nearest ancestor that had mapped something */
     struct program_text program;
+    char *command_line;        /* from its exec; a forked one has its ancestor's */
     uint32_t holders;
     uint32_t incarnation;
 };
@@ -122,6 +123,7 @@ static void release_space(struct shared_space *shared)
     while (shared && !--shared->holders) {
         struct shared_space *parent = shared->held;
         address_space_deinit(&shared->space);
+        free(shared->command_line);
         free(shared);
         shared = parent;
     }
@@ -233,6 +235,21 @@ void machine_apply(struct machine *machine, const struct side_record *side)
     default:
         break;
     }
+}
+
+void machine_set_command_line(struct machine *machine, int32_t pid, char *text)
+{
+    struct shared_space *shared = latest_space(machine, pid) ?: begin_space(machine, pid, 0, NULL);
+    free(shared->command_line);
+    shared->command_line = text;
+}
+
+const char *machine_command_line(const struct address_space *space)
+{
+    const struct shared_space *shared = (const struct shared_space *)space;
+    while (shared && !shared->command_line)
+        shared = shared->held;
+    return shared ? shared->command_line : NULL;
 }
 
 struct task_view machine_task(const struct machine *machine, int32_t pid, int32_t tid,

@@ -35,11 +35,15 @@ void machine_destroy(struct machine *machine);
 /* Whether machine_apply has any use for this type of record. */
 bool machine_wants(uint32_t type);
 void machine_apply(struct machine *machine, const struct side_record *side);
+/* For the program that the process runs as of the latest record. Takes over the text. */
+void machine_set_command_line(struct machine *machine, int32_t pid, char *text);
 /* Frees the tasks that exited before `moment`, so that a live view does not grow. */
 void machine_forget(struct machine *machine, uint64_t moment);
 
 struct task_view machine_task(const struct machine *machine, int32_t pid, int32_t tid,
                               uint64_t moment);
+/* Of a task's `space`. NULL if none was recorded. */
+const char *machine_command_line(const struct address_space *space);
 const struct address_space *machine_kernel(const struct machine *machine);
 
 /* Every image that was mapped executable, in order of first appearance. */

@@ -209,6 +209,25 @@ void encode_named_frame(struct output *output, uint32_t number, const struct fra
                  ARRAY_SIZE(texts));
 }
 
+void encode_own_frame(struct output *output, enum own_frame frame)
+{
+    static const char *const names[] = {
+        [FRAME_UNSAMPLED] = "[unsampled]", [FRAME_KERNEL] = "[kernel]", [FRAME_LOST] = "[lost]"};
+    encode_named_frame(output, frame,
+                       &(struct frame_name){.function = names[frame], .object = names[frame]});
+}
+
+void encode_command_line(struct output *output, int32_t pid, uint64_t time, struct bytes words)
+{
+    struct {
+        struct command_line_head head;
+        char words[LONGEST_RECORDED_WORDS];
+    } payload = {{.pid = pid, .time = time}};
+    size_t size = MIN(words.size, sizeof payload.words);
+    memcpy(payload.words, words.data, size);
+    encode_extension(output, EXTENSION_COMMAND_LINE, &payload, sizeof payload.head + size);
+}
+
 void encode_stack_fault(struct output *output, enum stack_fault fault, const char *explanation)
 {
     const uint32_t number = fault;

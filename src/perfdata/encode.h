@@ -21,6 +21,17 @@ void encode_extension(struct output *output, enum extension_kind kind, const voi
 /* Gives the frame this number. A longer name is cut. */
 #define LONGEST_FUNCTION_NAME 12000
 void encode_named_frame(struct output *output, uint32_t number, const struct frame_name *name);
+
+/* The named frames of a recorder, for time that has no stack. */
+enum own_frame {
+    FRAME_UNSAMPLED,
+    FRAME_KERNEL,
+    FRAME_LOST,
+};
+
+void encode_own_frame(struct output *output, enum own_frame frame);
+/* Longer words are cut. */
+void encode_command_line(struct output *output, int32_t pid, uint64_t time, struct bytes words);
 void encode_stack_fault(struct output *output, enum stack_fault fault, const char *explanation);
 void encode_warning(struct output *output, const struct warning *warning);
 void encode_build_id(struct output *output, const char *path, const struct build_id *id,

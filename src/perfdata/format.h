@@ -87,6 +87,15 @@ enum extension_kind {
     EXTENSION_STACK_FAULT,   /* u32 cause of truncation, then what to say of it */
     EXTENSION_WARNING,       /* what the recorder knew to be missing: a code, then a message */
     EXTENSION_EVENT_COST,    /* u64: the index of an event, then struct event_cost */
+    EXTENSION_COMMAND_LINE,  /* struct command_line_head, then the words, each terminated */
+};
+
+#define LONGEST_RECORDED_WORDS 4096
+
+struct command_line_head {
+    int32_t pid;
+    uint32_t unused;
+    uint64_t time; /* any at which the process had these words */
 };
 
 /* A named frame stands in a sample as an address where no processor has code. It lies in the middle

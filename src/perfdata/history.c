@@ -16,7 +16,8 @@ void history_add(struct history *history, const struct event_table *events, stru
 {
     struct side_record side;
     uint16_t kind = extension_of(record, false).kind;
-    bool is_lasting = kind == EXTENSION_JIT_DATA || kind == EXTENSION_WARNING;
+    bool is_lasting =
+        kind == EXTENSION_JIT_DATA || kind == EXTENSION_WARNING || kind == EXTENSION_COMMAND_LINE;
     if (!is_lasting &&
         (!record_is_from_kernel(record.type) || !side_record_decode(&side, events, record)))
         return;

@@ -6,6 +6,7 @@ library_sources += files(
   'scan/scan_warnings.c',
   'scan/scanner.c',
   'scan/spool.c',
+  'scan/thread_times.c',
   'scan/tool_records.c',
   'stacks/catalog.c',
   'stacks/catalog_copy.c',

@@ -11,5 +11,6 @@ library_sources += files(
   'stand_in.c',
   'trace.c',
   'trace_events.c',
+  'wakers.c',
   'witness.c',
 )

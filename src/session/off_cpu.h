@@ -1,30 +1,41 @@
-/* Turns the waits that the scheduler's model finds into samples of the time off the CPU. It is fed
- * records in time order. One thread at a time. */
+/* Turns what the scheduler's model finds into samples, so that each thread's add up to the time
+ * that it lived. A wait becomes a sample of its length. For a wall-clock profile, a timer's sample
+ * is weighed by the thread's running since the one before, and what no sample stands for gets a
+ * frame that says why. It is fed records in time order. One thread at a time. */
 #pragma once
 
 #include "analysis/sched/scheduler.h"
+#include "session/wakers.h"
 
-struct resting_place;
+struct thread_account;
 
-struct off_cpu {
-    /* The event that the samples belong to, as the file has it, and one of its ids. */
-    struct perf_event_attr attr;
-    uint64_t id;
+struct off_cpu_options {
+    const struct recording *recording;
+    const struct event_table *events; /* of the records to come */
+    const struct event_desc *owner;   /* of the samples that it makes */
+    /* Threads that already existed are taken to be blocked from then on, unless it is 0. */
+    uint64_t attached;
+    uint64_t start; /* what is earlier is left out */
     struct output *samples;
-    uint64_t runnable_time, sleeps, unseen_wakeups;
-
-    struct change_reader reader;
-    struct scheduler scheduler;
-    TABLE(struct resting_place) places;
 };
 
-/* `events` are those of the records to come, `owner` among them. Threads that already existed are
- * taken to be blocked from `attached` on, unless that is 0. It must not move. */
-void off_cpu_init(struct off_cpu *off_cpu, const struct recording *recording,
-                  const struct event_table *events, const struct event_desc *owner,
-                  uint64_t attached, struct output *samples);
-/* These append the samples of the waits that they end. A switch's chain has been unwound. */
-void off_cpu_take_sample(struct off_cpu *off_cpu, struct worker *worker,
+struct off_cpu {
+    struct off_cpu_options options;
+    uint64_t runnable_time, sleeps, unseen_wakeups;
+    unsigned named_frames; /* a bit for each own_frame; clear it when a new file may begin */
+
+    uint64_t interval; /* between the owner's samples, if it is a timer; else 0 */
+    struct change_reader reader;
+    struct scheduler scheduler;
+    struct wakers wakers;
+    TABLE(struct thread_account) accounts;
+};
+
+/* It must not move. */
+void off_cpu_init(struct off_cpu *off_cpu, const struct off_cpu_options *options);
+/* These append the samples of the times that they end. Chains have been unwound. The first is true
+ * if it has also appended the sample itself, with a new weight. */
+bool off_cpu_take_sample(struct off_cpu *off_cpu, struct worker *worker,
                          const struct sample *sample);
 void off_cpu_take_side_record(struct off_cpu *off_cpu, struct worker *worker,
                               const struct side_record *side);

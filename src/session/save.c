@@ -99,8 +99,8 @@ static bool follow_sample(struct worker *worker, struct record record)
     if (!event || !sample_decode(&sample, event, record))
         return false;
     sample.moment = sample.time;
-    off_cpu_take_sample(&job->off_cpu, worker, &sample);
-    return event->index != job->plan->switch_event && sampling_saves(job->plan, event->index);
+    return !off_cpu_take_sample(&job->off_cpu, worker, &sample) &&
+           event->index != job->plan->switch_event && sampling_saves(job->plan, event->index);
 }
 
 /* A LOST record may name an event that is not in the file. */
@@ -140,7 +140,7 @@ static struct error *commit(struct worker *worker)
             output_bytes(&job->made, record.data, record.size);
     }
     saver_add(job->saver, job->rewritten.list.count ? output_contents(&job->made) : records);
-    job->made.size = 0;
+    job->made.size = job->off_cpu.named_frames = 0;
     return NULL;
 }
 
@@ -156,11 +156,15 @@ static void prepare_off_cpu(struct save_job *job, const struct event_table *capt
             event_table_add_id(&job->rewritten, copy, *id);
         copy->format = (*event)->format;
     }
-    bool is_attached =
-        session_target(job->capture->session)->options->pids.count && !plan->is_delayed;
-    off_cpu_init(&job->off_cpu, job->capture->recording, &job->rewritten,
-                 job->rewritten.list.items[plan->off_cpu_event],
-                 is_attached ? recorder_totals(job->capture->recorder)->started : 0, &job->made);
+    const struct target_options *target = session_target(job->capture->session)->options;
+    uint64_t started = recorder_totals(job->capture->recorder)->started;
+    off_cpu_init(&job->off_cpu,
+                 &(struct off_cpu_options){.recording = job->capture->recording,
+                                           .events = &job->rewritten,
+                                           .owner = job->rewritten.list.items[plan->off_cpu_event],
+                                           .attached = target->pids.count ? started : 0,
+                                           .start = started + plan->delay_ms * NS_PER_MS,
+                                           .samples = &job->made});
 }
 
 static void rescue(void *context, struct catalog_copier *copier)

@@ -16,6 +16,7 @@ library_sources += files(
   'script.c',
   'script_fields.c',
   'side_line.c',
+  'slow_calls.c',
   'span_table.c',
   'stuck_threads.c',
   'syscall_line.c',

@@ -364,6 +364,7 @@ struct error *script_print(struct recording *recording, const struct filter *fil
                                            .state_size = sizeof(struct printer),
                                            .filter = filter,
                                            .sample = print_sample,
+                                           .takes_parts = true,
                                            .side_record = print_side_record,
                                            .commit = write_batch,
                                            .release = release},

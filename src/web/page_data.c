@@ -2,7 +2,7 @@
 
 struct sample_item {
     struct cell_key key;
-    uint64_t time, count, weight;
+    uint64_t time, count, weight, length;
     uint64_t on_cpu; /* the nanoseconds of running that it stands for */
 };
 
@@ -14,7 +14,7 @@ struct page_worker {
 static uint64_t time_on_cpu(const struct page_data *data, const struct sample *sample)
 {
     const struct event_desc *event = sample->event;
-    bool waiting = event->flagged && sample->record.misc & MISC_STATE_MASK;
+    bool waiting = sample_state(sample) == STATE_OFF_CPU || sample_state(sample) == STATE_RUNNABLE;
     if (event->whole != data->clock || waiting || !sample->tid)
         return 0;
     return event_counts_time(data->clock) ? sample->period
@@ -42,10 +42,11 @@ static void take_sample(struct worker *worker, const struct sample *sample)
                            worker_task(worker, sample)->thread.index,
                            worker_stack(worker, sample).index};
     uint64_t time = worker->recording->info.events.timed && sample->time + 1 ? sample->time : 0;
-    vector_push(&state->samples, (struct sample_item){key, time, sample_count(sample),
-                                                      sample->period, time_on_cpu(data, sample)});
+    vector_push(&state->samples,
+                (struct sample_item){key, time, sample_count(sample), sample->period,
+                                     sample_length(sample), time_on_cpu(data, sample)});
     if (!state->first_time)
-        state->first_time = time;
+        state->first_time = time - MIN(time, sample_length(sample));
 }
 
 static void take_side_record(struct worker *worker, const struct side_record *side)
@@ -60,7 +61,10 @@ static void take_side_record(struct worker *worker, const struct side_record *si
 
 static void add_sample(struct grid *grid, const struct sample_item *item)
 {
-    grid_add_many(grid, item->key, item->time, item->count, item->weight);
+    grid_add_many(grid, item->key, item->time - !!item->length, item->count,
+                  item->length ? 0 : item->weight);
+    if (item->length)
+        grid_spread(grid, item->key, (struct interval){item->time - item->length, item->time});
     if (item->on_cpu)
         grid_spread(grid, (struct cell_key){CELL_ACTIVITY, ACTIVITY_SAMPLED, item->key.thread},
                     (struct interval){item->time - MIN(item->time, item->on_cpu), item->time});
@@ -86,12 +90,21 @@ static void add_stretch(void *context, const struct stretch *stretch)
                     stretch->time);
 }
 
+/* A wait comes when it ends, which may be long after later samples. */
+static uint64_t earliest_wait(const struct worker *worker)
+{
+    uint64_t start = worker->recording->tally->first_wait;
+    if (!start)
+        return UINT64_MAX;
+    return worker->time_ranges->count ? MAX(start, worker->time_ranges->items[0].from) : start;
+}
+
 static struct error *commit(struct worker *worker)
 {
     struct page_data *data = worker->context;
     struct page_worker *state = worker->state;
-    if (!data->grid.origin)
-        data->grid.origin = state->first_time;
+    if (!data->grid.origin && state->first_time)
+        data->grid.origin = MIN(state->first_time, earliest_wait(worker));
     vector_for_each (item, &state->samples)
         add_sample(&data->grid, item);
     state->samples.count = state->first_time = 0;
@@ -142,6 +155,7 @@ struct error *page_data_read(struct page_data *data, struct recording *recording
          .state_size = sizeof(struct page_worker),
          .filter = filter,
          .sample = take_sample,
+         .takes_parts = true,
          .side_record = take_side_record,
          .commit = commit,
          .release = release},

@@ -1,5 +1,6 @@
 #include "analysis/profile/caveats.h"
 
+#include "analysis/profile/field_set.h"
 #include "analysis/profile/query.h"
 #include "base/parse.h"
 #include "pipeline/stacks/frames.h"
@@ -242,6 +243,26 @@ static void warn_of_names(const struct survey *survey, const struct image_use *u
                           "hand-written code has none; link it again with all of them");
 }
 
+static void warn_of_command_lines(const struct profile *profile, struct warnings *warnings)
+{
+    uint64_t all = 0, unknown = 0;
+    for (size_t field = 0; field < profile->fields.count; field++) {
+        if (strcmp(profile->fields.items[field], FIELD_COMMAND_LINE) != 0)
+            continue;
+        vector_for_each (row, &profile->rows) {
+            const char *line =
+                catalog_name(profile->catalog, profile_field(profile, &row->key, field));
+            all += row->weight;
+            unknown += ends_with(line, WORDS_UNKNOWN) ? row->weight : 0;
+        }
+    }
+    if (unknown > all / 100)
+        warnings_add(warnings, "command_lines",
+                     "%.1f%% of the profile is in processes whose command lines were not recorded; "
+                     "record with --wall and without -a, and as root for brief processes",
+                     100.0 * (double)unknown / (double)all);
+}
+
 void profile_warn_of_caveats(const struct profile *profile, bool names_matter)
 {
     struct warnings *warnings = profile->catalog->warnings;
@@ -250,6 +271,7 @@ void profile_warn_of_caveats(const struct profile *profile, bool names_matter)
         survey_row(&survey, row, names_matter);
     warn_of_truncation(&survey, warnings);
     warn_of_frame_pointers(&survey, warnings);
+    warn_of_command_lines(profile, warnings);
     vector_for_each (use, &survey.images) {
         warn_of_names(&survey, use, warnings);
         if (use->unwind)

@@ -82,6 +82,14 @@ struct error *profile_list_events(const struct profile *profile, const char *typ
                                      : !typed || event_name_matches(names.items[i], typed)))
             vector_push(events, (int)i);
     }
+    /* The other events of a wall-clock profile are there to explain it. */
+    for (size_t i = events->count; i-- > 1;) {
+        int event = events->items[i];
+        if (profile->events.items[event].is_wall_clock) {
+            events->items[i] = events->items[i - 1];
+            events->items[i - 1] = event;
+        }
+    }
     return NULL;
 }
 

@@ -1,6 +1,7 @@
 #include "analysis/profile/field_set.h"
 
 #include "base/parse.h"
+#include "event/waker.h"
 #include "pipeline/stacks/frames.h"
 #include "tracepoint/format.h"
 
@@ -42,6 +43,30 @@ void worker_print_trace(struct worker *worker, const struct sample *sample, stru
                            &(struct trace_symbolizer){name_kernel_address, &naming}, output);
 }
 
+static void print_waker(const struct sample *sample, struct output *output)
+{
+    struct waker waker;
+    struct words chain;
+    if (!sample_waker(sample, &waker, &chain))
+        output_string(output,
+                      sample_state(sample) == STATE_OFF_CPU ? WAKER_UNKNOWN : "[not blocked]");
+    else if (waker.kind == WAKER_THREAD)
+        output_printf(output, "%s:%d", waker.comm, waker.tid);
+    else
+        output_string(output, waker.kind == WAKER_TIMER ? "[timer]" : "[interrupt]");
+}
+
+static void print_command_line(struct worker *worker, const struct sample *sample,
+                               struct output *output)
+{
+    const struct task_ref *task = worker_task(worker, sample);
+    const char *line = machine_command_line(task->space);
+    if (line)
+        output_string(output, line);
+    else
+        output_printf(output, "%s " WORDS_UNKNOWN, task->comm);
+}
+
 static const struct trace_field **
 fields_of(struct field_reader *reader, const struct event_desc *event, const string_list *names)
 {
@@ -75,6 +100,10 @@ uint32_t field_reader_read(struct field_reader *reader, struct worker *worker,
             trace_field_print(fields[i], sample->raw, &reader->scratch);
         else if (!strcmp(names->items[i], FIELD_TRACE))
             worker_print_trace(worker, sample, &reader->scratch);
+        else if (!strcmp(names->items[i], FIELD_WAKER))
+            print_waker(sample, &reader->scratch);
+        else if (!strcmp(names->items[i], FIELD_COMMAND_LINE))
+            print_command_line(worker, sample, &reader->scratch);
         output_char(&reader->scratch, '\0');
     }
     uint32_t seen = interner_add(&reader->seen, reader->scratch.data, reader->scratch.size);

@@ -3,8 +3,14 @@
 
 #include "pipeline/workers/worker.h"
 
-/* The name that stands for the whole printed trace output. */
+/* Names that stand for something that is worked out: the whole printed trace output, what ended a
+ * wait, and the process's command line. */
 #define FIELD_TRACE "trace"
+#define FIELD_WAKER "waker"
+#define FIELD_COMMAND_LINE "cmdline"
+
+#define WAKER_UNKNOWN "[unknown]"
+#define WORDS_UNKNOWN "[arguments unknown]"
 
 /* The field of this event that "FIELD", "EVENT.FIELD" or "SYSTEM:EVENT.FIELD" names, or NULL. */
 const struct trace_field *field_find(const struct event_desc *event, const char *name);

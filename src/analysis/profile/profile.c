@@ -106,6 +106,7 @@ static void collect(struct worker *worker, const struct sample *sample)
         .thread = worker_task(worker, sample)->thread,
         .cpu = profile->by_cpu ? sample->cpu : NO_CPU,
         .stack = profile->without_chains ? worker_own_stack(worker, sample)
+                 : profile->with_wakers  ? worker_stack_with_waker(worker, sample)
                                          : worker_stack(worker, sample),
     };
     if (profile->fields.count)
@@ -127,6 +128,7 @@ static struct profile_event describe(const struct event_table *events,
         .is_tracepoint = event->attr.type == PERF_TYPE_TRACEPOINT,
         .lacks_threads = event_lacks_threads(event),
         .is_dummy = event_is_dummy(event),
+        .is_wall_clock = event_is_wall_clock(event),
         .weighs_time = event_counts_time(event),
         .uses_frame_pointers = event_uses_frame_pointers(layout),
         .was_unwound_live = layout->flagged,
@@ -202,6 +204,7 @@ struct consumer profile_consumer(struct profile *profile, const struct filter *f
                              .state_size = sizeof(struct collector),
                              .filter = filter,
                              .sample = collect,
+                             .takes_parts = true,
                              .window_done = merge,
                              .release = release,
                              .finish = count_losses};

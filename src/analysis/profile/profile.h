@@ -31,6 +31,7 @@ struct profile_event {
     bool is_dummy;
     bool lacks_threads;
     bool is_spans;
+    bool is_wall_clock;
     bool weighs_time;         /* weights are nanoseconds */
     bool uses_frame_pointers; /* the kernel made its user call chains */
     bool was_unwound_live;    /* stint made them, while it recorded */
@@ -42,6 +43,7 @@ struct profile {
      */
     bool by_cpu;
     bool without_chains; /* each stack is just the sample's own location */
+    bool with_wakers;    /* a wait's stack goes on into that of its waker */
     bool only_accepted;  /* the whole filter applies, for a view that has no shares of the rest */
     string_list fields;  /* tracepoint fields, or FIELD_TRACE */
     /* The event that will be shown, as typed, or NULL. One core type's name keeps them apart. */

@@ -3,6 +3,7 @@
 #include "analysis/profile/field_set.h"
 #include "base/file.h"
 #include "base/suggest.h"
+#include "event/waker.h"
 #include "tracepoint/format.h"
 
 static struct label named(const struct label_source *source, struct name_id name)
@@ -122,6 +123,8 @@ static const struct sort_key known_keys[] = {
     {"file", "File", "file", LABEL_TEXT, file_label},
     {"name", "Name", "name", LABEL_TEXT, name_label},
     {"stack", "Stack", "stack", LABEL_TEXT, stack_label, .needs_chains = true},
+    {FIELD_WAKER, "Waker", FIELD_WAKER, LABEL_TEXT, field_label},
+    {FIELD_COMMAND_LINE, "Command line", FIELD_COMMAND_LINE, LABEL_TEXT, field_label},
     {"dso", "Shared Object", "dso", LABEL_TEXT, object_label, .per_frame = true},
     {"sym", "Symbol", "sym", LABEL_SYMBOL, symbol_label, .per_frame = true},
     {"symbol", "Symbol", "sym", LABEL_SYMBOL, symbol_label, .per_frame = true},
@@ -206,7 +209,7 @@ static bool names_field(const char *name, const struct event_table *events)
 static struct error *refuse_key(const char *name, const struct event_table *events)
 {
     const char *known = "the keys are comm, pid, tid, tgid, cpu, dso, sym, srcline, srcfile, host, "
-                        "file, name, stack, and for tracepoints trace or any field";
+                        "file, name, stack, waker, cmdline, and for tracepoints trace or any field";
     for (size_t i = 0; i < ARRAY_SIZE(missing_keys); i++) {
         if (!strcmp(missing_keys[i], name))
             return error_usage("perf's sort key '%s' is not in stint; %s", name, known);
@@ -222,6 +225,20 @@ static struct error *refuse_key(const char *name, const struct event_table *even
     return suggestions_advise(&suggestions, error_usage("unknown sort key '%s'", name), "", known);
 }
 
+/* For a key whose value is worked out for each sample. */
+static struct error *collect_field(struct sort_key *key, struct profile *profile,
+                                   const struct event_table *events)
+{
+    bool is_waker = !strcmp(key->name, FIELD_WAKER);
+    if (!events && !string_list_contains(&profile->fields, key->name))
+        return error_create("that was not collected; run 'stint report --sort %s'", key->name);
+    if (is_waker && events && !events_have_wakers(events))
+        return error_create("the recording does not say who ended each wait; " WAKERS_REMEDY);
+    profile->with_wakers |= is_waker;
+    key->field = field_key(profile, key->name).field;
+    return NULL;
+}
+
 static struct error *add_key(struct sort_keys *keys, const char *name, struct profile *profile,
                              const struct event_table *events)
 {
@@ -231,6 +248,8 @@ static struct error *add_key(struct sort_keys *keys, const char *name, struct pr
     if (!known && !names_field(name, events) && !string_list_contains(&profile->fields, name))
         return refuse_key(name, events);
     struct sort_key key = known ? *known : field_key(profile, name);
+    if (known && known->label == field_label)
+        TRY(collect_field(&key, profile, events));
     if (sort_keys_have(keys, key.json_name))
         return NULL;
     if (keys->count == MOST_SORT_KEYS)

@@ -16,7 +16,7 @@ static const struct {
     enum change_kind kind;
 } tracepoints[] = {
     {"sched_switch", "prev_pid", "next_pid", CHANGE_TRACED_SWITCH},
-    {"sched_waking", "common_pid", "pid", CHANGE_TRACED_WAKE},
+    {"sched_waking", "common_pid", "pid", CHANGE_TRACED_WAKER},
     {"sched_wakeup", "common_pid", "pid", CHANGE_TRACED_WAKE},
     {"sched_wakeup_new", "common_pid", "pid", CHANGE_TRACED_WAKE},
 };
@@ -42,15 +42,21 @@ static struct scheduler_event recognise(const struct event_desc *recorded)
 
 void change_reader_bind(struct change_reader *reader, const struct event_table *events)
 {
+    bool has_enqueues = false;
     vector_extend(&reader->events, events->list.count);
     for (size_t i = 0; i < events->list.count; i++) {
         const struct event_desc *event = events->list.items[i];
         reader->events.items[i] = recognise(event);
         reader->has_switches |=
             event->attr.context_switch || reader->events.items[i].kind == CHANGE_TRACED_SWITCH;
-        reader->has_wakeups |= reader->events.items[i].kind == CHANGE_TRACED_WAKE;
+        has_enqueues |= reader->events.items[i].own && !strcmp(event->format->name, "sched_wakeup");
     }
     reader->has_switches &= events->timed;
+    vector_for_each (event, &reader->events) {
+        if (event->kind == CHANGE_TRACED_WAKER && !has_enqueues)
+            event->kind = CHANGE_TRACED_WAKE;
+        reader->has_wakeups |= event->kind == CHANGE_TRACED_WAKE;
+    }
 }
 
 void change_reader_deinit(struct change_reader *reader)

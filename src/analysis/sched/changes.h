@@ -24,7 +24,8 @@ enum change_kind {
     CHANGE_NONE,
     CHANGE_TRACED_SWITCH,
     CHANGE_TRACED_WAKE,
-    CHANGE_LEAVING, /* a sample of the switch whose record follows */
+    CHANGE_TRACED_WAKER, /* runs in the waker, a little before the wake-up takes effect */
+    CHANGE_LEAVING,      /* a sample of the switch whose record follows */
     CHANGE_IN,
     CHANGE_OUT,
     CHANGE_SEEN,

@@ -18,7 +18,8 @@ struct followed_thread {
     uint32_t cpu;
     uint64_t since, losses;
     struct sched_site stack, waker;
-    unsigned sources; /* of its last switch */
+    uint64_t waking_since; /* when `waker` began a wake-up that has not taken effect; else 0 */
+    unsigned sources;      /* of its last switch */
     bool named, has_stack, has_waker;
     bool steady;  /* its last switch followed from the one before */
     bool assumed; /* it is taken to be blocked, only because it has not been seen to run */
@@ -53,6 +54,7 @@ static void restart(const struct scheduler *scheduler, struct followed_thread *t
     begin_stretch(scheduler, thread, state);
     thread->cpu = cpu;
     thread->sources = 0;
+    thread->waking_since = 0;
     thread->steady = thread->has_stack = thread->has_waker = false;
 }
 
@@ -128,11 +130,53 @@ static bool runs_on(const struct followed_thread *thread, uint32_t cpu)
            (thread->cpu == cpu || thread->cpu == NO_CPU || cpu == NO_CPU);
 }
 
+/* A new thread is runnable from its birth, and its parent wakes it a little later. */
+static void wake(struct scheduler *scheduler, struct followed_thread *thread,
+                 struct sched_site waker)
+{
+    if (!thread)
+        return;
+    bool has_better_waker = thread->waking_since;
+    thread->waking_since = 0;
+    if (thread->state == ACTIVITY_RUNNING ||
+        (thread->state == ACTIVITY_RUNNABLE && (thread->sources || thread->has_waker)))
+        return;
+    if (!has_better_waker)
+        thread->waker = waker;
+    thread->has_waker = true;
+    if (thread->state == ACTIVITY_RUNNABLE)
+        return;
+    end_stretch(scheduler, thread, ACTIVITY_RUNNABLE);
+    begin_stretch(scheduler, thread, ACTIVITY_RUNNABLE);
+}
+
+/* The thread may still be on its way to sleep. */
+static void begin_waking(const struct scheduler *scheduler, struct followed_thread *thread,
+                         struct sched_site waker)
+{
+    if (!thread || thread->state == ACTIVITY_RUNNABLE)
+        return;
+    thread->waker = waker;
+    thread->waking_since = scheduler->latest;
+}
+
+/* The second half of a wake-up may happen on another CPU, where a trace of chosen tasks misses it.
+ */
+static void complete_waking(struct scheduler *scheduler, struct followed_thread *thread)
+{
+    uint64_t now = scheduler->latest;
+    scheduler->latest = MAX(thread->waking_since, thread->since);
+    wake(scheduler, thread, thread->waker);
+    scheduler->latest = now;
+}
+
 static void switch_to(struct scheduler *scheduler, struct followed_thread *thread,
                       enum activity state, uint32_t cpu, enum switch_source source)
 {
     if (!thread)
         return;
+    if (state == ACTIVITY_RUNNING && thread->waking_since)
+        complete_waking(scheduler, thread);
     bool comes_in = state == ACTIVITY_RUNNING, was_in = thread->state == ACTIVITY_RUNNING;
     bool is_repeat = comes_in ? runs_on(thread, cpu) : !was_in;
     if (is_repeat && thread->sources && !(thread->sources & source)) {
@@ -149,21 +193,6 @@ static void switch_to(struct scheduler *scheduler, struct followed_thread *threa
     thread->cpu = cpu;
     thread->sources = source;
     thread->has_waker = false;
-}
-
-/* A new thread is runnable from its birth, and its parent wakes it a little later. */
-static void wake(struct scheduler *scheduler, struct followed_thread *thread,
-                 struct sched_site waker)
-{
-    if (!thread || thread->state == ACTIVITY_RUNNING ||
-        (thread->state == ACTIVITY_RUNNABLE && (thread->sources || thread->has_waker)))
-        return;
-    thread->waker = waker;
-    thread->has_waker = true;
-    if (thread->state == ACTIVITY_RUNNABLE)
-        return;
-    end_stretch(scheduler, thread, ACTIVITY_RUNNABLE);
-    begin_stretch(scheduler, thread, ACTIVITY_RUNNABLE);
 }
 
 /* A sample's site is the better one, because the record that follows it has no stack. */
@@ -190,9 +219,13 @@ static void apply_to_subject(struct scheduler *scheduler, struct followed_thread
                              const struct state_change *change)
 {
     uint32_t cpu = change->site.cpu;
+    /* It was never seen to come in, so it has run all along. */
     if (thread->assumed && change->kind != CHANGE_IN && change->kind != CHANGE_FOUND &&
-        change->kind != CHANGE_SEEN)
-        restart(scheduler, thread, ACTIVITY_UNKNOWN, NO_CPU);
+        change->kind != CHANGE_SEEN) {
+        restart(scheduler, thread, ACTIVITY_RUNNING, cpu);
+        thread->since = scheduler->attached;
+        thread->steady = true;
+    }
     switch (change->kind) {
     case CHANGE_TRACED_SWITCH:
     case CHANGE_OUT:
@@ -212,6 +245,10 @@ static void apply_to_subject(struct scheduler *scheduler, struct followed_thread
             thread->since = scheduler->attached;
             thread->steady = thread->assumed = true;
         }
+        break;
+    case CHANGE_RAN:
+        if (thread->state == ACTIVITY_UNKNOWN)
+            restart(scheduler, thread, ACTIVITY_RUNNING, cpu);
         break;
     case CHANGE_EXEC:
         if (thread->state != ACTIVITY_RUNNING)
@@ -246,6 +283,18 @@ void scheduler_apply(struct scheduler *scheduler, const struct state_change *cha
                   change->site.cpu, BY_TRACEPOINT);
     else if (change->kind == CHANGE_TRACED_WAKE)
         wake(scheduler, follow_traced(scheduler, change->traced_other), change->site);
+    else if (change->kind == CHANGE_TRACED_WAKER)
+        begin_waking(scheduler, follow_traced(scheduler, change->traced_other), change->site);
+}
+
+enum activity scheduler_activity(const struct scheduler *scheduler, int32_t tid, uint64_t *since)
+{
+    const struct followed_thread *thread =
+        table_find(&scheduler->threads, &(uint64_t){(uint32_t)tid});
+    if (!thread || thread->losses != scheduler->losses)
+        return ACTIVITY_UNKNOWN;
+    *since = thread->since;
+    return thread->state;
 }
 
 void scheduler_finish(struct scheduler *scheduler, uint64_t time)
@@ -273,7 +322,7 @@ void scheduler_rescue(struct scheduler *scheduler, struct catalog_copier *copier
             thread->thread = catalog_copy_thread(copier, thread->thread);
         if (thread->has_stack)
             rescue_site(&thread->stack, copier);
-        if (thread->has_waker)
+        if (thread->has_waker || thread->waking_since)
             rescue_site(&thread->waker, copier);
     }
 }

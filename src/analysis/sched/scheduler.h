@@ -42,6 +42,8 @@ struct scheduler {
 };
 
 void scheduler_apply(struct scheduler *scheduler, const struct state_change *change);
+/* What the thread does now. Unless that is unknown, it sets `*since`. */
+enum activity scheduler_activity(const struct scheduler *scheduler, int32_t tid, uint64_t *since);
 /* Ends the open stretches of threads that were followed without a gap, at `time` or at the last
  * change if that is later. */
 void scheduler_finish(struct scheduler *scheduler, uint64_t time);

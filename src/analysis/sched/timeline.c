@@ -1,5 +1,17 @@
 #include "analysis/sched/timeline.h"
 
+struct stretch_parts {
+    const struct timeline *timeline;
+    struct stretch part;
+};
+
+static void take_part(void *context, struct interval time)
+{
+    struct stretch_parts *parts = context;
+    parts->part.time = time;
+    parts->timeline->on_stretch(parts->timeline->context, &parts->part);
+}
+
 /* The model needs every change, so the filter applies to the stretches instead. */
 static void take_stretch(void *context, const struct stretch *stretch)
 {
@@ -10,14 +22,9 @@ static void take_stretch(void *context, const struct stretch *stretch)
         (!filter_accepts_thread(filter, catalog, catalog_thread(catalog, stretch->thread)) ||
          (filter->cpus.count && !int_list_contains(&filter->cpus, (int)stretch->cpu))))
         return;
-    if (!timeline->ranges->count)
-        timeline->on_stretch(timeline->context, stretch);
-    vector_for_each (range, timeline->ranges) {
-        struct stretch part = *stretch;
-        interval_narrow(&part.time, *range);
-        if (part.time.from < part.time.until)
-            timeline->on_stretch(timeline->context, &part);
-    }
+    recording_clip(timeline->scheduler.recording, timeline->ranges,
+                   catalog_thread(catalog, stretch->thread)->tid, stretch->time, take_part,
+                   &(struct stretch_parts){timeline, *stretch});
 }
 
 static void bind(void *context, const struct recording *recording)

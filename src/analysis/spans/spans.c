@@ -452,6 +452,7 @@ static void take_timed_pair(void *context, const struct mark *first, const struc
         span.is_within_cost = net.is_within_cost;
         spans->is_net |= net.is_within_cost || net.duration < span.end - span.start;
     }
+    span.is_call = begin->by_frame;
     if (begin->by_frame)
         finish_call(spans, begin, end, &span);
     finish_span(spans, &begin->span, &end->span, span, stage_times);

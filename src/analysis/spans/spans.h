@@ -20,6 +20,7 @@ struct span {
     uint64_t overlap;  /* the part of that which inner calls of the same function have, too */
     int64_t result;
     bool failed;
+    bool is_call;        /* of a function */
     bool is_within_cost; /* so its duration is 1 ns */
 };
 

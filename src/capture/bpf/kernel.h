@@ -148,7 +148,7 @@ typedef struct {
 } mm_context_t;
 
 struct mm_struct {
-    unsigned long exec_vm, start_stack;
+    unsigned long exec_vm, start_stack, arg_start, arg_end;
     mm_context_t context;
 };
 

@@ -416,6 +416,25 @@ int after_tracepoint(void *context)
     return walk_member(context);
 }
 
+SEC("raw_tp/sched_process_exec")
+int on_exec(void *context)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u32 number;
+    struct desk *desk = is_member(task) ? take_desk(&number) : NULL;
+    if (!desk)
+        return 0;
+    __u64 size = task->mm->arg_end - task->mm->arg_start;
+    barrier_var(size);
+    if (size > WALK_PAGE_SIZE)
+        size = WALK_PAGE_SIZE;
+    desk->page_head = (struct page_head){MESSAGE_COMMAND, .size = size};
+    if (!bpf_probe_read_user(desk->page, size, (void *)task->mm->arg_start))
+        send(context, &desk->page_head, sizeof desk->page_head + size);
+    desk->is_taken = 0;
+    return 0;
+}
+
 /* A task's own events do not see the wake-ups that others make, on every kernel. */
 static __always_inline int report_wake(struct bpf_raw_tracepoint_args *context, enum wake_kind wake)
 {
@@ -429,6 +448,7 @@ static __always_inline int report_wake(struct bpf_raw_tracepoint_args *context, 
                                    .priority = BPF_CORE_READ(woken, prio),
                                    .cpu = BPF_CORE_READ(woken, thread_info.cpu)};
     BPF_CORE_READ_INTO(&message.name, woken, comm);
+    BPF_CORE_READ_INTO(&message.waker_name, waker, comm);
     long size = settings.wake_has_stack[wake]
                     ? bpf_get_stack(context, message.frames, sizeof message.frames, OWN_FRAMES)
                     : 0;

@@ -41,6 +41,7 @@ enum message_kind {
     MESSAGE_PAGE,
     MESSAGE_WAKE,
     MESSAGE_CONTENTS, /* a struct ring_record */
+    MESSAGE_COMMAND,  /* a struct page_head, then the words of a program that has just started */
 };
 
 enum chain_end {
@@ -79,6 +80,6 @@ struct wake_message {
     __u8 kind, wake;
     __u16 count;
     __s32 waker, woken, priority, cpu;
-    char name[16];
+    char name[16], waker_name[16];
     __u64 frames[WAKE_MOST_FRAMES];
 };

@@ -19,6 +19,7 @@ void gap_watch_begin(struct gap_watch *watch, const struct event_table *events)
     watch->tasks.context = &watch->unsampled;
     if (!watch->tasks.target->system_wide && !watch->tasks.target->options->cpus.count)
         unsampled_init(&watch->unsampled, events);
+    watch->unsampled.only_privileged = watch->follows_switches;
     watch->at_start = watch->latest = target_cpu_time(&watch->tasks);
 }
 
@@ -85,9 +86,9 @@ void gap_watch_finish(struct gap_watch *watch, uint64_t time, uint64_t lost, str
     task_log_finish(&watch->tasks);
     struct cpu_time used = read_account(watch);
     make_up(watch, used, time, lost, records);
-    const uint64_t times[] = {watch->user_only ? used.user : 0, watch->user_only ? used.system : 0,
-                              time};
-    encode_extension(records, EXTENSION_CPU_TIME, times, sizeof times);
+    if (watch->user_only && !watch->follows_switches)
+        encode_extension(records, EXTENSION_CPU_TIME, &used, sizeof used);
+    encode_extension(records, EXTENSION_END_TIME, &time, sizeof time);
     store_warnings(watch, records);
 }
 

@@ -9,6 +9,7 @@
 struct gap_watch {
     struct task_log tasks; /* its target, workload and warnings */
     bool user_only;        /* the kernel was left out, for want of privilege */
+    bool follows_switches; /* which give the time in the kernel and in brief tasks exactly */
     bool is_saved;         /* else the warnings reach the user by themselves */
 
     struct unsampled unsampled;

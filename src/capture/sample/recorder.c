@@ -87,6 +87,7 @@ struct error *recorder_open(const struct recorder_options *options, struct recor
                                               .workload = options->workload,
                                               .warnings = options->warnings},
                                     .user_only = facts.events->user_only,
+                                    .follows_switches = options->sampling.wall,
                                     .is_saved = options->is_saved};
     made->multiplexing = (struct multiplexing){.specs = options->specs,
                                                .events = facts.events,
@@ -220,6 +221,9 @@ static void take_side_record(struct recorder *recorder, struct record record)
     task_log_add(&recorder->gaps.tasks, &side);
     recorder->totals.lost += record.type == PERF_RECORD_LOST ? side.lost.count : 0;
     recorder->totals.was_full |= record.type == PERF_RECORD_LOST;
+    if (record.type == PERF_RECORD_COMM && record.misc & PERF_RECORD_MISC_COMM_EXEC &&
+        recorder->plan.has_command_lines && !recorder->plan.sends_command_lines)
+        snapshot_command_line(pending, side.subject_pid, side.comm, side.time);
     recorder->totals.throttled += record.type == PERF_RECORD_THROTTLE;
 }
 
@@ -277,6 +281,8 @@ static void take_snapshot(struct recorder *recorder)
     vector_for_each (pid, &pids) {
         unreadable +=
             !snapshot_process(&records, attr, *pid, recorder->options.sampling.sample_address);
+        if (recorder->plan.has_command_lines)
+            snapshot_command_line(&records, *pid, NULL, 0);
         take_made_up(recorder, &records);
         drain(recorder);
     }

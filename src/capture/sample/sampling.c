@@ -15,6 +15,7 @@
  * time. These two spread evenly over the usual periods, from 50 us to 20 ms, within 0.1 s. */
 #define DEFAULT_FREQUENCY 3970
 #define SAMPLES_PER_THOUSAND 967
+#define WAKER_TRACEPOINT "sched:sched_waking"
 #define DWARF_STACK_SIZE 8192
 
 /* The kernel copies only as much of a stack as exists, but reserves the whole size in the ring for
@@ -84,6 +85,17 @@ static void rename_event(struct event_spec *spec, const char *name)
     spec->name = xstrdup(name);
 }
 
+/* Whether an event that the user asked for serves. */
+static bool records_wakers(const event_spec_list *specs, const struct sampling_options *options)
+{
+    vector_for_each (spec, specs) {
+        if (!strcmp(spec->name, WAKER_TRACEPOINT) && !spec->filter && !options->period &&
+            !options->frequency && options->call_graph.mode == CALL_GRAPH_AUTO)
+            return true;
+    }
+    return false;
+}
+
 static struct error *add_off_cpu_events(struct sampling_plan *plan, event_spec_list *specs,
                                         const struct sampling_options *options,
                                         struct warnings *warnings)
@@ -117,6 +129,8 @@ static struct error *add_off_cpu_events(struct sampling_plan *plan, event_spec_l
                      "the wait for a CPU after a wake-up counts as [off-cpu], because the "
                      "sched_wakeup tracepoint cannot be read; run as root to tell them apart");
     }
+    if (plan->wakeup_event != NO_EVENT && !records_wakers(specs, options))
+        TRY(add_event(specs, WAKER_TRACEPOINT "/period=1/", &plan->waker_event));
     if (plan->wakeup_event != NO_EVENT && threads_in_pid_namespace())
         TRY(add_event(specs, "sched:sched_switch/period=1,call-graph=no/", &plan->id_event));
     return NULL;
@@ -127,7 +141,8 @@ static void settle_call_graph(const struct sampling_plan *plan, event_spec_list 
 {
     struct event_spec *spec = &specs->items[event];
     struct call_graph_spec *own = &spec->call_graph;
-    bool is_off_cpu = event == plan->switch_event || event == plan->off_cpu_event;
+    bool is_off_cpu =
+        event == plan->switch_event || event == plan->off_cpu_event || event == plan->waker_event;
     if (own->mode == CALL_GRAPH_UNSET) {
         /* As in perf, a term that sizes a stack asks for one. */
         bool implied = own->stack_size || own->max_stack || is_off_cpu;
@@ -137,6 +152,9 @@ static void settle_call_graph(const struct sampling_plan *plan, event_spec_list 
     own->max_stack = own->max_stack ? own->max_stack : global.max_stack;
     if (is_off_cpu && own->mode != CALL_GRAPH_FP && own->mode != CALL_GRAPH_NO)
         own->mode = CALL_GRAPH_AUTO;
+    /* Its kernel frames tell a timer from the task that it interrupted. */
+    if (event == plan->waker_event && own->mode == CALL_GRAPH_NO)
+        own->mode = CALL_GRAPH_FP;
     if (own->mode == CALL_GRAPH_AUTO && !unwind_needed_registers(ARCH_NATIVE))
         own->mode = CALL_GRAPH_FP;
     bool read_by_leader = spec->leader != event && specs->items[spec->leader].sample_read;
@@ -182,7 +200,8 @@ static size_t size_rings(const event_spec_list *specs, const struct sampling_opt
     return size;
 }
 
-static void set_call_graph(struct event_spec *spec, size_t ring_bytes, struct warnings *warnings)
+static void set_call_graph(struct event_spec *spec, bool may_copy, size_t ring_bytes,
+                           struct warnings *warnings)
 {
     struct perf_event_attr *attr = &spec->attr;
     struct call_graph_spec graph = spec->call_graph;
@@ -201,7 +220,7 @@ static void set_call_graph(struct event_spec *spec, size_t ring_bytes, struct wa
     }
     if (!copies_stack(spec))
         return;
-    if (graph.walk != WALK_BY_COPY) {
+    if (graph.walk != WALK_BY_COPY || !may_copy) {
         attr->sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
         attr->sample_regs_user = attr->sample_stack_user = 0;
         attr->exclude_callchain_user = true;
@@ -261,9 +280,10 @@ static void set_attributes(const struct sampling_plan *plan, event_spec_list *sp
     struct perf_event_attr *attr = &spec->attr;
     const struct event_spec *leader = &specs->items[spec->leader];
     bool traces = is_tracepoint(spec) || options->sample_raw;
+    bool has_wakers = event == plan->off_cpu_event && plan->wakeup_event != NO_EVENT;
     attr->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
                         (specs->count > 1 ? PERF_SAMPLE_IDENTIFIER : 0) |
-                        (traces ? PERF_SAMPLE_RAW : 0) |
+                        (traces || has_wakers ? PERF_SAMPLE_RAW : 0) |
                         (options->sample_address ? PERF_SAMPLE_ADDR : 0) |
                         (options->cgroups ? PERF_SAMPLE_CGROUP : 0);
     if (traces || options->sample_cpu || target->system_wide || target->options->cpus.count)
@@ -310,9 +330,13 @@ struct error *sampling_prepare(struct sampling_plan *plan, event_spec_list *spec
 {
     *plan = (struct sampling_plan){.switch_event = NO_EVENT,
                                    .wakeup_event = NO_EVENT,
+                                   .waker_event = NO_EVENT,
                                    .id_event = NO_EVENT,
                                    .off_cpu_event = NO_EVENT,
-                                   .is_delayed = options->delay_ms > 0};
+                                   .is_delayed = options->delay_ms > 0,
+                                   .delay_ms = (uint64_t)options->delay_ms,
+                                   .has_command_lines =
+                                       (options->wall || options->off_cpu) && !target->system_wide};
     if (options->period && options->frequency)
         return error_usage("-c and -F both set the rate; give one of them");
     TRY(choose_clock(options->clock, &plan->clock));
@@ -341,7 +365,9 @@ struct error *sampling_fit(const struct sampling_plan *plan, event_spec_list *sp
     vector_for_each (spec, specs) {
         const struct event_spec *leader = &specs->items[spec->leader];
         set_rate(spec, options, plan->ring_bytes);
-        set_call_graph(spec, plan->ring_bytes, warnings);
+        /* A second copy for each switch would lose waits for the sake of their wakers. */
+        set_call_graph(spec, (size_t)(spec - specs->items) != plan->waker_event, plan->ring_bytes,
+                       warnings);
         if (leader->sample_read && spec != leader)
             spec->attr.freq = spec->attr.sample_period = 0;
         TRY(check_event(spec, plan->ring_bytes));
@@ -361,7 +387,8 @@ bool sampling_needs_more_than(const event_spec_list *specs, size_t ring_bytes)
 bool sampling_saves(const struct sampling_plan *plan, size_t event)
 {
     return event == plan->off_cpu_event ||
-           (event != plan->switch_event && event != plan->wakeup_event && event != plan->id_event);
+           (event != plan->switch_event && event != plan->wakeup_event &&
+            event != plan->waker_event && event != plan->id_event);
 }
 
 bool sampling_rewrites(const struct sampling_plan *plan, const event_spec_list *specs, size_t event)

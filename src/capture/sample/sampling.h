@@ -3,10 +3,10 @@
 
 #include "base/warnings.h"
 #include "capture/target/target.h"
+#include "event/event_desc.h"
 #include "spec/event_spec.h"
 #include "syscall/selection.h"
 
-#define WALL_EVENT_NAME "wall-clock"
 #define OFF_CPU_EVENT_NAME "offcpu-time"
 
 /* A number that is 0 was not given. */
@@ -38,9 +38,13 @@ struct sampling_plan {
     size_t tracker;  /* the event that carries the records of tasks and mappings */
     bool is_bursty;  /* the rings can fill within a few milliseconds */
     bool is_delayed; /* at first only the tracker runs */
+    uint64_t delay_ms;
+    bool has_command_lines;
+    bool sends_command_lines; /* the sampler does, for each new program */
     /* For time off the CPU: the event that samples each switch, the one that tells of wake-ups, and
      * the one that the time goes to. The first two are not saved, unless one is also the third. */
     size_t switch_event, wakeup_event, off_cpu_event;
+    size_t waker_event; /* not saved; it fires in the waker, and takes its stack */
     /* In a pid namespace: a tracepoint, not saved, that tells by which id wake-ups name a thread.
      */
     size_t id_event;

@@ -17,6 +17,10 @@ void snapshot_cgroups(struct output *output, const struct perf_event_attr *attr)
  * have the time given. */
 void snapshot_moved_text(struct output *output, const struct perf_event_attr *attr, pid_t pid,
                          uint64_t time);
+/* The words of a process, dated just after `time`, so that they follow its other records of
+ * that time. Nothing if it is gone, or no longer has the name `comm`,
+ * unless that is NULL. */
+void snapshot_command_line(struct output *output, pid_t pid, const char *comm, uint64_t time);
 /* Its threads and its executable mappings; all mappings if the attributes ask for data ones. False
  * if this user may not read them. */
 bool snapshot_process(struct output *output, const struct perf_event_attr *attr, pid_t pid,

@@ -2,8 +2,6 @@
 
 #include "perfdata/encode.h"
 
-#define FRAME_NAME "[unsampled]"
-#define FRAME_NUMBER 0
 #define NOTABLE_SHARE 0.05
 /* Less than both of these is the rounding of any short run. */
 #define LEAST_TIME (10 * NS_PER_MS)
@@ -51,7 +49,7 @@ void unsampled_init(struct unsampled *unsampled, const struct event_table *event
 void unsampled_note_departure(void *context, const struct departed_task *task)
 {
     struct unsampled *unsampled = context;
-    if (!unsampled->event)
+    if (!unsampled->event || (unsampled->only_privileged && !task->unseen_time))
         return;
     struct unsampled_command *command = table_find(&unsampled->commands, &task->name);
     if (!command && unsampled->commands.count == MOST_COMMANDS)
@@ -82,7 +80,7 @@ static void add_name(const struct unsampled *unsampled, const struct unsampled_c
 static void add_samples(const struct unsampled *unsampled, const struct unsampled_command *command,
                         uint64_t count, uint64_t period, struct output *records)
 {
-    const uint64_t chain[] = {PERF_CONTEXT_USER, named_frame_address(FRAME_NUMBER)};
+    const uint64_t chain[] = {PERF_CONTEXT_USER, named_frame_address(FRAME_UNSAMPLED)};
     const struct made_up_sample sample = {.misc = PERF_RECORD_MISC_USER,
                                           .id = unsampled->event->ids.items[0],
                                           .ip = chain[1],
@@ -109,8 +107,7 @@ void unsampled_make_up(struct unsampled *unsampled, uint64_t cpu_time, uint64_t 
     if (missing < MAX(NOTABLE_SHARE * (double)cpu_time, MAX(LEAST_TIME, LEAST_SAMPLES * interval)))
         return;
     unsampled->now = now;
-    encode_named_frame(records, FRAME_NUMBER,
-                       &(struct frame_name){.function = FRAME_NAME, .object = FRAME_NAME});
+    encode_own_frame(records, FRAME_UNSAMPLED);
     /* A fraction of a sample passes to the next command. */
     double owed = 0;
     uint64_t left = (uint64_t)MAX(missing / interval - (double)unsampled->made, 0);

@@ -3,8 +3,6 @@
 #include "perfdata/encode.h"
 #include "tracepoint/format.h"
 
-#define LARGEST_RAW_DATA 128
-
 struct error *foreign_wakeups_init(struct foreign_wakeups *wakeups, const event_spec_list *specs,
                                    const struct event_table *events)
 {
@@ -47,20 +45,17 @@ void foreign_wakeups_note_sample(struct foreign_wakeups *wakeups, enum wake_kind
                                (int32_t)trace_field_integer(wake->waker, sample->raw, 0), true};
 }
 
-/* Gives the end of the field. */
-static size_t put_field(const struct trace_format *format, const char *name, const void *value,
-                        size_t size, uint8_t *raw)
+static void put_field(const struct trace_format *format, const char *name, const void *value,
+                      size_t size, uint8_t *raw)
 {
     const struct trace_field *field = trace_format_field(format, name);
-    if (!field || field->place != TRACE_FIELD_INLINE ||
-        field->offset + field->size > LARGEST_RAW_DATA)
-        return 0;
-    memcpy(raw + field->offset, value, MIN(size, field->size));
-    return field->offset + field->size;
+    if (field && field->place == TRACE_FIELD_INLINE &&
+        field->offset + field->size <= FOREIGN_FIELDS_SIZE)
+        memcpy(raw + field->offset, value, MIN(size, field->size));
 }
 
-static size_t encode_raw_data(const struct trace_format *format, const struct wake_message *message,
-                              uint8_t *raw)
+static void fill_raw_data(const struct trace_format *format, const struct wake_message *message,
+                          uint8_t *raw)
 {
     const struct {
         const char *name;
@@ -70,13 +65,10 @@ static size_t encode_raw_data(const struct trace_format *format, const struct wa
                    {"pid", message->woken},
                    {"prio", message->priority},
                    {"target_cpu", message->cpu}};
-    size_t size = put_field(format, "comm", message->name, sizeof message->name, raw);
-    for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
-        size_t end =
-            put_field(format, numbers[i].name, &numbers[i].value, sizeof numbers[i].value, raw);
-        size = MAX(size, end);
-    }
-    return size;
+    put_field(format, "comm", message->name, sizeof message->name, raw);
+    for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+        put_field(format, numbers[i].name, &numbers[i].value, sizeof numbers[i].value, raw);
+    memcpy(raw + FOREIGN_FIELDS_SIZE, message->waker_name, FOREIGN_NAME_SIZE - 1);
 }
 
 void foreign_wakeups_take(struct foreign_wakeups *wakeups, const struct sample *carrier,
@@ -92,7 +84,8 @@ void foreign_wakeups_take(struct foreign_wakeups *wakeups, const struct sample *
     seen->is_fresh = false;
     if (is_repeat)
         return;
-    uint8_t raw[LARGEST_RAW_DATA] = {0};
+    uint8_t raw[FOREIGN_FIELDS_SIZE + FOREIGN_NAME_SIZE] = {0};
+    fill_raw_data(wake->format, &message, raw);
     uint64_t chain[1 + WAKE_MOST_FRAMES] = {PERF_CONTEXT_KERNEL};
     memcpy(chain + 1, message.frames, 8 * (size_t)message.count);
     encode_sample(records, wake->attr,
@@ -106,7 +99,7 @@ void foreign_wakeups_take(struct foreign_wakeups *wakeups, const struct sample *
                       .cpu = carrier->cpu,
                       .period = 1,
                       .chain = {(const uint8_t *)chain, message.count ? 1u + message.count : 0},
-                      .raw = {raw, encode_raw_data(wake->format, &message, raw)}});
+                      .raw = {raw, sizeof raw}});
 }
 
 void foreign_wakeups_deinit(struct foreign_wakeups *wakeups)

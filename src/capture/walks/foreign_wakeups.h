@@ -34,3 +34,16 @@ void foreign_wakeups_note_sample(struct foreign_wakeups *wakeups, enum wake_kind
 void foreign_wakeups_take(struct foreign_wakeups *wakeups, const struct sample *message,
                           struct output *records);
 void foreign_wakeups_deinit(struct foreign_wakeups *wakeups);
+
+/* A recording has no names for strangers, so such a sample has its waker's after the tracepoint's
+ * fields, which makes it longer than any of the kernel's. */
+#define FOREIGN_FIELDS_SIZE 60
+#define FOREIGN_NAME_SIZE 16
+
+/* NULL for a sample of the kernel's. */
+static inline const char *foreign_waker_name(struct bytes raw)
+{
+    return raw.size == FOREIGN_FIELDS_SIZE + FOREIGN_NAME_SIZE
+               ? (const char *)raw.data + FOREIGN_FIELDS_SIZE
+               : NULL;
+}

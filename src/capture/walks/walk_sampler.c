@@ -135,6 +135,7 @@ static struct error *open_with_walks(const struct sampler_setup *setup, bool rep
     sampler->joiner.exchange = setup->exchange;
     sampler->joiner.counts = walker_counts(sampler->walker);
     walker_enable(sampler->walker, setup->target->is_workload && !setup->plan->is_delayed);
+    setup->plan->sends_command_lines = true;
     *result = TAKE(sampler);
     return NULL;
 }
@@ -242,11 +243,22 @@ static void take_loss(struct walk_sampler *sampler, struct record record, int cp
     hand_on_made(sampler);
 }
 
+static void take_command(struct walk_sampler *sampler, const struct sample *carrier)
+{
+    struct page_head head;
+    memcpy(&head, carrier->raw.data, sizeof head);
+    encode_command_line(&sampler->made, carrier->pid, carrier->time,
+                        (struct bytes){carrier->raw.data + sizeof head, head.size});
+    hand_on_made(sampler);
+}
+
 static void take_message(struct walk_sampler *sampler, const struct sample *carrier)
 {
     if (carrier->raw.data[0] == MESSAGE_WAKE) {
         foreign_wakeups_take(&sampler->wakeups, carrier, &sampler->made);
         hand_on_made(sampler);
+    } else if (carrier->raw.data[0] == MESSAGE_COMMAND) {
+        take_command(sampler, carrier);
     } else if (carrier->raw.data[0] == MESSAGE_CONTENTS) {
         call_contents_take_message(&sampler->contents, carrier);
     } else {

@@ -130,6 +130,7 @@ static void choose_programs(struct walker *walker, struct walker_settings *setti
     struct bpf_program *program;
     bpf_object__for_each_program(program, walker->object->obj)
         bpf_program__set_autoload(program, false);
+    bpf_program__set_autoload(walker->object->progs.on_exec, walker->setup.plan->has_command_lines);
     vector_for_each (spec, walker->setup.specs) {
         program = program_for(walker, spec);
         if (program)

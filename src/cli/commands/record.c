@@ -1,5 +1,6 @@
 #include "base/escape.h"
 
+#include "analysis/spans/span_choice.h"
 #include "base/parse.h"
 #include "capture/walks/walk_sampler.h"
 #include "cli/commands/record_run.h"
@@ -10,6 +11,7 @@
 struct settings {
     struct capture_options capture;
     struct save_options save;
+    struct span_choice spans;
     const char *cache_folder;
     bool timeline, dry_run, always;
 };
@@ -30,6 +32,8 @@ static const struct option options[] = {
      "One profile of the time on and off the CPU, in nanoseconds."},
     {OPTION_FLAG, 0, "off-cpu", NULL, AT(capture.sampling.off_cpu),
      "Add the event offcpu-time, with the stacks where threads waited."},
+    {OPTION_LIST, 0, "func", "[PATH:]SYMBOL", AT(spans.functions),
+     "Add the entries and returns of this function, for --during and for spans."},
     {OPTION_FLAG, 0, "timeline", NULL, AT(timeline),
      "Add the scheduler, system call, interrupt and disk events that a timeline viewer needs."},
     {OPTION_FLAG, 0, "switch-events", NULL, AT(capture.sampling.switch_events),
@@ -93,6 +97,14 @@ static struct error *run(void *untyped, struct invocation *invocation)
     struct settings *settings = untyped;
     if (settings->cache_folder)
         setenv("PERF_BUILDID_DIR", settings->cache_folder, true);
+    struct capture_options *capture = &settings->capture;
+    if (settings->spans.functions.count) {
+        if (!capture->events.specs.count && !capture->sampling.wall)
+            TRY(event_specs_add_default(&capture->events.specs));
+        struct probe_subject subject = {target_first_task(&capture->target), invocation->argv[0]};
+        TRY(span_choice_events(&settings->spans, subject, &capture->events.specs,
+                               &capture->sampling.switch_events));
+    }
     if (settings->timeline) {
         TRY(event_specs_add_timeline(&settings->capture.events.specs));
         settings->capture.sampling.sample_cpu = settings->capture.sampling.switch_events = true;

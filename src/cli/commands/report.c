@@ -1,6 +1,7 @@
 #include "analysis/load/profile_loader.h"
 #include "analysis/profile/caveats.h"
 #include "analysis/profile/census.h"
+#include "analysis/profile/event_choice.h"
 #include "cli/options/input.h"
 #include "cli/options/report_options.h"
 #include "cli/options/view_options.h"
@@ -114,9 +115,13 @@ static void print_tables(struct job *job, struct output *output, struct json *js
                                       : FRAMES_NAMELESS);
     profile_warn_of_caveats(profile, shows_names(job));
     CLEANUP(rows_by_event_deinit) rows_by_event rows = rows_by_event_list(profile);
-    for (uint32_t event = 0; event < profile->events.count; event++) {
-        if (!rows.items[event].count)
-            continue;
+    AUTO_VECTOR int_list events = {0};
+    error_discard(profile_list_events(profile, NULL, &events));
+    if (events.count && profile->events.items[events.items[0]].is_wall_clock &&
+        !narrowing_is_empty(&job->settings->input.narrowing))
+        events.count = 1;
+    vector_for_each (index, &events) {
+        uint32_t event = (uint32_t)*index;
         struct query query = job->query;
         query.rows = &rows.items[event];
         CLEANUP(profile_table_deinit) struct profile_table table;
@@ -272,6 +277,7 @@ const struct command report_command = {
                                             {"Table", table_option_rows, AT(report)},
                                             {"Call chains", graph_option_rows, AT(report)},
                                             {"Filters", filter_option_rows, AT(filter)},
+                                            {"Filters", narrowing_option_rows, AT(input)},
                                             {"Symbols", symbol_option_rows, AT(input)},
                                             {0}},
     .refused =

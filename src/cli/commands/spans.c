@@ -1,13 +1,14 @@
 #include "analysis/load/profile_loader.h"
 #include "analysis/profile/caveats.h"
 
-#include "base/parse.h"
+#include "base/file.h"
 #include "cli/commands/live_view.h"
 #include "cli/commands/record_run.h"
 #include "cli/options/input.h"
 #include "cli/options/report_options.h"
 #include "cli/options/view_options.h"
 #include "cli/process/pager.h"
+#include "text/slow_calls.h"
 #include "text/span_table.h"
 #include <unistd.h>
 
@@ -20,7 +21,7 @@ struct settings {
     const char *output, *save;
     enum figure order;
     uint64_t least_duration, slowest;
-    bool json, histogram;
+    bool json, histogram, wall;
     enum view_choice view;
 };
 
@@ -33,13 +34,6 @@ struct job {
 };
 
 #define AT(field) offsetof(struct settings, field)
-
-static struct error *parse_least(void *field, const char *value)
-{
-    return parse_duration(value, NS_PER_MS, field)
-               ? NULL
-               : error_usage("'%s' is not a time in milliseconds, or such as 50us", value);
-}
 
 static const struct option choice_options[] = {
 #define PRESET(name, flag, help, ...)                                                              \
@@ -66,11 +60,13 @@ static const struct option output_options[] = {
      "Order by total, count, avg, min, max, p50, p90, p99, errors or name.",
      .choices = figure_names},
     {OPTION_CALLBACK, 0, "duration", "MS", AT(least_duration), "Only spans at least this long.",
-     parse_least},
+     option_parse_least_duration},
     {OPTION_FLAG, 0, "histogram", NULL, AT(histogram),
      "Show how each group's durations are spread."},
     {OPTION_UNSIGNED, 0, "slowest", "N", AT(slowest),
      "List the N longest spans, with their times and stacks."},
+    {OPTION_FLAG, 0, "wall", NULL, AT(wall),
+     "Show what the slowest 1% of the spans did, on and off the CPU, beside the usual ones."},
     {OPTION_DECIMAL, 0, "percent-limit", "PERCENT", AT(report.style.least_percent),
      "Leave out groups below this share."},
     {OPTION_FLAG, 'n', "show-nr-samples", NULL, AT(report.style.show_samples),
@@ -206,10 +202,34 @@ static struct error *plan_live(void *context, struct recording *recording,
     return NULL;
 }
 
+static struct error *compare_calls(struct job *job, struct inputs *inputs)
+{
+    const struct settings *settings = job->settings;
+    const struct report_style *style = &settings->report.style;
+    CLEANUP(slow_calls_deinit) struct slow_calls calls = {0};
+    TRY(slow_calls_find(&calls, inputs_recordings(inputs),
+                        span_choice_is_empty(&settings->choice) ? NULL : &settings->choice,
+                        &settings->filter, settings->least_duration,
+                        choice_or(settings->report.inlines, true) ? FRAMES_INLINED : 0));
+    struct output *output = &job->destination.output;
+    if (!settings->output)
+        pager_start(job->invocation);
+    if (settings->json) {
+        struct json json = json_begin_document(output);
+        slow_calls_json(&json, &calls, style->least_percent);
+        json_end_document(&json, job->invocation->warnings);
+    } else {
+        slow_calls_print(output, &calls, style->least_percent, style->quiet);
+    }
+    return destination_finish(&job->destination);
+}
+
 static struct error *read_files(struct job *job)
 {
     CLEANUP(inputs_deinit) struct inputs inputs = {0};
     TRY(inputs_open(&inputs, &job->settings->input, job->invocation));
+    if (job->settings->wall)
+        return compare_calls(job, &inputs);
     job_init(job, inputs.catalog);
     TRY(recordings_for_each(inputs_recordings(&inputs), profile_loader_add, &job->loader));
     return job->settings->view == VIEW_TERMINAL ? browse(job, &inputs) : print_result(job);
@@ -248,13 +268,19 @@ static struct error *capture(struct job *job)
         return live_view_run(
             &(struct live_view){options, &settings->input.images, true, false, plan_live, job},
             job->invocation);
-    if (!settings->save)
+    if (!settings->save && !settings->wall)
         return read_live(job);
-    struct save_options save = {{settings->save},
-                                .quiet = settings->report.style.quiet,
+    options->sampling.wall = settings->wall;
+    AUTO_CLOSE int scratch = -1;
+    if (!settings->save)
+        TRY(file_open_scratch(&scratch));
+    AUTO_FREE char *path =
+        settings->save ? xstrdup(settings->save) : xasprintf("/dev/fd/%d", scratch);
+    struct save_options save = {{path},
+                                .quiet = settings->report.style.quiet || !settings->save,
                                 .workload_to_stderr = settings->json && !settings->output};
     TRY(capture_to_file(options, &save, job->invocation));
-    string_list_add(&settings->input.paths, settings->save);
+    string_list_add(&settings->input.paths, path);
     return read_files(job);
 }
 
@@ -273,7 +299,12 @@ static struct error *run(void *untyped, struct invocation *invocation)
                            "command, -p or -a");
     if (settings->save && !strcmp(settings->save, "-"))
         return error_usage("--save needs a file");
-    const char *text_flag = settings->json        ? "--json"
+    if (settings->wall &&
+        (settings->histogram || settings->slowest || settings->report.sort || settings->order))
+        return error_usage(
+            "--wall has a table of its own; leave out --by, --sort, --histogram and --slowest");
+    const char *text_flag = settings->wall        ? "--wall"
+                            : settings->json      ? "--json"
                             : settings->output    ? "-o"
                             : settings->histogram ? "--histogram"
                             : settings->slowest   ? "--slowest"

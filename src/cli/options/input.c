@@ -35,6 +35,24 @@ const struct option symbol_option_rows[] = {
     {0},
 };
 
+struct error *option_parse_least_duration(void *field, const char *value)
+{
+    return parse_duration(value, NS_PER_MS, field)
+               ? NULL
+               : error_usage("'%s' is not a time in milliseconds, or such as 50us", value);
+}
+
+const struct option narrowing_option_rows[] = {
+    {OPTION_STRING, 0, "during", "NAME", INPUT(narrowing.during),
+     "Only the time inside the spans of this name, such as a function's calls. BEGIN..END names "
+     "two events instead."},
+    {OPTION_CALLBACK, 0, "duration", "MS", INPUT(narrowing.least_duration),
+     "Only the time inside calls that are at least this long.", option_parse_least_duration},
+    {OPTION_FLAG, 0, "critical-path", NULL, INPUT(narrowing.critical_path),
+     "Only the time that bounds the run, found by following wakers back from its end."},
+    {0},
+};
+
 /* As in perf, file://PATH stands for the lines of that file. */
 struct error *filter_parse_names(void *field, const char *value)
 {
@@ -96,7 +114,8 @@ static const char *default_path(void)
 struct error *inputs_open(struct inputs *inputs, const struct input_options *options,
                           struct invocation *invocation)
 {
-    *inputs = (struct inputs){.force = options->force};
+    *inputs = (struct inputs){.force = options->force, .narrowing = options->narrowing};
+    inputs->narrowing.force = options->force;
     vector_for_each (path, &options->paths)
         TRY(perf_file_expand(*path, &inputs->paths));
     if (!inputs->paths.count)
@@ -110,8 +129,11 @@ struct error *inputs_open(struct inputs *inputs, const struct input_options *opt
 
 struct recording_set inputs_recordings(const struct inputs *inputs)
 {
-    return (struct recording_set){
-        .catalog = inputs->catalog, .paths = &inputs->paths, .force = inputs->force};
+    return (struct recording_set){.catalog = inputs->catalog,
+                                  .paths = &inputs->paths,
+                                  .force = inputs->force,
+                                  .narrow = narrowing_apply,
+                                  .narrowing = &inputs->narrowing};
 }
 
 struct error *inputs_open_single(struct inputs *inputs, struct recording **recording)
@@ -119,7 +141,8 @@ struct error *inputs_open_single(struct inputs *inputs, struct recording **recor
     if (inputs->paths.count > 1)
         return error_usage("this reads one recording, and -i names %zu; run it for each",
                            inputs->paths.count);
-    return recording_open(inputs->catalog, inputs->paths.items[0], inputs->force, recording);
+    TRY(recording_open(inputs->catalog, inputs->paths.items[0], inputs->force, recording));
+    return narrowing_apply(&inputs->narrowing, *recording, inputs->paths.items[0]);
 }
 
 void inputs_deinit(struct inputs *inputs)

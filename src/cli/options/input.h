@@ -1,6 +1,7 @@
 /* What every command that reads recordings shares: its options, and opening what they name. */
 #pragma once
 
+#include "analysis/narrow/narrowing.h"
 #include "cli/options/command.h"
 #include "pipeline/scan/recording.h"
 #include "pipeline/workers/filter.h"
@@ -9,11 +10,15 @@ struct input_options {
     string_list paths;
     bool force;
     struct image_options images;
+    struct narrowing narrowing;
 };
 
-/* -i and -f; and where symbols come from. Both are over a struct input_options. */
+/* -i and -f; where symbols come from; and --during and the like. Over a struct input_options. */
 extern const struct option input_option_rows[];
 extern const struct option symbol_option_rows[];
+extern const struct option narrowing_option_rows[];
+/* The `parse` of --duration. */
+MUST_CHECK struct error *option_parse_least_duration(void *field, const char *value);
 /* Over a struct filter. */
 extern const struct option filter_option_rows[];
 /* The `parse` of its rows that take names. */
@@ -23,6 +28,7 @@ struct inputs {
     struct catalog *catalog;
     string_list paths; /* at least one, with folders of recordings expanded */
     bool force;
+    struct narrowing narrowing;
     struct meter *meter;
 };
 

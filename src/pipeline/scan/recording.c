@@ -120,10 +120,24 @@ void recording_destroy(struct recording *recording)
     table_deinit(&scanner->counters);
     table_deinit(&scanner->deferred);
     table_deinit(&scanner->named_frames);
+    thread_times_deinit(&recording->kept);
     recording_info_deinit(&recording->info);
     perf_file_deinit(&scanner->file);
     free(scanner);
     free(recording);
+}
+
+static void apply_command_line(struct machine *machine, struct cursor payload)
+{
+    int32_t pid = (int32_t)cursor_u32(&payload);
+    const uint8_t *words = payload.at + sizeof(struct command_line_head) - sizeof pid;
+    size_t size = (size_t)(payload.end - words);
+    char *text = memcpy(xcalloc(size + 1, 1), words, size);
+    while (size && !text[size - 1])
+        size--;
+    for (size_t i = 0; i < size; i++)
+        text[i] = (char)(text[i] ?: ' ');
+    machine_set_command_line(machine, pid, text);
 }
 
 static int compare_held(const void *left, const void *right)
@@ -149,7 +163,10 @@ static void apply_changes(struct recording *recording)
         }
         struct side_record side;
         const struct event_table *events = &recording->info.events;
-        if (side_record_decode(&side, events, record_at(change->data, events->swap))) {
+        struct record record = record_at(change->data, events->swap);
+        if (record.type == EXTENSION_RECORD) {
+            apply_command_line(recording->machine, extension_of(record, events->swap).payload);
+        } else if (side_record_decode(&side, events, record)) {
             side.moment = change->moment;
             machine_apply(recording->machine, &side);
         }
@@ -251,6 +268,16 @@ bool recording_find_thread(const struct recording *recording, int32_t tid, uint6
     return view.comm;
 }
 
+struct interval recording_times(const struct recording *recording)
+{
+    const struct tally *tally = recording->tally;
+    const struct recording_info *info = &recording->info;
+    if (!recording->finished)
+        return (struct interval){info->first_time, info->last_time + (info->last_time != 0)};
+    return (struct interval){MIN(tally->first_time - 1, tally->first_wait - 1) + 1,
+                             tally->last_time + 1};
+}
+
 struct error *recordings_for_each(struct recording_set set, recording_user *use, void *context)
 {
     vector_for_each (path, set.paths) {
@@ -258,6 +285,8 @@ struct error *recordings_for_each(struct recording_set set, recording_user *use,
         TRY(recording_open(set.catalog, *path, set.force, &recording));
         if (set.prepare)
             set.prepare(&recording->info);
+        if (set.narrow)
+            TRY(set.narrow(set.narrowing, recording, *path));
         struct error *error = use(context, recording);
         progress_erase(&set.catalog->progress);
         TRY(error);

@@ -8,6 +8,7 @@
 #include "machine/machine.h"
 #include "perfdata/file.h"
 #include "pipeline/scan/tally.h"
+#include "pipeline/scan/thread_times.h"
 #include "pipeline/stacks/catalog.h"
 
 /* For a reader that passes a live capture on: it gets the extension records, in place of the
@@ -29,6 +30,9 @@ struct recording {
     bool finished;
     bool has_losses;      /* recording_is_losing can be true in the present window */
     bool ends_with_tasks; /* each event is one task's, so none follows that task's exit record */
+    /* If it is narrowed, a result has only these times of these threads. Set it before reading. */
+    bool is_narrowed;
+    struct thread_times kept;
     struct relay relay;
     struct walk_exchange *exchange; /* of a capture; else NULL */
     struct scanner *scanner;        /* the rest, for pipeline/ alone */
@@ -46,6 +50,9 @@ DEFINE_DESTROYP(recording)
 /* Scans the next window and brings the machine up to its end. After the last, `finished` is set and
  * the catalog's warnings say what was lost, skipped or damaged. */
 MUST_CHECK struct error *recording_advance(struct recording *recording);
+/* From the start of its first sample, which may be a wait, to its last. Of a stream, that may be
+ * empty until it is finished. */
+struct interval recording_times(const struct recording *recording);
 /* How many events the kernel had to drop so far. */
 uint64_t recording_lost(const struct recording *recording);
 
@@ -70,6 +77,8 @@ struct recording_set {
     const string_list *paths;
     bool force;
     void (*prepare)(struct recording_info *info); /* before each is used; may be NULL */
+    struct error *(*narrow)(const void *narrowing, struct recording *recording, const char *path);
+    const void *narrowing;
 };
 
 typedef struct error *recording_user(void *context, struct recording *recording);

@@ -44,7 +44,7 @@ const uint8_t *scan_extend_run(struct scan *scan, const struct event_table *even
         struct record record = record_at(at, false);
         uint64_t time = load_u64(at + plan.time, false);
         if (record.type != PERF_RECORD_SAMPLE || record.size < plan.size || record.size % 8 ||
-            record.size > limit - at || time < last || time >> 63)
+            record.size > limit - at || time < last || time >> 63 || record.misc & MISC_STATE_MASK)
             break;
         last = time;
         threads |= sample_thread_bit(record, &plan);
@@ -57,6 +57,15 @@ const uint8_t *scan_extend_run(struct scan *scan, const struct event_table *even
     tally_note_last_time(&scan->tally, last);
     scan->tally.by_type[PERF_RECORD_SAMPLE] += count;
     return at;
+}
+
+void scan_note_wait(struct scan *scan, const struct event_table *events, struct record record)
+{
+    const struct event_desc *event = event_table_identify(events, record);
+    struct sample sample;
+    if (event && sample_decode(&sample, event, record) && sample_length(&sample))
+        scan->tally.first_wait =
+            MIN(scan->tally.first_wait - 1, sample.time - sample_length(&sample) - 1) + 1;
 }
 
 static void hold(held_list *list, struct record record, uint64_t moment)
@@ -127,6 +136,10 @@ void scan_add_tool_record(struct scan *scan, struct record record, bool swap, st
     case EXTENSION_RECORD:
         if (extension.version && extension.kind != EXTENSION_SEAL)
             hold(&scan->tool_records, record, 0);
+        if (extension.kind == EXTENSION_COMMAND_LINE &&
+            cursor_left(&extension.payload) >= sizeof(struct command_line_head))
+            hold(&scan->changes, record,
+                 load_u64(extension.payload.at + offsetof(struct command_line_head, time), swap));
         break;
     case RECORD_ATTR:
     case RECORD_BUILD_ID:
@@ -150,6 +163,7 @@ static void add_tally(struct tally *into, const struct tally *from)
     into->aux_bytes += from->aux_bytes;
     into->cut_maps += from->cut_maps;
     into->first_time = MIN(into->first_time - 1, from->first_time - 1) + 1;
+    into->first_wait = MIN(into->first_wait - 1, from->first_wait - 1) + 1;
     into->last_time = MAX(into->last_time, from->last_time);
 }
 

@@ -2,6 +2,7 @@
  * time order; copies of the few records that change how others are read; and counts. */
 #pragma once
 
+#include "event/sample.h"
 #include "event/side_record.h"
 #include "perfdata/reader.h"
 #include "pipeline/scan/tally.h"
@@ -60,6 +61,8 @@ static ALWAYS_INLINE uint64_t sample_thread_bit(struct record record, const stru
     return UINT64_C(1) << load_u32(record.data + plan->tid + 4, false) % 64;
 }
 
+void scan_note_wait(struct scan *scan, const struct event_table *events, struct record record);
+
 /* Takes in one of the kernel's records, which can be read again at this place. Gives its moment. */
 static ALWAYS_INLINE uint64_t scan_add(struct scan *scan, const struct event_table *events,
                                        struct record record, uint16_t store, uint64_t position)
@@ -84,6 +87,8 @@ static ALWAYS_INLINE uint64_t scan_add(struct scan *scan, const struct event_tab
         /* 0 stands for none, and wraps to the largest value. */
         tally->first_time = MIN(tally->first_time - 1, time - 1) + 1;
         tally_note_last_time(tally, time);
+        if (UNLIKELY(record.misc & MISC_STATE_MASK))
+            scan_note_wait(scan, events, record);
         tally->by_type[PERF_RECORD_SAMPLE]++;
     } else {
         scan_add_side_record(scan, events, record, moment);

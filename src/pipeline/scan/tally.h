@@ -11,4 +11,5 @@ struct tally {
     uint64_t aux_bytes;
     uint64_t cut_maps;              /* processes whose mappings the recorder gave up listing */
     uint64_t first_time, last_time; /* of the samples; both 0 if there are none */
+    uint64_t first_wait;            /* the earliest start of a sample that has a length; else 0 */
 };

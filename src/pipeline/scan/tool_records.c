@@ -80,6 +80,8 @@ static struct error *take_extension(struct recording *recording, struct record r
         scanner->ending.trailer_size = cursor_u64(&payload);
         scanner->has_ending = !payload.failed;
         return NULL;
+    case EXTENSION_COMMAND_LINE: /* is applied in its turn, as a change of the machine */
+        return NULL;
     case EXTENSION_NAMED_FRAME:
         return add_named_frame(recording, payload);
     case EXTENSION_WARNING:

@@ -40,6 +40,7 @@ enum marker {
     MARKER_TRUNCATED, /* the root of a stack that lacks its own; `offset` is the stack_fault */
     MARKER_OFF_CPU,
     MARKER_RUNNABLE,
+    MARKER_WOKEN_BY, /* between a waiter's frames and its waker's */
     MARKER_OVERFLOW, /* the whole of any new stack, once the catalog is full */
 };
 

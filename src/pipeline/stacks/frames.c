@@ -5,9 +5,8 @@
 struct frame location_function(const struct location *location)
 {
     static const char *const markers[] = {
-        [MARKER_TRUNCATED] = "[truncated]",
-        [MARKER_OFF_CPU] = "[off-cpu]",
-        [MARKER_RUNNABLE] = "[runnable]",
+        [MARKER_TRUNCATED] = "[truncated]",      [MARKER_OFF_CPU] = "[off-cpu]",
+        [MARKER_RUNNABLE] = "[runnable]",        [MARKER_WOKEN_BY] = "[woken by]",
         [MARKER_OVERFLOW] = "[too many stacks]",
     };
     if (!location->image)

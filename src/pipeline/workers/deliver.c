@@ -12,7 +12,7 @@ struct delivery {
     /* Of the only consumer that takes samples, which saves a loop; else NULL. */
     void (*sample)(struct worker *worker, const struct sample *sample);
     struct worker *worker;
-    bool ordered, wants_side_records;
+    bool ordered, wants_side_records, clips;
     const struct event_table *events;
     struct interval possible_times;
     bool is_from_perf; /* so its periods are the kernel's own */
@@ -47,10 +47,59 @@ static ALWAYS_INLINE bool is_possible(const struct delivery *delivery, const str
             sample->time >= OFF_CPU_TIMES);
 }
 
-static void hand_to_each(const struct crew *crew, const struct sample *sample)
+struct clipping {
+    const struct consumer *consumer;
+    struct worker *worker;
+    const struct sample *sample;
+};
+
+/* The end of a range lies just outside it. */
+static void hand_on_part(void *context, struct interval time)
 {
+    const struct clipping *clipping = context;
+    struct sample part = *clipping->sample;
+    part.period = time.until - time.from;
+    part.time = time.until;
+    vector_for_each (range, clipping->worker->time_ranges)
+        part.time -= range->until == time.until;
+    clipping->consumer->sample(clipping->worker, &part);
+}
+
+/* A recording may date a sleep like the wait for a CPU that follows it, and then has that next. */
+static struct interval time_covered(const struct crew *crew, const struct sample *sample)
+{
+    const uint8_t *after = sample->record.data + sample->record.size;
+    uint64_t until = sample->time;
+    struct sample next;
+    if (sample_state(sample) == STATE_OFF_CPU && crew->lane_end - after >= RECORD_HEADER_SIZE) {
+        struct record record = record_at(after, sample->layout->swap);
+        if (record.type == PERF_RECORD_SAMPLE && record.size <= crew->lane_end - after &&
+            sample_decode(&next, sample->layout, record) && next.tid == sample->tid &&
+            next.time == sample->time && sample_state(&next) == STATE_RUNNABLE)
+            until -= sample_length(&next);
+    }
+    return (struct interval){until - MIN(until, sample->period), until};
+}
+
+static void hand_on_parts(const struct crew *crew, size_t index, const struct sample *sample)
+{
+    const struct consumer *consumer = &crew->consumers[index];
+    struct worker *worker = &crew->workers[index];
+    if (sample_length(sample))
+        recording_clip(worker->recording, worker->time_ranges, sample->tid,
+                       time_covered(crew, sample), hand_on_part,
+                       &(struct clipping){consumer, worker, sample});
+    else if (worker_keeps(worker, sample))
+        consumer->sample(worker, sample);
+}
+
+static void hand_to_each(const struct delivery *delivery, const struct sample *sample)
+{
+    const struct crew *crew = delivery->crew;
     for (size_t i = 0; i < crew->count; i++) {
-        if (crew->consumers[i].sample)
+        if (delivery->clips && crew->consumers[i].takes_parts)
+            hand_on_parts(crew, i, sample);
+        else if (crew->consumers[i].sample)
             crew->consumers[i].sample(&crew->workers[i], sample);
     }
 }
@@ -60,7 +109,7 @@ static ALWAYS_INLINE void hand_on(const struct delivery *delivery, const struct 
     if (LIKELY(delivery->sample))
         delivery->sample(delivery->worker, sample);
     else
-        hand_to_each(delivery->crew, sample);
+        hand_to_each(delivery, sample);
 }
 
 /* One record gives a sample for each counter that grew. The scanner has worked out by how much. */
@@ -152,6 +201,7 @@ static ALWAYS_INLINE void drain(const struct delivery *delivery, struct lane *sh
                                 uint64_t until, const struct field_plan *uniform)
 {
     struct lane lane = *shared;
+    delivery->crew->lane_end = lane.end;
     while (lane.moment < until) {
         struct record record = record_at(lane.at, !uniform && delivery->events->swap);
         uint64_t moment = lane.moment;
@@ -242,7 +292,11 @@ static struct delivery plan_delivery(struct crew *crew, bool ordered)
             delivery.sample = delivery.worker ? NULL : crew->consumers[i].sample;
             delivery.worker = &crew->workers[i];
         }
+        delivery.clips |= crew->consumers[i].takes_parts && (crew->workers[i].time_ranges->count ||
+                                                             crew->workers->recording->is_narrowed);
     }
+    if (delivery.clips)
+        delivery.sample = NULL;
     return delivery;
 }
 

@@ -10,7 +10,8 @@ struct crew {
     struct worker *workers;
     size_t count;
     struct stack_resolver *resolver;
-    uint64_t rejected; /* samples that could not be delivered */
+    const uint8_t *lane_end; /* of the record that is being delivered */
+    uint64_t rejected;       /* samples that could not be delivered */
 };
 
 void deliver_batch(struct batch *batch, struct crew *crew, bool ordered);

@@ -2,6 +2,7 @@
 
 #include "base/parse.h"
 #include "image/demangle/demangle.h"
+#include "pipeline/scan/thread_times.h"
 #include "pipeline/stacks/frames.h"
 
 bool filter_is_empty(const struct filter *filter)
@@ -92,24 +93,6 @@ static bool parse_share(char *text, struct interval whole, interval_list *ranges
     return true;
 }
 
-static int compare_starts(const void *a, const void *b)
-{
-    return COMPARE(((const struct interval *)a)->from, ((const struct interval *)b)->from);
-}
-
-static void merge_overlaps(interval_list *ranges)
-{
-    vector_sort(ranges, compare_starts);
-    size_t kept = 0;
-    vector_for_each (range, ranges) {
-        if (kept && range->from <= ranges->items[kept - 1].until)
-            ranges->items[kept - 1].until = MAX(ranges->items[kept - 1].until, range->until);
-        else
-            ranges->items[kept++] = *range;
-    }
-    ranges->count = kept;
-}
-
 struct error *time_ranges_parse(const char *text, struct interval whole, interval_list *ranges)
 {
     bool in_percent = strchr(text, '%');
@@ -125,7 +108,7 @@ struct error *time_ranges_parse(const char *text, struct interval whole, interva
         return error_usage("'%s' is not a time range; write START,STOP in seconds as script prints "
                            "them, or a share such as 10%%/2 or 0%%-10%%",
                            text);
-    merge_overlaps(ranges);
+    interval_list_join(ranges);
     return NULL;
 }
 

@@ -172,12 +172,7 @@ static struct error *prepare_filter(const struct recording *recording, const str
     }
     if (!filter->time || ranges->count)
         return NULL;
-    const struct tally *tally = recording->tally;
-    const struct recording_info *info = &recording->info;
-    struct interval whole = {info->first_time, info->last_time + (info->last_time != 0)};
-    if (recording->finished)
-        whole = (struct interval){tally->first_time, tally->last_time + 1};
-    return time_ranges_parse(filter->time, whole, ranges);
+    return time_ranges_parse(filter->time, recording_times(recording), ranges);
 }
 
 static void warn_of_rejects(const struct pipeline *pipeline)

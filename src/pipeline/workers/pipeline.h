@@ -20,6 +20,9 @@ struct consumer {
     /* Of an ordered consumer: two samples of different threads may swap places within a batch. That
      * saves merging the CPUs' records one by one, which no branch predictor can follow. */
     bool threads_are_independent;
+    /* It gets a wait clipped to the filter's times, and of a narrowed recording only what is kept.
+     * A wait that they cut in two comes as two samples. */
+    bool takes_parts;
     void *context;
     size_t state_size;           /* of each worker's `state`, which starts zeroed */
     const struct filter *filter; /* for worker_in_range and worker_accepts; may be NULL */

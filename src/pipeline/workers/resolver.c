@@ -1,5 +1,6 @@
 #include "pipeline/workers/resolver.h"
 
+#include "event/waker.h"
 #include "pipeline/scan/scanner.h"
 #include "unwind/unwind.h"
 
@@ -32,6 +33,7 @@ void stack_resolver_destroy(struct stack_resolver *resolver)
     table_deinit(&resolver->places);
     table_deinit(&resolver->stacks);
     table_deinit(&resolver->code);
+    table_deinit(&resolver->joined);
     vector_deinit(&resolver->addresses);
     vector_deinit(&resolver->locations);
     vector_deinit(&resolver->copied_bytes);
@@ -106,9 +108,7 @@ static enum marker state_marker(const struct sample *sample)
 {
     static const enum marker markers[] = {MARKER_NONE, MARKER_OFF_CPU, MARKER_RUNNABLE,
                                           MARKER_NONE};
-    return markers[sample->layout->flagged
-                       ? (sample->record.misc & MISC_STATE_MASK) >> MISC_STATE_SHIFT
-                       : 0];
+    return markers[sample_state(sample)];
 }
 
 struct location_id worker_locate(struct worker *worker, const struct sample *sample, unsigned mode,
@@ -240,6 +240,46 @@ static ALWAYS_INLINE struct stack_id find_stack(struct worker *worker, const str
 struct stack_id worker_stack(struct worker *worker, const struct sample *sample)
 {
     return find_stack(worker, sample, worker_chain(worker, sample));
+}
+
+static struct stack_id join_stacks(struct worker *worker, struct stack_id waiter_id,
+                                   struct stack_id waker_id)
+{
+    struct catalog *catalog = worker->catalog;
+    struct stack waiter = catalog_stack(catalog, waiter_id),
+                 waker = catalog_stack(catalog, waker_id);
+    typeof(worker->resolver->locations) *joined = &worker->resolver->locations;
+    joined->count = 0;
+    vector_push(joined, waiter.own);
+    vector_push(joined, waiter.own);
+    for (size_t i = 0; i < waker.depth; i++)
+        vector_push(joined, waker.frames[i]);
+    vector_push(joined, catalog_add_marker(catalog, MARKER_WOKEN_BY, 0));
+    for (size_t i = 1; i < waiter.depth; i++)
+        vector_push(joined, waiter.frames[i]);
+    return catalog_add_stack(catalog, joined->items, joined->count);
+}
+
+struct stack_id worker_stack_with_waker(struct worker *worker, const struct sample *sample)
+{
+    struct stack_id own = worker_stack(worker, sample);
+    struct sample waking = *sample;
+    struct waker waker;
+    if (!sample_waker(sample, &waker, &waking.chain) || waking.chain.count < 2)
+        return own;
+    waking.pid = waker.pid;
+    waking.tid = waker.tid;
+    waking.time = waking.moment = waker.time;
+    waking.ip = words_at(waking.chain, 1, false);
+    waking.record.misc = PERF_RECORD_MISC_KERNEL;
+    struct stack_id wakers = find_stack(worker, &waking, (struct chain){waking.chain, waker.fault});
+    if (UNLIKELY(worker->resolver->joined.count > MOST_CACHED))
+        table_clear(&worker->resolver->joined);
+    struct u64_entry *known =
+        u64_table_get(&worker->resolver->joined, (uint64_t)own.index << 32 | wakers.index);
+    if (!known->value)
+        known->value = 1 + (uint64_t)join_stacks(worker, own, wakers).index;
+    return (struct stack_id){(uint32_t)(known->value - 1)};
 }
 
 struct stack_id worker_own_stack(struct worker *worker, const struct sample *sample)

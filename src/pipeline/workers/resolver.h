@@ -38,6 +38,7 @@ struct cached_stack {
 struct stack_resolver {
     TABLE(struct cached_place) places;
     TABLE(struct cached_stack) stacks;
+    u64_table joined; /* by the stacks of a waiter and its waker: both in one, plus 1 */
     TABLE(struct cached_code) code;
     struct cached_code recent_code[256]; /* in front of `code`, by the low bits of the page */
     VECTOR(uint64_t) addresses;

@@ -60,6 +60,32 @@ bool worker_in_range(const struct worker *worker, uint64_t time, uint32_t cpu)
     return !worker->filter || filter_in_range(worker->filter, worker->time_ranges, time, cpu);
 }
 
+void recording_clip(const struct recording *recording, const interval_list *ranges, int32_t tid,
+                    struct interval time, interval_taker *take, void *context)
+{
+    const interval_list whole = {.items = &time, .count = 1};
+    interval_list kept =
+        recording->is_narrowed ? thread_times_within(&recording->kept, tid, time) : whole;
+    vector_for_each (stretch, &kept) {
+        vector_for_each (range, ranges->count ? ranges : &whole) {
+            struct interval part = time;
+            interval_narrow(&part, *stretch);
+            interval_narrow(&part, *range);
+            if (part.from < part.until)
+                take(context, part);
+        }
+    }
+}
+
+bool worker_keeps(const struct worker *worker, const struct sample *sample)
+{
+    const struct recording *recording = worker->recording;
+    return LIKELY(!recording->is_narrowed) ||
+           thread_times_within(&recording->kept, sample->tid,
+                               (struct interval){sample->time, sample->time + 1})
+               .count;
+}
+
 bool worker_accepts(struct worker *worker, const struct sample *sample)
 {
     return worker_in_range(worker, sample->time, sample->cpu) &&

@@ -60,6 +60,13 @@ static inline const struct task_ref *worker_task(struct worker *worker, const st
 
 /* Whether the filter's times and CPUs let this through. */
 bool worker_in_range(const struct worker *worker, uint64_t time, uint32_t cpu);
+typedef void interval_taker(void *context, struct interval part);
+/* Gives the parts of a thread's time that lie in `ranges`, unless that is empty, and that the
+ * recording keeps. */
+void recording_clip(const struct recording *recording, const interval_list *ranges, int32_t tid,
+                    struct interval time, interval_taker *take, void *context);
+/* Whether the recording keeps the sample's thread at its time. */
+bool worker_keeps(const struct worker *worker, const struct sample *sample);
 /* Whether all of the filter lets the sample through. */
 bool worker_accepts(struct worker *worker, const struct sample *sample);
 /* The same but for the filter's times, for a sample that begins an interval. */
@@ -73,6 +80,10 @@ struct location_id worker_locate(struct worker *worker, const struct sample *sam
                                  uint64_t address);
 /* Its stack: unwound if it carries stack bytes, joined to its deferred part, and with markers. */
 struct stack_id worker_stack(struct worker *worker, const struct sample *sample);
+
+/* The same, and if it is a wait that something ended, then on through [woken by] and the waker's
+ * stack to its own leaf. */
+struct stack_id worker_stack_with_waker(struct worker *worker, const struct sample *sample);
 
 /* A stack without its chain. */
 struct stack_id worker_own_stack(struct worker *worker, const struct sample *sample);

@@ -1,0 +1,20 @@
+# A build in which one slow compile, behind a generated header, bounds the run.
+CXXFLAGS = -O1
+
+program: main.o parser.o tables.o
+	$(CXX) $^ -o $@
+
+parser.o: grammar.h
+
+grammar.h:
+	sleep 0.5
+	echo '#include <regex>' >$@
+
+main.cc:
+	echo 'int main() {}' >$@
+
+parser.cc:
+	printf '#include "grammar.h"\nstd::regex word("[a-z]+");\n' >$@
+
+tables.cc:
+	printf '#include <map>\nstd::map<int, int> table{{1, 2}};\n' >$@
