@@ -96,6 +96,10 @@ static void add_column(struct layout *layout, struct column column, size_t shown
         column.width = (size_t)widths->items[layout->count];
     else if (column.kind == COLUMN_KEY && !layout->style->separator)
         measure(layout, &column, shown);
+    const struct sort_keys *keys = &layout->table->query.keys;
+    if (column.kind == COLUMN_KEY && !column.fixed && column.key + 1 == keys->count &&
+        keys->keys[column.key].style == LABEL_LONG)
+        column.width = escaped_width(column.heading);
     layout->columns[layout->count++] = column;
 }
 

@@ -126,6 +126,23 @@ def test_postgresql(postgresql):
     )
 
 
+@needs_root
+def test_slow_calls():
+    follow("slow-calls.md", r"slowest: 10 calls.*usual: 990 calls.*\+\d+\.\d+ ms [^\n]* miss_cache")
+
+
+@needs_root
+@needs("make", "g++")
+def test_slow_build():
+    follow(
+        "slow-build.md",
+        WROTE,
+        r"^(?!.*cc1plus[^\n]*tables\.cc).*?% +\S*cc1plus[^\n]*parser\.cc.*% +sleep 0\.5",
+        ("path.svg", b"cc1plus"),
+        r"% +g\+\+ +cc1plus:\d+",
+    )
+
+
 def test_system_calls():
     follow(
         "system-calls.md",

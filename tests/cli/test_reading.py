@@ -76,6 +76,14 @@ def test_a_recording_with_a_named_frame_and_a_warning():
     assert [each["code"] for each in stint_json("report", *source)["warnings"]] == ["privileged"]
 
 
+@pytest.mark.arm64
+def test_a_recording_with_wakers_and_a_command_line():
+    source = ("-f", "-i", FIXTURES / "wakers.data")
+    assert counts("waker", *source)["[timer]"] == 1
+    assert list(counts("cmdline", *source)) == ["./tiny"]
+    assert counts("sym", *source, "--critical-path") == counts("sym", *source)
+
+
 def test_extension_records_as_the_format_describes_them():
     s = Synth(Event(fields=USUAL | CALLCHAIN | synth.WEIGHT))
     named, fault = 0x7E57000000000008 + 16 * 3, 0o21

@@ -261,6 +261,18 @@ def test_lanes_show_the_time_spent_waiting(browser, workload, tmp_path):
 
 
 @needs_root
+def test_a_range_inside_a_wait_holds_its_part(browser, tmp_path):
+    recorded = Recorded(tmp_path, "--wall", "-g", "--", "sleep", "0.5")
+    browser.open(recorded.page, view="tree")
+    browser.drag("#strip-chart", 0.4, 0.6)
+    times = browser.find(".chip").get_attribute("title").split("--time ")[1]
+    [event] = recorded.report("--time", times)
+    roots = [row for row in browser.table("Call tree") if row["level"] == 1]
+    assert 50e6 < sum(number(row["weight"]) for row in roots) == event["total_ns"] < 200e6
+    browser.press("4")
+    assert "[off-cpu]" in [row["name"] for row in browser.table("Functions")]
+
+
 def test_half_of_each_switch_gives_a_warning(browser, workload, tmp_path):
     recorded = Recorded(tmp_path, "-e", "sched:sched_switch", "--", workload("contend"))
     browser.open(recorded.page)

@@ -1,6 +1,7 @@
 /* The input is a recording, which is reported, printed, paired into spans and summed up by system
  * call. The binaries that it names are looked for in a folder that does not exist. */
 #include "analysis/load/profile_loader.h"
+#include "analysis/narrow/critical_path.h"
 #include "analysis/profile/caveats.h"
 #include "analysis/syscalls/syscall_replay.h"
 #include "fuzz.h"
@@ -46,6 +47,24 @@ static struct error *report(struct recording *recording, struct output *output)
     header_print(output, recording);
     print_profile(&loader.profile, &query, output);
     return NULL;
+}
+
+static struct error *report_waits(struct recording *recording, struct output *output)
+{
+    CLEANUP(profile_loader_deinit) struct profile_loader loader;
+    const struct filter filter = {.time = "10%-40% 60%-100%"};
+    profile_loader_init(&loader, recording->catalog, &filter, NULL);
+    struct query query = {0};
+    TRY(sort_keys_parse(&query.keys, "waker,cmdline", &loader.profile, &recording->info.events));
+    TRY(profile_loader_add(&loader, recording));
+    print_profile(&loader.profile, &query, output);
+    return NULL;
+}
+
+static struct error *find_path(struct recording *recording, UNUSED struct output *output)
+{
+    CLEANUP(thread_times_deinit) struct thread_times path = {0};
+    return critical_path_find(&path, recording);
 }
 
 static struct error *script(struct recording *recording, struct output *output)
@@ -128,6 +147,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
     CLEANUP(warnings_deinit) struct warnings warnings = {0};
     free(read_with(path, &warnings, report));
+    free(read_with(path, &warnings, report_waits));
+    free(read_with(path, &warnings, find_path));
     free(read_with(path, &warnings, script));
     free(read_with(path, &warnings, pair));
     /* A summary alone takes short cuts that lines rule out. */

@@ -118,6 +118,27 @@ TEST(tracepoints_give_all_three_states)
                "7 runnable 40-50; ");
 }
 
+TEST(a_wake_up_has_the_waker_of_its_first_half_and_the_time_of_its_second)
+{
+    static const struct trace_format wakeup = {"sched", "sched_wakeup", 3, fields,
+                                               ARRAY_SIZE(fields)};
+    event_table_add(&scene.events, &(struct perf_event_attr){0})->format = &wakeup;
+    change_reader_bind(&scene.reader, &scene.events);
+    record(10, 7, PERF_RECORD_SWITCH, 0);
+    waking(19, 8, 7);
+    record(20, 7, PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT);
+    trace(2, 23, 1, 9, 7, 0);
+    record(25, 7, PERF_RECORD_SWITCH, 0);
+    record(30, 7, PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT);
+    waking(40, 6, 7);
+    record(45, 7, PERF_RECORD_SWITCH, 0);
+    expect(45, "7 running@0 10-20; 7 blocked 20-23; 7 runnable 23-25; 7 running@0 25-30; "
+               "7 blocked 30-40; 7 runnable 40-45; ");
+    assert_string_equal(
+        output_as_string(&scene.wakers),
+        "blocked by 8 on 0; runnable by 8 on 0; blocked by 6 on 0; runnable by 6 on 0; ");
+}
+
 TEST(records_follow_a_whole_life)
 {
     record(5, 7, PERF_RECORD_FORK, 0);
@@ -198,6 +219,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCENE(tracepoints_give_all_three_states),
+        SCENE(a_wake_up_has_the_waker_of_its_first_half_and_the_time_of_its_second),
         SCENE(records_follow_a_whole_life),
         SCENE(a_switch_that_is_told_twice_counts_once),
         SCENE(a_wait_knows_its_waker_and_a_preemption_has_none),

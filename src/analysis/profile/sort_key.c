@@ -124,7 +124,7 @@ static const struct sort_key known_keys[] = {
     {"name", "Name", "name", LABEL_TEXT, name_label},
     {"stack", "Stack", "stack", LABEL_TEXT, stack_label, .needs_chains = true},
     {FIELD_WAKER, "Waker", FIELD_WAKER, LABEL_TEXT, field_label},
-    {FIELD_COMMAND_LINE, "Command line", FIELD_COMMAND_LINE, LABEL_TEXT, field_label},
+    {FIELD_COMMAND_LINE, "Command line", FIELD_COMMAND_LINE, LABEL_LONG, field_label},
     {"dso", "Shared Object", "dso", LABEL_TEXT, object_label, .per_frame = true},
     {"sym", "Symbol", "sym", LABEL_SYMBOL, symbol_label, .per_frame = true},
     {"symbol", "Symbol", "sym", LABEL_SYMBOL, symbol_label, .per_frame = true},

@@ -14,6 +14,7 @@ struct label {
 
 enum label_style {
     LABEL_TEXT,
+    LABEL_LONG,   /* text whose column, if it is the last, is only as wide as its heading */
     LABEL_THREAD, /* number:text */
     LABEL_CPU,    /* number */
     LABEL_SYMBOL, /* the number is a frame_id */

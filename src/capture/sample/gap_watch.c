@@ -86,9 +86,10 @@ void gap_watch_finish(struct gap_watch *watch, uint64_t time, uint64_t lost, str
     task_log_finish(&watch->tasks);
     struct cpu_time used = read_account(watch);
     make_up(watch, used, time, lost, records);
-    if (watch->user_only && !watch->follows_switches)
-        encode_extension(records, EXTENSION_CPU_TIME, &used, sizeof used);
-    encode_extension(records, EXTENSION_END_TIME, &time, sizeof time);
+    if (!watch->user_only || watch->follows_switches)
+        used = (struct cpu_time){0};
+    const uint64_t times[] = {used.user, used.system, time};
+    encode_extension(records, EXTENSION_CPU_TIME, times, sizeof times);
     store_warnings(watch, records);
 }
 

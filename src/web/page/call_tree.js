@@ -52,7 +52,7 @@ export class Branch {
   }
 
   get hasChildren() {
-    return this.endedCount < this.count;
+    return this.endedCount < this.count || this.endedWeight < this.weight;
   }
 
   /**

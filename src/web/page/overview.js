@@ -135,7 +135,7 @@ function hottestCard(app, series) {
   const whole = app.selection.profile(series).weight;
   const rows = app.selection
     .functions(series)
-    .filter(({ self }) => self.count)
+    .filter(({ self }) => self.count || self.weight)
     .sort((a, b) => b.self.weight - a.self.weight)
     .slice(0, LIST_LENGTH)
     .map(({ frame, self: { weight } }) =>

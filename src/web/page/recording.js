@@ -93,7 +93,7 @@ function readSeries(bytes, described) {
     most[cell] += weight[cell];
   }
   for (let cell = 0; cell < count.length; cell++)
-    weight[cell] = weight[cell] * count[cell] + remainder[cell];
+    weight[cell] = weight[cell] * (count[cell] || 1) + remainder[cell];
   const [task, slice, path, errors] = ["thread", "slice", "path", "errors"].map(read);
   return {
     kind: described.kind,

@@ -65,7 +65,8 @@ export function profileOf(recording, series, cells) {
   for (let i = 0; i < cells.length; i++) {
     const cell = cells[i];
     const path = series.path[cell];
-    if (!counts[path]) paths.push(path);
+    // A wait has its weight in every slice that it covers, and is counted in the last.
+    if (!counts[path] && !weights[path]) paths.push(path);
     counts[path] += series.count[cell];
     weights[path] += series.weight[cell];
     count += series.count[cell];
@@ -99,7 +100,8 @@ function functionsOf({ frames: all, paths: { starts, frames, own } }, { paths, c
   const rows = [];
   totalCount.forEach((count, frame) => {
     const self = { count: selfCount[frame], weight: selfWeight[frame] };
-    if (count) rows.push({ frame, self, total: { count, weight: totalWeight[frame] } });
+    const total = { count, weight: totalWeight[frame] };
+    if (count || total.weight) rows.push({ frame, self, total });
   });
   return rows;
 }
