@@ -249,6 +249,7 @@ void off_cpu_take_side_record(struct off_cpu *off_cpu, struct worker *worker,
     struct state_change change;
     if (!change_from_side_record(worker, side, &change))
         return;
+    off_cpu->lost += change.kind == CHANGE_LOSS ? side->lost.count : 0;
     if (change.kind == CHANGE_EXIT) {
         end_thread(off_cpu, &change);
         return;
@@ -262,8 +263,10 @@ void off_cpu_take_side_record(struct off_cpu *off_cpu, struct worker *worker,
         account->misc = account->ip = account->chain.count = 0;
 }
 
-void off_cpu_finish(struct off_cpu *off_cpu, uint64_t time)
+void off_cpu_finish(struct off_cpu *off_cpu, uint64_t time, uint64_t lost)
 {
+    if (lost > off_cpu->lost)
+        scheduler_apply(&off_cpu->scheduler, &(struct state_change){.kind = CHANGE_LOSS});
     scheduler_finish(&off_cpu->scheduler, time);
     while (off_cpu->accounts.count)
         close_account(off_cpu, vector_last(&off_cpu->accounts),

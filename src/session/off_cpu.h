@@ -25,6 +25,7 @@ struct off_cpu {
     unsigned named_frames; /* a bit for each own_frame; clear it when a new file may begin */
 
     uint64_t interval; /* between the owner's samples, if it is a timer; else 0 */
+    uint64_t lost;
     struct change_reader reader;
     struct scheduler scheduler;
     struct wakers wakers;
@@ -39,5 +40,6 @@ bool off_cpu_take_sample(struct off_cpu *off_cpu, struct worker *worker,
                          const struct sample *sample);
 void off_cpu_take_side_record(struct off_cpu *off_cpu, struct worker *worker,
                               const struct side_record *side);
-void off_cpu_finish(struct off_cpu *off_cpu, uint64_t time);
+/* `lost` is the kernel's final count, which has the last losses that no record could tell of. */
+void off_cpu_finish(struct off_cpu *off_cpu, uint64_t time, uint64_t lost);
 void off_cpu_deinit(struct off_cpu *off_cpu);

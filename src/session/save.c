@@ -200,7 +200,7 @@ static struct error *rewrite_records(struct save_job *job)
                      " wake-ups were not seen, so the wait for a CPU after each counts as "
                      "[off-cpu]; record as root, where BPF sees them all, or with -a",
                      job->off_cpu.unseen_wakeups);
-    off_cpu_finish(&job->off_cpu, totals->ended);
+    off_cpu_finish(&job->off_cpu, totals->ended, totals->lost);
     saver_add(job->saver, output_contents(&job->made));
     return NULL;
 }

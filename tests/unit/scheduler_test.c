@@ -210,7 +210,9 @@ TEST(a_thread_from_before_is_blocked_until_it_shows_otherwise)
         record(0, tid, PERF_RECORD_COMM, 0);
     record(10, 7, PERF_RECORD_SWITCH, 0);
     record(20, 8, PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT);
-    expect(30, "7 blocked 5-10; 7 running@0 10-30; 8 blocked 20-30; 9 blocked 5-30; ");
+    expect(
+        30,
+        "7 blocked 5-10; 8 running@0 5-20; 7 running@0 10-30; 8 blocked 20-30; 9 blocked 5-30; ");
 }
 
 #define SCENE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)

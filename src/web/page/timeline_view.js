@@ -189,7 +189,13 @@ export function timelineView(app) {
       isText: true,
       cell: (thread) => drawLane(app, layers, thread, width),
     });
-    table.show(columns, [...recording.threads.keys()], app.state.sort);
+    // A task outside the target has no states, and is known only by the wake-ups that it made.
+    const threads = [...recording.threads.keys()].filter(
+      (thread) =>
+        layers[0].series.name !== "running" ||
+        layers.some(({ series }) => cellsOf(recording, series, thread).length),
+    );
+    table.show(columns, threads, app.state.sort);
     const key = legend(layers.map(({ colour, title }) => [colour, title]));
     toolbar.replaceChildren(make("span", "hint", hintFor(layers)), key);
   }
