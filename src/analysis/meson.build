@@ -36,6 +36,7 @@ library_sources += files(
   'spans/span_presets.c',
   'spans/span_report.c',
   'spans/span_rule.c',
+  'spans/span_worker.c',
   'spans/spans.c',
   'spans/tolls.c',
   'stuck/lock_owners.c',

@@ -9,7 +9,7 @@
 
 static void print_ms(struct output *output, uint64_t time, int width)
 {
-    output_unsigned(output, time / NS_PER_MS, width - 4);
+    output_unsigned(output, time / NS_PER_MS, MAX(width - 4, 0));
     output_char(output, '.');
     output_zero_padded(output, time % NS_PER_MS / 1000, 3);
 }

@@ -116,7 +116,10 @@ static void print_heading(struct output *output, const struct span_report *repor
     escape_text(output, table->event.name);
     output_string(output, ", ");
     print_duration(output, (double)table->shown.weight, AMOUNT_ALIGNED, 0);
-    output_printf(output, " in all\n# %" PRIu64 " unmatched begin%s", spans->unmatched_begins,
+    output_string(output, " in all");
+    if (report->main.open.shown.count)
+        output_printf(output, "; %" PRIu64 " more still open", report->main.open.shown.count);
+    output_printf(output, "\n# %" PRIu64 " unmatched begin%s", spans->unmatched_begins,
                   plural(spans->unmatched_begins));
     if (spans->cut_by_loss)
         output_printf(output, " (%" PRIu64 " where events were lost)", spans->cut_by_loss);

@@ -145,7 +145,8 @@ def test_open_spans_stand_apart_with_their_age():
         **{"count": 0, "total_ns": 0, "open": 1, "open_ns": 800},
     }
     assert figures("--time", seconds(800, 900)) == {"0x100": [0, 0, 1, 100, 0]}
-    assert re.search(r"# Still open.*: 2 spans.*slow", stint("spans", "--locks").stdout, re.S)
+    text = stint("spans", "--locks").stdout
+    assert re.search(r"; 2 more still open\n.*# Still open.*: 2 spans.*slow", text, re.S)
 
 
 def test_ranges_divide_a_span_and_hold_no_more_than_their_length():

@@ -88,6 +88,7 @@ def test_timehist_gives_each_switch(history):
     text = stint("sched", "timehist", "-wnS").stdout
     assert re.search(r"hog\\x1b\[8\] +awakened: server\[7\]", text)
     assert "idle for     10.000  msec  ( 25.00%)" in text
+    assert "Total run time (msec): 30.000\n" in text
     assert "Terminated tasks:" in text and "\x1b" not in text
 
 

@@ -18,7 +18,7 @@ struct open_spans {
 };
 
 void open_spans_deinit(struct open_spans *open);
-void open_spans_add(struct open_spans *open, struct profile_key row, uint64_t age);
+void open_spans_add(struct open_spans *open, struct profile_key key, uint64_t age);
 /* Whether the thread that a begin belongs to can still end it. */
 bool open_spans_may_end(const struct open_spans *open, const struct span_mark *begin,
                         const struct recording *recording);
