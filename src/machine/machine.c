@@ -30,7 +30,7 @@ struct shared_space {
     struct address_space space;
     struct shared_space *held; /* the nearest ancestor that had mapped something */
     struct program_text program;
-    char *command_line;        /* from its exec; a forked one has its ancestor's */
+    char *command_line; /* from its exec; a forked one has its ancestor's */
     uint32_t holders;
     uint32_t incarnation;
 };

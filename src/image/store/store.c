@@ -203,11 +203,11 @@ static void open_source_index(struct image *image)
     if (!elf_has_dwarf(file) || (file->type == ET_REL) != (image->key.kind == IMAGE_MODULE))
         return;
     struct dwarf_sources files = {.file = file,
-                                 .shared = image_open_shared_debug_file(image, file),
-                                 .open_package = open_package,
-                                 .context = image,
-                                 .path = image->key.path,
-                                 .warnings = image->store->warnings};
+                                  .shared = image_open_shared_debug_file(image, file),
+                                  .open_package = open_package,
+                                  .context = image,
+                                  .path = image->key.path,
+                                  .warnings = image->store->warnings};
     image_announce_reading(image, elf_section_named(file, ".debug_info"));
     CLEANUP(error_destroyp)
     struct error *error =
