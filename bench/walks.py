@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Measures what whole stacks cost and lose at high event rates, and prints two Markdown tables.
+"""Measures what whole stacks cost and lose at high event rates, and prints Markdown tables.
 
 Run it as root on an idle machine. It needs perf, make, and compilers for C and C++.
 """
@@ -16,10 +16,10 @@ import sys
 import tempfile
 from collections.abc import Iterator
 
-from run import ROOT, WORKLOADS
+from run import ROOT, WORKLOADS, run_once
 
 CALL = "syscalls:sys_enter_getppid"
-UNIT = "#include <map>\n#include <regex>\nbool f(char *s) { return regex_match(s, std::regex(s)); }\n"
+UNIT = "#include <regex>\nbool f(char *s) { return regex_match(s, std::regex(s)); }\n"
 MAKEFILE = "all: a.o b.o c.o\n%.o: %.cc\n\t$(CXX) -O1 -c $<\n"
 
 FLOODS = [
@@ -110,10 +110,25 @@ def print_floods(stint: str) -> None:
             print(f"| `{flood}` | {idle} | {outcome(stint, flood)} |", flush=True)
 
 
+def print_reading(stint: str, most: int) -> None:
+    print("\n| Switches | File | `report` | `--sort waker` | `--critical-path` | Its peak |")
+    print("|--:|--:|--:|--:|--:|--:|")
+    for switches in (most // 10, most):
+        output_of(f"{stint} record -N -z --wall -g -- ./switcher {switches} 0")
+        runs = [
+            run_once(f"{stint} report --stdio {flags}")
+            for flags in ("", "--sort waker", "--critical-path")
+        ]
+        times = " | ".join(f"{run.seconds:.2f} s" for run in runs)
+        size = os.path.getsize("perf.data") / 2**20
+        print(f"| {switches:,} | {size:.0f} MB | {times} | {runs[-1].peak_mb:.0f} MB |", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stint", type=pathlib.Path, default=ROOT / "build" / "stint")
     parser.add_argument("--runs", type=int, default=9)
+    parser.add_argument("--switches", type=int, default=10_000_000, help="for the last table")
     options = parser.parse_args()
     stint = shlex.quote(str(options.stint.resolve()))
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
@@ -121,6 +136,8 @@ def main() -> None:
         if options.runs:
             print_costs(stint, options.runs)
         print_floods(stint)
+        if options.switches:
+            print_reading(stint, options.switches)
 
 
 if __name__ == "__main__":
