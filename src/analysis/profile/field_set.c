@@ -60,7 +60,11 @@ static void print_command_line(struct worker *worker, const struct sample *sampl
                                struct output *output)
 {
     const struct task_ref *task = worker_task(worker, sample);
-    const char *line = machine_command_line(task->space);
+    /* A command's first samples come just before the record of its exec. */
+    const char *line = machine_command_line(
+        task->space
+            ?: machine_task(worker->recording->machine, task->pid, task->tid, task->valid.until)
+                   .space);
     if (line)
         output_string(output, line);
     else

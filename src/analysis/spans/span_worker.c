@@ -32,7 +32,8 @@ static ALWAYS_INLINE bool fill_mark(struct worker *worker, const struct span_bin
 
     if (binding->model.role == MARK_BEGIN) {
         struct profile *profile = spans->profile;
-        mark->silent = worker->filter && !worker_accepts_at_any_time(worker, sample);
+        mark->silent = !worker_keeps(worker, sample) ||
+                       (worker->filter && !worker_accepts_at_any_time(worker, sample));
         mark->stack = worker_stack(worker, sample);
         if (profile->fields.count)
             mark->fields = field_reader_read(&state->fields, worker, sample, &profile->fields,
