@@ -18,6 +18,7 @@ enum {
     CAUSE_COUNT,
 };
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma)
 static const char *const fault_advice[CAUSE_COUNT] = {
     [CAUSE_NO_PROGRAM] = "the kernel was called from no recorded mapping, as during an exec, when "
                          "the old program is already gone; a longer run makes that share small",
@@ -49,6 +50,7 @@ static const char *const fault_advice[CAUSE_COUNT] = {
         "as under a large buffer that was never written; record as root with -g, which reads only "
         "the frames, or use --call-graph fp",
 };
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 static const struct {
     const char *comm_prefix, *advice;

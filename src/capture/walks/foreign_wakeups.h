@@ -31,7 +31,7 @@ MUST_CHECK struct error *foreign_wakeups_init(struct foreign_wakeups *wakeups,
 void foreign_wakeups_note_sample(struct foreign_wakeups *wakeups, enum wake_kind kind,
                                  const struct sample *sample);
 /* Appends the sample for a message, unless there has been one. */
-void foreign_wakeups_take(struct foreign_wakeups *wakeups, const struct sample *message,
+void foreign_wakeups_take(struct foreign_wakeups *wakeups, const struct sample *carrier,
                           struct output *records);
 void foreign_wakeups_deinit(struct foreign_wakeups *wakeups);
 
