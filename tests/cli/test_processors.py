@@ -7,6 +7,7 @@ import io
 import json
 import os
 import re
+import subprocess
 
 import pytest
 
@@ -154,6 +155,23 @@ def test_events_that_share_a_counter_are_scaled(machine, workload, core_types, o
     assert "cpu-clock had" not in said and "multiplexed" in codes(stint_json("report"))
     cycles, clock = (sum(folded("-e", name).values()) for name in ("cycles", "cpu-clock"))
     assert cycles / clock == pytest.approx(4, rel=0.2)
+
+
+@pytest.mark.parametrize("options", [(), ("-D", 20)])
+def test_brief_children_that_share_a_counter(machine, options):
+    words = (*options, "sh", "-c", "for i in $(seq 400); do /bin/true; done")
+    assert re.search(r"a counter for 2\d% of", record(*words, env=machine("shared")))
+    assert "a counter" not in record(*words, env=machine())
+
+
+@pytest.mark.parametrize("rules", ["", "shared"])
+def test_an_attached_process_that_shares_a_counter(machine, rules):
+    with subprocess.Popen(["sh", "-c", "while :; do /bin/true; done"]) as shell:
+        try:
+            said = record("-p", shell.pid, "--", "sleep", 0.5, env=machine(rules))
+        finally:
+            shell.kill()
+    assert re.search(r"a counter for 2\d% of", said) if rules else "a counter" not in said
 
 
 def test_a_sample_in_a_sliver_of_a_turn_does_not_outweigh_the_rest(machine, workload):

@@ -1,7 +1,10 @@
 #include "capture/sample/multiplexing.h"
 
 #include <math.h>
+#include <sys/ioctl.h>
+#include <sys/utsname.h>
 
+#include "base/file.h"
 #include "base/parallel.h"
 #include "base/table.h"
 #include "capture/events/event_open.h"
@@ -22,18 +25,62 @@ struct times {
     uint64_t enabled_ns, running_ns;
 };
 
-void multiplexing_init(struct multiplexing *multiplexing)
-{
-    bool any = false;
-    vector_for_each (spec, multiplexing->specs)
-        any |= event_uses_counter(&spec->attr);
-    for (size_t i = 0; any && i < multiplexing->specs->count; i++)
-        vector_push(&multiplexing->shares, (struct counter_share){.scale = 1});
-}
-
 static bool follows_tasks(const struct multiplexing *multiplexing, const struct event_spec *spec)
 {
     return !multiplexing->target->system_wide && !spec->uncore;
+}
+
+/* Newer kernels drop a child's last enabled time from its events on the CPUs that it did not end
+ * on. For brief children that is nearly all of it, so it is measured apart. Before Linux 6.2
+ * there is no need, and no way: software events are timed separately from hardware events. */
+static void open_clocks(struct multiplexing *multiplexing, const struct event_spec *like)
+{
+    struct utsname system;
+    if (uname(&system) || strverscmp(system.release, "6.2") < 0)
+        return;
+    const struct perf_event_attr *leader = &multiplexing->specs->items[like->leader].attr;
+    const struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
+                                         .config = PERF_COUNT_SW_DUMMY,
+                                         .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
+                                         .disabled = true,
+                                         .inherit = leader->inherit,
+                                         .exclude_kernel = true,
+                                         .enable_on_exec = leader->enable_on_exec};
+    multiplexing->clocks_inherit = attr.inherit;
+    vector_for_each (thread, &multiplexing->target->threads) {
+        int fd = event_open(&attr, &(struct event_place){thread->tid, -1, -1, -1});
+        if (fd >= 0)
+            vector_push(&multiplexing->clocks, fd);
+    }
+}
+
+void multiplexing_init(struct multiplexing *multiplexing)
+{
+    bool any = false;
+    const struct event_spec *of_tasks = NULL;
+    vector_for_each (spec, multiplexing->specs) {
+        any |= event_uses_counter(&spec->attr);
+        if (event_uses_counter(&spec->attr) && follows_tasks(multiplexing, spec))
+            of_tasks = spec;
+    }
+    for (size_t i = 0; any && i < multiplexing->specs->count; i++)
+        vector_push(&multiplexing->shares, (struct counter_share){.scale = 1});
+    if (of_tasks)
+        open_clocks(multiplexing, of_tasks);
+}
+
+void multiplexing_set_enabled(const struct multiplexing *multiplexing, bool enabled)
+{
+    vector_for_each (fd, &multiplexing->clocks)
+        ioctl(*fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+static uint64_t read_clocks(const struct multiplexing *multiplexing)
+{
+    uint64_t sum = 0, reading[2]; /* a count, then the running time */
+    vector_for_each (fd, &multiplexing->clocks)
+        sum += read(*fd, reading, sizeof reading) == sizeof reading ? reading[1] : 0;
+    return sum;
 }
 
 /* A task's event also stands still while the task is on a CPU that lacks it. So the core types of
@@ -68,7 +115,8 @@ static bool covers_every_cpu(const struct multiplexing *multiplexing, size_t eve
  * readings alone could make. */
 static void read_times(const struct multiplexing *multiplexing, struct times *sums)
 {
-    AUTO_TABLE u64_table least_enabled = {0}; /* by event and thread or CPU; plus 1 */
+    uint64_t clock = read_clocks(multiplexing); /* first, for the same reason */
+    AUTO_TABLE u64_table least_enabled = {0};   /* by event and thread or CPU; plus 1 */
     vector_for_each (descriptor, &multiplexing->events->descriptors) {
         const struct event_spec *spec = &multiplexing->specs->items[descriptor->event];
         struct sampled_reading reading;
@@ -84,6 +132,11 @@ static void read_times(const struct multiplexing *multiplexing, struct times *su
     }
     vector_for_each (least, &least_enabled)
         sums[least->key >> 32].enabled_ns += least->value - 1;
+    for (size_t event = 0; event < multiplexing->specs->count; event++) {
+        const struct event_spec *spec = &multiplexing->specs->items[event];
+        if (follows_tasks(multiplexing, spec) && spec->attr.inherit >= multiplexing->clocks_inherit)
+            sums[event].enabled_ns = MAX(sums[event].enabled_ns, clock);
+    }
 }
 
 static double running_share(const struct counter_share *share)
@@ -155,5 +208,8 @@ void multiplexing_warn(const struct multiplexing *multiplexing)
 
 void multiplexing_deinit(struct multiplexing *multiplexing)
 {
+    vector_for_each (fd, &multiplexing->clocks)
+        close(*fd);
+    vector_deinit(&multiplexing->clocks);
     vector_deinit(&multiplexing->shares);
 }

@@ -17,11 +17,16 @@ struct multiplexing {
     const struct target *target;
     struct warnings *warnings;
     VECTOR(struct counter_share) shares; /* by event; empty if none can share a counter */
+    /* For each thread, an event that needs no counter and so runs whenever the others could. */
+    int_list clocks;
+    bool clocks_inherit;
     uint64_t first_reading, reading_due;
 };
 
-/* The first four members are the caller's to set. */
+/* The first four members are the caller's to set. The events are open. */
 void multiplexing_init(struct multiplexing *multiplexing);
+/* Call it after the events have been enabled, and before they are disabled. */
+void multiplexing_set_enabled(const struct multiplexing *multiplexing, bool enabled);
 /* Before each drain. Reads the times as often as is cheap, or now if it `is_last`. */
 void multiplexing_update(struct multiplexing *multiplexing, bool is_last);
 /* Names the events that took turns. */

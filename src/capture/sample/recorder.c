@@ -315,6 +315,7 @@ static void take_found_threads(struct recorder *recorder)
 static struct error *enable(struct recorder *recorder, bool only_tracker, uint64_t time)
 {
     TRY(recorder->kind->enable(recorder->sampler, only_tracker));
+    multiplexing_set_enabled(&recorder->multiplexing, !only_tracker);
     found_threads_confirm(&recorder->found, time);
     return NULL;
 }
@@ -383,6 +384,7 @@ static struct error *finish(void *untyped)
     struct recorder_totals *totals = &recorder->totals;
     if (!recorder->has_snapshot)
         start_draining(recorder);
+    multiplexing_set_enabled(&recorder->multiplexing, false);
     recorder->kind->disable(recorder->sampler);
     totals->ended = clock_ns(recorder->plan.clock);
     multiplexing_update(&recorder->multiplexing, true);
