@@ -51,7 +51,15 @@ bool registers_read_call(pid_t tid, enum arch arch, struct returning_call *call)
 
 void registers_set_result(pid_t tid, int64_t result)
 {
-    transfer(PTRACE_SETREGSET, tid, NT_PRSTATUS, &result, sizeof result);
+    struct user_regs_struct r;
+    int number;
+    if (!transfer(PTRACE_GETREGSET, tid, NT_PRSTATUS, &r, sizeof r) ||
+        !transfer(PTRACE_GETREGSET, tid, NT_ARM_SYSTEM_CALL, &number, sizeof number))
+        return;
+    /* By the stop for a signal, the kernel has forgotten the call and stepped back to repeat it. */
+    r.pc += number < 0 ? 4 : 0;
+    r.regs[0] = (uint64_t)result;
+    transfer(PTRACE_SETREGSET, tid, NT_PRSTATUS, &r, sizeof r);
 }
 
 #else
