@@ -101,13 +101,13 @@ def test_an_ordinary_users_time_in_the_kernel():
 def test_every_view_clips_a_wait():
     record("--wall", "-g", "sleep", 0.5)
     ((start, _),) = lives().values()
-    inside = ("--time", seconds(start + 200_000_000, start + 260_000_000 - 1))
+    inside = ("--time", seconds(start + 200_000_000, start + 260_000_000))
     assert weights("sym", *inside) == {"[off-cpu]": 60 * MS}
     assert stint("export", "folded", *inside).stdout.endswith("[off-cpu] 60000000\n")
     assert stint("script", "-GF", "period", *inside).stdout.split() == ["60000000"]
     (row,) = csv.DictReader(io.StringIO(stint("export", "csv", "-o", "-", *inside).stdout))
     assert row["period"] == "60000000"
-    twice = f"{inside[1]} {seconds(start + 250_000_000, start + 270_000_000 - 1)}"
+    twice = f"{inside[1]} {seconds(start + 250_000_000, start + 270_000_000)}"
     assert weights("sym", "--time", twice) == {"[off-cpu]": 70 * MS}
 
 

@@ -268,9 +268,22 @@ def test_a_range_inside_a_wait_holds_its_part(browser, tmp_path):
     times = browser.find(".chip").get_attribute("title").split("--time ")[1]
     [event] = recorded.report("--time", times)
     roots = [row for row in browser.table("Call tree") if row["level"] == 1]
-    assert 50e6 < sum(number(row["weight"]) for row in roots) == event["total_ns"] < 200e6
+    assert sum(number(row["weight"]) for row in roots) == pytest.approx(event["total_ns"], abs=1)
+    assert 50e6 < event["total_ns"] < 200e6
     browser.press("4")
     assert "[off-cpu]" in [row["name"] for row in browser.table("Functions")]
+
+
+@needs_root
+def test_a_range_inside_a_span_holds_its_part(browser, tmp_path):
+    recorded = Recorded(tmp_path, *SYSCALLS, "--", "sleep", "0.5")
+    browser.open(recorded.page, view="spans")
+    browser.drag("#strip-chart", 0.4, 0.6)
+    times = browser.find(".chip").get_attribute("title").split("--time ")[1]
+    [expected] = recorded.spans("--time", times)
+    _, row = browser.table("Spans")
+    assert (row["name"], number(row["count"])) == ("clock_nanosleep", 1)
+    assert number(row["total"]) == number(row["max"]) == pytest.approx(expected["total_ns"], abs=2)
 
 
 def test_half_of_each_switch_gives_a_warning(browser, workload, tmp_path):

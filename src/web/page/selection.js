@@ -106,6 +106,33 @@ function functionsOf({ frames: all, paths: { starts, frames, own } }, { paths, c
   return rows;
 }
 
+/**
+ * The same cells, with each span cut to the range. One that began earlier moves to the range's first
+ * slice. Only the slice of a span's start is known, so it is taken to start in the middle of that.
+ * @param {Series} spans
+ * @param {{from: number, until: number}} range
+ * @param {Recording} recording
+ * @returns {Series}
+ */
+function clipSpans(spans, { from, until }, { sliceWidth, slices }) {
+  const [slice, weight, least, most] = [spans.slice, spans.weight, spans.least, spans.most].map(
+    (column) => column.slice(),
+  );
+  for (let cell = 0; cell < spans.size; cell++) {
+    if (most[cell] < sliceWidth || slice[cell] >= until) continue;
+    const start = Math.round((slice[cell] + 0.5) * sliceWidth);
+    const room = until < slices ? until * sliceWidth - start : Infinity;
+    const before = Math.max(from * sliceWidth - start, 0);
+    const cut = (/** @type {number} */ time) => Math.max(Math.min(time, room) - before, 1);
+    if (most[cell] <= before || (!before && most[cell] <= room)) continue;
+    slice[cell] = Math.max(slice[cell], from);
+    weight[cell] = Math.round(cut(weight[cell] / spans.count[cell]) * spans.count[cell]);
+    least[cell] = cut(least[cell]);
+    most[cell] = cut(most[cell]);
+  }
+  return { ...spans, slice, weight, least, most };
+}
+
 /** Works out each answer once, when it is first asked for. */
 export class Selection {
   /** @type {Map<Series, Map<string, any>>} */
@@ -137,22 +164,30 @@ export class Selection {
   }
 
   /**
+   * The series as the chosen time sees it.
+   * @param {Series} series
+   */
+  within(series) {
+    const { from, until } = this.range;
+    if (series.kind !== "spans" || until - from === this.recording.slices) return series;
+    return this.#remember(series, "within", () => clipSpans(series, this.range, this.recording));
+  }
+
+  /**
    * The cells of the chosen time and threads, hidden spans included.
    * @param {Series} series
    */
   cells(series) {
     return this.#remember(series, "cells", () => {
       const { from, until } = this.range;
+      const { slice, least } = this.within(series);
       const cells = new Int32Array(series.size);
       let size = 0;
       for (let cell = 0; cell < series.size; cell++)
-        if (
-          series.slice[cell] >= from &&
-          series.slice[cell] < until &&
-          this.tasks[series.task[cell]]
-        )
+        if (slice[cell] >= from && slice[cell] < until && this.tasks[series.task[cell]])
           cells[size++] = cell;
-      return cells.subarray(0, size);
+      const chosen = cells.subarray(0, size);
+      return least === series.least ? chosen : chosen.sort((a, b) => least[a] - least[b]);
     });
   }
 
@@ -172,7 +207,11 @@ export class Selection {
   /** @param {Series} series */
   profile(series) {
     return this.#remember(series, "profile", () =>
-      profileOf(this.recording, series, this.withoutHidden(series, this.cells(series))),
+      profileOf(
+        this.recording,
+        this.within(series),
+        this.withoutHidden(series, this.cells(series)),
+      ),
     );
   }
 
@@ -194,10 +233,11 @@ export class Selection {
       const { tasks, threads, paths } = this.recording;
       const sums = new Float64Array(threads.length);
       const mayHide = series.kind === "spans" && this.hidden.size;
+      const seen = this.within(series);
       for (let cell = 0; cell < series.size; cell++) {
-        if (series.slice[cell] < from || series.slice[cell] >= until) continue;
+        if (seen.slice[cell] < from || seen.slice[cell] >= until) continue;
         if (mayHide && this.hidden.has(paths.own[series.path[cell]])) continue;
-        sums[tasks[series.task[cell]].thread] += series[column][cell];
+        sums[tasks[series.task[cell]].thread] += seen[column][cell];
       }
       return sums;
     });

@@ -157,7 +157,8 @@ export function partition(cells, column, keys) {
  * @param {string[]} levels keys of GROUPINGS
  */
 export function groupSpans(selection, series, levels) {
-  return new SpanGroup({ selection, series, levels }, selection.cells(series), {
+  const tree = { selection, series: selection.within(series), levels };
+  return new SpanGroup(tree, selection.cells(series), {
     depth: 0,
     key: 0,
     isHidden: false,

@@ -131,7 +131,8 @@ function spanDetails(app, series) {
     histogram.show(group);
     key.hidden = !group.errors;
     if (!series.hasStacks) return;
-    const root = wholeTree(app.recording, profileOf(app.recording, series, group.cells), true);
+    const profile = profileOf(app.recording, group.tree.series, group.cells);
+    const root = wholeTree(app.recording, profile, true);
     const columns = branchColumns(app, series, root.weight).filter(
       (column) => column.key !== "weight",
     );
