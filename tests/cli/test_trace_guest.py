@@ -1,6 +1,7 @@
 """trace on a whole machine, with Debian's kernel."""
 
 import json
+import re
 
 import pytest
 
@@ -21,6 +22,11 @@ def summary(guest, way, words, before=""):
     result = json.loads(trace(guest, script).stdout)
     assert result["warnings"] == []
     return result
+
+
+def test_calls_under_way_on_the_whole_machine(guest):
+    script = "sleep 600 & sleep 0.5; stint trace --capture=rings -a -e '*sleep' -- true; kill $!"
+    assert re.search(r"\[continued\]: clock_nanosleep\(\w+: ", trace(guest, script).stderr)
 
 
 @both_ways
