@@ -232,8 +232,18 @@ def test_wall_has_them_for_an_ordinary_user(build):
 def test_a_span_that_was_open_at_the_start_has_its_stack(build):
     with started(build(), "cycle") as process:
         wake = f"sleep 0.1; echo > /proc/{process.pid}/fd/0; sleep 0.1"
-        text = stint("spans", "--syscalls", "-p", process.pid, "sh", "-c", wake).stdout
-    assert re.search(r" 1 +\d{3}\.\d+ ms .* read\n(.*\n){1,5} +main\n", text)
+        result = stint("spans", "--syscalls", "-p", process.pid, "sh", "-c", wake)
+    assert re.search(r" 1 +[\d.]+ m?s .* read\n(.*\n){1,5} +main\n", result.stdout)
+    assert "already blocked when the capture began" in result.stderr
+
+
+@needs_root
+def test_a_lock_that_is_awaited_throughout_has_a_row(build):
+    with started(build(), "cycle") as process:
+        result = stint_json("spans", "--locks", "-p", process.pid, *BRIEFLY)
+    rows = {row["name"]: row for row in result["rows"]}
+    assert rows["ledger"]["open"] == 1 and rows["ledger"]["open_ns"] >= 200e6
+    assert "under_way" not in codes(result)
 
 
 WAYS = [pytest.param(way, marks=needs_root) for way in ("bpf", "rings")] + ["ptrace"]

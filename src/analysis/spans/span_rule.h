@@ -31,6 +31,7 @@ struct span_mark {
     bool silent; /* it takes part in pairing, but is not one of the spans that were asked for */
     uint8_t lock_kind, futex_role;
     bool is_shared; /* its futex may be other processes' too */
+    bool was_found; /* of a begin: the span was already under way when the capture began */
 };
 
 struct span_binding;

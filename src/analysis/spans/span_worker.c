@@ -35,6 +35,7 @@ static ALWAYS_INLINE bool fill_mark(struct worker *worker, const struct span_bin
         mark->silent = !worker_keeps(worker, sample) ||
                        (worker->filter && !worker_accepts_at_any_time(worker, sample));
         mark->stack = worker_stack(worker, sample);
+        mark->was_found = sample_was_found(sample);
         if (profile->fields.count)
             mark->fields = field_reader_read(&state->fields, worker, sample, &profile->fields,
                                              &profile->field_sets);

@@ -196,6 +196,10 @@ static ALWAYS_INLINE void add_span(struct spans *spans, const struct span_mark *
                                    struct span span, const uint64_t *stage_times)
 {
     add_to_profile(spans, &span);
+    if (UNLIKELY(begin->was_found))
+        warnings_add(spans->profile->catalog->warnings, "under_way",
+                     "calls that were already blocked when the capture began are timed from then, "
+                     "so they really took longer");
     /* The rule of --begin and --end comes first. */
     if (stage_times && !begin->mark.rule)
         add_stages(spans, &span, stage_times);
