@@ -17,8 +17,16 @@ struct thread_account {
     VECTOR(uint8_t) chain;
 };
 
-static struct thread_account *account_of(struct off_cpu *off_cpu, const struct thread *thread)
+static struct thread_account *find_account(struct off_cpu *off_cpu, int32_t tid)
 {
+    return table_find(&off_cpu->accounts, &(uint64_t){(uint32_t)tid});
+}
+
+/* Only for a thread with records of its own. The model also knows strangers that tracepoints name.
+ */
+static struct thread_account *open_account(struct off_cpu *off_cpu, struct thread_id id)
+{
+    const struct thread *thread = catalog_thread(off_cpu->scheduler.recording->catalog, id);
     struct thread_account *account =
         table_get(&off_cpu->accounts, &(uint64_t){(uint32_t)thread->tid});
     account->pid = thread->pid;
@@ -54,7 +62,8 @@ static void add_frame(struct off_cpu *off_cpu, const struct thread_account *acco
 /* Gives the time by which that moves the account on. */
 static uint64_t cover(const struct off_cpu *off_cpu, struct thread_account *account, uint64_t until)
 {
-    uint64_t from = account->covered ? MAX(account->covered, off_cpu->options.start) : until;
+    uint64_t start = *off_cpu->options.start;
+    uint64_t from = account->covered ? MAX(account->covered, start) : until;
     account->covered = MAX(account->covered, until);
     return until - MIN(from, until);
 }
@@ -106,8 +115,10 @@ static void add_wait(struct off_cpu *off_cpu, const struct thread_account *accou
 static void take_stretch(void *context, const struct stretch *stretch)
 {
     struct off_cpu *off_cpu = context;
-    struct thread_account *account =
-        account_of(off_cpu, catalog_thread(off_cpu->scheduler.recording->catalog, stretch->thread));
+    struct thread_account *account = find_account(
+        off_cpu, catalog_thread(off_cpu->scheduler.recording->catalog, stretch->thread)->tid);
+    if (!account)
+        return;
     if (account->covered && account->covered < stretch->time.from) {
         close_gap(off_cpu, account, stretch->time.until);
         return;
@@ -136,19 +147,19 @@ void off_cpu_init(struct off_cpu *off_cpu, const struct off_cpu_options *options
     change_reader_bind(&off_cpu->reader, options->events);
 }
 
-/* Applies the change, and gives its thread's account, brought up to the start of what it does now.
- * NULL if that is not known. */
+/* Applies the change, and gives its thread's account, brought up to the start of what it does now
+ * if that is known. NULL for a change without a thread. */
 static struct thread_account *follow(struct off_cpu *off_cpu, const struct state_change *change,
                                      enum activity *activity)
 {
+    struct thread_account *account = change->kind != CHANGE_LOSS && change->tid > 0
+                                         ? open_account(off_cpu, change->site.thread)
+                                         : NULL;
     scheduler_apply(&off_cpu->scheduler, change);
     uint64_t since;
     *activity = scheduler_activity(&off_cpu->scheduler, change->tid, &since);
-    if (*activity == ACTIVITY_UNKNOWN || change->kind == CHANGE_LOSS)
-        return NULL;
-    struct thread_account *account = account_of(
-        off_cpu, catalog_thread(off_cpu->scheduler.recording->catalog, change->site.thread));
-    close_gap(off_cpu, account, since);
+    if (account && *activity != ACTIVITY_UNKNOWN)
+        close_gap(off_cpu, account, since);
     return account;
 }
 
@@ -197,10 +208,10 @@ bool off_cpu_take_sample(struct off_cpu *off_cpu, struct worker *worker,
     }
     enum activity activity;
     struct thread_account *account = follow(off_cpu, &change, &activity);
-    if (change.kind == CHANGE_LEAVING && sample->tid > 0)
-        note_resting_place(
-            account ?: account_of(off_cpu, catalog_thread(worker->catalog, change.site.thread)),
-            sample);
+    if (!account)
+        return false;
+    if (change.kind == CHANGE_LEAVING)
+        note_resting_place(account, sample);
     if (activity != ACTIVITY_RUNNING || !off_cpu->interval ||
         sample->event != off_cpu->options.owner)
         return false;
@@ -219,8 +230,7 @@ static void close_account(struct off_cpu *off_cpu, struct thread_account *accoun
 static void end_thread(struct off_cpu *off_cpu, const struct state_change *exit)
 {
     scheduler_apply(&off_cpu->scheduler, exit);
-    struct thread_account *account =
-        table_find(&off_cpu->accounts, &(uint64_t){(uint32_t)exit->tid});
+    struct thread_account *account = find_account(off_cpu, exit->tid);
     if (account)
         close_account(off_cpu, account, exit->time);
 }
@@ -232,7 +242,7 @@ static void end_other_threads(struct off_cpu *off_cpu, struct worker *worker,
     for (size_t i = off_cpu->accounts.count; i--;) {
         const struct thread_account *other = &off_cpu->accounts.items[i];
         int32_t tid = (int32_t)other->key;
-        if (other->pid == exec->subject_pid)
+        if (other->pid == exec->subject_pid && tid != exec->subject_tid)
             end_thread(off_cpu,
                        &(struct state_change){
                            .time = exec->time,
@@ -254,8 +264,7 @@ void off_cpu_take_side_record(struct off_cpu *off_cpu, struct worker *worker,
         end_thread(off_cpu, &change);
         return;
     }
-    if (change.kind == CHANGE_EXEC &&
-        !table_find(&off_cpu->accounts, &(uint64_t){(uint32_t)change.tid}))
+    if (change.kind == CHANGE_EXEC)
         end_other_threads(off_cpu, worker, side);
     enum activity activity;
     struct thread_account *account = follow(off_cpu, &change, &activity);

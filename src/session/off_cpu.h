@@ -15,7 +15,7 @@ struct off_cpu_options {
     const struct event_desc *owner;   /* of the samples that it makes */
     /* Threads that already existed are taken to be blocked from then on, unless it is 0. */
     uint64_t attached;
-    uint64_t start; /* what is earlier is left out */
+    const _Atomic uint64_t *start; /* what is earlier is left out */
     struct output *samples;
 };
 

@@ -157,13 +157,13 @@ static void prepare_off_cpu(struct save_job *job, const struct event_table *capt
         copy->format = (*event)->format;
     }
     const struct target_options *target = session_target(job->capture->session)->options;
-    uint64_t started = recorder_totals(job->capture->recorder)->started;
+    const struct recorder_totals *totals = recorder_totals(job->capture->recorder);
     off_cpu_init(&job->off_cpu,
                  &(struct off_cpu_options){.recording = job->capture->recording,
                                            .events = &job->rewritten,
                                            .owner = job->rewritten.list.items[plan->off_cpu_event],
-                                           .attached = target->pids.count ? started : 0,
-                                           .start = started + plan->delay_ms * NS_PER_MS,
+                                           .attached = target->pids.count ? totals->started : 0,
+                                           .start = &totals->enabled,
                                            .samples = &job->made});
 }
 

@@ -155,6 +155,27 @@ def test_a_delay_is_left_out(requests):
 
 
 @needs_root
+def test_a_sleeper_does_not_run_at_the_end_of_a_delay(workload):
+    with Background(workload("antics"), "gated") as target:
+        pid = target.workload_pid()
+        wait_until(lambda: "pipe" in pathlib.Path(f"/proc/{pid}/wchan").read_text())
+        record("--wall", "-g", "-D", 50, "-p", pid, "sleep", 0.5)
+    assert list(weights("sym")) == ["[off-cpu]"]
+
+
+@needs_root
+def test_a_stranger_on_the_same_cpu_has_no_time(workload):
+    pinned = ("taskset", "-c", str(min(os.sched_getaffinity(0))))
+    echo = "while read line; do echo; done <there >back"
+    ask = "for i in $(seq 200); do echo; read line; done >there <back"
+    os.mkfifo("there")
+    os.mkfifo("back")
+    with Background(*pinned, "sh", "-c", echo) as stranger:
+        record("--wall", "-g", "--timeline", *pinned, "sh", "-c", ask)
+    assert stranger.pid not in weights("tid") and set(weights("tid")) == set(lives())
+
+
+@needs_root
 @pytest.mark.sanitize
 @needs("perf")
 def test_wakers_and_their_stacks(requests):

@@ -124,8 +124,9 @@ static void search_deinit(struct search *search)
 
 struct error *critical_path_find(void *context, struct recording *recording)
 {
-    if (!events_have_wall_clock(&recording->info.events) ||
-        !events_have_wakers(&recording->info.events))
+    if (!events_have_wall_clock(&recording->info.events))
+        return error_create("%s has no wall-clock profile; " WAKERS_REMEDY, recording->name);
+    if (!events_have_wakers(&recording->info.events))
         return error_create("%s does not say who ended each wait; " WAKERS_REMEDY, recording->name);
     CLEANUP(search_deinit) struct search search = {0};
     TRY(pipeline_run(recording,

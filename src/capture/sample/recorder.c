@@ -331,6 +331,7 @@ static struct error *begin(void *untyped)
     if (!recorder->plan.is_delayed)
         gap_watch_begin(&recorder->gaps, &recorder->info.events);
     recorder->totals.started = clock_ns(recorder->plan.clock);
+    recorder->totals.enabled = recorder->plan.is_delayed ? UINT64_MAX : recorder->totals.started;
     return options->target->is_workload
                ? NULL
                : enable(recorder, recorder->plan.is_delayed, recorder->totals.started);
@@ -341,7 +342,8 @@ static struct error *end_delay(void *untyped)
     struct recorder *recorder = untyped;
     look_at_threads(recorder);
     gap_watch_begin(&recorder->gaps, &recorder->info.events);
-    TRY(enable(recorder, false, clock_ns(recorder->plan.clock)));
+    recorder->totals.enabled = clock_ns(recorder->plan.clock);
+    TRY(enable(recorder, false, recorder->totals.enabled));
     if (recorder->has_snapshot)
         take_found_threads(recorder);
     return NULL;

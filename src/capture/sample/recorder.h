@@ -33,6 +33,8 @@ struct record_sink {
 /* `started` is known once the engine has begun, and the rest once it has finished. */
 struct recorder_totals {
     uint64_t started, ended; /* by the events' clock */
+    /* When all events began to run, for any thread to read. UINT64_MAX during a delay. */
+    _Atomic uint64_t enabled;
     uint64_t lost, throttled;
     bool was_full; /* a buffer once had no room */
 };

@@ -334,7 +334,6 @@ struct error *sampling_prepare(struct sampling_plan *plan, event_spec_list *spec
                                    .id_event = NO_EVENT,
                                    .off_cpu_event = NO_EVENT,
                                    .is_delayed = options->delay_ms > 0,
-                                   .delay_ms = (uint64_t)options->delay_ms,
                                    .has_command_lines =
                                        (options->wall || options->off_cpu) && !target->system_wide};
     if (options->period && options->frequency)

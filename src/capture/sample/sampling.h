@@ -38,7 +38,6 @@ struct sampling_plan {
     size_t tracker;  /* the event that carries the records of tasks and mappings */
     bool is_bursty;  /* the rings can fill within a few milliseconds */
     bool is_delayed; /* at first only the tracker runs */
-    uint64_t delay_ms;
     bool has_command_lines;
     bool sends_command_lines; /* the sampler does, for each new program */
     /* For time off the CPU: the event that samples each switch, the one that tells of wake-ups, and
