@@ -141,18 +141,25 @@ static struct error *switch_file(struct saver *saver)
     return NULL;
 }
 
-struct error *saver_end_round(struct saver *saver, bool switch_requested)
+bool saver_is_switch_due(struct saver *saver, bool is_requested)
+{
+    const struct saver_options *options = &saver->options;
+    bool is_large = options->switch_bytes && writer_size(&saver->writer) >= options->switch_bytes &&
+                    saver->writer.samples;
+    return !is_full(saver) && options->switches &&
+           (is_requested || is_large ||
+            (options->switch_ns && monotonic_ns() >= saver->switch_due));
+}
+
+struct error *saver_end_round(struct saver *saver, bool switches)
 {
     static const struct perf_event_header round = {RECORD_FINISHED_ROUND, 0, RECORD_HEADER_SIZE};
-    const struct saver_options *options = &saver->options;
     if (saver->has_new_records)
         writer_add(&saver->writer, record_at((const uint8_t *)&round, false));
     saver->has_new_records = false;
-    uint64_t now = monotonic_ns(), size = writer_size(&saver->writer);
-    bool is_large = options->switch_bytes && size >= options->switch_bytes && saver->writer.samples;
-    if (!is_full(saver) && options->switches &&
-        (switch_requested || is_large || (options->switch_ns && now >= saver->switch_due)))
+    if (switches)
         return switch_file(saver);
+    uint64_t now = monotonic_ns();
     if (now < saver->flush_due && !saver->destination.output.failure)
         return NULL;
     saver->flush_due = now + FLUSH_INTERVAL;

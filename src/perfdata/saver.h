@@ -40,8 +40,9 @@ MUST_CHECK struct error *saver_open(struct saver *saver, const struct saver_opti
 MUST_CHECK struct error *saver_start(struct saver *saver, struct bytes description);
 /* Whole records. */
 void saver_add(struct saver *saver, struct bytes records);
-/* Says that every ring has been drained, and flushes or switches files if that is due. Call it
+bool saver_is_switch_due(struct saver *saver, bool is_requested);
+/* Says that every ring has been drained, and switches files, or flushes if that is due. Call it
  * several times a second. */
-MUST_CHECK struct error *saver_end_round(struct saver *saver, bool switch_requested);
+MUST_CHECK struct error *saver_end_round(struct saver *saver, bool switches);
 MUST_CHECK struct error *saver_finish(struct saver *saver);
 void saver_deinit(struct saver *saver);

@@ -112,13 +112,9 @@ static void add_wait(struct off_cpu *off_cpu, const struct thread_account *accou
     off_cpu->unseen_wakeups += is_blocked && stretch->next == ACTIVITY_RUNNING;
 }
 
-static void take_stretch(void *context, const struct stretch *stretch)
+static void add_stretch(struct off_cpu *off_cpu, struct thread_account *account,
+                        const struct stretch *stretch)
 {
-    struct off_cpu *off_cpu = context;
-    struct thread_account *account = find_account(
-        off_cpu, catalog_thread(off_cpu->scheduler.recording->catalog, stretch->thread)->tid);
-    if (!account)
-        return;
     if (account->covered && account->covered < stretch->time.from) {
         close_gap(off_cpu, account, stretch->time.until);
         return;
@@ -131,6 +127,15 @@ static void take_stretch(void *context, const struct stretch *stretch)
     } else if (length) {
         add_wait(off_cpu, account, stretch, length);
     }
+}
+
+static void take_stretch(void *context, const struct stretch *stretch)
+{
+    struct off_cpu *off_cpu = context;
+    struct thread_account *account = find_account(
+        off_cpu, catalog_thread(off_cpu->scheduler.recording->catalog, stretch->thread)->tid);
+    if (account)
+        add_stretch(off_cpu, account, stretch);
 }
 
 void off_cpu_init(struct off_cpu *off_cpu, const struct off_cpu_options *options)
@@ -270,6 +275,17 @@ void off_cpu_take_side_record(struct off_cpu *off_cpu, struct worker *worker,
     struct thread_account *account = follow(off_cpu, &change, &activity);
     if (account && change.kind == CHANGE_IN)
         account->misc = account->ip = account->chain.count = 0;
+}
+
+void off_cpu_cut_waits(struct off_cpu *off_cpu, uint64_t time)
+{
+    vector_for_each (account, &off_cpu->accounts) {
+        struct stretch wait = {.time.until = time};
+        wait.state =
+            scheduler_activity(&off_cpu->scheduler, (int32_t)account->key, &wait.time.from);
+        if (wait.state == ACTIVITY_BLOCKED || wait.state == ACTIVITY_RUNNABLE)
+            add_stretch(off_cpu, account, &wait);
+    }
 }
 
 void off_cpu_finish(struct off_cpu *off_cpu, uint64_t time, uint64_t lost)

@@ -40,6 +40,8 @@ bool off_cpu_take_sample(struct off_cpu *off_cpu, struct worker *worker,
                          const struct sample *sample);
 void off_cpu_take_side_record(struct off_cpu *off_cpu, struct worker *worker,
                               const struct side_record *side);
+/* Appends the part until `time` of each wait that goes on, so that a file can end there. */
+void off_cpu_cut_waits(struct off_cpu *off_cpu, uint64_t time);
 /* `lost` is the kernel's final count, which has the last losses that no record could tell of. */
 void off_cpu_finish(struct off_cpu *off_cpu, uint64_t time, uint64_t lost);
 void off_cpu_deinit(struct off_cpu *off_cpu);

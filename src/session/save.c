@@ -19,7 +19,14 @@ struct save_job {
     struct event_table rewritten;
     struct off_cpu off_cpu;
     struct output made;
+    uint64_t followed_until; /* every earlier record has been through `off_cpu` */
 };
+
+static void save_made(struct save_job *job)
+{
+    saver_add(job->saver, output_contents(&job->made));
+    job->made.size = job->off_cpu.named_frames = 0;
+}
 
 static void add_directly(void *context, struct output *records)
 {
@@ -32,7 +39,12 @@ static struct error *end_round(void *context)
 {
     struct save_job *job = context;
     struct session *session = job->capture->session;
-    TRY(saver_end_round(job->saver, session_take_switch_request(session)));
+    bool switches = saver_is_switch_due(job->saver, session_take_switch_request(session));
+    if (switches) {
+        off_cpu_cut_waits(&job->off_cpu, job->followed_until);
+        save_made(job);
+    }
+    TRY(saver_end_round(job->saver, switches));
     if (job->saver->full)
         session_stop(session, END_MAX_SIZE);
     return NULL;
@@ -139,8 +151,10 @@ static struct error *commit(struct worker *worker)
                                               : follow_side_record(worker, record))
             output_bytes(&job->made, record.data, record.size);
     }
-    saver_add(job->saver, job->rewritten.list.count ? output_contents(&job->made) : records);
-    job->made.size = job->off_cpu.named_frames = 0;
+    if (job->rewritten.list.count)
+        save_made(job);
+    else
+        saver_add(job->saver, records);
     return NULL;
 }
 
@@ -187,11 +201,15 @@ static struct error *rewrite_records(struct save_job *job)
                                                                    .commit = commit,
                                                                    .rescue = rescue},
                                                 1);
+    const struct recorder_totals *totals = recorder_totals(job->capture->recorder);
+    const uint64_t *latest = &job->off_cpu.scheduler.latest;
     while (!pipeline_is_done(pipeline)) {
+        uint64_t settled = totals->settled, before = *latest;
         TRY(pipeline_step(pipeline));
+        /* A step that brings nothing has caught up with the recorder. */
+        job->followed_until = *latest == before ? MAX(settled, before) : *latest;
         TRY(end_round(job));
     }
-    const struct recorder_totals *totals = recorder_totals(job->capture->recorder);
     /* Waits after a wake-up are short unless the CPUs are contended. */
     if (job->off_cpu.unseen_wakeups > job->off_cpu.sleeps / NOTABLE_SLEEPS &&
         job->off_cpu.runnable_time > (totals->ended - totals->started) / 10)
@@ -201,7 +219,7 @@ static struct error *rewrite_records(struct save_job *job)
                      "[off-cpu]; record as root, where BPF sees them all, or with -a",
                      job->off_cpu.unseen_wakeups);
     off_cpu_finish(&job->off_cpu, totals->ended, totals->lost);
-    saver_add(job->saver, output_contents(&job->made));
+    save_made(job);
     return NULL;
 }
 

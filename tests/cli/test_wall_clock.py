@@ -164,6 +164,15 @@ def test_a_sleeper_does_not_run_at_the_end_of_a_delay(workload):
 
 
 @needs_root
+def test_each_file_of_a_series_has_its_part_of_a_wait(workload):
+    with Background(workload("antics"), "gated") as target:
+        record("--wall", "-g", "--switch-output=1s", "-p", target.workload_pid(), "sleep", 1.8)
+    paths = sorted(pathlib.Path().glob("perf.data.*"))
+    parts = [weights("sym", "-i", path)["[off-cpu]"] for path in paths]
+    assert parts[0] > 100 * MS and parts[-1] < sum(parts) > 1800 * MS
+
+
+@needs_root
 def test_a_stranger_on_the_same_cpu_has_no_time(workload):
     pinned = ("taskset", "-c", str(min(os.sched_getaffinity(0))))
     echo = "while read line; do echo; done <there >back"

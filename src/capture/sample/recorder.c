@@ -42,7 +42,7 @@ struct recorder {
     struct found_threads found;
     struct walk_exchange exchange;
     struct multiplexing multiplexing;
-    uint64_t names_due;
+    uint64_t names_due, drained_until;
     bool has_snapshot, behind, saw_kernel;
 };
 
@@ -377,7 +377,10 @@ static struct error *work(void *untyped, int wake_fd, uint64_t timeout_ns, UNUSE
         recorder->names_due = now + JIT_INTERVAL;
     }
     hand_over(recorder);
-    return recorder->sink.end_round(recorder->sink.context);
+    TRY(recorder->sink.end_round(recorder->sink.context));
+    recorder->totals.settled = recorder->drained_until;
+    recorder->drained_until = drained_until;
+    return NULL;
 }
 
 static struct error *finish(void *untyped)

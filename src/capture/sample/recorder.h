@@ -35,6 +35,8 @@ struct recorder_totals {
     uint64_t started, ended; /* by the events' clock */
     /* When all events began to run, for any thread to read. UINT64_MAX during a delay. */
     _Atomic uint64_t enabled;
+    /* Also for any thread: the sink has had all earlier records, and a further round after them. */
+    _Atomic uint64_t settled;
     uint64_t lost, throttled;
     bool was_full; /* a buffer once had no room */
 };
