@@ -153,13 +153,16 @@ void off_cpu_init(struct off_cpu *off_cpu, const struct off_cpu_options *options
 }
 
 /* Applies the change, and gives its thread's account, brought up to the start of what it does now
- * if that is known. NULL for a change without a thread. */
+ * if that is known. NULL for a change without a living thread. */
 static struct thread_account *follow(struct off_cpu *off_cpu, const struct state_change *change,
                                      enum activity *activity)
 {
-    struct thread_account *account = change->kind != CHANGE_LOSS && change->tid > 0
-                                         ? open_account(off_cpu, change->site.thread)
-                                         : NULL;
+    uint64_t tid = (uint32_t)change->tid;
+    if (change->kind == CHANGE_FORK || change->kind == CHANGE_EXEC)
+        table_remove(&off_cpu->exited, &tid);
+    bool lives =
+        change->kind != CHANGE_LOSS && change->tid > 0 && !u64_table_find(&off_cpu->exited, tid);
+    struct thread_account *account = lives ? open_account(off_cpu, change->site.thread) : NULL;
     scheduler_apply(&off_cpu->scheduler, change);
     uint64_t since;
     *activity = scheduler_activity(&off_cpu->scheduler, change->tid, &since);
@@ -238,6 +241,8 @@ static void end_thread(struct off_cpu *off_cpu, const struct state_change *exit)
     struct thread_account *account = find_account(off_cpu, exit->tid);
     if (account)
         close_account(off_cpu, account, exit->time);
+    if (off_cpu->options.sees_last_switches)
+        u64_table_get(&off_cpu->exited, (uint32_t)exit->tid);
 }
 
 /* A second thread that calls exec takes the first one's id, and its own ends without a record. */
@@ -303,6 +308,7 @@ void off_cpu_deinit(struct off_cpu *off_cpu)
     vector_for_each (account, &off_cpu->accounts)
         vector_deinit(&account->chain);
     table_deinit(&off_cpu->accounts);
+    table_deinit(&off_cpu->exited);
     wakers_deinit(&off_cpu->wakers);
     change_reader_deinit(&off_cpu->reader);
     scheduler_deinit(&off_cpu->scheduler);

@@ -16,6 +16,7 @@ struct off_cpu_options {
     /* Threads that already existed are taken to be blocked from then on, unless it is 0. */
     uint64_t attached;
     const _Atomic uint64_t *start; /* what is earlier is left out */
+    bool sees_last_switches; /* which come after a thread's exit, and only to a CPU's events */
     struct output *samples;
 };
 
@@ -30,6 +31,7 @@ struct off_cpu {
     struct scheduler scheduler;
     struct wakers wakers;
     TABLE(struct thread_account) accounts;
+    u64_table exited; /* by tid, until that is used again */
 };
 
 /* It must not move. */

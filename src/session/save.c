@@ -1,5 +1,7 @@
 #include "session/save.h"
 
+#include <unistd.h>
+
 #include "perfdata/encode.h"
 #include "pipeline/workers/pipeline.h"
 #include "session/off_cpu.h"
@@ -170,21 +172,43 @@ static void prepare_off_cpu(struct save_job *job, const struct event_table *capt
             event_table_add_id(&job->rewritten, copy, *id);
         copy->format = (*event)->format;
     }
-    const struct target_options *target = session_target(job->capture->session)->options;
+    const struct target *target = session_target(job->capture->session);
     const struct recorder_totals *totals = recorder_totals(job->capture->recorder);
-    off_cpu_init(&job->off_cpu,
-                 &(struct off_cpu_options){.recording = job->capture->recording,
-                                           .events = &job->rewritten,
-                                           .owner = job->rewritten.list.items[plan->off_cpu_event],
-                                           .attached = target->pids.count ? totals->started : 0,
-                                           .start = &totals->enabled,
-                                           .samples = &job->made});
+    off_cpu_init(&job->off_cpu, &(struct off_cpu_options){
+                                    .recording = job->capture->recording,
+                                    .events = &job->rewritten,
+                                    .owner = job->rewritten.list.items[plan->off_cpu_event],
+                                    .attached = target->options->pids.count ? totals->started : 0,
+                                    .start = &totals->enabled,
+                                    .sees_last_switches = target->system_wide,
+                                    .samples = &job->made});
 }
 
 static void rescue(void *context, struct catalog_copier *copier)
 {
     struct save_job *job = context;
     scheduler_rescue(&job->off_cpu.scheduler, copier);
+}
+
+static void warn_of_unseen_waits(const struct save_job *job, uint64_t length)
+{
+    const struct off_cpu *off_cpu = &job->off_cpu;
+    const struct target *target = session_target(job->capture->session);
+    bool traces_all = target->system_wide && job->plan->wakeup_event != NO_EVENT;
+    if (off_cpu->options.owner && target->options->cpus.count &&
+        (long)target->cpus.count < sysconf(_SC_NPROCESSORS_ONLN))
+        warnings_add(job->warnings, "wakeups",
+                     "what a thread did on the other CPUs was not seen, so that time counts as a "
+                     "wait; leave out -C");
+    /* Waits after a wake-up are short unless the CPUs are contended. */
+    else if (off_cpu->unseen_wakeups > off_cpu->sleeps / NOTABLE_SLEEPS &&
+             off_cpu->runnable_time > length / 10)
+        warnings_add(job->warnings, "wakeups",
+                     "the CPUs were contended, and %" PRIu64
+                     " wake-ups were not seen, so the wait for a CPU after each counts as "
+                     "[off-cpu]%s",
+                     off_cpu->unseen_wakeups,
+                     traces_all ? "" : "; record as root, where BPF sees them all, or with -a");
 }
 
 static struct error *rewrite_records(struct save_job *job)
@@ -210,14 +234,7 @@ static struct error *rewrite_records(struct save_job *job)
         job->followed_until = *latest == before ? MAX(settled, before) : *latest;
         TRY(end_round(job));
     }
-    /* Waits after a wake-up are short unless the CPUs are contended. */
-    if (job->off_cpu.unseen_wakeups > job->off_cpu.sleeps / NOTABLE_SLEEPS &&
-        job->off_cpu.runnable_time > (totals->ended - totals->started) / 10)
-        warnings_add(job->warnings, "wakeups",
-                     "the CPUs were contended, and %" PRIu64
-                     " wake-ups were not seen, so the wait for a CPU after each counts as "
-                     "[off-cpu]; record as root, where BPF sees them all, or with -a",
-                     job->off_cpu.unseen_wakeups);
+    warn_of_unseen_waits(job, totals->ended - totals->started);
     off_cpu_finish(&job->off_cpu, totals->ended, totals->lost);
     save_made(job);
     return NULL;

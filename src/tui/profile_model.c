@@ -1,5 +1,6 @@
 #include "tui/profile_model.h"
 
+#include "analysis/profile/event_choice.h"
 #include "tui/feed.h"
 
 /* Building a table of more rows than this takes long enough to be worth a word. */
@@ -39,12 +40,18 @@ bool profile_model_step_event(struct profile_model *model, int step)
     return false;
 }
 
+static void open_first_event(struct profile_model *model)
+{
+    AUTO_VECTOR int_list events = {0};
+    error_discard(profile_list_events(model->view.profile, NULL, &events));
+    model->event = events.count ? (uint32_t)events.items[0] : 0;
+}
+
 void profile_model_init(struct profile_model *model, const struct profile_view *view)
 {
     *model = (struct profile_model){*view, .query = view->query, .graph = view->style->graph,
                                     .least_percent = view->style->least_percent};
-    if (!has_rows(view->profile, 0))
-        profile_model_step_event(model, 1);
+    open_first_event(model);
 }
 
 static void forget_tables(struct profile_model *model)
@@ -66,7 +73,7 @@ void profile_model_replace(struct profile_model *model, struct snapshot *snapsho
     model->view.profile = profile;
     model->view.frames = frames;
     if (was_empty && !has_rows(profile, model->event))
-        profile_model_step_event(model, 1);
+        open_first_event(model);
 }
 
 void profile_model_deinit(struct profile_model *model)

@@ -383,3 +383,9 @@ def test_random_keys_never_crash(terminal, paths):
         for _ in range(4):
             terminal.keys(*(choose(keys) for _ in range(400)))
         terminal.press("Enter Enter C-u Enter / C-u done", "Find: done")
+
+
+@needs_root
+def test_a_wall_clock_profile_opens_at_the_wall_clock(terminal, workload):
+    stint("record", "--wall", "-g", "--func", "handle", workload("requests"), "serve", 10)
+    assert "wall-clock" in terminal.start("report", "--during", "handle").splitlines()[0]

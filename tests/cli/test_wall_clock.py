@@ -172,6 +172,24 @@ def test_each_file_of_a_series_has_its_part_of_a_wait(workload):
     assert parts[0] > 100 * MS and parts[-1] < sum(parts) > 1800 * MS
 
 
+def test_a_whole_systems_threads_end_at_their_exit(guest, tmp_path):
+    script = "sleep 0.01 & echo $!; wait; sleep 0.5"
+    result = guest.run(
+        f"""set -e
+        stint record -N --wall -C 0 -o /tmp/wall.data -- true 2>&1 | grep -q 'leave out -C'
+        stint record -N --wall -a -F 100 -o /tmp/wall.data -- sh -c '{script}'
+        cp /tmp/wall.data {tmp_path}/perf.data"""
+    )
+    tid = int(result.stdout)
+    tasks = stint("script", "--show-task-events", "--ns", "-GF", "time").stdout.splitlines()
+    start, end = (
+        float(line.split(":")[0]) * 1e9
+        for line in tasks
+        if f"FORK({tid}:" in line or f"EXIT({tid}:" in line
+    )
+    assert weights("tid")[tid] == pytest.approx(end - start, abs=100 * MS)
+
+
 @needs_root
 def test_a_stranger_on_the_same_cpu_has_no_time(workload):
     pinned = ("taskset", "-c", str(min(os.sched_getaffinity(0))))
