@@ -14,6 +14,8 @@ library_sources += files(
   'elf/function_ranges.c',
   'elf/plt.c',
   'elf/relocation.c',
+  'go/go_module.c',
+  'go/go_table.c',
   'installed.c',
   'jit/jit_code.c',
   'kernel/generated.c',

@@ -3,6 +3,7 @@
 #include "image/elf/decompress.h"
 #include "image/elf/elf_symbols.h"
 #include "image/elf/function_ranges.h"
+#include "image/go/go_table.h"
 #include "image/kernel/kallsyms.h"
 
 #define MOST_PROBES 64
@@ -34,6 +35,25 @@ static void unpack_sections(const struct elf_file *file)
     }
 }
 
+static void read_go_table(const struct elf_file *file, struct symbol_table *symbols)
+{
+    struct go_table table;
+    go_table_init(&table, file);
+    go_table_add_symbols(&table, symbols);
+    for (uint32_t i = 0; i < MIN(table.count, MOST_PROBES); i++) {
+        struct go_function function;
+        struct source_frame frames[4];
+        if (!go_table_function(&table, i, &function))
+            continue;
+        uint64_t address = function.start + function.size / 2;
+        size_t count = go_table_frames(&table, address, true, frames, ARRAY_SIZE(frames));
+        FUZZ_REQUIRE(count <= ARRAY_SIZE(frames) && (!count || !frames[count - 1].function));
+        for (size_t j = 0; j + 1 < count; j++)
+            FUZZ_REQUIRE(strlen(frames[j].function) > 0);
+        go_table_is_from_source(&table, address);
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct mapped_file contents = {{data, size}};
@@ -49,6 +69,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     elf_add_symbols(file, SHT_SYMTAB, &table);
     elf_add_symbols(file, SHT_DYNSYM, &table);
     elf_add_plt_symbols(file, &table);
+    read_go_table(file, &table);
     symbol_table_finish(&table);
     struct function_ranges *ranges = function_ranges_create(file, "input");
     probe(&table, ranges);

@@ -20,13 +20,22 @@ static bool is_named(const struct elf_section *section, const char *const *names
     return *names;
 }
 
-static bool gives_names(const struct elf_section *section)
+/* Go's tables, and the record that leads to them, lie among a program's data. */
+static bool has_go_tables(const struct elf_file *file, const struct elf_section *section)
+{
+    static const char *const names[] = {
+        ".noptrdata", ".rodata", ".data.rel.ro", ".data.rel.ro.gopclntab", ".rela",
+        ".rela.dyn",  NULL};
+    return is_named(section, names) && elf_section_named(file, ".go.buildinfo");
+}
+
+static bool gives_names(const struct elf_file *file, const struct elf_section *section)
 {
     static const char *const names[] = {".dynsym",  ".dynstr",    ".eh_frame", ".eh_frame_hdr",
                                         ".plt",     ".plt.sec",   ".rela.plt", ".rel.plt",
                                         ".plt.got", ".gopclntab", NULL};
     return !(section->flags & SHF_ALLOC) || section->size <= SMALL_SECTION ||
-           is_named(section, names);
+           is_named(section, names) || has_go_tables(file, section);
 }
 
 static bool copy_headers(Elf *from, Elf *to)
@@ -43,13 +52,14 @@ static bool copy_headers(Elf *from, Elf *to)
     return true;
 }
 
-static bool copy_section(const struct elf_section *section, Elf_Scn *from, Elf_Scn *to)
+static bool copy_section(const struct elf_file *file, const struct elf_section *section,
+                         Elf_Scn *from, Elf_Scn *to)
 {
     GElf_Shdr header;
     Elf_Data *data = elf_newdata(to);
     if (!data || !gelf_getshdr(from, &header))
         return false;
-    bool is_kept = section->bytes.size && gives_names(section);
+    bool is_kept = section->bytes.size && gives_names(file, section);
     header.sh_type = is_kept ? header.sh_type : SHT_NOBITS;
     data->d_buf = is_kept ? (void *)section->bytes.data : NULL;
     data->d_size = section->size;
@@ -66,7 +76,7 @@ int elf_copy_symbols(const struct elf_file *file, int fd)
     if (!copy_headers(from, to))
         return ENOEXEC;
     for (size_t i = 1; i < file->sections.count; i++) {
-        if (!copy_section(&file->sections.items[i], elf_getscn(from, i), elf_newscn(to)))
+        if (!copy_section(file, &file->sections.items[i], elf_getscn(from, i), elf_newscn(to)))
             return ENOEXEC;
     }
     elf_flagelf(to, ELF_C_SET, ELF_F_PERMISSIVE);
@@ -92,7 +102,7 @@ static void list_needed_ranges(const struct elf_file *file, interval_list *range
     uint64_t size = file->contents.bytes.size;
     vector_push(ranges, (struct interval){0, file->sections.count ? MIN(size, COPY_STEP) : size});
     vector_for_each (section, &file->sections) {
-        if (section->bytes.size && !is_named(section, data))
+        if (section->bytes.size && (!is_named(section, data) || has_go_tables(file, section)))
             vector_push(ranges, range_of(file, section->bytes));
     }
     for (size_t i = 0; i < ARRAY_SIZE(file->header_tables); i++) {

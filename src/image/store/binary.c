@@ -37,10 +37,21 @@ static const struct elf_file *file_with_all_symbols(struct image *image)
     return image->mini_debug;
 }
 
+const struct go_table *binary_go_table(struct image *image)
+{
+    if (once_begin(&image->go_once)) {
+        if (image->key.kind == IMAGE_FILE)
+            go_table_init(&image->go, layout_of(image));
+        once_end(&image->go_once);
+    }
+    return &image->go;
+}
+
 void binary_load_symbols(struct image *image)
 {
     const struct elf_file *file = layout_of(image), *full = file_with_all_symbols(image);
-    if (!image_file(image) && !full && !elf_section_of_type(file, SHT_DYNSYM)) {
+    if (!image_file(image) && !full && !elf_section_of_type(file, SHT_DYNSYM) &&
+        !binary_go_table(image)->count) {
         image->symbols_problem = image->file_problem;
         if (image->file_differs)
             warnings_add(image->store->warnings, "changed-binary",
@@ -52,6 +63,8 @@ void binary_load_symbols(struct image *image)
     image->symbols = &image->own_symbols;
     image_announce_reading(image, elf_section_of_type(full, SHT_SYMTAB));
     elf_add_symbols(full, SHT_SYMTAB, image->symbols);
+    if (!full)
+        go_table_add_symbols(binary_go_table(image), image->symbols);
     elf_add_symbols(file, SHT_DYNSYM, image->symbols);
     elf_add_plt_symbols(file, image->symbols);
     symbol_table_finish(image->symbols);

@@ -235,9 +235,11 @@ size_t image_source_frames(struct image *image, uint64_t offset, bool with_lines
         return most && with_lines ? named_source_frame(image, offset, frames) : 0;
     struct source_index *index = source_index_of(image);
     uint64_t address;
-    if (!index || !most || !image_link_address(image, offset, &address))
+    const struct go_table *go = binary_go_table(image);
+    if ((!index && !go->count) || !most || !image_link_address(image, offset, &address))
         return 0;
-    return source_index_frames(index, address, with_lines, frames, most);
+    size_t count = index ? source_index_frames(index, address, with_lines, frames, most) : 0;
+    return count ?: go_table_frames(go, address, with_lines, frames, most);
 }
 
 struct long_names image_long_names(struct image *image, struct source_function *origin)

@@ -5,6 +5,7 @@
 
 #include "base/interner.h"
 #include "image/elf/elf_file.h"
+#include "image/go/go_table.h"
 #include "image/symbol_table.h"
 
 /* Work that the first thread to need it does, while others that need it wait. Zeroed is not done.
@@ -78,6 +79,9 @@ struct image {
     struct once ranges_once;
     struct function_ranges *ranges;
 
+    struct once go_once;
+    struct go_table go;
+
     struct once source_once;
     struct source_index *source;
 };
@@ -103,6 +107,8 @@ struct elf_file *image_open_dwarf_package(struct image *image);
 
 /* binary.c: files and the vDSO. */
 
+/* Empty unless Go built it. */
+const struct go_table *binary_go_table(struct image *image);
 void binary_load_symbols(struct image *image);
 bool binary_find_symbol(struct image *image, uint64_t offset, struct symbol *symbol);
 bool binary_link_address(struct image *image, uint64_t offset, uint64_t *link_address);

@@ -67,8 +67,12 @@ void probe_binary_functions(struct probe_binary *binary, const char *pattern,
                             struct probe_functions *functions)
 {
     probe_functions_add_elf(functions, binary->file, pattern);
-    if (!elf_section_of_type(binary->file, SHT_SYMTAB))
-        probe_functions_add_elf(functions, debug_file(binary), pattern);
+    if (elf_section_of_type(binary->file, SHT_SYMTAB))
+        return;
+    const struct elf_file *debug = debug_file(binary);
+    probe_functions_add_elf(functions, debug, pattern);
+    if (!elf_section_of_type(debug, SHT_SYMTAB))
+        probe_functions_add_go(functions, binary->file, pattern);
 }
 
 bool probe_binary_offset(const struct probe_binary *binary, uint64_t address, uint64_t *offset)

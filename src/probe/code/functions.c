@@ -8,6 +8,7 @@
 #include "host/kallsyms_lines.h"
 #include "image/demangle/demangle.h"
 #include "image/elf/elf_symbols.h"
+#include "image/go/go_table.h"
 #include "probe/code/names.h"
 
 #define LARGEST_KALLSYMS ((size_t)512 << 20)
@@ -83,6 +84,22 @@ static void add_table(struct probe_functions *functions, const struct elf_file *
             offer(functions,
                   (struct probe_function){name, .address = symbol.value, .size = symbol.size,
                                           .is_indirect = kind == STT_GNU_IFUNC},
+                  pattern);
+    }
+}
+
+void probe_functions_add_go(struct probe_functions *functions, const struct elf_file *file,
+                            const char *pattern)
+{
+    AUTO_FREE char *required = required_text(pattern);
+    struct go_table table;
+    go_table_init(&table, file);
+    for (uint32_t i = 0; i < table.count; i++) {
+        struct go_function function;
+        if (go_table_function(&table, i, &function) && strstr(function.name, required))
+            offer(functions,
+                  (struct probe_function){function.name, .address = function.start,
+                                          .size = function.size},
                   pattern);
     }
 }

@@ -27,6 +27,9 @@ void probe_functions_deinit(struct probe_functions *functions);
 /* These add what matches `pattern`, or everything if it is NULL. `file` may be NULL. */
 void probe_functions_add_elf(struct probe_functions *functions, const struct elf_file *file,
                              const char *pattern);
+/* From the table of a Go program's runtime. */
+void probe_functions_add_go(struct probe_functions *functions, const struct elf_file *file,
+                            const char *pattern);
 /* `module` narrows the search when it is not NULL. */
 MUST_CHECK struct error *probe_functions_add_kernel(struct probe_functions *functions,
                                                     const char *module, const char *pattern);

@@ -1,6 +1,7 @@
 #include "probe/code/golang.h"
 
 #include "base/parse.h"
+#include "image/go/go_table.h"
 
 bool golang_built(const struct elf_file *file)
 {
@@ -24,14 +25,17 @@ bool golang_has_function_at(struct probe_binary *binary, uint64_t address)
            !strstr(symbol.name, ".constprop.");
 }
 
-/* From Go 1.17 on, the functions that keep to the older convention are named for it. */
+/* From Go 1.17 on, the functions that keep to the older convention are named for it. A stripped
+ * program lacks those names, and any assembly or wrapper in it may be such a function. */
 static bool passes_in_registers(struct probe_binary *binary, uint64_t address)
 {
     struct symbol symbol;
     CLEANUP(probe_functions_deinit) struct probe_functions older = {0};
     probe_binary_functions(binary, "runtime.goexit.abi0", &older);
-    return older.list.count && probe_binary_symbol_at(binary, address, &symbol) &&
-           !ends_with(symbol.name, ".abi0");
+    struct go_table table;
+    if (!older.list.count)
+        return go_table_init(&table, binary->file) && go_table_is_from_source(&table, address);
+    return probe_binary_symbol_at(binary, address, &symbol) && !ends_with(symbol.name, ".abi0");
 }
 
 const char *golang_goroutine_register(struct probe_binary *binary, uint64_t address)
