@@ -127,3 +127,14 @@ bool mapping_is_anonymous(const struct mmap_record *mmap)
     }
     return mmap->flags & MAP_HUGETLB;
 }
+
+bool mapping_is_code_buffer(const struct mmap_record *mmap)
+{
+    /* A loader maps a library's code privately, read-only, and from past its headers. */
+    bool is_shared = mmap->flags & MAP_SHARED;
+    if (!(mmap->protection & PROT_EXEC))
+        return false;
+    if (after_prefix(mmap->path, "/memfd:"))
+        return is_shared || mmap->protection & PROT_WRITE || !mmap->file_offset;
+    return is_shared && after_prefix(mmap->path, "/dev/shm/");
+}

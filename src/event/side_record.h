@@ -51,6 +51,8 @@ bool side_record_is_possible(const struct side_record *side);
 
 /* Whether no file is behind it, so that any code in it was generated. */
 bool mapping_is_anonymous(const struct mmap_record *mmap);
+/* Whether it is a file in memory, mapped as a JIT maps one to run what it writes there. */
+bool mapping_is_code_buffer(const struct mmap_record *mmap);
 
 /* The time of any of the kernel's records, without decoding it; 0 if it has none. */
 static ALWAYS_INLINE uint64_t record_time(const struct event_table *events, struct record record)

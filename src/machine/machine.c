@@ -32,6 +32,7 @@ struct shared_space {
     struct program_text program;
     char *command_line; /* from its exec; a forked one has its ancestor's */
     uint32_t holders;
+    int32_t pid;
     uint32_t incarnation;
 };
 
@@ -106,6 +107,7 @@ static struct shared_space *begin_space(struct machine *machine, int32_t pid, ui
     struct shared_space *shared = NEW(struct shared_space);
     shared->space.id = ++machine->last_space_id;
     shared->holders = 1;
+    shared->pid = pid;
     shared->incarnation = (uint32_t)process->eras.count;
     if (parent) {
         address_space_inherit(&shared->space, &parent->space, moment);
@@ -250,6 +252,24 @@ const char *machine_command_line(const struct address_space *space)
     while (shared && !shared->command_line)
         shared = shared->held;
     return shared ? shared->command_line : NULL;
+}
+
+struct named_place machine_jit_place(const struct machine *machine,
+                                     const struct address_space *space,
+                                     const struct mapping *mapping, uint64_t address, uint64_t time,
+                                     struct interval *valid)
+{
+    int32_t mapper = image_key_of(mapping->image)->pid;
+    for (const struct shared_space *heir = (const struct shared_space *)space;
+         heir && heir->pid != mapper; heir = heir->held) {
+        struct image *image = mapping_jit_image(&machine->maker, heir->pid, heir->incarnation);
+        uint64_t offset = image_jit_offset(image, address, time, valid);
+        struct symbol symbol;
+        if (image_find_symbol(image, offset, &symbol))
+            return (struct named_place){image, offset};
+    }
+    return (struct named_place){mapping->image,
+                                image_jit_offset(mapping->image, address, time, valid)};
 }
 
 struct task_view machine_task(const struct machine *machine, int32_t pid, int32_t tid,

@@ -49,3 +49,11 @@ const struct address_space *machine_kernel(const struct machine *machine);
 /* Every image that was mapped executable, in order of first appearance. */
 size_t machine_image_count(const struct machine *machine);
 struct image *machine_image(const struct machine *machine, size_t index);
+
+/* Where the generated code at `address` of a process's `space` has its name. A forked process may
+ * compile into a `mapping` that it inherited, so its own names go before its ancestors'. Narrows
+ * `valid` as image_jit_offset does. */
+struct named_place machine_jit_place(const struct machine *machine,
+                                     const struct address_space *space,
+                                     const struct mapping *mapping, uint64_t address, uint64_t time,
+                                     struct interval *valid);

@@ -61,22 +61,40 @@ static struct build_id build_id_for(const struct mapping_maker *maker,
     return listed ? *listed : id;
 }
 
+struct jit_names {
+    char path[40], name[40];
+};
+
+static struct image_key jit_key(int32_t pid, uint32_t incarnation, struct jit_names *names)
+{
+    snprintf(names->path, sizeof names->path, "/tmp/perf-%d.map", pid);
+    snprintf(names->name, sizeof names->name, "[JIT] tid %d", pid);
+    return (struct image_key){.kind = IMAGE_JIT,
+                              .path = names->path,
+                              .name = names->name,
+                              .pid = pid,
+                              .incarnation = incarnation};
+}
+
+struct image *mapping_jit_image(const struct mapping_maker *maker, int32_t pid,
+                                uint32_t incarnation)
+{
+    struct jit_names names;
+    struct image_key key = jit_key(pid, incarnation, &names);
+    return image_store_get(maker->options.local_images, &key);
+}
+
 struct mapping mapping_for_process(struct mapping_maker *maker, const struct mmap_record *mmap,
                                    int32_t pid, uint32_t incarnation)
 {
     bool executable = mmap->protection & PROT_EXEC;
     struct image_key key = {
         .kind = IMAGE_OTHER, .path = mmap->path, .name = path_base_name(mmap->path)};
-    if (mapping_is_anonymous(mmap)) {
-        char path[40], name[40];
-        snprintf(path, sizeof path, "/tmp/perf-%d.map", pid);
-        snprintf(name, sizeof name, "[JIT] tid %d", pid);
+    if (mapping_is_anonymous(mmap) ||
+        (mapping_is_code_buffer(mmap) && !build_id_for(maker, mmap, mmap->path).size)) {
+        struct jit_names names;
         if (executable)
-            key = (struct image_key){.kind = IMAGE_JIT,
-                                     .path = path,
-                                     .name = name,
-                                     .pid = pid,
-                                     .incarnation = incarnation};
+            key = jit_key(pid, incarnation, &names);
         return make(maker, &key, 0, executable);
     }
     bool is_vdso = !strcmp(mmap->path, "[vdso]");

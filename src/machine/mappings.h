@@ -15,6 +15,9 @@ struct mapping_maker {
 
 struct mapping mapping_for_process(struct mapping_maker *maker, const struct mmap_record *mmap,
                                    int32_t pid, uint32_t incarnation);
+/* The image of a process's generated code. Safe across threads. */
+struct image *mapping_jit_image(const struct mapping_maker *maker, int32_t pid,
+                                uint32_t incarnation);
 /* False for a record that names neither the kernel nor a module. */
 bool mapping_for_kernel(struct mapping_maker *maker, const struct mmap_record *mmap,
                         struct mapping *mapping);

@@ -13,6 +13,8 @@ enum {
     LARGEST_SIGNAL_FRAME = 32 << 10,
     /* How far up the return to a thread's first frame is looked for, in words. */
     ROOT_REACH = 8,
+    X86_DIRECT_CALL = 0xe8,
+    X86_DIRECT_CALL_SIZE = 5,
 };
 
 struct cached_rule {
@@ -271,10 +273,52 @@ static bool step_by_reading(struct walk *walk)
     return !has_frame_record(walk) && try_root(walk);
 }
 
+/* Whether the return address in this slot follows a call in a file, and one through a pointer if
+ * `must_be_indirect`. */
+static bool returns_into_file(const struct walk *walk, uint64_t slot, bool must_be_indirect)
+{
+    uint64_t address;
+    if (!stack_read(&walk->stack, slot, &address))
+        return false;
+    struct unwind_code code = walk->request->find_code(walk->request->context, address - 1);
+    if (code.kind != UNWIND_CODE_MODULE || !module_ends_call(code.module, code.offset))
+        return false;
+    struct bytes call = module_code(code.module, code.offset + 1 - X86_DIRECT_CALL_SIZE);
+    return !must_be_indirect || (call.size && call.data[0] != X86_DIRECT_CALL);
+}
+
+/* A generated stub such as Python's only aligns the stack and calls, so the frame pointer is still
+ * some outer function's. A recording does not have its code. It is taken for a stub where its
+ * return address is in place and the frame pointer leads nowhere; or where that leads to a file's
+ * code too, and the stub was called as generated code is, through a pointer. */
+static bool step_over_stub(struct walk *walk)
+{
+    static const struct rule stub = {
+        .kind = RULE_FROM_STACK_POINTER, .cfa_offset = 16, .return_offset = -8};
+    const uint64_t *values = walk->frame.values;
+    uint64_t slot = values[walk->architecture->stack_pointer] + 8;
+    if (walk->request->arch != ARCH_X86_64 || !walk->is_return ||
+        !returns_into_file(walk, slot, false))
+        return false;
+    uint64_t record = 0;
+    frame_get(&walk->frame, walk->architecture->frame_pointer, &record);
+    uint64_t above = record - walk->stack.address;
+    bool is_past_copy =
+        above + 16 > walk->stack.bytes.size && above < walk->stack.bytes.size + LARGEST_FRAME;
+    if (is_past_copy && !returns_into_file(walk, slot, true))
+        return false;
+    if (has_frame_record(walk) && (record <= slot || !returns_into_file(walk, record + 8, false) ||
+                                   !returns_into_file(walk, slot, true)))
+        return false;
+    return try_rule(walk, stub, false);
+}
+
 static bool step_without_table(struct walk *walk)
 {
     static const struct rule missing = {.kind = RULE_MISSING};
     if (walk->module && walk->architecture->read_rule && step_by_reading(walk))
+        return true;
+    if (!walk->module && step_over_stub(walk))
         return true;
     note_rule(walk, &missing);
     return step_by_frame_pointer(walk);

@@ -131,7 +131,10 @@ static uint32_t add_symbol(struct builder *builder, const struct location *locat
 {
     bool unknown = !frame->function;
     uint64_t address = location->offset + location->stepped_back;
-    uint64_t start = unknown ? address : frame->inlined ? 0 : frame->start;
+    bool is_jit = location->image && image_key_of(location->image)->kind == IMAGE_JIT;
+    /* An address in generated code says nothing once its process has gone. */
+    const char *name = unknown && is_jit ? "[unnamed code]" : frame->function;
+    uint64_t start = !name ? address : unknown || frame->inlined ? 0 : frame->start;
     struct symbol_key key = {
         .image = location->image,
         .name = frame->function,
@@ -141,8 +144,7 @@ static uint32_t add_symbol(struct builder *builder, const struct location *locat
     if (!use->frame.name) {
         struct catalog *catalog = builder->catalog;
         use->frame = (struct named_frame){
-            .name = unknown ? arena_printf(&builder->table->arena, "0x%" PRIx64, address)
-                            : frame->function,
+            .name = name ?: arena_printf(&builder->table->arena, "0x%" PRIx64, address),
             .object =
                 catalog_name(catalog, catalog_add_name(catalog, location_object_name(location))),
             .start = start,
@@ -154,7 +156,7 @@ static uint32_t add_symbol(struct builder *builder, const struct location *locat
         use->mangled = frame->mangled;
         use->origin = frame->origin;
         /* A JIT compiles one function many times. */
-        use->can_have_twin = location->image && image_key_of(location->image)->kind != IMAGE_JIT;
+        use->can_have_twin = location->image && !is_jit;
     }
     return (uint32_t)(use - builder->symbols.items);
 }

@@ -13,7 +13,7 @@ struct frame_id {
  * programs merge. Two that share a name within one binary get longer names, or if they have none
  * are kept apart by `start`. */
 struct named_frame {
-    const char *name;       /* never NULL: an unknown function is its address, as in 0x1230 */
+    const char *name;       /* never NULL: if unknown, 0x1230 or [unnamed code] */
     const char *short_name; /* without what tells it from its namesakes */
     const char *object;     /* the catalog's copy, so the pointer identifies it */
     const char *file;       /* NULL if unknown or not asked for */

@@ -2,6 +2,7 @@
 
 #include "analysis/profile/field_set.h"
 #include "base/file.h"
+#include "base/parse.h"
 #include "base/suggest.h"
 #include "event/waker.h"
 #include "tracepoint/format.h"
@@ -296,7 +297,7 @@ bool sort_keys_have(const struct sort_keys *keys, const char *name)
 static void print_symbol(const struct named_frame *frame, struct output *output)
 {
     output_bytes(output, (const char[]){'[', frame->level, ']', ' '}, 4);
-    if (frame->unknown)
+    if (frame->unknown && after_prefix(frame->name, "0x"))
         output_printf(output, "0x%016" PRIx64, frame->start);
     else
         output_string(output, frame->name);

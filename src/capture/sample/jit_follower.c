@@ -57,25 +57,56 @@ static void follow(struct jit_follower *follower, int32_t pid, const char *dump)
     };
 }
 
+static struct followed_file *find(struct jit_follower *follower, int32_t pid,
+                                  enum jit_format format)
+{
+    return table_find(&follower->files, &(uint64_t){key_of(pid, format)});
+}
+
+static void note_mapping(struct jit_follower *follower, int32_t pid, const struct mmap_record *mmap)
+{
+    if (!(mmap->protection & PROT_EXEC))
+        return;
+    if (after_prefix(path_base_name(mmap->path), "jit-") && ends_with(mmap->path, ".dump")) {
+        follow(follower, pid, mmap->path);
+    } else if (mapping_is_anonymous(mmap) ||
+               (mapping_is_code_buffer(mmap) && !mmap->build_id.size)) {
+        follow(follower, pid, NULL);
+        struct followed_file *file = find(follower, pid, JIT_PERF_MAP);
+        if (file && file->is_inherited)
+            file->is_inherited = file->exited = false;
+    }
+}
+
+/* A child can compile into the memory that it inherits, with no mapping of its own. Most children
+ * do not, so they take only half of the places. */
+static void note_fork(struct jit_follower *follower, int32_t parent, int32_t pid)
+{
+    if (!find(follower, parent, JIT_PERF_MAP) || find(follower, pid, JIT_PERF_MAP) ||
+        follower->files.count >= MOST_FOLLOWED / 2)
+        return;
+    follow(follower, pid, NULL);
+    struct followed_file *file = find(follower, pid, JIT_PERF_MAP);
+    file->is_inherited = true;
+    /* Its exit may have come first, through another CPU's ring. */
+    file->exited = file->owner == UNKNOWN_OWNER;
+}
+
 void jit_follower_note(struct jit_follower *follower, const struct side_record *side)
 {
-    if (side->record.type == PERF_RECORD_EXIT) {
-        for (enum jit_format format = 0;
-             side->subject_pid == side->subject_tid && format <= JIT_DUMP; format++) {
-            uint64_t key = key_of(side->subject_pid, format);
-            struct followed_file *file = table_find(&follower->files, &key);
-            if (file)
-                file->exited = true;
-        }
+    uint32_t type = side->record.type;
+    bool is_exec = type == PERF_RECORD_COMM && side->record.misc & PERF_RECORD_MISC_COMM_EXEC;
+    if (type == PERF_RECORD_MMAP2)
+        note_mapping(follower, side->subject_pid, &side->mmap);
+    if (type == PERF_RECORD_FORK)
+        note_fork(follower, side->parent.pid, side->subject_pid);
+    if (!is_exec && (type != PERF_RECORD_EXIT || side->subject_pid != side->subject_tid))
         return;
+    for (enum jit_format format = 0; format <= JIT_DUMP; format++) {
+        struct followed_file *file = find(follower, side->subject_pid, format);
+        if (file && (!is_exec || file->is_inherited))
+            file->exited = true;
     }
-    const char *path = side->mmap.path;
-    if (!(side->mmap.protection & PROT_EXEC))
-        return;
-    if (after_prefix(path_base_name(path), "jit-") && ends_with(path, ".dump"))
-        follow(follower, side->subject_pid, path);
-    else if (mapping_is_anonymous(&side->mmap))
-        follow(follower, side->subject_pid, NULL);
 }
 
 /* Anyone can put a file in /tmp, so it must belong to the process's own user, or to root. */

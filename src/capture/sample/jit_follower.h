@@ -18,6 +18,7 @@ struct followed_file {
     uid_t owner;     /* the process's, or UNKNOWN_OWNER */
     int64_t started; /* seconds since 1970; an older file is another process's */
     uint64_t copied;
+    bool is_inherited; /* only its parent is known to have generated code */
     bool exited;
 };
 
@@ -27,7 +28,7 @@ struct jit_follower {
     int32_t crowded_out, cut_short;
 };
 
-/* Takes an MMAP2 or an EXIT record. */
+/* Takes any side record. */
 void jit_follower_note(struct jit_follower *follower, const struct side_record *side);
 /* Appends what the files have gained, as extension records; unless `all`, a few megabytes at most.
  */

@@ -214,8 +214,7 @@ static void take_side_record(struct recorder *recorder, struct record record)
                             side.time + 1);
     if (record.type == PERF_RECORD_MMAP)
         kernel_names_note_mapping(&recorder->kernel_names, &side.mmap);
-    if (record.type == PERF_RECORD_MMAP2 || record.type == PERF_RECORD_EXIT)
-        jit_follower_note(&recorder->jit, &side);
+    jit_follower_note(&recorder->jit, &side);
     if (record.type == PERF_RECORD_FORK)
         binaries_note_fork(&recorder->binaries, &side);
     task_log_add(&recorder->gaps.tasks, &side);

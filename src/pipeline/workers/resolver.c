@@ -69,7 +69,10 @@ static void look_up_place(const struct inquiry *inquiry, const struct address_sp
         catalog_note_kernel(catalog, mapping->image);
     if (mapping && mapping->is_jit) {
         struct interval times = INTERVAL_ALWAYS;
-        location.offset = image_jit_offset(mapping->image, address, sample->time, &times);
+        struct named_place code = machine_jit_place(inquiry->worker->recording->machine, space,
+                                                    mapping, address, sample->time, &times);
+        location.image = code.image;
+        location.offset = code.offset;
         if (sample->moment == sample->time)
             interval_narrow(&place->valid, times);
     }
