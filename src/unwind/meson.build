@@ -6,6 +6,7 @@ library_sources += files(
   'expression.c',
   'frame.c',
   'frame_search.c',
+  'go_rows.c',
   'layout.c',
   'module.c',
   'unwind.c',

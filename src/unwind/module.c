@@ -5,6 +5,7 @@
 
 #include "unwind/architecture.h"
 #include "unwind/cfi.h"
+#include "unwind/go_rows.h"
 
 /* How far start-up code without CFI, such as the dynamic linker's, reaches past the entry point. */
 enum {
@@ -27,6 +28,7 @@ struct unwind_module {
     pthread_mutex_t loading;
     atomic_bool is_loaded[SOURCE_COUNT];
     struct cfi_table tables[SOURCE_COUNT];
+    struct go_table go; /* loaded with SOURCE_DEBUG_FRAME, and tried before it */
     struct layout layout, debug_layout;
     const struct architecture *architecture;
 };
@@ -62,6 +64,9 @@ static void load_table(struct unwind_module *module, enum table_source source)
         module->architecture = architecture_of_file(&module->layout);
         cfi_table_init_eh_frame(table, &module->layout);
     } else if (source == SOURCE_DEBUG_FRAME) {
+        CLEANUP(elf_file_destroyp)
+        struct elf_file *file = elf_file_create((struct mapped_file){.bytes = module->file});
+        go_table_init(&module->go, file);
         cfi_table_init_debug_frame(table, &module->layout);
     } else if (module->debug_file) {
         layout_init(&module->debug_layout, module->debug_file(module->context));
@@ -119,8 +124,12 @@ bool module_find_row(struct unwind_module *module, uint64_t offset, bool is_retu
     bool found = cfi_table_find_row(eh_frame, address, row);
     if (is_return && (!found || row->is_last) && find_planted_row(module, address, row))
         return true;
+    if (found)
+        return true;
+    const struct cfi_table *debug_frame = get_table(module, SOURCE_DEBUG_FRAME);
     /* A debug file may have to be downloaded, so it comes last. */
-    return found || cfi_table_find_row(get_table(module, SOURCE_DEBUG_FRAME), address, row) ||
+    return go_find_row(&module->go, architecture, address, is_return, row) ||
+           cfi_table_find_row(debug_frame, address, row) ||
            architecture->fallback_row(layout, address, is_return, row) ||
            cfi_table_find_row(get_table(module, SOURCE_DEBUG_FILE), address, row) ||
            find_entry_row(module, address, row);
@@ -196,6 +205,10 @@ enum frame_pointer_use unwind_frame_pointer_use(struct unwind_module *module, ui
     struct cfi_row row;
     /* The offset may be inside an instruction, where code cannot be recognized by its bytes. */
     if (!module_find_row(module, offset, true, &row) || is_root(&row) || row.is_signal_frame)
+        return FRAME_POINTER_UNKNOWN;
+    /* Go keeps frame pointers, though its rows go by the stack pointer. */
+    if (!row.function.after && atomic_load(&module->is_loaded[SOURCE_DEBUG_FRAME]) &&
+        module->go.count)
         return FRAME_POINTER_UNKNOWN;
     const struct architecture *architecture = module->architecture;
     struct recovery saved = row.registers[architecture->frame_pointer];

@@ -13,6 +13,7 @@ enum {
     LARGEST_SIGNAL_FRAME = 32 << 10,
     /* How far up the return to a thread's first frame is looked for, in words. */
     ROOT_REACH = 8,
+    STUB_FRAME = 16,
     X86_DIRECT_CALL = 0xe8,
     X86_DIRECT_CALL_SIZE = 5,
 };
@@ -287,30 +288,35 @@ static bool returns_into_file(const struct walk *walk, uint64_t slot, bool must_
     return !must_be_indirect || (call.size && call.data[0] != X86_DIRECT_CALL);
 }
 
+/* Whether the frame pointer may lead to a record of the generated code's own. That of an outer
+ * function in a file returns into a file too, or into a stub that does. `is_sound` says whether
+ * it may lead to any record, if only beyond the copy. */
+static bool may_have_own_record(const struct walk *walk, uint64_t stub_end, bool *is_sound)
+{
+    uint64_t record = 0;
+    frame_get(&walk->frame, walk->architecture->frame_pointer, &record);
+    uint64_t above = record - walk->stack.address, copied = walk->stack.bytes.size;
+    if (!has_frame_record(walk)) {
+        *is_sound = above + 16 > copied && above < copied + LARGEST_FRAME;
+        return false;
+    }
+    *is_sound = true;
+    return record < stub_end || !(returns_into_file(walk, record + 8, false) ||
+                                  returns_into_file(walk, record + 8 + STUB_FRAME, true));
+}
+
 /* A generated stub such as Python's only aligns the stack and calls, so the frame pointer is still
- * some outer function's. A recording does not have its code. It is taken for a stub where its
- * return address is in place and the frame pointer leads nowhere; or where that leads to a file's
- * code too, and the stub was called as generated code is, through a pointer. */
+ * some outer function's. A recording does not have its code, so it is known by its return address.
+ * Where the frame pointer could be followed instead, that must follow a call through a pointer. */
 static bool step_over_stub(struct walk *walk)
 {
     static const struct rule stub = {
-        .kind = RULE_FROM_STACK_POINTER, .cfa_offset = 16, .return_offset = -8};
-    const uint64_t *values = walk->frame.values;
-    uint64_t slot = values[walk->architecture->stack_pointer] + 8;
-    if (walk->request->arch != ARCH_X86_64 || !walk->is_return ||
-        !returns_into_file(walk, slot, false))
-        return false;
-    uint64_t record = 0;
-    frame_get(&walk->frame, walk->architecture->frame_pointer, &record);
-    uint64_t above = record - walk->stack.address;
-    bool is_past_copy =
-        above + 16 > walk->stack.bytes.size && above < walk->stack.bytes.size + LARGEST_FRAME;
-    if (is_past_copy && !returns_into_file(walk, slot, true))
-        return false;
-    if (has_frame_record(walk) && (record <= slot || !returns_into_file(walk, record + 8, false) ||
-                                   !returns_into_file(walk, slot, true)))
-        return false;
-    return try_rule(walk, stub, false);
+        .kind = RULE_FROM_STACK_POINTER, .cfa_offset = STUB_FRAME, .return_offset = -8};
+    uint64_t end = walk->frame.values[walk->architecture->stack_pointer] + STUB_FRAME;
+    bool has_record;
+    return walk->request->arch == ARCH_X86_64 && walk->is_return &&
+           !may_have_own_record(walk, end, &has_record) &&
+           returns_into_file(walk, end - 8, has_record) && try_rule(walk, stub, false);
 }
 
 static bool step_without_table(struct walk *walk)

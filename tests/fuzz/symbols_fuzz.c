@@ -50,6 +50,7 @@ static void read_go_table(const struct elf_file *file, struct symbol_table *symb
         FUZZ_REQUIRE(count <= ARRAY_SIZE(frames) && (!count || !frames[count - 1].function));
         for (size_t j = 0; j + 1 < count; j++)
             FUZZ_REQUIRE(strlen(frames[j].function) > 0);
+        go_table_frame_layout(&table, address, &(struct go_frame){0});
         go_table_is_from_source(&table, address);
     }
 }

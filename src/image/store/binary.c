@@ -114,7 +114,7 @@ static bool find_at_address(struct image *image, uint64_t address, struct symbol
 static bool is_trampoline_name(const char *name)
 {
     return after_prefix(name, "__restore") || ends_with(name, "sigreturn") ||
-           !strcmp(name, "__start_context");
+           !strcmp(name, "__start_context") || after_prefix(name, "runtime.systemstack_switch");
 }
 
 /* glibc's for signals, where the library is stripped: mov $15,%rax; syscall. */
