@@ -28,16 +28,22 @@ bool go_find_row(const struct go_table *table, const struct architecture *archit
     }
     /* A call from C builds a frame of the same size on the goroutine's stack. */
     bool is_callback = is_return && !strcmp(frame.function, "runtime.cgocallback");
-    if ((frame.moves_stack && !is_callback) ||
-        (architecture->arch != ARCH_X86_64 && architecture->arch != ARCH_I386))
+    bool by_frame_pointer = frame.moves_stack && !is_callback;
+    /* Only at a call is the prologue known to have saved the frame pointer. */
+    bool has_record = architecture->arch == ARCH_X86_64 && is_return && frame.size;
+    if (by_frame_pointer ? !has_record
+                         : architecture->arch != ARCH_X86_64 && architecture->arch != ARCH_I386)
         return false;
     int32_t word = (int32_t)architecture->word_size;
     *row = (struct cfi_row){
         .cfa = {.base = architecture->stack_pointer, .offset = (int32_t)frame.size + word},
         .return_column = architecture->return_column};
     row->registers[row->return_column] = (struct recovery){RECOVERY_AT_OFFSET, -word};
-    /* Only at a call is the prologue known to have saved it. */
-    if (architecture->arch == ARCH_X86_64 && is_return && frame.size)
+    if (by_frame_pointer) {
+        row->cfa.base = architecture->frame_pointer;
+        row->cfa.offset = 2 * word;
+    }
+    if (has_record)
         row->registers[architecture->frame_pointer] =
             (struct recovery){RECOVERY_AT_OFFSET, -2 * word};
     return true;
