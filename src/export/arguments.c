@@ -20,7 +20,7 @@ static const struct syntax syntaxes[] = {
      .records = true,
      .letters = "cCDeFGjkmoprtu",
      .names =
-         " affinity branch-filter clang-opt clang-path control count delay freq mmap-flush "
+         " affinity branch-filter clang-opt clang-path control count delay freq func mmap-flush "
          "num-thread-synthesize pfm-events proc-map-timeout realtime switch-output-event synth "
          "vmlinux "},
     {.command = "spans",

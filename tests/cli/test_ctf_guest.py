@@ -78,7 +78,7 @@ def test_lttng_analyses_agree(guest, workload, tmp_path):
     )
     assert stint("export", "lttng", "-o", "trace").stderr == ""
     text = run("babeltrace2", "trace").stdout
-    pid = re.search(r"child_tid = \d+, child_pid = (\d+)", text)[1]
+    pid = re.search(r'parent_comm = "timeline[^"]*", parent_tid = (\d+)', text)[1]
     tid = int(re.search(r'prev_comm = "second", prev_tid = (\d+)', text)[1])
     assert f"child_tid = {tid}, child_pid = {pid} " in text and str(tid) != pid
     assert f"prev_tid = {tid}, prev_prio = 20, prev_state = 64," in text

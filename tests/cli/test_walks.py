@@ -53,7 +53,6 @@ def test_the_method_is_told(walker):
         assert "-g copies them" in call("doctor").stdout
 
 
-@pytest.mark.threads
 def test_a_flood_of_events_is_whole(workload, walker):
     record("-g", "-e", CALL, workload("eventful", *NO_FRAME_POINTERS), 100000)
     stacks = whole_stacks(100000)
@@ -80,7 +79,6 @@ def test_a_buffer_that_was_never_written_is_passed(stacked):
 
 
 @pytest.mark.sanitize
-@pytest.mark.threads
 def test_threads_keep_their_own_stacks(stacked):
     record("-g", "-e", CALL, stacked, "threads", 8, 2000)
     stacks = whole_stacks(16000)

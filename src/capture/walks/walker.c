@@ -32,6 +32,7 @@ struct walker {
 static const char *const interrupt_tracepoints[] = {
     "sched:sched_wak*",
     "sched:sched_migrate_task",
+    "sched:sched_process_free",
     "sched:sched_stat_*",
     "irq:*",
     "irq_vectors:*",
@@ -39,7 +40,7 @@ static const char *const interrupt_tracepoints[] = {
     "timer:*timer_expire_*",
     "timer:*timer_start",
     "timer:*timer_cancel",
-    "block:block_rq_complete",
+    "block:block_rq_*",
     "napi:*",
     "net:netif_receive_skb",
 };
