@@ -18,6 +18,7 @@ library_sources += files(
   'go/go_table.c',
   'installed.c',
   'jit/jit_code.c',
+  'jit/jit_lines.c',
   'kernel/generated.c',
   'kernel/kallsyms.c',
   'kernel/module_path.c',

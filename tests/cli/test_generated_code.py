@@ -99,3 +99,25 @@ def test_unnamed_code_is_one_row():
     record_without_maps(text, graph=())
     rows = [row for row in stint("report", "--stdio").stdout.splitlines() if "[JIT]" in row]
     assert len(rows) == 1 and rows[0].rstrip().endswith("[.] [unnamed code]")
+
+
+@pytest.mark.parametrize("padding, shift", [(0, 0), (0xDEADBEEF, 64)], ids=["plain", "v8"])
+def test_the_lines_of_a_jitdump(padding, shift):
+    text = r"""
+    #define PUT(type, ...) fwrite((type[]){__VA_ARGS__}, sizeof (type[]){__VA_ARGS__}, 1, dump)
+    int main(void) {
+        char path[40], *code = area();
+        sprintf(path, "jit-%d.dump", getpid());
+        FILE *dump = fopen(path, "w+");
+        PUT(unsigned, 0x4a695444, 1, 40, 62, PADDING, getpid(), 0, 0, 0, 0);
+        PUT(int, 2, 32 + 3 * 21), PUT(long, 0, (long)code, 3);
+        for (int i = 0; i < 3; i++)
+            PUT(long, (long)code + 64 * i + SHIFT, 10 + i), fwrite("a.js", 5, 1, dump);
+        PUT(int, 0, 58), PUT(long, 0, 0, (long)code, (long)code, 192, 0), fwrite("f", 2, 1, dump);
+        fflush(dump);
+        mmap(0, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0);
+        spin(memcpy(code + 64, LOOP, sizeof LOOP));
+    }"""
+    record_without_maps(text, f"-DPADDING={padding}", f"-DSHIFT={shift}", graph=())
+    rows = stint("report", "--stdio", "-q", "--sort", "sym,srcline").stdout.splitlines()
+    assert rows[0].split()[1:] == ["[.]", "f", "a.js:11"]

@@ -13,6 +13,10 @@ static void require_same(struct jit_code *whole, struct jit_code *pieces, uint64
     bool found = jit_code_find(whole, offset, &a);
     FUZZ_REQUIRE(found == jit_code_find(pieces, offset, &b));
     FUZZ_REQUIRE(!found || (a.start <= offset && offset < a.end && !strcmp(a.name, b.name)));
+    struct source_frame first, second;
+    found = jit_code_find_line(whole, offset, &first);
+    FUZZ_REQUIRE(found == jit_code_find_line(pieces, offset, &second));
+    FUZZ_REQUIRE(!found || (first.line == second.line && !strcmp(first.file, second.file)));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

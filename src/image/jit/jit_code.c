@@ -15,6 +15,10 @@
 #define DUMP_FLAG_PROCESSOR_CLOCK 1
 #define DUMP_CODE_LOAD 0
 #define DUMP_CODE_MOVE 1
+#define DUMP_CODE_LINES 2
+/* V8 pads its header with this, and places lines as if an ELF header came before the code. */
+#define V8_PADDING 0xdeadbeef
+#define V8_LINE_SHIFT 64
 
 static void give_up(struct jit_code *code, enum jit_format format, const char *problem)
 {
@@ -49,7 +53,7 @@ static void read_map(struct jit_code *code, struct cursor *text)
 }
 
 static void add_dump_code(struct jit_code *code, uint64_t time, uint64_t address, uint64_t size,
-                          const char *name)
+                          const char *name, struct jit_line_run lines)
 {
     if (!size || size > MOST_CODE_SIZE || address + size < address ||
         !has_room(code, JIT_DUMP, code->dump_symbols.count))
@@ -63,11 +67,16 @@ static void add_dump_code(struct jit_code *code, uint64_t time, uint64_t address
     vector_push(&code->dump_ranges.ranges, (struct interval){address, address + size});
     vector_push(&code->dump_times, code->dump_has_own_clock ? 0 : time);
     vector_push(&code->dump_symbols, (struct symbol){offset, offset + size, name});
+    vector_push(&code->dump_runs, lines);
 }
 
 static void read_dump_record(struct jit_code *code, uint32_t type, struct cursor record)
 {
     uint64_t time = cursor_u64(&record);
+    if (type == DUMP_CODE_LINES) {
+        jit_lines_read(&code->dump_lines, record);
+        return;
+    }
     cursor_take(&record, 16); /* pid, tid, and the address again */
     uint64_t address = cursor_u64(&record);
     if (type == DUMP_CODE_LOAD) {
@@ -77,12 +86,14 @@ static void read_dump_record(struct jit_code *code, uint32_t type, struct cursor
         AUTO_FREE char *demangled = code->no_demangle ? NULL : demangle(name);
         name = demangled ?: name;
         if (*name)
-            add_dump_code(code, time, address, size, keep_name(code, name, strlen(name)));
+            add_dump_code(code, time, address, size, keep_name(code, name, strlen(name)),
+                          jit_lines_claim(&code->dump_lines, address));
     } else if (type == DUMP_CODE_MOVE) {
         uint64_t new_address = cursor_u64(&record), size = cursor_u64(&record);
         uint32_t moved = range_index_find(&code->dump_ranges, address, NO_RANGE).before;
         if (moved != NO_RANGE)
-            add_dump_code(code, time, new_address, size, code->dump_symbols.items[moved].name);
+            add_dump_code(code, time, new_address, size, code->dump_symbols.items[moved].name,
+                          code->dump_runs.items[moved]);
     }
 }
 
@@ -99,6 +110,7 @@ static bool read_dump_header(struct jit_code *code, struct cursor *input)
     if (size > cursor_left(input))
         return false;
     code->dump_swap = swap;
+    code->dump_lines.shift = load_u32(input->at + 16, swap) == V8_PADDING ? V8_LINE_SHIFT : 0;
     code->dump_has_own_clock = load_u64(input->at + 32, swap) & DUMP_FLAG_PROCESSOR_CLOCK;
     code->has_dump_header = true;
     input->at += size;
@@ -196,6 +208,15 @@ bool jit_code_find(struct jit_code *code, uint64_t offset, struct symbol *symbol
     return true;
 }
 
+bool jit_code_find_line(const struct jit_code *code, uint64_t offset, struct source_frame *frame)
+{
+    size_t rank = vector_address_rank(&code->dump_symbols, offset);
+    const struct symbol *symbol = rank ? &code->dump_symbols.items[rank - 1] : NULL;
+    return symbol && offset < symbol->end &&
+           jit_lines_find(&code->dump_lines, code->dump_runs.items[rank - 1],
+                          offset - symbol->start, frame);
+}
+
 void jit_code_forget(struct jit_code *code, enum jit_format format)
 {
     vector_deinit(&code->streams[format].unfinished);
@@ -216,5 +237,7 @@ void jit_code_deinit(struct jit_code *code)
     range_index_deinit(&code->dump_ranges);
     vector_deinit(&code->dump_times);
     vector_deinit(&code->dump_symbols);
+    vector_deinit(&code->dump_runs);
+    jit_lines_deinit(&code->dump_lines);
     arena_deinit(&code->names);
 }

@@ -7,6 +7,7 @@
 
 #include "base/arena.h"
 #include "image/image.h"
+#include "image/jit/jit_lines.h"
 #include "image/range_index.h"
 
 #define MOST_JIT_FUNCTIONS ((size_t)1 << 24)
@@ -28,6 +29,8 @@ struct jit_code {
     struct range_index dump_ranges;
     VECTOR(uint64_t) dump_times; /* ascending, one for each range */
     VECTOR(struct symbol) dump_symbols;
+    VECTOR(struct jit_line_run) dump_runs; /* one for each symbol */
+    struct jit_lines dump_lines;
     bool has_dump_header, dump_swap, dump_has_own_clock;
 };
 
@@ -38,6 +41,7 @@ uint64_t jit_code_offset(struct jit_code *code, uint64_t address, uint64_t time,
 /* Whether the dump puts more than one piece of code at this address. */
 bool jit_code_is_reused(struct jit_code *code, uint64_t address);
 bool jit_code_find(struct jit_code *code, uint64_t offset, struct symbol *symbol);
+bool jit_code_find_line(const struct jit_code *code, uint64_t offset, struct source_frame *frame);
 /* Starts again, but keeps the names that were handed out. */
 void jit_code_forget(struct jit_code *code, enum jit_format format);
 void jit_code_deinit(struct jit_code *code);

@@ -202,6 +202,17 @@ bool jit_find_symbol(struct image *image, uint64_t offset, struct symbol *symbol
     return found;
 }
 
+size_t jit_source_frame(struct image *image, uint64_t offset, struct source_frame *frame)
+{
+    struct jit_process *process = image->jit;
+    if (image->key.incarnation != process->last_incarnation)
+        return 0;
+    pthread_mutex_lock(&process->lock);
+    bool found = jit_code_find_line(&process->code, offset, frame);
+    pthread_mutex_unlock(&process->lock);
+    return found;
+}
+
 const char *jit_symbols_missing(struct image *image)
 {
     struct jit_process *process = image->jit;

@@ -13,13 +13,15 @@ static const struct image_operations {
     void (*load_symbols)(struct image *image);
     bool (*find_symbol)(struct image *image, uint64_t offset, struct symbol *symbol);
     bool (*link_address)(struct image *image, uint64_t offset, uint64_t *link_address);
+    /* For an image that has lines and no file to hold them. */
+    size_t (*source_frame)(struct image *image, uint64_t offset, struct source_frame *frame);
 } operations[IMAGE_OTHER + 1] = {
     [IMAGE_FILE] = {NULL, binary_load_symbols, binary_find_symbol, binary_link_address},
     [IMAGE_VDSO] = {NULL, binary_load_symbols, binary_find_symbol, binary_link_address},
     [IMAGE_KERNEL] = {kernel_adopt, kernel_load_symbols, kernel_find_symbol, kernel_link_address},
     [IMAGE_MODULE] = {NULL, module_load_symbols, kernel_find_symbol, module_link_address},
-    [IMAGE_JIT] = {jit_adopt, jit_load_symbols, jit_find_symbol},
-    [IMAGE_NAMED] = {.find_symbol = named_find_symbol},
+    [IMAGE_JIT] = {jit_adopt, jit_load_symbols, jit_find_symbol, .source_frame = jit_source_frame},
+    [IMAGE_NAMED] = {.find_symbol = named_find_symbol, .source_frame = named_source_frame},
 };
 
 struct error *image_store_create(const struct image_options *options, struct warnings *warnings,
@@ -231,8 +233,9 @@ static struct source_index *source_index_of(struct image *image)
 size_t image_source_frames(struct image *image, uint64_t offset, bool with_lines,
                            struct source_frame *frames, size_t most)
 {
-    if (image->key.kind == IMAGE_NAMED)
-        return most && with_lines ? named_source_frame(image, offset, frames) : 0;
+    const struct image_operations *kind = &operations[image->key.kind];
+    if (kind->source_frame)
+        return most && with_lines ? kind->source_frame(image, offset, frames) : 0;
     struct source_index *index = source_index_of(image);
     uint64_t address;
     const struct go_table *go = binary_go_table(image);

@@ -134,6 +134,8 @@ bool module_link_address(struct image *image, uint64_t offset, uint64_t *link_ad
 void jit_adopt(struct image *image);
 void jit_load_symbols(struct image *image);
 bool jit_find_symbol(struct image *image, uint64_t offset, struct symbol *symbol);
+/* 1, or 0 if it has no source. */
+size_t jit_source_frame(struct image *image, uint64_t offset, struct source_frame *frame);
 const char *jit_symbols_missing(struct image *image);
 void jit_process_destroy(struct jit_process *process);
 
