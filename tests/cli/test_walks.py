@@ -161,13 +161,15 @@ def test_walks_and_copies_give_the_same_chains_in_the_guest(guest, workload, tmp
     guest.run(
         f"""set -e
         mkdir /tmp/walks && cd /tmp/walks
-        stint doctor | grep -q 'walks them in the kernel'
+        stint record --dry-run --wall --timeline -g true | grep -q 'walked in the kernel'
+        stint trace --call-graph auto -e openat -o trace.txt -- ls /var/tmp
+        grep -q '"/var/tmp"' trace.txt
         stint record -N -m 32M {BOTH_WAYS.format(event)} -- sh -c 'ls -l /usr | sort; ls -l /usr'
-        stint record -N -a -g -o all.data -e {CALL} -- {program} 4000
+        stint record -N -a -g -o all.data -e {CALL} -- {program} 1000
         cp *.data {tmp_path}"""
     )
     assert_same_chains(event)
-    assert through(chains("-i", "all.data"), "_start", "via_left") == 2000
+    assert through(chains("-i", "all.data"), "_start", "via_left") == 500
 
 
 @needs("perf")

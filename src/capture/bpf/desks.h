@@ -11,7 +11,7 @@ struct desk {
     __u64 is_taken;
     struct {
         __u64 ip, sp, fp, epoch;
-        __u64 page_address; /* of `page`, or 1 */
+        __u64 read_from; /* the address of `page` */
         __u64 copy_end;
         __u8 is_in_call, needs_registers, stops_at_hole;
     } walk;

@@ -6,6 +6,7 @@
 #include "capture/bpf/epoch.h"
 
 #define USER_CODE_64 0x33
+#define NOTHING_READ (~(__u64)0)
 #define PAGE_MASK (~(__u64)(WALK_PAGE_SIZE - 1))
 /* Where the kernel saves the interrupted registers, from the stack pointer of a signal's return. */
 #define SIGNAL_FRAME_POINTER (40 + 10 * WORD)
@@ -28,20 +29,20 @@ struct job {
     struct desk *desk;
 };
 
-/* One read of a page costs about as much as one of a word. A page that is not in memory stays so.
- */
+/* A read costs much the same whatever its size, so it takes the rest of the page, where the callers
+ * lie. A page that is not in memory stays so. */
 static __always_inline bool read_word(struct desk *desk, __u64 address, __u64 *word)
 {
-    __u64 page = address & PAGE_MASK;
     if (address % WORD)
         return false;
-    if (desk->walk.page_address != page) {
-        desk->walk.page_address = 1;
-        if (bpf_probe_read_user(desk->page, WALK_PAGE_SIZE, (void *)page))
+    if ((address ^ desk->walk.read_from) & PAGE_MASK || address < desk->walk.read_from) {
+        desk->walk.read_from = NOTHING_READ;
+        __u64 size = WALK_PAGE_SIZE - (address & (WALK_PAGE_SIZE - WORD));
+        if (bpf_probe_read_user(desk->page, size, (void *)address))
             return false;
-        desk->walk.page_address = page;
+        desk->walk.read_from = address;
     }
-    *word = *(__u64 *)(desk->page + (address & (WALK_PAGE_SIZE - WORD)));
+    *word = *(__u64 *)(desk->page + ((address - desk->walk.read_from) & (WALK_PAGE_SIZE - WORD)));
     return true;
 }
 
@@ -217,7 +218,7 @@ static __always_inline void walk(void *context, struct task_struct *task)
                                       .sp = head.user_sp,
                                       .fp = registers->bp,
                                       .epoch = epoch_of(task->mm),
-                                      .page_address = 1};
+                                      .read_from = NOTHING_READ};
     if ((__u16)registers->cs == USER_CODE_64)
         bpf_loop(WALK_MOST_FRAMES + 1, step, &job, 0);
     if (desk->head.end == CHAIN_COPIED)

@@ -13,10 +13,18 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 __u32 is_enabled;
 struct call_plan plans[2][TRACER_NUMBERS];
 
-/* A program on a tracepoint or a probe runs for every task on the machine. */
+/* A program on a tracepoint or a probe runs for every task on the machine. A task that has since
+ * left the target, or another with its id, costs only needless walks. */
 static __always_inline bool is_observed(struct task_struct *task)
 {
-    return is_enabled && (settings.everything || is_member(task));
+    struct cpu_counts *here = is_enabled ? counts_here() : NULL;
+    if (!here || settings.everything)
+        return here;
+    __u64 name = (__u64)task->pid + 1;
+    if (here->last_member != name && !is_member(task))
+        return false;
+    here->last_member = name;
+    return true;
 }
 
 static __always_inline int walk_member(void *context)

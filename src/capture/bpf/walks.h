@@ -30,10 +30,11 @@ struct walker_settings {
     __u8 wake_has_stack[WAKE_KINDS];
 };
 
-/* For each CPU. The programs write the first two, and the sampler the third. */
+/* For each CPU. The sampler writes `drained`, and the programs the rest. */
 struct cpu_counts {
     __u64 copied, unsent, drained;
-    __u64 padding[5];
+    __u64 last_member; /* the id, plus 1, of the task that was last found in the target */
+    __u64 padding[4];
 };
 
 enum message_kind {
