@@ -79,16 +79,19 @@ static ALWAYS_INLINE struct thread_id row_thread(struct spans *spans, struct thr
     return (struct thread_id){*known - 1};
 }
 
-static ALWAYS_INLINE struct profile_key row_key(struct spans *spans, struct profile_key key)
+static ALWAYS_INLINE struct profile_key row_key(struct spans *spans, const struct profile_key *key)
 {
-    key.cpu = spans->profile->by_cpu ? key.cpu : NO_CPU;
-    key.thread = row_thread(spans, key.thread);
-    return key;
+    return (struct profile_key){key->event,
+                                row_thread(spans, key->thread),
+                                spans->profile->by_cpu ? key->cpu : NO_CPU,
+                                key->stack,
+                                key->fields,
+                                key->name};
 }
 
 static ALWAYS_INLINE void add_to_profile(struct spans *spans, const struct span *span)
 {
-    struct profile_key key = row_key(spans, span->key);
+    struct profile_key key = row_key(spans, &span->key);
     struct profile_row *row = table_get(&spans->profile->rows, &key);
     if (UNLIKELY(!row->durations)) {
         row->durations = NEW(struct statistics);
@@ -193,23 +196,23 @@ static ALWAYS_INLINE bool select_span(const struct spans *spans, const struct sp
 }
 
 static ALWAYS_INLINE void add_span(struct spans *spans, const struct span_mark *begin,
-                                   struct span span, const uint64_t *stage_times)
+                                   const struct span *span, const uint64_t *stage_times)
 {
-    add_to_profile(spans, &span);
+    add_to_profile(spans, span);
     if (UNLIKELY(begin->was_found))
         warnings_add(spans->profile->catalog->warnings, "under_way",
                      "calls that were already blocked when the capture began are timed from then, "
                      "so they really took longer");
     /* The rule of --begin and --end comes first. */
     if (stage_times && !begin->mark.rule)
-        add_stages(spans, &span, stage_times);
-    if (spans->slowest_wanted && span.duration >= spans->slowest_floor) {
-        vector_push(&spans->slowest, span);
+        add_stages(spans, span, stage_times);
+    if (spans->slowest_wanted && span->duration >= spans->slowest_floor) {
+        vector_push(&spans->slowest, *span);
         if (spans->slowest.count / 2 > spans->slowest_wanted)
             trim_slowest(spans);
     }
     if (spans->each)
-        pass_on(spans, &span);
+        pass_on(spans, span);
 }
 
 static void add_open(struct spans *spans, const struct span_mark *begin, uint64_t until)
@@ -219,7 +222,7 @@ static void add_open(struct spans *spans, const struct span_mark *begin, uint64_
     struct span span = span_between(spans, begin, &(struct span_mark){.mark.time = until});
     if (!select_span(spans, begin, &span))
         return;
-    struct profile_key key = row_key(spans, span.key);
+    struct profile_key key = row_key(spans, &span.key);
     profile_note_thread(spans->profile, spans->recording, key.thread);
     open_spans_add(&spans->open, key, span.duration);
 }
@@ -227,24 +230,25 @@ static void add_open(struct spans *spans, const struct span_mark *begin, uint64_
 static void end_futex_wait(struct spans *spans, const struct span_mark *begin,
                            const struct span_mark *end, struct span span)
 {
-    struct profile_key row = row_key(spans, span.key);
+    struct profile_key row = row_key(spans, &span.key);
     holders_end_wait(&spans->holders, begin, end, select_span(spans, begin, &span) ? &row : NULL,
                      spans->profile->catalog, spans->ranges);
 }
 
+/* Spans go by pointer here: a copy of one that was just filled in stalls the processor. */
 static ALWAYS_INLINE void finish_span(struct spans *spans, const struct span_mark *begin,
-                                      const struct span_mark *end, struct span span,
+                                      const struct span_mark *end, struct span *span,
                                       const uint64_t *stage_times)
 {
     if (UNLIKELY(begin->futex_role && spans->for_table && !begin->silent)) {
-        end_futex_wait(spans, begin, end, span);
+        end_futex_wait(spans, begin, end, *span);
         if (end->futex_role == FUTEX_INTERRUPTED) {
             *table_get(&spans->open.interrupted, &begin->mark.key) =
                 (struct interrupted_wait){begin->mark.key, *begin, *end};
             return;
         }
     }
-    if (select_span(spans, begin, &span))
+    if (select_span(spans, begin, span))
         add_span(spans, begin, span, stage_times);
 }
 
@@ -255,7 +259,7 @@ static void end_interrupted(struct spans *spans, struct interrupted_wait wait, b
     if (!went_on)
         add_open(spans, &wait.begin, span.end);
     else if (select_span(spans, &wait.begin, &span))
-        add_span(spans, &wait.begin, span, NULL);
+        add_span(spans, &wait.begin, &span, NULL);
 }
 
 static void take_futex_call(struct spans *spans, const struct span_mark *begin)
@@ -271,7 +275,8 @@ static void take_pair(void *context, const struct mark *first, const struct mark
 {
     const struct span_mark *begin = (const struct span_mark *)first,
                            *end = (const struct span_mark *)last;
-    finish_span(context, begin, end, span_between(context, begin, end), stage_times);
+    struct span span = span_between(context, begin, end);
+    finish_span(context, begin, end, &span, stage_times);
 }
 
 static void finish_call(struct spans *spans, const struct timed_mark *begin,
@@ -306,7 +311,7 @@ static void take_timed_pair(void *context, const struct mark *first, const struc
     span.is_call = begin->by_frame;
     if (begin->by_frame)
         finish_call(spans, begin, end, &span);
-    finish_span(spans, &begin->span, &end->span, span, stage_times);
+    finish_span(spans, &begin->span, &end->span, &span, stage_times);
 }
 
 /* Another call has taken its frame, or its thread is gone. */
