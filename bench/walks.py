@@ -69,7 +69,7 @@ def print_costs(stint: str, runs: int) -> None:
     )
     alone, ours = medians(["./switcher", f"{stint} record -N --wall -g -- ./switcher"], runs)
     print(
-        f"| `--wall -g` at 20,000 switches a second | {alone:.0f} ms | {ours:.0f} ms |"
+        f"| `--wall -g` on threads that take turns | {alone:.0f} ms | {ours:.0f} ms |"
         f" | {ours / alone:.2f} of its own |"
     )
 
