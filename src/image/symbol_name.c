@@ -85,13 +85,29 @@ static bool may_be_folded(const struct symbol_table *table, const struct symbol_
                                  (table->may_be_folded || !(entry->flags & SYMBOL_GLOBAL)));
 }
 
+/* As mmap beside __mmap: a weak alias that the linker has made local. */
+static bool has_reserved_twin(const struct symbol_entry *entry, const struct symbol_entry *aliases,
+                              size_t count)
+{
+    for (size_t i = 0; i < count && !(entry->flags & SYMBOL_IN_LINE); i++) {
+        const char *plain =
+            aliases[i].flags & SYMBOL_IN_LINE ? NULL : after_prefix(aliases[i].name, "__");
+        if (plain && !strcmp(plain, entry->name))
+            return true;
+    }
+    return false;
+}
+
 /* Nothing says which of several folded functions ran, so the name lists them. NULL for just one. */
 static char *name_folded(struct symbol_table *table, const struct symbol_entry *aliases,
                          size_t count)
 {
     CLEANUP(string_list_deinit) string_list names = {0};
     for (const struct symbol_entry *entry = aliases; entry < aliases + count; entry++) {
-        AUTO_FREE char *name = may_be_folded(table, entry) ? make_name(table, entry) : NULL;
+        AUTO_FREE char *name =
+            may_be_folded(table, entry) && !has_reserved_twin(entry, aliases, count)
+                ? make_name(table, entry)
+                : NULL;
         if (name && !is_mangled(entry))
             name[strcspn(name, ".@")] = '\0';
         if (name && !string_list_contains(&names, name))

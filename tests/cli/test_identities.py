@@ -80,6 +80,17 @@ def test_neither_an_alias_nor_a_label_takes_a_functions_name():
     assert hottest()[-1] == "the_function"
 
 
+def test_a_c_librarys_local_aliases_are_one_function():
+    text = f"""{HEAD}
+        static NOINLINE void __spin(void) {{ {SPIN} }}
+        static void __spin64(void) __attribute__((alias("__spin"), used));
+        static void spin(void) __attribute__((alias("__spin"), used));
+        static void spin64(void) __attribute__((alias("__spin"), used));
+        int main(void) {{ __spin(); return sink & 0; }}"""
+    record(build(text, "-fuse-ld=bfd"))
+    assert hottest()[-1] == "spin64"
+
+
 def test_ada_is_demangled_only_in_ada_programs():
     text = f"""{HEAD}
         NOINLINE void queue__insert(void) {{ {SPIN} }}
