@@ -61,9 +61,12 @@ def test_stacks_through_cgo_and_the_collector_are_whole(build):
     stacks = folded()
     roots = {stack[0] for stack in stacks}
     assert {"runtime.asmcgocall", "runtime.systemstack"} <= roots
-    assert [stack for stack in stacks if "main.back" in stack]
-    for stack in stacks:
-        assert "main.back" not in stack or has_run(stack, "runtime.main", "main.main")
+    # The first samples in the handler of a preemption, which has a stack of its own, may be cut.
+    callbacks = [stack for stack in stacks if "main.back" in stack]
+    assert callbacks
+    for stack in callbacks:
+        is_excused = stack[0] == "[truncated]" and "runtime.sigtramp" in stack
+        assert is_excused or has_run(stack, "runtime.main", "main.main")
     cut = sum(count for stack, count in stacks.items() if stack[0] == "[truncated]")
     assert cut <= 0.1 * sum(stacks.values())
 
