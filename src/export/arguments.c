@@ -21,8 +21,8 @@ static const struct syntax syntaxes[] = {
      .letters = "cCDeFGjkmoprtu",
      .names =
          " affinity branch-filter clang-opt clang-path control count delay freq func mmap-flush "
-         "num-thread-synthesize pfm-events proc-map-timeout realtime switch-output-event synth "
-         "vmlinux "},
+         "num-thread-synthesize pfm-events proc-map-timeout realtime repeat switch-output-event "
+         "synth vmlinux "},
     {.command = "spans",
      .records = true,
      .letters = "CgGikmopstu",

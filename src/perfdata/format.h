@@ -80,7 +80,8 @@ enum extension_kind {
     EXTENSION_ENDING,        /* struct ending */
     EXTENSION_MORE_IDS, /* u64: the index of an event, then ids that its ATTR record had no room for
                          */
-    /* u64 user, u64 system: the target's, where the kernel was not sampled; u64: the end time */
+    /* u64 user, u64 system: the target's, where the kernel was not sampled; u64: the end time;
+     * struct command_end */
     EXTENSION_CPU_TIME,
     EXTENSION_COUNTED_EVENT, /* u64: the index of an event whose samples each stand for many */
     EXTENSION_NAMED_FRAME,   /* u32 number, u32 line, then its function, object and file */
@@ -88,6 +89,17 @@ enum extension_kind {
     EXTENSION_WARNING,       /* what the recorder knew to be missing: a code, then a message */
     EXTENSION_EVENT_COST,    /* u64: the index of an event, then struct event_cost */
     EXTENSION_COMMAND_LINE,  /* struct command_line_head, then the words, each terminated */
+};
+
+enum command_fate {
+    COMMAND_UNKNOWN,   /* there was no command, or the recording does not say */
+    COMMAND_EXITED,    /* `number` is its exit status */
+    COMMAND_KILLED,    /* `number` is the signal */
+    COMMAND_UNFINISHED /* it still ran when the capture stopped */
+};
+
+struct command_end {
+    uint32_t fate, number;
 };
 
 #define LONGEST_RECORDED_WORDS 4096

@@ -241,6 +241,8 @@ static void add_extension(struct recording_info *info, struct extension extensio
         info->user_time = first;
         info->unseen_kernel_time = cursor_u64(&extension.payload);
         info->end_time = cursor_u64(&extension.payload);
+        info->command_end.fate = cursor_u32(&extension.payload);
+        info->command_end.number = cursor_u32(&extension.payload);
     }
 }
 

@@ -27,6 +27,7 @@ struct recording_info {
     uint64_t memory_kb;
     uint64_t first_time, last_time;
     uint64_t end_time; /* when the capture stopped, which may be long after its last sample */
+    struct command_end command_end; /* known once the recording has been read to its end */
     /* One instant by the records' clock and in nanoseconds since 1970; both 0 if unknown. */
     uint64_t clock_reference, wall_reference;
     /* CPU time of the target, in nanoseconds, if its recorder could not sample the kernel. */

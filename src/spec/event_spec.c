@@ -237,18 +237,34 @@ struct error *event_specs_set_filter(event_spec_list *specs, size_t first, const
     return taken ? NULL : error_usage("a filter must follow the -e of a tracepoint or a probe");
 }
 
+#define OWNED_STRINGS(spec)                                                                        \
+    {                                                                                              \
+        &(spec)->name, &(spec)->tracepoint, &(spec)->probe, &(spec)->probed_file,                  \
+            &(spec)->probe_filter, &(spec)->filter, &(spec)->pmu, &(spec)->group_name,             \
+            &(spec)->unit, &(spec)->cgroup                                                         \
+    }
+
+event_spec_list event_specs_copy(const event_spec_list *specs)
+{
+    event_spec_list copies = {0};
+    vector_for_each (spec, specs) {
+        struct event_spec copy = *spec;
+        char **const strings[] = OWNED_STRINGS(&copy);
+        for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
+            *strings[i] = *strings[i] ? xstrdup(*strings[i]) : NULL;
+        copy.cpus = (int_list){0};
+        vector_for_each (cpu, &spec->cpus)
+            vector_push(&copy.cpus, *cpu);
+        vector_push(&copies, copy);
+    }
+    return copies;
+}
+
 void event_spec_deinit(struct event_spec *spec)
 {
-    free(spec->name);
-    free(spec->tracepoint);
-    free(spec->probe);
-    free(spec->probed_file);
-    free(spec->probe_filter);
-    free(spec->filter);
-    free(spec->pmu);
-    free(spec->group_name);
-    free(spec->unit);
-    free(spec->cgroup);
+    char **const strings[] = OWNED_STRINGS(spec);
+    for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
+        free(*strings[i]);
     vector_deinit(&spec->cpus);
     *spec = (struct event_spec){0};
 }

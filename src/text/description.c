@@ -116,6 +116,10 @@ void header_json(struct json *json, const char *key, const struct recording *rec
     vector_for_each (word, &info->command_line)
         json_string(json, NULL, *word);
     json_end_array(json);
+    if (info->command_end.fate == COMMAND_EXITED)
+        json_unsigned(json, "exit_status", info->command_end.number);
+    if (info->command_end.fate == COMMAND_KILLED)
+        json_unsigned(json, "exit_signal", info->command_end.number);
     json_begin_array(json, "events");
     vector_for_each (event, &info->events.list)
         json_string(json, NULL, (*event)->name);

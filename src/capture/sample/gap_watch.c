@@ -81,6 +81,20 @@ void gap_watch_tick(struct gap_watch *watch, uint64_t time, uint64_t lost, struc
     store_warnings(watch, records);
 }
 
+/* Beside -p or -t a command only sets the duration, and the target may well end before it. */
+static struct command_end end_of_command(const struct task_log *tasks)
+{
+    const struct workload *workload = tasks->workload;
+    if (!workload || !workload->pid)
+        return (struct command_end){COMMAND_UNKNOWN};
+    if (!workload->reaped)
+        return (struct command_end){tasks->target->is_workload || tasks->target->system_wide
+                                        ? COMMAND_UNFINISHED
+                                        : COMMAND_UNKNOWN};
+    return workload->signal ? (struct command_end){COMMAND_KILLED, (uint32_t)workload->signal}
+                            : (struct command_end){COMMAND_EXITED, (uint32_t)workload->status};
+}
+
 void gap_watch_finish(struct gap_watch *watch, uint64_t time, uint64_t lost, struct output *records)
 {
     task_log_finish(&watch->tasks);
@@ -88,8 +102,12 @@ void gap_watch_finish(struct gap_watch *watch, uint64_t time, uint64_t lost, str
     make_up(watch, used, time, lost, records);
     if (!watch->user_only || watch->follows_switches)
         used = (struct cpu_time){0};
-    const uint64_t times[] = {used.user, used.system, time};
-    encode_extension(records, EXTENSION_CPU_TIME, times, sizeof times);
+    const struct {
+        struct cpu_time used;
+        uint64_t time;
+        struct command_end command;
+    } end = {used, time, end_of_command(&watch->tasks)};
+    encode_extension(records, EXTENSION_CPU_TIME, &end, sizeof end);
     store_warnings(watch, records);
 }
 

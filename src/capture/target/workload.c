@@ -114,8 +114,8 @@ static uint64_t timeval_ns(struct timeval time)
 
 void workload_note_end(struct workload *workload, int wait_status)
 {
-    workload->status =
-        WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
+    workload->signal = WIFEXITED(wait_status) ? 0 : WTERMSIG(wait_status);
+    workload->status = workload->signal ? 128 + workload->signal : WEXITSTATUS(wait_status);
     workload->reaped = true;
 }
 

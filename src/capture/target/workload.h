@@ -17,6 +17,7 @@ struct workload {
     bool released, reaped;
     /* Once reaped: its exit status, 128 + N for a signal, 127 or 126 if it could not start. */
     int status;
+    int signal; /* that killed it, or 0 */
     struct cpu_time
         cpu_time;    /* once reaped: its own, and that of the children that it waited for */
     bool is_ptraced; /* only the tracer may wait for it, or one of its stops would go missing */

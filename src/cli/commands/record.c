@@ -13,6 +13,7 @@ struct settings {
     struct save_options save;
     struct span_choice spans;
     const char *cache_folder;
+    uint64_t runs;
     bool timeline, dry_run, always;
 };
 
@@ -58,6 +59,9 @@ static const struct option options[] = {
      "The samples' clock: monotonic (the default), monotonic_raw, realtime, boottime or tai."},
     {OPTION_STRING, 0, "buildid-dir", "DIR", AT(cache_folder),
      "The build-id cache. The default is ~/.debug."},
+    {OPTION_CALLBACK, 0, "repeat", "N", AT(runs),
+     "Run the command N times, into the files 1.data to N.data of the folder that -o names.",
+     option_parse_positive},
     {OPTION_FLAG, 0, "dry-run", NULL, AT(dry_run),
      "Print each event's attributes, and neither open nor run anything."},
     {0},
@@ -111,6 +115,8 @@ static struct error *run(void *untyped, struct invocation *invocation)
     }
     if (settings->dry_run)
         return print_attributes(settings, invocation);
+    if (settings->runs)
+        return capture_to_folder(capture, &settings->save, settings->runs, invocation);
     return capture_to_file(&settings->capture, &settings->save, invocation);
 }
 

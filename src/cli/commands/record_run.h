@@ -26,3 +26,8 @@ void capture_run_deinit(struct capture_run *run);
 MUST_CHECK struct error *capture_to_file(struct capture_options *options,
                                          const struct save_options *save,
                                          struct invocation *invocation);
+/* The same `runs` times, into the files 1.data, 2.data and so on of the folder that -o names. The
+ * status is that of the first run that failed. */
+MUST_CHECK struct error *capture_to_folder(const struct capture_options *options,
+                                           const struct save_options *save, uint64_t runs,
+                                           struct invocation *invocation);

@@ -28,7 +28,7 @@ struct error *option_parse_ring_size(void *field, const char *value)
     return NULL;
 }
 
-static struct error *parse_positive(void *field, const char *value)
+struct error *option_parse_positive(void *field, const char *value)
 {
     if (!parse_unsigned(value, field) || !*(uint64_t *)field)
         return error_usage("'%s' is not a whole number above 0", value);
@@ -38,7 +38,7 @@ static struct error *parse_positive(void *field, const char *value)
 static struct error *parse_frequency(void *field, const char *value)
 {
     if (strcasecmp(value, "max") != 0)
-        return parse_positive(field, value);
+        return option_parse_positive(field, value);
     *(uint64_t *)field = (uint64_t)perf_event_setting("max_sample_rate", 100000);
     return NULL;
 }
@@ -47,7 +47,7 @@ const struct option sampling_option_rows[] = {
     {OPTION_CALLBACK, 'F', "freq", "HZ", CAPTURE(sampling.frequency),
      "Samples a second, or max. The default is 3970.", parse_frequency},
     {OPTION_CALLBACK, 'c', "count", "N", CAPTURE(sampling.period), "Take a sample every N events.",
-     parse_positive},
+     option_parse_positive},
     {OPTION_FLAG, 'g', NULL, NULL, CAPTURE(stacks),
      "Take whole call stacks, with or without frame pointers: --call-graph auto."},
     {OPTION_CALLBACK, 0, "call-graph", "MODE", CAPTURE(sampling.call_graph),

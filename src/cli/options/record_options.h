@@ -23,6 +23,8 @@ extern const struct option sampling_option_rows[];
  * that give those other letters. */
 struct error *option_parse_call_graph(void *field, const char *value);
 struct error *option_parse_ring_size(void *field, const char *value);
+/* Of a uint64_t that is not 0. */
+struct error *option_parse_positive(void *field, const char *value);
 
 /* Completes `sampling` from -g and the configuration, as capture_open does. */
 MUST_CHECK struct error *capture_settle(struct capture_options *options,

@@ -1,0 +1,70 @@
+"""A recording keeps its command's end, and --repeat records a series of runs."""
+
+import os
+
+import pytest
+
+from recording import CALL, counts, record, stats
+from support import needs_root, stint_json
+
+
+def end_of(path="perf.data"):
+    header = stint_json("report", "-i", path)["recordings"][0]
+    return {key: value for key, value in header.items() if key.startswith("exit_")}
+
+
+@pytest.mark.parametrize("flags", [(), ("-g",), ("-z",)])
+@pytest.mark.parametrize(
+    "script, status, end",
+    [
+        ("exit 0", 0, {"exit_status": 0}),
+        ("exit 137", 137, {"exit_status": 137}),
+        ("kill -9 $$", 137, {"exit_signal": 9}),
+    ],
+)
+def test_a_recording_keeps_the_end_of_its_command(flags, script, status, end):
+    record(*flags, "sh", "-c", script, status=status)
+    assert end_of() == end
+
+
+@needs_root
+@pytest.mark.sanitize
+def test_each_run_has_its_own_file(antics):
+    record("--repeat", 3, "-o", "runs", "-e", CALL, "--off-cpu", "-g", antics, "calls", 10)
+    assert sorted(os.listdir("runs")) == ["1.data", "2.data", "3.data"]
+    assert [counts(f"runs/{run}.data")[CALL] for run in (1, 2, 3)] == [10, 10, 10]
+    assert len(stats("runs/3.data")["events"]) == len(stats("runs/1.data")["events"])
+
+
+def test_a_shorter_series_leaves_no_run_of_the_longer():
+    record("--repeat", 3, "-o", "runs/", "true")
+    record("--repeat", 2, "-o", "runs", "true")
+    assert sorted(name for name in os.listdir("runs") if name.endswith(".data")) == [
+        "1.data",
+        "2.data",
+    ]
+    assert os.path.exists("runs/3.data.old")
+
+
+def test_a_series_has_the_status_of_its_first_failure():
+    record("--repeat", 2, "-o", "runs", "sh", "-c", "[ -e ran ] || { : >ran; exit 7; }", status=7)
+    assert [end_of(f"runs/{run}.data") for run in (1, 2)] == [{"exit_status": n} for n in (7, 0)]
+
+
+def test_a_signal_ends_the_series():
+    record("--repeat", 3, "-o", "runs", "sh", "-c", "kill $PPID; exec sleep 60", status=143)
+    assert os.listdir("runs") == ["1.data"]
+
+
+@pytest.mark.parametrize(
+    "words, cause",
+    [
+        (("--repeat", 2, "true"), "name it with -o"),
+        (("--repeat", 0, "-o", "runs", "true"), "above 0"),
+        (("--repeat", 2, "-o", "runs", "-p", 1), "needs a command"),
+        (("--repeat", 2, "-o", "runs", "--switch-output", "true"), "choose one"),
+    ],
+)
+def test_a_series_that_cannot_be_is_refused(words, cause):
+    assert cause in record(*words, status=2).stderr
+    assert not os.path.exists("runs")
