@@ -151,6 +151,13 @@ static inline bool event_has_fields(const struct event_desc *event)
            (attr->sample_period || !(attr->sample_type & PERF_SAMPLE_READ));
 }
 
+/* Whether a tracepoint has samples of only some of its hits. The kernel ignores a fixed period if
+ * the samples state their own. */
+static inline bool event_skips_hits(const struct event_desc *event)
+{
+    return event->attr.freq || (event->attr.sample_period > 1 && !event->sample.period);
+}
+
 /* Whether it is cpu-clock or task-clock. */
 static inline bool event_is_timer(const struct event_desc *event)
 {

@@ -92,10 +92,12 @@ static void take_rare_fields(struct sample *sample, struct cursor *cursor)
     if (type & PERF_SAMPLE_STACK_USER)
         sample->user_stack = take_stack(cursor);
     sample->user_dump = (struct bytes){dump, (size_t)(cursor->at - dump)};
-    if (type & PERF_SAMPLE_WEIGHT)
-        sample->weight = cursor_u64(cursor);
-    else if (type & PERF_SAMPLE_WEIGHT_STRUCT)
-        sample->weight = (uint32_t)cursor_u64(cursor);
+    if (type & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT)) {
+        uint64_t word = cursor_u64(cursor);
+        sample->weight = type & PERF_SAMPLE_WEIGHT ? word : (uint32_t)word;
+        sample->instruction_latency = (uint16_t)(word >> 32);
+        sample->retire_latency = (uint16_t)(word >> 48);
+    }
     if (type & PERF_SAMPLE_DATA_SRC)
         sample->data_source = cursor_u64(cursor);
     if (type & PERF_SAMPLE_TRANSACTION)

@@ -87,6 +87,7 @@ struct sample {
     struct bytes user_stack; /* the part that the kernel could read */
     struct bytes user_dump;  /* the registers and the stack as stored, with their size words */
     uint64_t weight, data_source, transaction, physical_address, cgroup;
+    uint16_t instruction_latency, retire_latency; /* the rest of PERF_SAMPLE_WEIGHT_STRUCT */
 };
 
 static inline uint64_t words_at(struct words words, size_t index, bool swap)

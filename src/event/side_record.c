@@ -97,6 +97,10 @@ bool side_record_decode(struct side_record *side, const struct event_table *even
         side->symbol.removed = cursor_u16(&body) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
         side->symbol.name = cursor_string(&body);
         break;
+    case PERF_RECORD_CGROUP:
+        side->cgroup.id = cursor_u64(&body);
+        side->cgroup.path = cursor_string(&body);
+        break;
     case RECORD_CALLCHAIN_DEFERRED:
         side->deferred.cookie = cursor_u64(&body);
         side->deferred.chain.count = cursor_u64(&body);

@@ -37,6 +37,10 @@ struct side_record {
             const char *name;
         } symbol; /* KSYMBOL */
         struct {
+            uint64_t id;
+            const char *path;
+        } cgroup; /* CGROUP */
+        struct {
             uint64_t cookie;
             struct words chain;
         } deferred; /* CALLCHAIN_DEFERRED */

@@ -29,6 +29,7 @@ const struct export_format folded_format = {
     .name = "folded",
     .summary = "A line for each stack, for FlameGraph, inferno and speedscope",
     .merges = true,
-    .options = EXPORT_EVENT | EXPORT_COUNT | EXPORT_SPANS | EXPORT_NO_INLINE | EXPORT_MAX_STACK,
+    .options = EXPORT_EVENT | EXPORT_COUNT | EXPORT_WEIGHT | EXPORT_SPANS | EXPORT_NO_INLINE |
+               EXPORT_MAX_STACK,
     .write = write_folded,
 };

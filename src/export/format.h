@@ -19,6 +19,7 @@ enum export_option {
     EXPORT_TOD = 1 << 8,
     EXPORT_OPEN = 1 << 9,
     EXPORT_LOCKS = 1 << 10,
+    EXPORT_WEIGHT = 1 << 11, /* the filter's */
 };
 
 struct export_options {

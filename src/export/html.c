@@ -18,6 +18,6 @@ const struct export_format html_format = {
     .name = "html",
     .summary = "One web page with a flame graph, call trees, spans and a timeline",
     .shape = EXPORT_TEXT,
-    .options = EXPORT_TITLE | EXPORT_NO_INLINE | EXPORT_OPEN | EXPORT_LOCKS,
+    .options = EXPORT_TITLE | EXPORT_WEIGHT | EXPORT_NO_INLINE | EXPORT_OPEN | EXPORT_LOCKS,
     .write = write_page,
 };

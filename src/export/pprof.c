@@ -5,6 +5,7 @@
 #include "analysis/profile/event_choice.h"
 #include "export/format.h"
 #include "export/pprof_code.h"
+#include "pipeline/workers/stack_filter.h"
 
 /* Each sample has a value for every event, so the size is their product. */
 #define MOST_EVENTS_IN_PROFILE 128
@@ -62,11 +63,13 @@ static void choose_items(struct exporter *exporter)
     for (uint32_t i = 0; i < exporter->events.count; i++)
         columns[exporter->events.items[i]] = i + 1;
     exporter->location_ids = xcalloc(job->catalog->locations.count, sizeof(uint32_t));
+    CLEANUP(stack_filter_destroyp)
+    struct stack_filter *filter = stack_filter_create(job->filter, job->catalog);
     vector_for_each (row, &profile->rows) {
         struct stack stack = catalog_stack(job->catalog, row->key.stack);
         const struct thread *thread = catalog_thread(job->catalog, row->key.thread);
         if (!columns[row->key.event] || !filter_accepts_thread(job->filter, job->catalog, thread) ||
-            !filter_accepts_location(job->filter, catalog_location(job->catalog, stack.own)))
+            !stack_filter_accepts(filter, row->key.stack))
             continue;
         size_t most = job->options->max_stack, depth = most ? MIN(most, stack.depth) : stack.depth;
         for (size_t i = 0; i < depth; i++)
@@ -189,6 +192,8 @@ static void write_type(struct pprof *pprof, unsigned field, const char *type, co
 /* Stores recognise a profile by these names. */
 static const char *type_name(const struct exporter *exporter, const struct profile_event *event)
 {
+    if (exporter->events.count == 1 && event->weight)
+        return event->weight;
     if (exporter->events.count > 1 || !event->weighs_time)
         return event->name;
     if (event->is_spans)
@@ -220,7 +225,7 @@ static void write_types(struct exporter *exporter)
         const struct profile_event *event =
             &exporter->loader.profile.events.items[exporter->events.items[i]];
         const char *type = type_name(exporter, event);
-        const char *unit = event->weighs_time ? "nanoseconds" : "count";
+        const char *unit = profile_event_unit(event, "count");
         AUTO_FREE char *counted = exporter->events.count > 1
                                       ? xasprintf("%s_samples", type)
                                       : xstrdup(event->is_spans ? "spans" : "samples");
@@ -291,6 +296,6 @@ const struct export_format pprof_format = {
     .summary = "A profile for pprof, Pyroscope and Parca",
     .shape = EXPORT_BINARY,
     .merges = true,
-    .options = EXPORT_EVENT | EXPORT_SPANS | EXPORT_NO_INLINE | EXPORT_MAX_STACK,
+    .options = EXPORT_EVENT | EXPORT_WEIGHT | EXPORT_SPANS | EXPORT_NO_INLINE | EXPORT_MAX_STACK,
     .write = write_pprof,
 };

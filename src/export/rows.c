@@ -302,7 +302,8 @@ static struct error *write_csv(const struct export_job *job)
     return write_rows(job, true);
 }
 
-#define ROW_OPTIONS (EXPORT_EVENT | EXPORT_SPANS | EXPORT_NO_INLINE | EXPORT_MAX_STACK | EXPORT_TOD)
+#define ROW_OPTIONS                                                                                \
+    (EXPORT_EVENT | EXPORT_WEIGHT | EXPORT_SPANS | EXPORT_NO_INLINE | EXPORT_MAX_STACK | EXPORT_TOD)
 
 const struct export_format jsonl_format = {
     .name = "jsonl",

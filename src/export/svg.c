@@ -140,7 +140,8 @@ static const char *unit_of(const struct picture *picture)
         return "ms";
     if (picture->job->options->count)
         return picture->flame.event.is_spans ? "spans" : "samples";
-    return "events";
+    return picture->flame.event.weight ? profile_event_unit(&picture->flame.event, "units")
+                                       : "events";
 }
 
 static void write_weight(struct output *output, const struct picture *picture, uint64_t weight)
@@ -320,7 +321,7 @@ const struct export_format svg_format = {
     .name = "svg",
     .summary = "A flame graph with zoom and search, for any browser",
     .merges = true,
-    .options = EXPORT_EVENT | EXPORT_COUNT | EXPORT_SPANS | EXPORT_BASE | EXPORT_TITLE |
-               EXPORT_NO_INLINE | EXPORT_MAX_STACK,
+    .options = EXPORT_EVENT | EXPORT_COUNT | EXPORT_WEIGHT | EXPORT_SPANS | EXPORT_BASE |
+               EXPORT_TITLE | EXPORT_NO_INLINE | EXPORT_MAX_STACK,
     .write = write_svg,
 };

@@ -50,6 +50,7 @@ struct process {
 struct machine {
     TABLE(struct task) tasks;
     TABLE(struct process) processes;
+    u64_table cgroup_paths; /* by id */
     struct address_space kernel;
     struct mapping_maker maker;
     uint64_t latest, last_space_id;
@@ -207,10 +208,24 @@ static void apply_symbol(struct machine *machine, const struct side_record *side
                       side->symbol.address + side->symbol.size, moment, &mapping);
 }
 
+static void apply_cgroup(struct machine *machine, const struct side_record *side)
+{
+    struct u64_entry *path = u64_table_get(&machine->cgroup_paths, side->cgroup.id);
+    free(path->pointer);
+    path->pointer = xstrdup(side->cgroup.path);
+}
+
+const char *machine_cgroup_path(const struct machine *machine, uint64_t id)
+{
+    const struct u64_entry *path = u64_table_find(&machine->cgroup_paths, id);
+    return path ? path->pointer : NULL;
+}
+
 bool machine_wants(uint32_t type)
 {
     return type == PERF_RECORD_COMM || type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT ||
-           type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_KSYMBOL;
+           type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_KSYMBOL ||
+           type == PERF_RECORD_CGROUP;
 }
 
 void machine_apply(struct machine *machine, const struct side_record *side)
@@ -233,6 +248,9 @@ void machine_apply(struct machine *machine, const struct side_record *side)
         break;
     case PERF_RECORD_KSYMBOL:
         apply_symbol(machine, side, moment);
+        break;
+    case PERF_RECORD_CGROUP:
+        apply_cgroup(machine, side);
         break;
     default:
         break;
@@ -354,6 +372,9 @@ void machine_destroy(struct machine *machine)
         task_deinit(task);
     vector_for_each (process, &machine->processes)
         process_deinit(process);
+    vector_for_each (path, &machine->cgroup_paths)
+        free(path->pointer);
+    table_deinit(&machine->cgroup_paths);
     table_deinit(&machine->tasks);
     table_deinit(&machine->processes);
     address_space_deinit(&machine->kernel);

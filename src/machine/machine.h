@@ -44,6 +44,8 @@ struct task_view machine_task(const struct machine *machine, int32_t pid, int32_
                               uint64_t moment);
 /* Of a task's `space`. NULL if none was recorded. */
 const char *machine_command_line(const struct address_space *space);
+/* NULL if none was recorded. */
+const char *machine_cgroup_path(const struct machine *machine, uint64_t id);
 const struct address_space *machine_kernel(const struct machine *machine);
 
 /* Every image that was mapped executable, in order of first appearance. */

@@ -220,6 +220,11 @@ static void print_summary(struct output *output, const struct profile_table *tab
     output_printf(output, "'\n# Event count (approx.): %" PRIu64 "\n", table->whole.weight);
     if (table->event.is_spans)
         output_string(output, "# Each span weighs its duration in nanoseconds.\n");
+    if (table->event.weight) {
+        output_string(output, "# Each sample weighs its ");
+        escape_text(output, table->event.weight);
+        output_string(output, ".\n");
+    }
     if (table->shown.count != table->whole.count)
         output_printf(output,
                       "# The filter keeps %" PRIu64 " of these (%.2f%%); shares are of all.\n",

@@ -75,6 +75,8 @@ void report_json_table(struct json *json, const struct profile_table *table,
     put_amount(json, "samples", "period", table->whole);
     if (table->event.weighs_time)
         json_unsigned(json, "total_ns", table->whole.weight);
+    if (table->event.weight)
+        json_string(json, "weight", table->event.weight);
     if (with_chains)
         json_string(json, "chain_order",
                     style->graph.tree.order == TREE_CALLER ? "caller" : "callee");

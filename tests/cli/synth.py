@@ -7,6 +7,7 @@ import struct
 
 IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, CPU, PERIOD = (1 << bit for bit in range(9))
 RAW, BRANCHES, WEIGHT, IDENTIFIER = 1 << 10, 1 << 11, 1 << 14, 1 << 16
+DATA_SRC, CGROUP, WEIGHT_STRUCT = 1 << 15, 1 << 21, 1 << 24
 USUAL = IDENTIFIER | IP | TID | TIME | CPU | PERIOD
 READ_ID, READ_GROUP, READ_LOST = 4, 8, 16
 FREQUENCY, SAMPLE_ID_ALL, BACKWARD, DEFER_CALLCHAIN = 1 << 10, 1 << 18, 1 << 27, 1 << 38
@@ -14,7 +15,7 @@ KERNEL, USER = 1, 2
 CONTEXT_KERNEL, CONTEXT_USER, CONTEXT_DEFERRED = (2**64 - n for n in (128, 512, 640))
 LOST, COMM, EXIT, THROTTLE, FORK, SAMPLE, MMAP2, DEFERRED = 2, 3, 4, 5, 7, 9, 10, 22
 ATTR, EXTENSION, ROUND, AUXTRACE, UPDATE, COMPRESSED, COMPRESSED2 = 64, 65, 68, 71, 78, 81, 83
-MMAP, TRACING_DATA, FEATURE = 1, 66, 80
+MMAP, SWITCH, CGROUP_PATH, TRACING_DATA, FEATURE = 1, 14, 19, 66, 80
 DIR_FORMAT, CLOCK_DATA = 24, 29
 HOSTNAME, RELEASE, VERSION, ARCH, EVENT_DESC, GROUP_DESC, SAMPLE_TIME = 3, 4, 5, 6, 12, 17, 21
 MAGIC = 0x32454C4946524550
@@ -102,8 +103,8 @@ class Synth:
         return self.record(kind, body + (trailer if has_trailer else b""), misc)
 
     def sample(self, time, pid, ip, *, tid=None, cpu=0, period=1, event=0, **rest):
-        """Also takes `chain` (whole), `counters` and `branches` (as words), `raw`, `weight` and
-        `mode`."""
+        """Also takes `chain` (whole), `counters` and `branches` (as words), `raw`, `addr`,
+        `weight`, `data_src`, `cgroup` and `mode`."""
         chain, raw = rest.get("chain", ()), rest.get("raw", b"")
         raw += bytes(-(len(raw) + 4) % 8)
         body = self.chosen(
@@ -112,6 +113,7 @@ class Synth:
             (IP, self.pack("Q", ip)),
             (TID, self.pack("ii", pid, pid if tid is None else tid)),
             (TIME, self.pack("Q", time)),
+            (ADDR, self.pack("Q", rest.get("addr", 0))),
             (ID, self.pack("Q", event + 1)),
             (CPU, self.pack("II", cpu, 0)),
             (PERIOD, self.pack("Q", period)),
@@ -119,7 +121,9 @@ class Synth:
             (CALLCHAIN, self.words([len(chain), *chain])),
             (RAW, self.pack("I", len(raw)) + raw),
             (BRANCHES, self.words(rest.get("branches", [0]))),
-            (WEIGHT, self.pack("Q", rest.get("weight", 0))),
+            (WEIGHT | WEIGHT_STRUCT, self.pack("Q", rest.get("weight", 0))),
+            (DATA_SRC, self.pack("Q", rest.get("data_src", 0))),
+            (CGROUP, self.pack("Q", rest.get("cgroup", 0))),
         )
         return self.record(SAMPLE, body, rest.get("mode", USER))
 
@@ -148,6 +152,12 @@ class Synth:
         """The older form of a mapping, from the start of the recording."""
         body = self.pack("iiQQQ", pid, pid, start, size, offset) + padded(path)
         return self.side(MMAP, body, 0, pid, pid, misc)
+
+    def switch(self, time, pid, tid, is_out):
+        return self.side(SWITCH, b"", time, pid, tid, is_out << 13)
+
+    def cgroup(self, number, path):
+        return self.side(CGROUP_PATH, self.words([number]) + padded(path), 0, 0, 0)
 
     def lost(self, time, count, cpu=0):
         return self.side(LOST, self.words([1, count]), time, 0, 0, cpu=cpu)

@@ -1,5 +1,7 @@
 #include "analysis/annotate/hot_spots.h"
 
+#include "pipeline/workers/stack_filter.h"
+
 static struct hot_function *function_of(const struct hot_spots *spots, struct frame_id frame)
 {
     return &spots->functions[frame_table_get(spots->frames, frame)->function.index];
@@ -66,7 +68,7 @@ static void add_amount(struct hot_spots *spots, struct location_id location, str
 }
 
 static void add_row(struct hot_spots *spots, const struct profile_row *row,
-                    const struct query *query)
+                    const struct query *query, struct stack_filter *stacks)
 {
     const struct catalog *catalog = spots->catalog;
     const struct filter *filter = query->filter;
@@ -77,7 +79,7 @@ static void add_row(struct hot_spots *spots, const struct profile_row *row,
         return;
     if (!filter ||
         (filter_accepts_thread(filter, catalog, catalog_thread(catalog, row->key.thread)) &&
-         filter_accepts_location(filter, catalog_location(catalog, own))))
+         stack_filter_accepts(stacks, row->key.stack)))
         add_amount(spots, own, amount);
 }
 
@@ -99,10 +101,12 @@ void hot_spots_count(struct hot_spots *spots, const struct profile *profile, uin
     spots->sampled.count = spots->sampled_spots.count = 0;
     spots->whole = (struct amount){0};
     spots->event = profile->events.items[event];
+    CLEANUP(stack_filter_destroyp)
+    struct stack_filter *stacks = stack_filter_create(query->filter, spots->catalog);
     for (size_t i = 0; i < query_row_count(query, profile); i++) {
         const struct profile_row *row = query_row(query, profile, i);
         if (row->key.event == event)
-            add_row(spots, row, query);
+            add_row(spots, row, query, stacks);
     }
     vector_sort(&spots->sampled, compare_functions);
 }

@@ -30,6 +30,9 @@ static void note_times(struct profile_loader *loader, const struct recording *re
 
 struct error *profile_loader_begin(struct profile_loader *loader, struct recording *recording)
 {
+    if (loader->of_spans && loader->filter && loader->filter->weight)
+        return error_usage("--weight is for samples, and a span weighs its duration; give only one "
+                           "of --weight and --spans");
     if (loader->of_spans)
         TRY(spans_begin_recording(&loader->spans, recording));
     bool is_first = !loader->is_planned;

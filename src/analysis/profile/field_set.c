@@ -93,9 +93,9 @@ static uint32_t add_set(struct catalog *catalog, const char *texts, size_t count
 }
 
 uint32_t field_reader_read(struct field_reader *reader, struct worker *worker,
-                           const struct sample *sample, const string_list *names,
-                           struct interner *sets)
+                           const struct sample *sample, struct profile *profile)
 {
+    const string_list *names = &profile->fields;
     const struct trace_field **fields = fields_of(reader, sample->event, names);
     reader->scratch.fd = -1;
     reader->scratch.size = 0;
@@ -112,8 +112,8 @@ uint32_t field_reader_read(struct field_reader *reader, struct worker *worker,
     }
     uint32_t seen = interner_add(&reader->seen, reader->scratch.data, reader->scratch.size);
     if (seen == reader->set_of_seen.count)
-        vector_push(&reader->set_of_seen,
-                    add_set(worker->catalog, reader->scratch.data, names->count, sets));
+        vector_push(&reader->set_of_seen, add_set(worker->catalog, reader->scratch.data,
+                                                  names->count, &profile->field_sets));
     return reader->set_of_seen.items[seen];
 }
 

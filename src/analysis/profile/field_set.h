@@ -1,7 +1,7 @@
 /* Tracepoint fields as dimensions of a profile. */
 #pragma once
 
-#include "pipeline/workers/worker.h"
+#include "analysis/profile/profile.h"
 
 /* Names that stand for something that is worked out: the whole printed trace output, what ended a
  * wait, and the process's command line. */
@@ -27,9 +27,8 @@ struct field_reader {
     VECTOR(uint32_t) set_of_seen;
 };
 
-/* The id, in `sets`, of an array with a name_id for each of `names`. A field that the event lacks
- * is empty. `sets` is shared between threads. */
+/* The id, in the profile's `field_sets`, of an array with a name_id for each of its `fields`. A
+ * field that the event lacks is empty. */
 uint32_t field_reader_read(struct field_reader *reader, struct worker *worker,
-                           const struct sample *sample, const string_list *names,
-                           struct interner *sets);
+                           const struct sample *sample, struct profile *profile);
 void field_reader_deinit(struct field_reader *reader);

@@ -34,6 +34,15 @@ void profile_deinit(struct profile *profile)
     table_deinit(&profile->thread_names);
 }
 
+const char *profile_event_unit(const struct profile_event *event, const char *otherwise)
+{
+    if (event->weighs_time)
+        return "nanoseconds";
+    bool is_size =
+        event->weight && (strstr(event->weight, "size") || strstr(event->weight, "byte"));
+    return is_size ? "bytes" : otherwise;
+}
+
 /* The count of a name's events has the place after all its repeats. */
 static struct u64_entry *event_entry(struct profile *profile, const char *name, uint32_t repeat)
 {
@@ -101,17 +110,17 @@ static void collect(struct worker *worker, const struct sample *sample)
         !(profile->only_accepted ? worker_accepts(worker, sample)
                                  : worker_in_range(worker, sample->time, sample->cpu)))
         return;
+    bool is_flat = profile->without_chains && !filter_needs_chains(worker->filter);
     struct profile_key key = {
         .event = sample->event->index,
         .thread = worker_task(worker, sample)->thread,
         .cpu = profile->by_cpu ? sample->cpu : NO_CPU,
-        .stack = profile->without_chains ? worker_own_stack(worker, sample)
-                 : profile->with_wakers  ? worker_stack_with_waker(worker, sample)
-                                         : worker_stack(worker, sample),
+        .stack = is_flat                ? worker_own_stack(worker, sample)
+                 : profile->with_wakers ? worker_stack_with_waker(worker, sample)
+                                        : worker_stack(worker, sample),
     };
     if (profile->fields.count)
-        key.fields = field_reader_read(&collector->fields, worker, sample, &profile->fields,
-                                       &profile->field_sets);
+        key.fields = field_reader_read(&collector->fields, worker, sample, profile);
     struct profile_row *row = table_get(&collector->rows, &key);
     row->count += sample_count(sample);
     row->weight += sample->period;
@@ -147,7 +156,8 @@ static bool chooses_core_type(const struct event_table *events, const char *type
 
 /* The profile's index for each of the recording's events. The caller frees it. The later core types
  * of an event keep their places in the profile, but their rows go to the first. */
-static uint32_t *map_events(struct profile *profile, const struct event_table *events)
+static uint32_t *map_events(struct profile *profile, const struct event_table *events,
+                            const char *weight)
 {
     bool joins = !chooses_core_type(events, profile->chosen_event);
     uint32_t *indexes = xcalloc(events->list.count, sizeof *indexes);
@@ -155,6 +165,8 @@ static uint32_t *map_events(struct profile *profile, const struct event_table *e
     for (size_t i = 0; i < events->list.count; i++) {
         const struct event_desc *event = events->list.items[i];
         struct profile_event described = describe(events, event);
+        described.weight = weight;
+        described.weighs_time &= !weight;
         if (joins && event->whole_name)
             described.name = event->whole_name;
         uint64_t repeat =
@@ -170,7 +182,8 @@ static void merge(struct worker *worker)
 {
     struct profile *profile = worker->context;
     struct collector *collector = worker->state;
-    AUTO_FREE uint32_t *events = map_events(profile, &worker->recording->info.events);
+    AUTO_FREE uint32_t *events = map_events(profile, &worker->recording->info.events,
+                                            worker->filter ? worker->filter->weight : NULL);
     AUTO_FREE bool *noted = xcalloc(profile->catalog->threads.count, sizeof *noted);
     vector_for_each (row, &collector->rows) {
         row->key.event = events[row->key.event];

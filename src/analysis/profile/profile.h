@@ -26,6 +26,7 @@ typedef TABLE(struct profile_row) profile_rows;
 /* Events of different recordings are the same if their names are. */
 struct profile_event {
     const char *name;
+    const char *weight; /* the field that weighs its samples, or NULL for their periods */
     bool has_stacks;
     bool is_tracepoint;
     bool is_dummy;
@@ -37,12 +38,15 @@ struct profile_event {
     bool was_unwound_live;    /* stint made them, while it recorded */
 };
 
+/* "nanoseconds", or "bytes" for a field that is named like a size; else `otherwise`. */
+const char *profile_event_unit(const struct profile_event *event, const char *otherwise);
+
 struct profile {
     struct catalog *catalog;
     /* Dimensions that cost something are kept only if they are set here before anything is added.
      */
     bool by_cpu;
-    bool without_chains; /* each stack is just the sample's own location */
+    bool without_chains; /* a stack is the sample's own location, unless the filter needs more */
     bool with_wakers;    /* a wait's stack goes on into that of its waker */
     bool only_accepted;  /* the whole filter applies, for a view that has no shares of the rest */
     string_list fields;  /* tracepoint fields, or FIELD_TRACE */
@@ -63,8 +67,9 @@ void profile_deinit(struct profile *profile);
 /* Drops the rows and keeps the rest. */
 void profile_reset(struct profile *profile);
 
-/* A consumer that adds each window's samples to the profile. Only the filter's times and CPUs apply
- * here: the rest is left to queries, whose shares are of the whole. `filter` may be NULL. */
+/* A consumer that adds each window's samples to the profile. Only the filter's times, CPUs and
+ * weight apply here: the rest is left to queries, whose shares are of the whole. `filter` may be
+ * NULL. */
 struct consumer profile_consumer(struct profile *profile, const struct filter *filter);
 
 /* For those who fill the rows themselves. `repeat` tells apart one recording's events of one name.

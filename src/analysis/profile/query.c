@@ -1,5 +1,7 @@
 #include "analysis/profile/query.h"
 
+#include "pipeline/workers/stack_filter.h"
+
 _Static_assert(DEEPEST_SPELLING + MOST_INLINED_FRAMES <= UINT16_MAX,
                "a passage has 16-bit positions");
 #define UNSET UINT32_MAX
@@ -23,6 +25,7 @@ struct entry_slot {
     uint32_t row_group, frame_group;
     uint32_t last_path; /* plus 1 */
     uint32_t filled;
+    bool is_hidden;
 };
 
 struct builder {
@@ -32,9 +35,11 @@ struct builder {
     bool by_line, has_frame_keys, rows_depend_on_stack;
     struct interner row_groups, frame_groups; /* arrays of labels */
     TABLE(struct row_class) classes;
-    /* Memos, or NULL for a table of few rows: clearing them for each event is quadratic. */
+    struct stack_filter *stacks;
+    /* With children, only the functions that hold this have entries. Otherwise NULL. */
+    const char *symbol_part;
+    /* A memo, or NULL for a table of few rows: clearing it for each event is quadratic. */
     uint32_t *group_of_frame;
-    uint8_t *location_verdicts;
     /* For each frame group, the entry that it had in the latest row group: most look-ups hit it. */
     VECTOR(uint32_t) recent_entry;
     u64_table entry_ids;
@@ -57,12 +62,21 @@ static uint32_t intern_labels(struct builder *builder, struct label_source sourc
                         keys->count * sizeof *labels);
 }
 
+static bool is_wanted(const struct builder *builder, struct frame_id id)
+{
+    const struct named_frame *frame = frame_table_get(builder->table->frames, id);
+    return !builder->symbol_part || (!frame->unknown && strstr(frame->name, builder->symbol_part));
+}
+
+/* The frames that are not wanted share the group that has no labels. */
 static ALWAYS_INLINE uint32_t frame_group(struct builder *builder, struct frame_id frame)
 {
     uint32_t unkept = UNSET;
     uint32_t *group = builder->group_of_frame ? &builder->group_of_frame[frame.index] : &unkept;
     if (UNLIKELY(*group == UNSET)) {
-        *group = intern_labels(builder, (struct label_source){.frame = frame}, true);
+        *group = is_wanted(builder, frame)
+                     ? intern_labels(builder, (struct label_source){.frame = frame}, true)
+                     : interner_add(&builder->frame_groups, "", 0);
         if (*group == builder->recent_entry.count)
             vector_push(&builder->recent_entry, UNSET);
     }
@@ -77,13 +91,15 @@ static uint32_t add_entry(struct builder *builder, uint32_t row_group, uint32_t 
     struct profile_table *table = builder->table;
     const struct sort_keys *keys = &builder->query->keys;
     const struct label *of_row = (const void *)interner_bytes(&builder->row_groups, row_group).data;
-    const struct label *of_frame = (const void *)interner_bytes(&builder->frame_groups, group).data;
+    struct bytes frame_labels = interner_bytes(&builder->frame_groups, group);
+    const struct label *of_frame = (const void *)frame_labels.data;
+    bool is_hidden = builder->symbol_part && !frame_labels.size;
     struct label *labels = arena_allocate(&table->arena, keys->count * sizeof *labels);
-    for (size_t i = 0; i < keys->count; i++)
+    for (size_t i = 0; !is_hidden && i < keys->count; i++)
         labels[i] = keys->keys[i].per_frame ? of_frame[i] : of_row[i];
     vector_push(&table->entries,
                 (struct entry){.labels = labels, .id = (uint32_t)table->entries.count});
-    vector_push(&builder->slots, (struct entry_slot){row_group, group});
+    vector_push(&builder->slots, (struct entry_slot){row_group, group, .is_hidden = is_hidden});
     id->value = table->entries.count;
     return (uint32_t)id->value - 1;
 }
@@ -99,20 +115,13 @@ static ALWAYS_INLINE uint32_t entry_for(struct builder *builder, uint32_t row_gr
 }
 
 /* The row's group plus 1, or 0 if it is filtered out. */
-static uint32_t classify(struct builder *builder, const struct profile_row *row,
-                         struct location_id own)
+static uint32_t classify(struct builder *builder, const struct profile_row *row)
 {
     const struct catalog *catalog = builder->profile->catalog;
     const struct query *query = builder->query;
     if (query->accepts && !query->accepts(query->context, row))
         return 0;
-    uint8_t unkept = 0;
-    uint8_t *verdict =
-        builder->location_verdicts ? &builder->location_verdicts[own.index] : &unkept;
-    if (!*verdict)
-        *verdict = 1 + (!query->filter ||
-                        filter_accepts_location(query->filter, catalog_location(catalog, own)));
-    if (*verdict == 1)
+    if (builder->stacks && !stack_filter_accepts(builder->stacks, row->key.stack))
         return 0;
     struct profile_key key = row->key;
     key.stack.index = builder->rows_depend_on_stack ? key.stack.index : 0;
@@ -139,18 +148,29 @@ static void spell_path(struct builder *builder, uint32_t row_group, struct stack
     frame_table_spell(frames, stack, builder->query->max_stack, &builder->words);
 }
 
+static bool path_is_wanted(const struct builder *builder)
+{
+    for (size_t i = PATH_OWN_FRAME; i < builder->words.count; i++) {
+        if (is_wanted(builder, (struct frame_id){builder->words.items[i]}))
+            return true;
+    }
+    return false;
+}
+
 static void add_row(struct builder *builder, const struct profile_row *row)
 {
     struct profile_table *table = builder->table;
     struct amount amount = {row->count, row->weight};
     struct stack stack = catalog_stack(builder->profile->catalog, row->key.stack);
     amount_add(&table->whole, amount);
-    uint32_t row_group = classify(builder, row, stack.own);
+    uint32_t row_group = classify(builder, row);
     if (!row_group--)
+        return;
+    spell_path(builder, row_group, stack);
+    if (builder->symbol_part && !path_is_wanted(builder))
         return;
     amount_add(&table->shown, amount);
 
-    spell_path(builder, row_group, stack);
     uint32_t index = interner_add(&table->path_keys, builder->words.items,
                                   builder->words.count * sizeof(uint32_t));
     if (index == table->paths.count) {
@@ -192,7 +212,8 @@ static ALWAYS_INLINE void pass_through(struct builder *builder, uint32_t id, uin
 static ALWAYS_INLINE void pass_through_paths(struct builder *builder, bool fill)
 {
     struct profile_table *table = builder->table;
-    bool with_callers = builder->query->children && builder->has_frame_keys;
+    bool with_callers =
+        builder->query->children && (builder->has_frame_keys || builder->symbol_part);
     for (uint32_t index = 0; index < table->paths.count; index++) {
         struct path path = table->paths.items[index];
         uint32_t row_group = builder->slots.items[path.owner].row_group;
@@ -221,6 +242,25 @@ static void link_passages(struct builder *builder)
         start += entry->passage_count;
     }
     pass_through_paths(builder, true);
+}
+
+static void entry_deinit(struct entry *entry)
+{
+    if (entry->durations)
+        statistics_deinit(entry->durations);
+}
+
+static void drop_hidden_entries(struct builder *builder)
+{
+    struct profile_table *table = builder->table;
+    size_t kept = 0;
+    vector_for_each (entry, &table->entries) {
+        if (builder->slots.items[entry->id].is_hidden)
+            entry_deinit(entry);
+        else
+            table->entries.items[kept++] = *entry;
+    }
+    table->entries.count = kept;
 }
 
 int entry_compare_labels(const struct profile_table *table, const struct entry *a,
@@ -269,11 +309,14 @@ void profile_table_build(struct profile_table *table, const struct profile *prof
         builder.has_frame_keys |= query->keys.keys[i].per_frame;
         builder.rows_depend_on_stack |= query->keys.keys[i].needs_chains;
     }
+    struct filter of_stacks = query->filter ? *query->filter : (struct filter){0};
+    if (query->children)
+        builder.symbol_part = TAKE(of_stacks.symbol_part);
+    builder.stacks = stack_filter_create(&of_stacks, profile->catalog);
     size_t row_count = query_row_count(query, profile);
-    if (MAX(frames->frames.count, frames->location_count) / MOST_MEMOS_PER_ROW <= row_count) {
+    if (frames->frames.count / MOST_MEMOS_PER_ROW <= row_count) {
         builder.group_of_frame = xreallocarray(NULL, frames->frames.count, sizeof(uint32_t));
         memset(builder.group_of_frame, 0xff, frames->frames.count * sizeof(uint32_t));
-        builder.location_verdicts = xcalloc(frames->location_count, 1);
     }
 
     for (size_t i = 0; i < row_count; i++) {
@@ -282,6 +325,10 @@ void profile_table_build(struct profile_table *table, const struct profile *prof
             add_row(&builder, row);
     }
     link_passages(&builder);
+    if (builder.symbol_part)
+        drop_hidden_entries(&builder);
+    if (query->relative)
+        table->whole = table->shown;
     vector_sort_with(&table->entries, compare_entries, table);
     table->query.rows = NULL;
 
@@ -290,7 +337,7 @@ void profile_table_build(struct profile_table *table, const struct profile *prof
     table_deinit(&builder.classes);
     table_deinit(&builder.entry_ids);
     free(builder.group_of_frame);
-    free(builder.location_verdicts);
+    stack_filter_destroy(builder.stacks);
     vector_deinit(&builder.recent_entry);
     vector_deinit(&builder.slots);
     vector_deinit(&builder.words);
@@ -298,10 +345,8 @@ void profile_table_build(struct profile_table *table, const struct profile *prof
 
 void profile_table_deinit(struct profile_table *table)
 {
-    vector_for_each (entry, &table->entries) {
-        if (entry->durations)
-            statistics_deinit(entry->durations);
-    }
+    vector_for_each (entry, &table->entries)
+        entry_deinit(entry);
     vector_deinit(&table->entries);
     vector_deinit(&table->paths);
     free(TAKE(table->passages));

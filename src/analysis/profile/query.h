@@ -14,7 +14,8 @@ void rows_by_event_deinit(rows_by_event *lists);
 
 struct query {
     struct sort_keys keys;
-    const struct filter *filter; /* its threads, objects and symbols; may be NULL */
+    const struct filter *filter; /* its threads and code; may be NULL */
+    bool relative;               /* shares are of what the filter keeps */
     bool children;               /* a sample also counts, once, for each caller's entry */
     size_t max_stack;            /* frames kept from the leaf up; 0 for all */
     /* A further test of each row, for views that zoom and hide. May be NULL. */
@@ -50,7 +51,9 @@ static inline void amount_add(struct amount *sum, struct amount more)
 struct path {
     const struct frame_id *frames; /* leaf first */
     uint32_t depth;
-    uint32_t owner; /* the `id` of the entry that has it as Self */
+    /* The `id` of the entry that has it as Self. Under `children`, the filter's `symbol_part` may
+     * have left that out of the table. */
+    uint32_t owner;
     struct amount amount;
 };
 
@@ -74,7 +77,7 @@ struct profile_table {
     struct query query;
     struct profile_event event;
     const struct frame_table *frames;
-    struct amount whole;          /* before the filter: what shares are of, as in perf */
+    struct amount whole;          /* what shares are of: as in perf, before the filter */
     struct amount shown;          /* after it */
     VECTOR(struct entry) entries; /* the heaviest first */
 

@@ -1,5 +1,7 @@
 #include "analysis/spans/run_queue.h"
 
+#include "pipeline/workers/stack_filter.h"
+
 static struct name_id name_of(struct run_queue *queue, struct catalog *catalog, struct thread_id id)
 {
     struct u64_entry *known = u64_table_get(&queue->names, id.index);
@@ -43,7 +45,14 @@ static void take_stretch(void *context, const struct stretch *stretch)
                               .stack = stack_of(catalog, site),
                               .name = name_of(queue, catalog, stretch->thread),
                               .fields = site->fields};
-    queue->on_wait(queue->context, &begin, stretch->next == ACTIVITY_RUNNING ? &end : NULL);
+    if (stack_filter_accepts(queue->stacks, begin.stack))
+        queue->on_wait(queue->context, &begin, stretch->next == ACTIVITY_RUNNING ? &end : NULL);
+}
+
+static void renew_stack_filter(struct run_queue *queue)
+{
+    stack_filter_destroy(queue->stacks);
+    queue->stacks = stack_filter_create(queue->filter, queue->scheduler.recording->catalog);
 }
 
 void run_queue_begin(struct run_queue *queue, const struct recording *recording)
@@ -52,12 +61,15 @@ void run_queue_begin(struct run_queue *queue, const struct recording *recording)
     queue->scheduler =
         (struct scheduler){.on_stretch = take_stretch, .context = queue, .recording = recording};
     change_reader_bind(&queue->reader, &recording->info.events);
+    renew_stack_filter(queue);
 }
 
 void run_queue_rescue(struct run_queue *queue, struct catalog_copier *copier)
 {
     scheduler_rescue(&queue->scheduler, copier);
     table_clear(&queue->names);
+    if (queue->stacks)
+        renew_stack_filter(queue);
 }
 
 void run_queue_deinit(struct run_queue *queue)
@@ -65,4 +77,5 @@ void run_queue_deinit(struct run_queue *queue)
     change_reader_deinit(&queue->reader);
     scheduler_deinit(&queue->scheduler);
     table_deinit(&queue->names);
+    stack_filter_destroy(TAKE(queue->stacks));
 }

@@ -16,6 +16,7 @@ struct run_queue {
 
     struct change_reader reader;
     struct scheduler scheduler;
+    struct stack_filter *stacks;
     u64_table names; /* by thread */
 };
 

@@ -37,8 +37,7 @@ static ALWAYS_INLINE bool fill_mark(struct worker *worker, const struct span_bin
         mark->stack = worker_stack(worker, sample);
         mark->was_found = sample_was_found(sample);
         if (profile->fields.count)
-            mark->fields = field_reader_read(&state->fields, worker, sample, &profile->fields,
-                                             &profile->field_sets);
+            mark->fields = field_reader_read(&state->fields, worker, sample, profile);
     } else if (worker->filter) {
         mark->silent = !task->accepted || !worker_in_range(worker, sample->time, sample->cpu);
     }
@@ -110,8 +109,7 @@ static void add_change(struct worker *worker, const struct sample *sample)
     if (!change_from_sample(&spans->run_queue.reader, worker, sample, &change))
         return;
     if (profile->fields.count)
-        change.site.fields = field_reader_read(&state->fields, worker, sample, &profile->fields,
-                                               &profile->field_sets);
+        change.site.fields = field_reader_read(&state->fields, worker, sample, profile);
     vector_push(&state->changes, change);
 }
 

@@ -42,6 +42,7 @@ const struct command data_convert_command = {
     .groups = (const struct option_group[]){{"Input", input_option_rows, AT(export.input)},
                                             {"Output", options, 0},
                                             {"Filters", filter_option_rows, AT(export.filter)},
+                                            {"Filters", frame_option_rows, AT(export.filter)},
                                             {"Symbols", symbol_option_rows, AT(export.input)},
                                             {0}},
     .refused = (const struct refused_option[]){{'v', "verbose"}, {0}},

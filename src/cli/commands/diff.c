@@ -232,6 +232,8 @@ const struct command diff_command = {
     .groups = (const struct option_group[]){{"Comparison", options, 0},
                                             {"View", view_option_rows, AT(view)},
                                             {"Filters", filter_rows, 0},
+                                            {"Filters", frame_option_rows, AT(filter)},
+                                            {"Filters", weight_option_rows, AT(filter)},
                                             {"Filters", narrowing_option_rows, AT(input)},
                                             {"Symbols", symbol_option_rows, AT(input)},
                                             {0}},

@@ -37,8 +37,9 @@ static struct error *write_guarded(const struct export_format *format, const str
 }
 
 static struct error *check_options(const struct export_format *format,
-                                   const struct export_options *options)
+                                   const struct export_settings *settings)
 {
+    const struct export_options *options = &settings->options;
     const struct {
         enum export_option option;
         const char *name;
@@ -55,6 +56,7 @@ static struct error *check_options(const struct export_format *format,
         {EXPORT_TOD, "tod", options->tod},
         {EXPORT_OPEN, "open", options->open},
         {EXPORT_LOCKS, "locks", options->locks},
+        {EXPORT_WEIGHT, "weight", settings->filter.weight != NULL},
     };
     for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
         if (!rows[i].given || format->options & rows[i].option)
@@ -68,6 +70,8 @@ static struct error *check_options(const struct export_format *format,
         return error_usage("the %s format does not take --%s; it is for %s", format->name,
                            rows[i].name, names);
     }
+    if (options->count && settings->filter.weight)
+        return error_usage("--count and --weight each choose the weight; give only one");
     if (options->spans && options->event)
         return error_usage(
             "--event chooses among samples, and --spans exports none; give only one");
@@ -120,7 +124,7 @@ static struct error *check_not_input(const char *output, const string_list *path
 struct error *export_run(const struct export_format *format, const struct export_settings *settings,
                          struct invocation *invocation)
 {
-    TRY(check_options(format, &settings->options));
+    TRY(check_options(format, settings));
     if (settings->options.open && (!settings->output || !strcmp(settings->output, "-")))
         return error_usage("--open needs a file to show; name one with -o");
     CLEANUP(inputs_deinit) struct inputs inputs = {0};

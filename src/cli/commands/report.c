@@ -49,7 +49,8 @@ static const struct option options[] = {
 
 static bool shows_names(const struct job *job)
 {
-    return sort_keys_need_names(&job->query.keys) || job->shows_chains;
+    return sort_keys_need_names(&job->query.keys) || job->shows_chains ||
+           job->settings->filter.symbol_part;
 }
 
 /* The first recording decides the defaults. */
@@ -245,9 +246,12 @@ static struct error *run(void *untyped, struct invocation *invocation)
 
     struct job job = {settings, invocation, .headers = OUTPUT_MEMORY,
                       .json_headers = {&job.headers}};
-    /* Shares are of the whole, so the rest of the filter is left to the query. */
-    const struct filter range = {.cpus = settings->filter.cpus, .time = settings->filter.time};
-    profile_loader_init(&job.loader, inputs.catalog, &range, settings->spans ? &known_spans : NULL);
+    /* Shares are of the whole, so spans too must leave the rest of the filter to the query. */
+    const struct filter *filter = &settings->filter;
+    const struct filter range = {
+        .cpus = filter->cpus, .time = filter->time, .weight = filter->weight};
+    profile_loader_init(&job.loader, inputs.catalog, settings->spans ? &range : filter,
+                        settings->spans ? &known_spans : NULL);
     job.loader.plan = plan;
     job.loader.context = &job;
     struct error *error = report(&job, &inputs, &output);
@@ -277,6 +281,8 @@ const struct command report_command = {
                                             {"Table", table_option_rows, AT(report)},
                                             {"Call chains", graph_option_rows, AT(report)},
                                             {"Filters", filter_option_rows, AT(filter)},
+                                            {"Filters", frame_option_rows, AT(filter)},
+                                            {"Filters", weight_option_rows, AT(filter)},
                                             {"Filters", narrowing_option_rows, AT(input)},
                                             {"Symbols", symbol_option_rows, AT(input)},
                                             {0}},
@@ -326,7 +332,6 @@ const struct command report_command = {
             {0, "stitch-lbr"},
             {0, "switch-off"},
             {0, "switch-on"},
-            {0, "symbol-filter", "use --symbols"},
             {0, "tasks", "use 'stint script --show-task-events'"},
             {0, "time-quantum", "use --time"},
             {0, "total-cycles"},

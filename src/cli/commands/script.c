@@ -82,6 +82,7 @@ const struct command script_command = {
     .groups = (const struct option_group[]){{"Input", input_option_rows, AT(input)},
                                             {"Output", options, 0},
                                             {"Filters", filter_option_rows, AT(filter)},
+                                            {"Filters", frame_option_rows, AT(filter)},
                                             {"Filters", narrowing_option_rows, AT(input)},
                                             {"Symbols", symbol_option_rows, AT(input)},
                                             {0}},

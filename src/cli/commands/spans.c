@@ -354,6 +354,7 @@ const struct command spans_command = {
                                             {"Output", output_options, 0},
                                             {"Call chains", graph_option_rows, AT(report)},
                                             {"Filters", own_filter_options, 0},
+                                            {"Filters", frame_option_rows, AT(filter)},
                                             {"Symbols", symbol_option_rows, AT(input)},
                                             {0}},
     .operands = OPERANDS_WORKLOAD,

@@ -124,7 +124,7 @@ static struct error *plan(void *context, struct recording *recording, struct liv
     struct query query = {.filter = &settings->filter,
                           .max_stack = report->max_stack,
                           .children = any_stacks && choice_or(report->children, true)};
-    profile_loader_init(&job->loader, recording->catalog, NULL, NULL);
+    profile_loader_init(&job->loader, recording->catalog, &settings->filter, NULL);
     job->loader.profile.without_chains = !any_stacks;
     TRY(report_options_settle(report, query.children, job->invocation));
     TRY(sort_keys_parse(&query.keys, report->sort, &job->loader.profile, &recording->info.events));
@@ -180,6 +180,7 @@ const struct command top_command = {
                                             {"View", view_option_rows, AT(view)},
                                             {"Output", options, 0},
                                             {"Filters", filter_options, 0},
+                                            {"Filters", frame_option_rows, AT(filter)},
                                             {"Symbols", symbol_option_rows, AT(input)},
                                             {0}},
     .refused =

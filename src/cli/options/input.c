@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/parse.h"
 #include "cli/process/meter.h"
+#include "pipeline/stacks/name_pattern.h"
 
 #define LARGEST_LIST ((size_t)16 << 20)
 
@@ -92,6 +93,31 @@ const struct option filter_option_rows[] = {
      "Only this time: START,STOP in seconds (either may be left out), or a share such as 10%/2 or "
      "0%-10%.",
      parse_time},
+    {0},
+};
+
+static struct error *parse_pattern(void *field, const char *value)
+{
+    TRY(name_pattern_check(value));
+    string_list_add(field, value);
+    return NULL;
+}
+
+const struct option frame_option_rows[] = {
+    {OPTION_LIST, 0, "focus", "PATTERN", FILTER(focus),
+     "Only stacks with a frame whose function or object matches this regular expression.",
+     parse_pattern},
+    {OPTION_LIST, 0, "ignore", "PATTERN", FILTER(ignore), "Leave out stacks with such a frame.",
+     parse_pattern},
+    {OPTION_STRING, 0, "symbol-filter", "TEXT", FILTER(symbol_part),
+     "Only functions whose names hold this text. Under --children they keep what they call."},
+    {0},
+};
+
+const struct option weight_option_rows[] = {
+    {OPTION_STRING, 0, "weight", "FIELD", FILTER(weight),
+     "Weigh each sample by this field of its tracepoint or probe, or by a product such as n*size. "
+     "Events that lack it are left out."},
     {0},
 };
 

@@ -19,9 +19,11 @@ extern const struct option symbol_option_rows[];
 extern const struct option narrowing_option_rows[];
 /* The `parse` of --duration. */
 MUST_CHECK struct error *option_parse_least_duration(void *field, const char *value);
-/* Over a struct filter. */
+/* Over a struct filter. Every command that filters has the second: --focus and the like. */
 extern const struct option filter_option_rows[];
-/* The `parse` of its rows that take names. */
+extern const struct option frame_option_rows[];
+extern const struct option weight_option_rows[];
+/* The `parse` of rows that take names. */
 MUST_CHECK struct error *filter_parse_names(void *field, const char *value);
 
 struct inputs {

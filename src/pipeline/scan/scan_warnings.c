@@ -146,10 +146,7 @@ void scan_warn_of_recording(const struct recording *recording)
 
 void scan_warn_if_sampled(const struct recording *recording, const struct event_desc *event)
 {
-    const struct perf_event_attr *attr = &event->attr;
-    /* The kernel ignores a fixed period for a tracepoint whose samples state their own. */
-    bool skips = attr->freq || (attr->sample_period > 1 && !event->sample.period);
-    if (attr->type == PERF_TYPE_TRACEPOINT && skips)
+    if (event->attr.type == PERF_TYPE_TRACEPOINT && event_skips_hits(event))
         warnings_add(recording->catalog->warnings, "sampled",
                      "%s has only a sample of %s, so counts are too low and a duration may run to "
                      "the end of a later call; record without -F and -c",

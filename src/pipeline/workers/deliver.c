@@ -1,8 +1,9 @@
 #include "pipeline/workers/deliver.h"
 
+#include "pipeline/workers/weigher.h"
+
 /* Eight times the kernel's most CPUs. */
 #define LARGEST_CPU 65535u
-#define LARGEST_PERIOD (UINT64_C(1) << 52)
 #define TIME_TOLERANCE (10 * NS_PER_SECOND)
 /* perf's --off-cpu dates its totals from here on, so that they come last. */
 #define OFF_CPU_TIMES (UINT64_MAX << 32)
@@ -12,7 +13,8 @@ struct delivery {
     /* Of the only consumer that takes samples, which saves a loop; else NULL. */
     void (*sample)(struct worker *worker, const struct sample *sample);
     struct worker *worker;
-    bool ordered, wants_side_records, clips;
+    bool ordered, wants_side_records;
+    bool adjusts; /* some consumer's samples are clipped or weighed */
     const struct event_table *events;
     struct interval possible_times;
     bool is_from_perf; /* so its periods are the kernel's own */
@@ -85,19 +87,24 @@ static void hand_on_parts(const struct crew *crew, size_t index, const struct sa
 {
     const struct consumer *consumer = &crew->consumers[index];
     struct worker *worker = &crew->workers[index];
-    if (sample_length(sample))
+    if (worker->weigher) {
+        struct sample weighed = *sample;
+        if (worker_keeps(worker, sample) && weigher_apply(worker->weigher, &weighed))
+            consumer->sample(worker, &weighed);
+    } else if (sample_length(sample)) {
         recording_clip(worker->recording, worker->time_ranges, sample->tid,
                        time_covered(crew, sample), hand_on_part,
                        &(struct clipping){consumer, worker, sample});
-    else if (worker_keeps(worker, sample))
+    } else if (worker_keeps(worker, sample)) {
         consumer->sample(worker, sample);
+    }
 }
 
 static void hand_to_each(const struct delivery *delivery, const struct sample *sample)
 {
     const struct crew *crew = delivery->crew;
     for (size_t i = 0; i < crew->count; i++) {
-        if (delivery->clips && crew->consumers[i].takes_parts)
+        if (delivery->adjusts && crew->consumers[i].takes_parts)
             hand_on_parts(crew, i, sample);
         else if (crew->consumers[i].sample)
             crew->consumers[i].sample(&crew->workers[i], sample);
@@ -292,10 +299,12 @@ static struct delivery plan_delivery(struct crew *crew, bool ordered)
             delivery.sample = delivery.worker ? NULL : crew->consumers[i].sample;
             delivery.worker = &crew->workers[i];
         }
-        delivery.clips |= crew->consumers[i].takes_parts && (crew->workers[i].time_ranges->count ||
-                                                             crew->workers->recording->is_narrowed);
+        const struct worker *worker = &crew->workers[i];
+        delivery.adjusts |=
+            crew->consumers[i].takes_parts &&
+            (worker->time_ranges->count || worker->recording->is_narrowed || worker->weigher);
     }
-    if (delivery.clips)
+    if (delivery.adjusts)
         delivery.sample = NULL;
     return delivery;
 }

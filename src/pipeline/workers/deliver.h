@@ -4,6 +4,9 @@
 #include "pipeline/workers/batch.h"
 #include "pipeline/workers/pipeline.h"
 
+/* A larger one is taken for damage. */
+#define LARGEST_PERIOD (UINT64_C(1) << 52)
+
 /* One thread's workers: one for each consumer. */
 struct crew {
     const struct consumer *consumers;

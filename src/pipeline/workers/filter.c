@@ -1,15 +1,19 @@
 #include "pipeline/workers/filter.h"
 
 #include "base/parse.h"
-#include "image/demangle/demangle.h"
 #include "pipeline/scan/thread_times.h"
-#include "pipeline/stacks/frames.h"
+#include "pipeline/stacks/catalog.h"
 
 bool filter_is_empty(const struct filter *filter)
 {
-    return !filter ||
-           !(filter->comms.count || filter->objects.count || filter->symbols.count ||
-             filter->pids.count || filter->tids.count || filter->cpus.count || filter->time);
+    return !filter || !(filter_looks_at_code(filter) || filter->comms.count || filter->pids.count ||
+                        filter->tids.count || filter->cpus.count || filter->time || filter->weight);
+}
+
+bool filter_looks_at_code(const struct filter *filter)
+{
+    return filter && (filter->objects.count || filter->symbols.count || filter->symbol_part ||
+                      filter_needs_chains(filter));
 }
 
 bool filter_accepts_thread(const struct filter *filter, const struct catalog *catalog,
@@ -19,29 +23,6 @@ bool filter_accepts_thread(const struct filter *filter, const struct catalog *ca
            (!filter->tids.count || int_list_contains(&filter->tids, thread->tid)) &&
            (!filter->comms.count ||
             string_list_contains(&filter->comms, catalog_name(catalog, thread->comm)));
-}
-
-static bool frame_is_called(const struct frame *frame, const char *wanted)
-{
-    bool is_long = frame->mangled && after_prefix(wanted, frame->function);
-    AUTO_FREE char *full = is_long ? demangle_fully(frame->mangled) : NULL;
-    return function_is_called(frame->function, wanted) || (full && !strcmp(full, wanted));
-}
-
-bool filter_accepts_location(const struct filter *filter, const struct location *location)
-{
-    if (filter->objects.count &&
-        !string_list_contains(&filter->objects, location_object_name(location)) &&
-        !string_list_contains(&filter->objects, location_object_path(location)))
-        return false;
-    if (!filter->symbols.count)
-        return true;
-    struct frame frame = location_function(location);
-    vector_for_each (symbol, &filter->symbols) {
-        if (frame.function && frame_is_called(&frame, *symbol))
-            return true;
-    }
-    return false;
 }
 
 static bool parse_seconds(char *text, interval_list *ranges)

@@ -9,6 +9,7 @@
 #include "pipeline/workers/batch.h"
 #include "pipeline/workers/deliver.h"
 #include "pipeline/workers/resolver.h"
+#include "pipeline/workers/weigher.h"
 
 /* A turn usually comes within microseconds, and waking a sleeping thread takes far longer. */
 #define SPINS_BEFORE_SLEEP 20000
@@ -159,7 +160,9 @@ static struct error *prepare_filter(const struct recording *recording, const str
 {
     if (!filter)
         return NULL;
+    bool has_chains = false;
     vector_for_each (event, &recording->info.events.list) {
+        has_chains |= event_has_stacks(*event);
         if (event_lacks_threads(*event) &&
             (filter->comms.count || filter->pids.count || filter->tids.count))
             return error_create(
@@ -170,6 +173,13 @@ static struct error *prepare_filter(const struct recording *recording, const str
             return error_create("%s has no %s in the samples of %s", recording->name,
                                 lacks_cpu ? "CPU" : "time", (*event)->name);
     }
+    if (filter_needs_chains(filter) && !has_chains)
+        warnings_add(
+            recording->catalog->warnings, "no_chains",
+            "%s has no call chains, so --focus and --ignore see no callers; record with -g",
+            recording->name);
+    if (filter->weight)
+        TRY(weigher_check(filter->weight, recording));
     if (!filter->time || ranges->count)
         return NULL;
     return time_ranges_parse(filter->time, recording_times(recording), ranges);

@@ -2,15 +2,11 @@
 
 #include "pipeline/scan/scanner.h"
 #include "pipeline/workers/resolver.h"
+#include "pipeline/workers/stack_filter.h"
+#include "pipeline/workers/weigher.h"
 
 /* A file's variables lie within a few mappings above its code. */
 #define MOST_MAPPINGS_BELOW 8
-
-enum verdict {
-    VERDICT_UNKNOWN,
-    VERDICT_ACCEPTED,
-    VERDICT_REJECTED,
-};
 
 void worker_init(struct worker *worker, struct recording *recording, const struct filter *filter,
                  const interval_list *time_ranges)
@@ -20,6 +16,8 @@ void worker_init(struct worker *worker, struct recording *recording, const struc
     worker->catalog = recording->catalog;
     worker->filter = filter;
     worker->time_ranges = time_ranges;
+    worker->stack_filter = stack_filter_create(filter, worker->catalog);
+    worker->weigher = filter && filter->weight ? weigher_create(filter->weight, recording) : NULL;
 }
 
 void worker_start_window(struct worker *worker)
@@ -33,7 +31,9 @@ void worker_start_window(struct worker *worker)
 void worker_deinit(struct worker *worker)
 {
     output_deinit(&worker->output);
-    vector_deinit(&worker->location_verdicts);
+    stack_filter_destroy(worker->stack_filter);
+    if (worker->weigher)
+        weigher_destroy(worker->weigher);
 }
 
 void worker_look_up_task(struct worker *worker, struct task_ref *task, int32_t pid, int32_t tid,
@@ -100,16 +100,11 @@ bool worker_accepts_at_any_time(struct worker *worker, const struct sample *samp
     if ((filter->cpus.count && !int_list_contains(&filter->cpus, (int)sample->cpu)) ||
         !worker_task(worker, sample)->accepted)
         return false;
-    if (LIKELY(!filter->objects.count && !filter->symbols.count))
+    if (LIKELY(!worker->stack_filter))
         return true;
-    struct location_id own = worker_location(worker, sample);
-    vector_extend(&worker->location_verdicts, (size_t)own.index + 1);
-    uint8_t *verdict = &worker->location_verdicts.items[own.index];
-    if (*verdict == VERDICT_UNKNOWN)
-        *verdict = filter_accepts_location(filter, catalog_location(worker->catalog, own))
-                       ? VERDICT_ACCEPTED
-                       : VERDICT_REJECTED;
-    return *verdict == VERDICT_ACCEPTED;
+    return filter_needs_chains(filter)
+               ? stack_filter_accepts(worker->stack_filter, worker_stack(worker, sample))
+               : stack_filter_accepts_own(worker->stack_filter, worker_location(worker, sample));
 }
 
 const char *worker_variable(struct worker *worker, const struct sample *sample, uint64_t address,

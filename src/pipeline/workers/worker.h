@@ -31,7 +31,8 @@ struct worker {
     const interval_list *time_ranges;
     uint64_t machine_changes;
     struct stack_resolver *resolver; /* shared by the thread's workers */
-    VECTOR(uint8_t) location_verdicts;
+    struct stack_filter *stack_filter;
+    struct weigher *weigher; /* NULL unless the filter has a weight */
     struct task_ref tasks[TASK_CACHE_SIZE];
 };
 
