@@ -80,7 +80,8 @@ def test_a_bad_pattern_and_a_recording_without_chains():
 @pytest.mark.parametrize("children", ["--children", "--no-children"])
 def test_symbol_filter_equals_perfs(workload, children):
     perf("record", "-g", *GETPPID, workload("paths", "-static"))
-    words = ("report", "--stdio", "-g", "none", "-s", "sym", children, "--symbol-filter", "getp")
+    # perf ignores the filter unless comm or dso is a key.
+    words = f"report --stdio -g none -s comm,sym {children} --symbol-filter ea".split()
     assert content(stint(*words).stdout) == content(perf(*words).stdout) != []
 
 
