@@ -44,6 +44,7 @@ void encode_extension(struct output *output, enum extension_kind kind, const voi
     output_u16(output, (uint16_t)kind);
     output_u32(output, (uint32_t)size);
     output_bytes(output, payload, size);
+    output_repeat(output, '\0', EXTENSION_SMALLEST - (long)(output->size - start));
     record_end(output, start);
 }
 
@@ -158,9 +159,13 @@ void encode_sample(struct output *output, const struct perf_event_attr *attr,
         {PERF_SAMPLE_PERIOD, sample->period},
         {PERF_SAMPLE_CALLCHAIN, sample->chain.count},
         {PERF_SAMPLE_RAW, 0},
+        {PERF_SAMPLE_BRANCH_STACK, 0},
+        {attr->branch_sample_type & BRANCH_HW_INDEX ? PERF_SAMPLE_BRANCH_STACK : 0, 0},
         {PERF_SAMPLE_REGS_USER, PERF_SAMPLE_REGS_ABI_NONE},
         {PERF_SAMPLE_STACK_USER, 0},
         {PERF_SAMPLE_WEIGHT, sample->count},
+        {PERF_SAMPLE_WEIGHT_STRUCT, 0},
+        {PERF_SAMPLE_DATA_SRC, 0},
         {PERF_SAMPLE_CGROUP, 0},
     };
     size_t start = record_begin(output, PERF_RECORD_SAMPLE, sample->misc);

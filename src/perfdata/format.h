@@ -63,7 +63,11 @@ enum feature {
 #define EXTENSION_VERSION 1
 #define EXTENSION_LARGEST_PAYLOAD 16384
 
-/* `length` bytes follow, then zeroes up to a multiple of 8. */
+/* The size of the obsolete record whose type it has. Newer versions of perf warn of a shorter one.
+ */
+#define EXTENSION_SMALLEST 80
+
+/* `length` bytes follow, then zeroes up to a multiple of 8 and to the smallest size. */
 struct extension_header {
     struct perf_event_header record;
     char magic[8];
@@ -128,7 +132,7 @@ static inline uint64_t named_frame_address(uint32_t number)
 #define SEAL_LARGEST_BLOCK 65536
 #define SEAL_IS_LAST 1u
 
-/* Vouches for the block of whole records that follows it. */
+/* Vouches for the block that follows it: its own record's padding, and then whole records. */
 struct seal {
     uint64_t checksum; /* of the rest of this struct and the block */
     uint64_t position; /* of the seal's own record in the file */
@@ -136,6 +140,7 @@ struct seal {
     uint32_t size, flags;
 };
 
+/* Without padding, which older files lack. */
 #define SEAL_RECORD_SIZE (sizeof(struct extension_header) + sizeof(struct seal))
 
 struct preamble_end {

@@ -138,7 +138,8 @@ void reader_absorb(struct reader *reader, const struct reader *part, uint64_t po
 static bool parse_seal(const uint8_t *data, struct seal *seal)
 {
     struct record record = record_at(data, false);
-    if (record.type != EXTENSION_RECORD || record.size != SEAL_RECORD_SIZE || record.misc)
+    if (record.type != EXTENSION_RECORD || record.misc ||
+        (record.size != SEAL_RECORD_SIZE && record.size != EXTENSION_SMALLEST))
         return false;
     struct extension extension = extension_of(record, false);
     if (extension.kind != EXTENSION_SEAL || cursor_left(&extension.payload) != sizeof *seal)
@@ -301,7 +302,7 @@ bool reader_next_slowly(struct reader *reader, struct record *record)
             whole = load(reader, record->size);
         }
         bool seal_expected =
-            reader->sealed || (whole && record->size == SEAL_RECORD_SIZE &&
+            reader->sealed || (whole && record->size >= SEAL_RECORD_SIZE &&
                                parse_seal(reader->at, &seal) && seal.position == position);
         if (between_blocks && seal_expected && !enter_block(reader))
             continue;

@@ -11,6 +11,7 @@
 #define USUAL_BLOCK ((size_t)32 << 10)
 /* Each COMPRESSED record is a zstd frame of whole records, so that damage stays within it. */
 #define COMPRESSION_INPUT ((size_t)60 << 10)
+#define COMPRESSION_VERSION 0 /* hotspot reads no other */
 #define COMPRESSION_ZSTD 1
 /* perf decompresses each record into a buffer of the size that the header states. */
 #define STATED_BUFFER_SIZE (1u << 20)
@@ -101,7 +102,8 @@ static void add_extension(struct writer *writer, enum extension_kind kind, const
 
 static void describe_compression(struct output *description, int level)
 {
-    const uint32_t fields[] = {1, COMPRESSION_ZSTD, (uint32_t)level, 1, STATED_BUFFER_SIZE};
+    const uint32_t fields[] = {COMPRESSION_VERSION, COMPRESSION_ZSTD, (uint32_t)level, 1,
+                               STATED_BUFFER_SIZE};
     size_t start = record_begin(description, RECORD_FEATURE, 0);
     output_u64(description, FEATURE_COMPRESSED);
     output_bytes(description, fields, sizeof fields);
@@ -183,8 +185,11 @@ struct error *writer_finish(struct writer *writer)
     struct output *block = block_for(writer, 0);
     if (!writer->is_pipe) {
         struct file_header *header = &writer->header;
-        header->data.size = position(writer) + block->size + sizeof(struct extension_header) +
-                            sizeof(struct ending) - header->data.offset;
+        _Static_assert(sizeof(struct extension_header) + sizeof(struct ending) <=
+                           EXTENSION_SMALLEST,
+                       "the ending is padded");
+        header->data.size =
+            position(writer) + block->size + EXTENSION_SMALLEST - header->data.offset;
         sections_write_features(&writer->sections, header, &trailer);
         struct ending ending = {hash_bytes(header, sizeof *header),
                                 hash_bytes(trailer.data, trailer.size), trailer.size};
