@@ -7,6 +7,7 @@ library_sources += files(
   'info.c',
   'pipe.c',
   'reader.c',
+  'recent.c',
   'saver.c',
   'sections.c',
   'view.c',

@@ -18,12 +18,15 @@ struct error *saver_open(struct saver *saver, const struct saver_options *option
         return error_usage(
             "a recording is binary, and %s is a terminal; redirect it, or name a file with -o",
             saver->destination.output.name);
-    if (options->switches && saver->destination.kind == DESTINATION_STREAM)
-        return error_usage("--switch-output needs a file; name one with -o");
-    if (options->switches && saver->destination.kind == DESTINATION_FILE_IN_PLACE)
-        return error_create("--switch-output cannot rename %s, which is a mount point or in a "
+    const char *flag = options->switches       ? "--switch-output"
+                       : options->recent_bytes ? "--overwrite"
+                                               : NULL;
+    if (flag && saver->destination.kind == DESTINATION_STREAM)
+        return error_usage("%s needs a file; name one with -o", flag);
+    if (flag && saver->destination.kind == DESTINATION_FILE_IN_PLACE)
+        return error_create("%s cannot rename %s, which is a mount point or in a "
                             "folder that cannot be written; choose another name with -o",
-                            options->path);
+                            flag, options->path);
     if (!destination_lock_take(&saver->lock, &saver->destination))
         return error_create(
             "another stint is recording to %s; wait for it, or choose another name with -o",
@@ -46,14 +49,19 @@ static struct error *start_file(struct saver *saver)
     TRY(destination_publish(destination));
     TRY(writer_init(&saver->writer, &destination->output, destination->kind == DESTINATION_STREAM,
                     output_contents(&saver->description), saver->options.compression));
-    saver->switch_due = monotonic_ns() + saver->options.switch_ns;
     return writer_flush(&saver->writer);
 }
 
 struct error *saver_start(struct saver *saver, struct bytes description)
 {
     output_bytes(&saver->description, description.data, description.size);
-    return start_file(saver);
+    recording_info_init(&saver->info, false);
+    TRY(recording_info_add_records(&saver->info, description));
+    saver->recent = (struct recent_records){.size = saver->options.recent_bytes,
+                                            .history = &saver->history,
+                                            .events = &saver->info.events};
+    saver->switch_due = monotonic_ns() + saver->options.switch_ns;
+    return saver->recent.size ? NULL : start_file(saver);
 }
 
 static bool is_full(struct saver *saver)
@@ -70,9 +78,13 @@ static void write_records(struct saver *saver, struct bytes records, bool rememb
         at += record.size;
         if (UNLIKELY(saver->options.largest) && record.type == PERF_RECORD_SAMPLE && is_full(saver))
             continue;
+        if (saver->recent.size) {
+            recent_add(&saver->recent, record);
+            continue;
+        }
         writer_add(&saver->writer, record);
         if (remember && record.type != PERF_RECORD_SAMPLE)
-            history_add(&saver->history, &saver->writer.sections.info.events, record);
+            history_add(&saver->history, &saver->info.events, record);
     }
 }
 
@@ -103,41 +115,80 @@ static char *part_name(const struct saver *saver)
     }
 }
 
-static struct error *put_part_aside(struct saver *saver)
+/* Takes `name`. */
+static void note_part(struct saver *saver, char *name)
 {
     string_list *finished = &saver->finished;
-    vector_push(finished, part_name(saver));
-    if (rename(saver->destination.path, *vector_last(finished)))
-        return error_system(errno, "cannot rename %s", saver->destination.path);
+    vector_push(finished, name);
     if (saver->options.switched)
-        saver->options.switched(*vector_last(finished));
+        saver->options.switched(name);
     if (saver->options.most_files && finished->count > saver->options.most_files) {
         unlink(finished->items[0]);
         free(finished->items[0]);
         memmove(finished->items, finished->items + 1, --finished->count * sizeof *finished->items);
     }
+}
+
+static struct error *put_part_aside(struct saver *saver)
+{
+    AUTO_FREE char *name = part_name(saver);
+    if (rename(saver->destination.path, name))
+        return error_system(errno, "cannot rename %s", saver->destination.path);
+    note_part(saver, TAKE(name));
+    return NULL;
+}
+
+static struct error *finish_file(struct saver *saver, struct writer *writer,
+                                 struct destination *destination)
+{
+    TRY(writer_finish(writer));
+    saver->samples += writer->samples;
+    saver->raw_bytes += writer->raw_bytes;
+    saver->bytes += writer_size(writer);
+    return destination_finish(destination);
+}
+
+/* The part takes its name only when it is whole. */
+static struct error *write_recent_part(struct saver *saver)
+{
+    AUTO_FREE char *name = part_name(saver);
+    CLEANUP(destination_deinit) struct destination destination = {0};
+    CLEANUP(writer_deinit) struct writer writer = {0};
+    TRY(destination_open(&destination, name, STDOUT_FILENO));
+    TRY(writer_init(&writer, &destination.output, false, output_contents(&saver->description),
+                    saver->options.compression));
+    recent_write(&saver->recent, &writer);
+    TRY(finish_file(saver, &writer, &destination));
+    note_part(saver, TAKE(name));
+    if (saver->options.switches)
+        recent_clear(&saver->recent);
     return NULL;
 }
 
 struct error *saver_finish(struct saver *saver)
 {
-    TRY(writer_finish(&saver->writer));
-    saver->samples += saver->writer.samples;
-    saver->raw_bytes += saver->writer.raw_bytes;
-    saver->bytes += writer_size(&saver->writer);
-    TRY(destination_finish(&saver->destination));
+    if (saver->recent.size && saver->options.switches)
+        return write_recent_part(saver);
+    if (saver->recent.size) {
+        saver->samples = saver->bytes = saver->raw_bytes = 0;
+        TRY(start_file(saver));
+        recent_write(&saver->recent, &saver->writer);
+    }
+    TRY(finish_file(saver, &saver->writer, &saver->destination));
     return saver->options.switches ? put_part_aside(saver) : NULL;
 }
 
 static struct error *switch_file(struct saver *saver)
 {
+    saver->switch_due = monotonic_ns() + saver->options.switch_ns;
+    if (saver->recent.size)
+        return write_recent_part(saver);
     TRY(saver_finish(saver));
     writer_deinit(&saver->writer);
     destination_deinit(&saver->destination);
     TRY(destination_open(&saver->destination, saver->options.path, STDOUT_FILENO));
     TRY(start_file(saver));
-    write_records(saver, history_recall(&saver->history, &saver->writer.sections.info.events),
-                  false);
+    write_records(saver, history_recall(&saver->history, &saver->info.events), false);
     return NULL;
 }
 
@@ -146,7 +197,7 @@ bool saver_is_switch_due(struct saver *saver, bool is_requested)
     const struct saver_options *options = &saver->options;
     bool is_large = options->switch_bytes && writer_size(&saver->writer) >= options->switch_bytes &&
                     saver->writer.samples;
-    return !is_full(saver) && options->switches &&
+    return !is_full(saver) && (options->switches || options->recent_bytes) &&
            (is_requested || is_large ||
             (options->switch_ns && monotonic_ns() >= saver->switch_due));
 }
@@ -155,12 +206,12 @@ struct error *saver_end_round(struct saver *saver, bool switches)
 {
     static const struct perf_event_header round = {RECORD_FINISHED_ROUND, 0, RECORD_HEADER_SIZE};
     if (saver->has_new_records)
-        writer_add(&saver->writer, record_at((const uint8_t *)&round, false));
+        write_records(saver, (struct bytes){(const uint8_t *)&round, sizeof round}, false);
     saver->has_new_records = false;
     if (switches)
         return switch_file(saver);
     uint64_t now = monotonic_ns();
-    if (now < saver->flush_due && !saver->destination.output.failure)
+    if (saver->recent.size || (now < saver->flush_due && !saver->destination.output.failure))
         return NULL;
     saver->flush_due = now + FLUSH_INTERVAL;
     return writer_flush(&saver->writer);
@@ -172,6 +223,8 @@ void saver_deinit(struct saver *saver)
     destination_deinit(&saver->destination);
     destination_lock_release(&saver->lock);
     output_deinit(&saver->description);
+    recording_info_deinit(&saver->info);
+    recent_deinit(&saver->recent);
     history_deinit(&saver->history);
     string_list_deinit(&saver->finished);
 }

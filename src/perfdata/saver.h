@@ -3,17 +3,21 @@
 #pragma once
 
 #include "perfdata/destination_lock.h"
-#include "perfdata/history.h"
-#include "perfdata/writer.h"
+#include "perfdata/recent.h"
 
 struct saver_options {
-    const char *path; /* "-" is standard output */
-    int compression;  /* a zstd level, or 0 */
-    uint64_t largest; /* stop at this many bytes in all; 0 is no limit */
+    const char *path;     /* "-" is standard output */
+    int compression;      /* a zstd level, or 0 */
+    bool is_asynchronous; /* it must not run on the thread that drains the rings */
+    uint64_t largest;     /* stop at this many bytes in all; 0 is no limit */
     /* Start another file after so many bytes or nanoseconds, or on request. Finished ones are named
      * PATH.YYYYMMDDhhmmsscc, and only the last `most_files` are kept, unless that is 0. */
     bool switches;
     uint64_t switch_bytes, switch_ns, most_files;
+    /* Unless it is 0, only so many bytes of the latest records are kept, in memory. They are
+     * written at the end, and as a finished part on request. With `switches`, no two parts share
+     * any. */
+    uint64_t recent_bytes;
     /* Told each finished file's name. May be NULL. */
     void (*switched)(const char *path);
 };
@@ -27,7 +31,9 @@ struct saver {
     struct destination_lock lock;
     struct output description;
     struct writer writer;
+    struct recording_info info;
     struct history history;
+    struct recent_records recent;
     string_list finished;
     uint64_t flush_due, switch_due;
     bool has_new_records;
@@ -36,7 +42,8 @@ struct saver {
 /* Makes sure that the output can be written and that no other recorder is writing it, but leaves a
  * file of that name alone. */
 MUST_CHECK struct error *saver_open(struct saver *saver, const struct saver_options *options);
-/* Starts the file. One that had its name becomes PATH.old, unless it has to be written in place. */
+/* Starts the file, unless the records stay in memory. One that had its name becomes PATH.old,
+ * unless it has to be written in place. */
 MUST_CHECK struct error *saver_start(struct saver *saver, struct bytes description);
 /* Whole records. */
 void saver_add(struct saver *saver, struct bytes records);
