@@ -32,6 +32,7 @@ library_sources += files(
   'store/binary.c',
   'store/build_id.c',
   'store/cache.c',
+  'store/cache_entries.c',
   'store/cache_usage.c',
   'store/code.c',
   'store/debuginfod.c',
@@ -56,4 +57,5 @@ library_dependencies += [
 # Only its header is needed to build: the library is loaded when there is code to show.
 capstone = dependency('capstone', version: '>=4', include_type: 'system', required: get_option('capstone'))
 library_dependencies += capstone.partial_dependency(compile_args: true, includes: true)
+build_config.set10('HAVE_CAPSTONE', capstone.found())
 library_sources += files(capstone.found() ? 'disassembler.c' : 'disassembler_absent.c')

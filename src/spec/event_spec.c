@@ -237,6 +237,20 @@ struct error *event_specs_set_filter(event_spec_list *specs, size_t first, const
     return taken ? NULL : error_usage("a filter must follow the -e of a tracepoint or a probe");
 }
 
+struct error *event_specs_confine(event_spec_list *specs, bool to_user, bool to_kernel)
+{
+    if (to_user && to_kernel)
+        return error_usage("choose one of --all-user and --all-kernel");
+    vector_for_each (spec, specs) {
+        if (spec->privilege_chosen || !(to_user || to_kernel))
+            continue;
+        spec->privilege_chosen = true;
+        spec->attr.exclude_kernel = to_user;
+        spec->attr.exclude_user = to_kernel;
+    }
+    return NULL;
+}
+
 #define OWNED_STRINGS(spec)                                                                        \
     {                                                                                              \
         &(spec)->name, &(spec)->tracepoint, &(spec)->probe, &(spec)->probed_file,                  \

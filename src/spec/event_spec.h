@@ -96,6 +96,8 @@ MUST_CHECK struct error *event_specs_add_default(event_spec_list *specs);
 /* --filter: applies to the events from index `first` on, which must be able to take one. */
 MUST_CHECK struct error *event_specs_set_filter(event_spec_list *specs, size_t first,
                                                 const char *filter);
+/* --all-user and --all-kernel, for the events that do not say where they count. */
+MUST_CHECK struct error *event_specs_confine(event_spec_list *specs, bool to_user, bool to_kernel);
 /* Opening events edits them, so each further run needs its own. */
 event_spec_list event_specs_copy(const event_spec_list *specs);
 void event_spec_deinit(struct event_spec *spec);

@@ -1,4 +1,5 @@
 library_sources += files(
+  'branch_filter.c',
   'event_spec.c',
   'generic_events.c',
   'model_events.c',

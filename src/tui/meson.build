@@ -22,6 +22,7 @@ library_sources += files(
 )
 
 ncurses = dependency('ncursesw', required: get_option('tui'))
+build_config.set10('HAVE_NCURSES', ncurses.found())
 if ncurses.found()
   library_sources += files('terminal_guard.c', 'terminal.c')
   library_dependencies += ncurses

@@ -104,7 +104,7 @@ static inline void *worker_add_mark(struct worker *worker, size_t mark_size)
 /* Whether a side record calls for a MARK_LOSS. */
 static inline bool side_record_is_loss(const struct side_record *side)
 {
-    return (side->record.type == PERF_RECORD_LOST ||
-            side->record.type == PERF_RECORD_LOST_SAMPLES) &&
-           side->time && side->lost.count;
+    /* A recorder marks a pause with a LOST_SAMPLES record that counts none. */
+    return side->time && (side->record.type == PERF_RECORD_LOST_SAMPLES ||
+                          (side->record.type == PERF_RECORD_LOST && side->lost.count));
 }

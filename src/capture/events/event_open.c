@@ -130,6 +130,12 @@ static void drop_branch_index(struct event_spec *spec)
     spec->attr.branch_sample_type &= ~(uint64_t)BRANCH_HW_INDEX;
 }
 
+static void use_plain_weight(struct event_spec *spec)
+{
+    if (spec->attr.sample_type & PERF_SAMPLE_WEIGHT_STRUCT)
+        spec->attr.sample_type ^= PERF_SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_WEIGHT;
+}
+
 static void drop_sample_cgroup(struct event_spec *spec)
 {
     spec->attr.sample_type &= ~(uint64_t)PERF_SAMPLE_CGROUP;
@@ -185,6 +191,7 @@ static const struct fallback {
     {is_rejection, drop_inherited_reads,
      "cannot read counters in the samples of new threads and children, so they are not observed"},
     {is_rejection, drop_lost_count},
+    {is_rejection, use_plain_weight},
     {is_rejection, drop_build_id},
     {is_rejection, drop_text_poke},
     {is_rejection, drop_branch_index},
@@ -416,7 +423,10 @@ static const char *advice_for(const struct event_spec *spec, const struct event_
     if (breakpoint)
         return "align the address to the length, and on x86 use w or rw instead of r";
     if (spec->attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
-        return "it needs a CPU that records branches, so use --call-graph fp or dwarf";
+        return spec->call_graph.mode == CALL_GRAPH_LBR
+                   ? "it needs a CPU that records branches, so use --call-graph fp or dwarf"
+                   : "-b and -j need a CPU that records such branches, which few virtual machines "
+                     "offer";
     if (cause == EINVAL && place->group_fd >= 0)
         return "its group may not fit the counters, so split the group or add the modifier W";
     if (cause != ENOENT && spec->attr.sample_period)

@@ -169,6 +169,16 @@ static void explain_faults(struct output *output, const event_spec_list *specs)
         "had learnt their code; a longer run makes that share small");
 }
 
+/* perf's report takes this as its cue to show branches. */
+static void announce_branches(struct output *output, const event_spec_list *specs)
+{
+    bool has_branches = false;
+    vector_for_each (spec, specs)
+        has_branches |= spec->attr.branch_sample_type && spec->call_graph.mode != CALL_GRAPH_LBR;
+    if (has_branches)
+        put_numbers(output, FEATURE_BRANCH_STACK, &(uint64_t){0}, sizeof(uint64_t));
+}
+
 struct error *describe_capture(const struct capture_facts *facts, struct output *captured,
                                struct output *saved)
 {
@@ -180,6 +190,7 @@ struct error *describe_capture(const struct capture_facts *facts, struct output 
     describe_machine(captured, facts->plan->clock);
     explain_faults(captured, facts->specs);
     describe_groups(captured, facts->specs);
+    announce_branches(captured, facts->specs);
     put_command_line(captured, facts->command_line);
     snapshot_build_ids(captured);
     size_t without_formats = captured->size;

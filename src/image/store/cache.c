@@ -17,6 +17,7 @@
 
 #include "base/destination.h"
 #include "base/file.h"
+#include "base/parse.h"
 #include "host/kallsyms_lines.h"
 #include "image/elf/elf_copy.h"
 #include "image/installed.h"
@@ -85,10 +86,18 @@ bool cache_open_entry(const char *folder, const struct build_id *id, const char 
     return errno == ENOTDIR && mapped_file_open(contents, link);
 }
 
+/* The time of an entry's folder says when a recording last needed it. */
+static void note_use(const char *folder, const struct build_id *id)
+{
+    AUTO_FREE char *path = path_by_id(folder, id, ".");
+    utimensat(AT_FDCWD, path, NULL, 0);
+}
+
 static bool has_entry(const char *folder, const struct build_id *id, const char *leaf)
 {
     AUTO_FREE char *path = path_by_id(folder, id, leaf);
     struct stat status;
+    note_use(folder, id);
     return !stat(path, &status) && status.st_size;
 }
 
@@ -97,6 +106,7 @@ static bool has_build(const char *folder, const struct build_id *id, const char 
 {
     AUTO_FREE char *path = path_by_id(folder, id, leaf);
     CLEANUP(elf_file_destroyp) struct elf_file *file = elf_file_open(path);
+    note_use(folder, id);
     return file && build_id_equal(&file->build_id, id);
 }
 
@@ -302,6 +312,43 @@ struct error *cache_add_binary(const char *folder, const char *path, const struc
     return store(cache, path, id,
                  (struct contents){
                      .make = make_sparse_copy, .leaf = cache_leaf_of(path, held), .file = held});
+}
+
+/* The path under which this build is filed already, or else `path`; for the caller to free. */
+static char *filed_path(const char *cache, const struct build_id *id, const char *path)
+{
+    AUTO_FREE char *link = path_by_id(cache, id, "");
+    char target[PATH_MAX] = "";
+    const char *entry = readlink(link, target, sizeof target - 1) > 0 && file_exists(link)
+                            ? after_prefix(target, "../../")
+                            : NULL;
+    return entry ? path_folder(entry) : xstrdup(path);
+}
+
+struct error *cache_add_named_file(const char *folder, const char *path, bool replaces)
+{
+    AUTO_CLOSE int fd = file_open_regular(path);
+    CLEANUP(elf_file_destroyp) struct elf_file *file = fd < 0 ? NULL : elf_file_open_fd(fd);
+    int number = file_check_access(path, R_OK);
+    if (!file)
+        return number ? error_system(number, "cannot read %s", path)
+                      : error_create("%s is not an ELF file", path);
+    const struct build_id *id = &file->build_id;
+    if (!id->size)
+        return error_create("%s has no build id; link it with -Wl,--build-id", path);
+    bool is_debug_file = file->sections.count && !elf_section_named(file, ".text");
+    struct contents contents = {
+        .make = make_reflink, .leaf = is_debug_file ? "debug" : "elf", .file = file, .fd = fd};
+    AUTO_FREE char *entry = path_by_id(folder, id, contents.leaf);
+    struct stat status;
+    if (!replaces && has_build(folder, id, contents.leaf) && !stat(entry, &status) &&
+        (size_t)status.st_size >= file->contents.bytes.size)
+        return NULL;
+    AUTO_FREE char *filed = filed_path(folder, id, path);
+    if (!error_discard(store(folder, filed, id, contents)))
+        return NULL;
+    contents.make = make_copy;
+    return store(folder, filed, id, contents);
 }
 
 struct error *cache_add_debug_file(const char *folder, const char *path,

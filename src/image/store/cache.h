@@ -12,6 +12,9 @@ MUST_CHECK struct error *cache_add_binary(const char *folder, const char *path,
                                           const struct build_id *id, const struct elf_file *held);
 MUST_CHECK struct error *cache_add_debug_file(const char *folder, const char *path,
                                               const struct elf_file *debug);
+/* Stores a whole binary or debug file that the user named. Unless it `replaces`, an entry that is
+ * at least as large stays, so that a stripped file never takes the place of its original. */
+MUST_CHECK struct error *cache_add_named_file(const char *folder, const char *path, bool replaces);
 /* Stores this boot's kallsyms, modules included, and this kernel's vDSO. */
 MUST_CHECK struct error *cache_add_running_kernel(const char *folder);
 MUST_CHECK struct error *cache_add_running_vdso(const char *folder);
