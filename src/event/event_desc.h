@@ -43,6 +43,7 @@ struct event_desc {
     bool flagged;
     /* Each sample stands for as many as its PERF_SAMPLE_WEIGHT says. */
     bool is_counted;
+    unsigned lacks; /* of enum lack, if it was imported */
     /* perf's BPF program made its samples, so they need sample_unwrap_off_cpu. */
     bool is_bpf_off_cpu;
     struct field_plan sample, trailer;
@@ -126,7 +127,7 @@ static inline bool event_uses_frame_pointers(const struct event_desc *event)
 /* Whether its samples are sums over threads, as folded stacks are. */
 static inline bool event_lacks_threads(const struct event_desc *event)
 {
-    return event->is_counted && !event->sample.tid;
+    return (event->is_counted || event->lacks) && !event->sample.tid;
 }
 
 /* Whether the event only carries other records, and never samples. */

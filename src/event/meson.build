@@ -2,6 +2,7 @@ library_sources += files(
   'attr_name.c',
   'core_types.c',
   'event_desc.c',
+  'lacks.c',
   'record.c',
   'sample.c',
   'side_record.c',

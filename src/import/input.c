@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/output.h"
+#include "import/content.h"
 #include "perfdata/pipe.h"
 
 static const struct input_kind *const kinds[] = {
@@ -10,8 +11,24 @@ static const struct input_kind *const kinds[] = {
 #undef INPUT
 };
 
+static struct error *refuse_packed(UNUSED struct perf_file *file,
+                                   UNUSED const struct input_request *request)
+{
+    return error_create("it is a perf.data recording in gzip; unpack it with gunzip");
+}
+
 static const struct input_kind *recognise(struct bytes head)
 {
+    static const struct input_kind packed_recording = {.open = refuse_packed};
+    AUTO_OUTPUT struct output unpacked = OUTPUT_MEMORY;
+    if (is_gzip(head)) {
+        CLEANUP(content_deinit) struct content content;
+        content_init_parts(&content, head, -1);
+        content_read(&content, &unpacked, INPUT_HEAD_SIZE);
+        head = output_contents(&unpacked);
+        if (perf_data_input.recognise(head))
+            return &packed_recording;
+    }
     for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
         if (kinds[i]->recognise(head))
             return kinds[i];

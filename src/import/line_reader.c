@@ -1,44 +1,44 @@
 #include "import/line_reader.h"
 
-#include <errno.h>
-
-#include "base/file.h"
-#include "base/parse.h"
 #include "import/input.h"
+#include "import/text.h"
 
 #define PIECE_SIZE ((size_t)256 << 10)
 #define MOST_LINES_NAMED 8
-#define LINES_TO_RECOGNISE 20
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define BLANKS " \t\r"
 
 void line_reader_init(struct line_reader *reader, const struct perf_file *file,
                       struct warnings *warnings)
 {
-    const struct stream *stream = &file->streams.items[0];
-    *reader = (struct line_reader){
-        .fd = stream->fd, .name = file->name, .warnings = warnings, .buffer = OUTPUT_MEMORY};
-    if (stream->seekable)
-        lseek(stream->fd, 0, SEEK_SET);
-    else
-        output_bytes(&reader->buffer, stream->head, stream->file_size);
+    *reader =
+        (struct line_reader){.name = file->name, .warnings = warnings, .buffer = OUTPUT_MEMORY};
+    content_init(&reader->content, &file->streams.items[0]);
 }
 
-void line_reader_refuse(struct line_reader *reader, const char *reason)
+void line_reader_refuse(struct line_reader *reader, uint64_t number, const char *reason)
 {
     if (++reader->refused <= MOST_LINES_NAMED)
         warnings_add_damage(reader->warnings, "damaged", "%s: line %" PRIu64 " is left out: %s",
-                            reader->name, reader->number, reason);
+                            reader->name, number, reason);
 }
 
 /* Files that were joined have a mark at the start of each. */
-static char *trim(char *line, size_t length)
+static void trim(struct line *line, char *text, char *end)
 {
-    while (length && strchr(BLANKS, line[length - 1]))
-        length--;
-    line[length] = '\0';
-    line += after_prefix(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-    return line + strspn(line, BLANKS);
+    while (end > text && is_blank(end[-1]))
+        end--;
+    *end = '\0';
+    if (*text == *BYTE_ORDER_MARK && !strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
+        text += strlen(BYTE_ORDER_MARK);
+    size_t tabs = 0, indent = 0;
+    for (; is_blank(*text); text++) {
+        tabs += *text == '\t';
+        indent = *text == ' ' ? indent + 1 : 0;
+    }
+    line->text = text;
+    line->length = (size_t)(end - text);
+    line->tabs = tabs;
+    line->indent = indent;
 }
 
 /* A carriage return ends the lines only of a text that starts without any line feed. */
@@ -47,6 +47,7 @@ static char newline_of(const char *text, size_t size)
     return !memchr(text, '\n', size) && memchr(text, '\r', size) ? '\r' : '\n';
 }
 
+/* Where the input breaks off, the rest of its last line is missing, so that line is dropped. */
 static void read_more(struct line_reader *reader)
 {
     struct output *buffer = &reader->buffer;
@@ -54,15 +55,19 @@ static void read_more(struct line_reader *reader)
     if (buffer->size)
         memmove(buffer->data, buffer->data + reader->at, buffer->size);
     reader->at = 0;
-    ssize_t size = read_fully(reader->fd, output_reserve(buffer, PIECE_SIZE + 1), PIECE_SIZE);
-    if (size < 0)
+    reader->ended = !content_read(&reader->content, buffer, PIECE_SIZE);
+    if (reader->ended && reader->content.problem)
         warnings_add_damage(reader->warnings, "truncated",
-                            "%s cannot be read after line %" PRIu64 ": %s", reader->name,
-                            reader->number, strerror(errno));
-    buffer->size += (size_t)MAX(size, 0);
-    reader->ended = size <= 0;
-    if (reader->ended && buffer->size)
+                            "%s cannot be read after line %" PRIu64 ": %s; copy it again",
+                            reader->name, reader->number, reader->content.problem);
+    else if (reader->ended && buffer->size)
         output_char(buffer, reader->newline);
+}
+
+struct bytes line_reader_head(struct line_reader *reader)
+{
+    read_more(reader);
+    return output_contents(&reader->buffer);
 }
 
 /* The end of the line at `at`, or NULL after the last. The start of one that is too long is
@@ -84,50 +89,67 @@ static char *find_line_end(struct line_reader *reader, bool *too_long)
     }
 }
 
-char *line_reader_next(struct line_reader *reader)
+bool line_reader_next(struct line_reader *reader, struct line *line)
 {
+    *line = (struct line){0};
     for (;;) {
         bool too_long = false;
         char *end = find_line_end(reader, &too_long);
         if (!end)
-            break;
-        char *line = reader->buffer.data + reader->at;
-        size_t length = (size_t)(end - line);
+            return false;
+        char *text = reader->buffer.data + reader->at;
+        size_t length = (size_t)(end - text);
         reader->at += length + 1;
-        reader->number++;
-        if (too_long || length > LONGEST_LINE)
-            line_reader_refuse(reader, "it is longer than the limit of 4 MB");
-        else if (memchr(line, '\0', length))
-            line_reader_refuse(reader, "it is not text");
-        else if (*(line = trim(line, length)))
-            return line;
+        line->number = ++reader->number;
+        if (too_long || length > LONGEST_LINE) {
+            line_reader_refuse(reader, line->number, "it is longer than the limit of 4 MB");
+        } else if (memchr(text, '\0', length)) {
+            line_reader_refuse(reader, line->number, "it is not text");
+        } else {
+            trim(line, text, end);
+            if (line->length)
+                return true;
+            line->follows_blank = true;
+        }
     }
+}
+
+void line_reader_finish(struct line_reader *reader)
+{
     if (reader->refused > MOST_LINES_NAMED)
         warnings_add_damage(reader->warnings, "damaged", "%s: %" PRIu64 " more lines are left out",
                             reader->name, reader->refused - MOST_LINES_NAMED);
-    return NULL;
 }
 
 void line_reader_deinit(struct line_reader *reader)
 {
+    content_deinit(&reader->content);
     output_deinit(&reader->buffer);
 }
 
-bool head_is_made_of(struct bytes head, bool (*accepts)(char *line, bool is_cut))
+void head_lines_split(struct head_lines *head, struct bytes bytes)
 {
-    if (!head.size || memchr(head.data, '\0', head.size))
-        return false;
-    AUTO_FREE char *text = xstrndup((const char *)head.data, head.size);
-    const char newline[] = {newline_of(text, head.size), '\0'};
-    char *rest = text;
-    size_t tried = 0, accepted = 0;
-    while (rest && tried < LINES_TO_RECOGNISE) {
-        char *line = strsep(&rest, newline);
-        line = trim(line, strlen(line));
-        if (!*line || *line == '#')
-            continue;
-        tried++;
-        accepted += accepts(line, !rest && head.size == INPUT_HEAD_SIZE);
+    *head = (struct head_lines){.text = xcalloc(bytes.size + 1, 1)};
+    if (bytes.size)
+        memcpy(head->text, bytes.data, bytes.size);
+    char *last = head->text + bytes.size, newline = newline_of(head->text, bytes.size);
+    bool follows_blank = false;
+    for (char *at = head->text, *end; at < last; at = end + 1) {
+        end = memchr(at, newline, (size_t)(last - at)) ?: last;
+        struct line line = {.follows_blank = follows_blank,
+                            .is_cut = end == last && bytes.size >= INPUT_HEAD_SIZE};
+        bool is_text = !memchr(at, 0, (size_t)(end - at));
+        trim(&line, at, end);
+        follows_blank = !line.length;
+        if (!is_text)
+            head->binary_lines++;
+        else if (line.length)
+            vector_push(&head->lines, line);
     }
-    return accepted && 2 * accepted >= tried;
+}
+
+void head_lines_deinit(struct head_lines *head)
+{
+    vector_deinit(&head->lines);
+    free(TAKE(head->text));
 }

@@ -1,16 +1,26 @@
-/* Reads a text input line by line, as people save it: with or without a byte-order mark, carriage
- * returns, blank lines, blanks around a line, or a last newline. */
+/* Reads a text input line by line, as people save it: with or without gzip, a byte-order mark,
+ * carriage returns, blank lines, blanks around a line, or a last newline. */
 #pragma once
 
-#include "base/output.h"
+#include "import/content.h"
 #include "perfdata/file.h"
 
 #define LONGEST_LINE ((size_t)4 << 20)
 
-struct line_reader {
-    uint64_t number; /* of the latest line, from 1 */
+struct line {
+    char *text; /* terminated, without the blanks around it, and for the caller to change */
+    size_t length;
+    uint64_t number; /* from 1 */
+    size_t indent;   /* how many blanks it had in front, after any tabs */
+    size_t tabs;
+    bool follows_blank; /* an empty line is just above it */
+    bool is_cut;        /* only its start is known */
+};
 
-    int fd;
+struct line_reader {
+    uint64_t number; /* of the latest line */
+
+    struct content content;
     const char *name;
     struct warnings *warnings;
     struct output buffer;
@@ -20,16 +30,25 @@ struct line_reader {
     bool ended;
 };
 
-/* Before input_convert. The file must outlive it. */
+/* Before input_convert. The file must outlive it, and it must not move. */
 void line_reader_init(struct line_reader *reader, const struct perf_file *file,
                       struct warnings *warnings);
-/* The next line that is not blank, terminated, for the caller to change; NULL at the end. It is
- * valid until the next call. */
-char *line_reader_next(struct line_reader *reader);
-/* Says that the latest line is left out, and why. */
-void line_reader_refuse(struct line_reader *reader, const char *reason);
+/* Before the first line, once: the start of the text, valid until the next call. */
+struct bytes line_reader_head(struct line_reader *reader);
+/* The next line that is not blank, valid until the next call; false at the end. */
+bool line_reader_next(struct line_reader *reader, struct line *line);
+/* Says that a line is left out, and why. */
+void line_reader_refuse(struct line_reader *reader, uint64_t number, const char *reason);
+/* After the last line: counts those that were left out and not named. */
+void line_reader_finish(struct line_reader *reader);
 void line_reader_deinit(struct line_reader *reader);
 
-/* For recognising a format: whether `head` is text, and `accepts` at least half of its first lines
- * that are not comments. The last line of `head` may have been cut. */
-bool head_is_made_of(struct bytes head, bool (*accepts)(char *line, bool is_cut));
+/* The start of an input, for telling its format. */
+struct head_lines {
+    VECTOR(struct line) lines; /* those that are text and not blank, without numbers */
+    size_t binary_lines;
+    char *text;
+};
+
+void head_lines_split(struct head_lines *head, struct bytes bytes);
+void head_lines_deinit(struct head_lines *head);

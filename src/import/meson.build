@@ -1,6 +1,17 @@
 library_sources += files(
+  'content.c',
   'folded.c',
+  'importer.c',
   'input.c',
   'line_reader.c',
   'perf_data.c',
+  'perf_script.c',
+  'pprof.c',
+  'pprof_frames.c',
+  'pprof_tables.c',
+  'protobuf_reader.c',
+  'script_header.c',
+  'script_layout.c',
+  'script_line.c',
+  'script_stack.c',
 )

@@ -227,8 +227,10 @@ static void add_extension(struct recording_info *info, struct extension extensio
     uint64_t first = cursor_u64(&extension.payload);
     struct event_desc *event =
         first < info->events.list.count ? info->events.list.items[first] : NULL;
-    if (extension.kind == EXTENSION_FLAGGED_EVENT && event)
+    if (extension.kind == EXTENSION_FLAGGED_EVENT && event) {
         event->flagged = true;
+        event->lacks = (unsigned)cursor_u64(&extension.payload);
+    }
     if (extension.kind == EXTENSION_COUNTED_EVENT && event)
         event->is_counted = event->attr.sample_type & PERF_SAMPLE_WEIGHT;
     if (extension.kind == EXTENSION_EVENT_COST && event) {

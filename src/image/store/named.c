@@ -1,5 +1,6 @@
 /* Frames that are given by name. An offset is the number of a function, then that of a source line.
  */
+#include "base/file.h"
 #include "base/output.h"
 #include "image/store/store.h"
 
@@ -8,8 +9,10 @@
 struct named_place image_store_add_name(struct image_store *store, const struct frame_name *name)
 {
     const char *object = name->object && *name->object ? name->object : "[unknown]";
-    struct image *image =
-        image_store_get(store, &(struct image_key){.kind = IMAGE_NAMED, .path = object});
+    struct image *image = image_store_get(
+        store, &(struct image_key){.kind = IMAGE_NAMED,
+                                   .path = object,
+                                   .name = *object == '/' ? path_base_name(object) : object});
     uint64_t function =
         interner_add_shared(&store->functions, name->function, strlen(name->function));
     AUTO_OUTPUT struct output line = OUTPUT_MEMORY;

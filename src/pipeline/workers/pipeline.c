@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/parallel.h"
+#include "event/lacks.h"
 #include "pipeline/scan/scanner.h"
 #include "pipeline/stacks/catalog_copy.h"
 #include "pipeline/workers/batch.h"
@@ -155,19 +156,38 @@ struct pipeline *pipeline_create(struct recording *recording, const struct consu
     return pipeline;
 }
 
+static struct error *check_imported(const struct recording *recording, const struct filter *filter)
+{
+    const struct {
+        bool is_given;
+        enum lack needed;
+        const char *option;
+    } needs[] = {
+        {filter->comms.count, LACKS_COMMS, "--comms"},
+        {filter->pids.count, LACKS_PIDS, "--pid"},
+        {filter->tids.count, LACKS_TIDS, "--tid"},
+        {filter->cpus.count, LACKS_CPUS, "--cpu"},
+        {filter->time, LACKS_TIMES, "--time"},
+        {filter->objects.count, LACKS_OBJECTS, "--dsos"},
+        {filter->symbols.count, LACKS_SYMBOLS, "--symbols"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(needs); i++) {
+        if (needs[i].is_given)
+            TRY(events_require(&recording->info.events, recording->name, needs[i].needed,
+                               needs[i].option));
+    }
+    return NULL;
+}
+
 static struct error *prepare_filter(const struct recording *recording, const struct filter *filter,
                                     interval_list *ranges)
 {
     if (!filter)
         return NULL;
+    TRY(check_imported(recording, filter));
     bool has_chains = false;
     vector_for_each (event, &recording->info.events.list) {
         has_chains |= event_has_stacks(*event);
-        if (event_lacks_threads(*event) &&
-            (filter->comms.count || filter->pids.count || filter->tids.count))
-            return error_create(
-                "%s has no threads, so --comms, --pid and --tid cannot choose among them",
-                recording->name);
         bool lacks_cpu = filter->cpus.count && !(*event)->sample.cpu;
         if (!event_is_dummy(*event) && (lacks_cpu || (filter->time && !(*event)->sample.time)))
             return error_create("%s has no %s in the samples of %s", recording->name,

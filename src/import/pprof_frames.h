@@ -1,0 +1,24 @@
+/* Turns the locations of a pprof profile into frames, each when it is first used. */
+#pragma once
+
+#include "import/pprof_tables.h"
+
+struct pprof_location {
+    uint64_t key;
+    uint32_t first, count; /* in `handles`, from the innermost inlined function out */
+    bool is_named;
+    const char *problem;
+};
+
+struct pprof_frames {
+    const struct pprof_tables *tables;
+    struct importer *importer;
+    TABLE(struct pprof_location) locations;
+    VECTOR(uint32_t) handles;
+};
+
+/* Valid until the next call. */
+const struct pprof_location *pprof_frames_find(struct pprof_frames *frames, uint64_t id);
+/* Which of LACKS_OBJECTS and LACKS_LINES hold. */
+unsigned pprof_frames_lack(const struct pprof_tables *tables);
+void pprof_frames_deinit(struct pprof_frames *frames);

@@ -1,0 +1,7 @@
+/* The input is a pprof profile. */
+#include "imported.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    return fuzz_imported("", data, size);
+}
