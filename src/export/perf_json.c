@@ -2,6 +2,7 @@
 #include <time.h>
 
 #include "analysis/profile/event_choice.h"
+#include "event/lacks.h"
 #include "export/format.h"
 #include "export/names.h"
 #include "export/trace_fields.h"
@@ -50,7 +51,7 @@ static void write_frame(struct json *json, struct worker *worker, uint64_t addre
 {
     const char *function = name_cache_function(worker->state, location);
     json_begin_object(json, NULL);
-    json_address(json, "ip", address);
+    json_address(json, "ip", address >> 48 == NAMED_FRAME_BASE >> 48 ? 0 : address);
     if (function) {
         json_string(json, "symbol", function);
         json_string(json, "dso", location_object_name(catalog_location(worker->catalog, location)));
@@ -94,8 +95,8 @@ static void write_sample(struct worker *worker, const struct sample *sample)
     output_string(json.output, ",\n");
     json_begin_object(&json, NULL);
     json_unsigned(&json, "timestamp", sample->time);
-    json_signed(&json, "pid", sample->pid);
-    json_signed(&json, "tid", sample->tid);
+    json_signed(&json, "pid", sample->event->lacks & LACKS_PIDS ? -1 : sample->pid);
+    json_signed(&json, "tid", sample->event->lacks & LACKS_TIDS ? -1 : sample->tid);
     if (sample->cpu != NO_CPU)
         json_unsigned(&json, "cpu", sample->cpu);
     json_string(&json, "comm", worker_task(worker, sample)->comm);

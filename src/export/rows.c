@@ -2,6 +2,7 @@
 #include "analysis/load/profile_loader.h"
 #include "analysis/profile/event_choice.h"
 #include "base/escape.h"
+#include "event/lacks.h"
 #include "export/format.h"
 #include "export/names.h"
 #include "export/trace_fields.h"
@@ -134,15 +135,15 @@ static ALWAYS_INLINE void put_id(struct row_writer *writer, enum column column, 
         output_signed(begin_cell(writer, column), id, 0);
 }
 
-static void put_thread(struct row_writer *writer, struct thread_id id, uint32_t cpu)
+static void put_thread(struct row_writer *writer, struct thread_id id, uint32_t cpu, unsigned lacks)
 {
     const struct catalog *catalog = writer->names.catalog;
     const struct thread *thread = catalog_thread(catalog, id);
     put_text(writer, COLUMN_HOST, catalog_name(catalog, thread->host));
     put_text(writer, COLUMN_FILE, catalog_name(catalog, thread->file));
-    put_text(writer, COLUMN_COMM, catalog_name(catalog, thread->comm));
-    put_id(writer, COLUMN_PID, thread->pid);
-    put_id(writer, COLUMN_TID, thread->tid);
+    put_text(writer, COLUMN_COMM, lacks & LACKS_COMMS ? NULL : catalog_name(catalog, thread->comm));
+    put_id(writer, COLUMN_PID, lacks & LACKS_PIDS ? -1 : thread->pid);
+    put_id(writer, COLUMN_TID, lacks & LACKS_TIDS ? -1 : thread->tid);
     put_id(writer, COLUMN_CPU, (int32_t)cpu);
 }
 
@@ -161,6 +162,18 @@ static void put_code(struct row_writer *writer, struct stack_id id)
         quote_scratch(writer);
     else
         output_char(output, ']');
+}
+
+static void put_address(struct row_writer *writer, const struct sample *sample)
+{
+    if (sample->event->lacks & LACKS_ADDRESSES) {
+        put_text(writer, COLUMN_IP, NULL);
+        return;
+    }
+    struct output *output = begin_cell(writer, COLUMN_IP);
+    output_string(output, writer->is_csv ? "0x" : "\"0x");
+    output_hex(output, sample->ip, 0);
+    output_string(output, writer->is_csv ? "" : "\"");
 }
 
 static void put_fields(struct row_writer *writer, const struct sample *sample)
@@ -188,12 +201,9 @@ static void write_sample(struct worker *worker, const struct sample *sample)
     else
         put_text(writer, COLUMN_TIME, NULL);
     put_text(writer, COLUMN_EVENT, event_whole_name(sample->event));
-    put_thread(writer, worker_task(worker, sample)->thread, sample->cpu);
+    put_thread(writer, worker_task(worker, sample)->thread, sample->cpu, sample->event->lacks);
     output_unsigned(begin_cell(writer, COLUMN_PERIOD), sample->period, 0);
-    struct output *output = begin_cell(writer, COLUMN_IP);
-    output_string(output, writer->is_csv ? "0x" : "\"0x");
-    output_hex(output, sample->ip, 0);
-    output_string(output, writer->is_csv ? "" : "\"");
+    put_address(writer, sample);
     put_code(writer, worker_stack(worker, sample));
     put_fields(writer, sample);
     end_row(writer);
@@ -207,7 +217,7 @@ static void write_span(void *context, const struct span *span)
     output_unsigned(begin_cell(writer, COLUMN_TIME), span->start + rows->time_shift, 0);
     output_unsigned(begin_cell(writer, COLUMN_DURATION), span->duration, 0);
     put_text(writer, COLUMN_NAME, catalog_name(profile->catalog, span->key.name));
-    put_thread(writer, span->key.thread, span->key.cpu);
+    put_thread(writer, span->key.thread, span->key.cpu, 0);
     output_signed(begin_cell(writer, COLUMN_RESULT), span->result, 0);
     output_string(begin_cell(writer, COLUMN_FAILED), span->failed ? "true" : "false");
     /* The kind of lock is the only field that these spans can have. */

@@ -169,12 +169,12 @@ static struct text find_code(struct scan words)
     uint64_t address;
     for (; *word.at && !is_extra(word.at); take(&words, word), word = peek(&words)) {
         size_t width = ADDRESS_WIDTH + (word.at == first.at);
+        if (word.width < width || hexadecimal(word.at, &address) != word.end)
+            continue;
         /* A physical address comes last, without a name. */
-        if (word.width >= width && hexadecimal(word.at, &address) == word.end &&
-            (*word.end || !code))
-            code = word.at;
-        else if (word.width >= width && code && !*word.end)
+        if (code && !*word.end)
             break;
+        code = word.at;
     }
     if (!code && first.width != ADDRESS_WIDTH && hexadecimal(first.at, &address) == first.end &&
         (strstr(first.end, " (/") || strstr(first.end, " ([")))

@@ -166,7 +166,7 @@ def random_fields(seed):
 def test_any_fields_give_the_recordings_counts(recorded, seed):
     path, fields = recorded / ("flat", "chains")[seed % 2], random_fields(seed)
     save(perf("script", "-i", path, "-F", ",".join(fields)).stdout)
-    keys = [key for key in ("comm", "tid", "cpu", "sym") if key in fields] + ["name"]
+    keys = [key for key in ("comm", "tid", "cpu", "sym", "dso") if key in fields] + ["name"]
 
     def sums(source):
         event, = stint_json("report", *FLAT, "--sort", ",".join(keys), "-i", source)["events"]
