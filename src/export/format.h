@@ -20,6 +20,8 @@ enum export_option {
     EXPORT_OPEN = 1 << 9,
     EXPORT_LOCKS = 1 << 10,
     EXPORT_WEIGHT = 1 << 11, /* the filter's */
+    EXPORT_PAIR = 1 << 12,
+    EXPORT_SOURCES = 1 << 13,
 };
 
 struct export_options {
@@ -29,12 +31,14 @@ struct export_options {
     string_list base; /* the recordings to compare with; folders are expanded */
     const char *title;
     bool no_inline;
-    uint64_t max_stack; /* 0 for all */
-    bool all;           /* also the records that are not samples */
-    bool tod;           /* wall-clock time */
-    bool open;          /* the command then shows the file in a browser */
-    bool locks;         /* the spans are lock waits */
-    bool arguments;     /* keep the traced programs' arguments; every format obeys this */
+    uint64_t max_stack;            /* 0 for all */
+    bool all;                      /* also the records that are not samples */
+    bool tod;                      /* wall-clock time */
+    bool open;                     /* the command then shows the file in a browser */
+    bool locks;                    /* the spans are lock waits */
+    const char *begin, *end, *key; /* the spans are this pair's */
+    bool sources;                  /* keep the source lines that are on the stacks */
+    bool arguments; /* keep the traced programs' arguments; every format obeys this */
 };
 
 struct export_job {

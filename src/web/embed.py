@@ -3,7 +3,8 @@
 Usage: embed.py PAGE_FOLDER OUTPUT.c DEPFILE
 
 The scripts are ES modules, in a subset that needs no bundler: `import { a, b } from "./x.js";`
-without renaming, and `export` before a function, a class or a const.
+without renaming, and `export` before a function, a class or a const. Comments and indentation are
+left out, so no string may span lines or look like a comment.
 """
 
 import base64
@@ -15,6 +16,7 @@ import sys
 IMPORT = re.compile(r'^import \{[\w\s,]+\} from "\./([\w.]+)";\n', re.MULTILINE)
 EXPORT = re.compile(r"^export ((?:async function|function|class|const) (\w+))", re.MULTILINE)
 LINKED_STYLE = re.compile(r'<link rel="stylesheet" href="([\w.]+)" />\s*')
+COMMENT = re.compile(r"/\*\*.*?\*/|^ */\*.*?\*/|^ *//[^\n]*", re.MULTILINE | re.DOTALL)
 SCRIPT_TAG = '<script type="module" src="main.js"></script>'
 
 
@@ -50,14 +52,19 @@ class Page:
 
     def halves(self) -> tuple[str, str]:
         markup = self.read("index.html")
-        style = "".join(self.read(name) for name in LINKED_STYLE.findall(markup))
+        style = compact("".join(self.read(name) for name in LINKED_STYLE.findall(markup)))
         self.add_module("main.js")
-        script = "".join(self.modules.values())
+        script = compact("".join(self.modules.values()))
         markup = LINKED_STYLE.sub("", markup)
         markup = markup.replace("STYLE_DIGEST", digest(style))
         markup = markup.replace("SCRIPT_DIGEST", digest(script))
         start, end = markup.replace("</head>", f"<style>{style}</style></head>").split(SCRIPT_TAG)
         return start, f'<script type="module">{script}</script>{end}'
+
+
+def compact(text: str) -> str:
+    lines = (line.strip() for line in COMMENT.sub("", text).splitlines())
+    return "\n".join(line for line in lines if line)
 
 
 def digest(text: str) -> str:

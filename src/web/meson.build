@@ -6,9 +6,10 @@ library_sources += custom_target(
 )
 
 library_sources += files(
-  'grid.c',
+  'baseline.c',
   'numbering.c',
   'page.c',
-  'page_data.c',
   'payload.c',
+  'series.c',
+  'source_lines.c',
 )

@@ -1,9 +1,15 @@
 #include "web/numbering.h"
 
+enum path_role {
+    PATH_OF_SAMPLE,
+    PATH_OF_SPAN,
+    PATH_OF_WAKER,
+};
+
 /* What a path is made from. */
 struct origin_key {
     uint32_t stack;
-    uint32_t is_span;
+    uint32_t role;
     struct name_id name, category;
 };
 
@@ -14,7 +20,7 @@ struct origin {
 
 struct builder {
     struct numbering *numbering;
-    struct page_data *data;
+    struct slices *data;
     const struct catalog *catalog;
     TABLE(struct origin) origins;
     u64_table threads, span_frames; /* to their numbers */
@@ -24,7 +30,14 @@ struct builder {
 
 static struct origin_key origin_of(const struct cell_key *key)
 {
-    return (struct origin_key){key->stack, key->kind == CELL_SPANS, key->name, key->category};
+    return cell_has_name(key)
+               ? (struct origin_key){key->stack, PATH_OF_SPAN, key->name, key->category}
+               : (struct origin_key){key->stack, PATH_OF_SAMPLE};
+}
+
+static struct origin_key origin_of_waker(const struct cell_key *key)
+{
+    return (struct origin_key){key->woken_by ? key->waker_stack : NO_INDEX, PATH_OF_WAKER};
 }
 
 static uint64_t span_frame_key(struct name_id name, struct name_id category)
@@ -32,15 +45,29 @@ static uint64_t span_frame_key(struct name_id name, struct name_id category)
     return (uint64_t)name.index << 32 | category.index;
 }
 
+static void use_thread(struct builder *builder, uint32_t thread)
+{
+    if (thread != NO_INDEX)
+        u64_table_get(&builder->threads, thread);
+}
+
+static void use_origin(struct builder *builder, struct origin_key origin)
+{
+    if (origin.stack != NO_INDEX)
+        table_get(&builder->origins, &origin)->spelling = 0;
+    if (origin.role == PATH_OF_SPAN)
+        u64_table_get(&builder->span_frames, span_frame_key(origin.name, origin.category));
+}
+
 static void find_what_is_used(struct builder *builder)
 {
-    vector_for_each (cell, &builder->data->grid.cells) {
-        struct origin_key origin = origin_of(&cell->key);
-        u64_table_get(&builder->threads, cell->key.thread);
-        if (cell->key.kind != CELL_ACTIVITY)
-            table_get(&builder->origins, &origin)->spelling = 0;
-        if (cell->key.kind == CELL_SPANS)
-            u64_table_get(&builder->span_frames, span_frame_key(origin.name, origin.category));
+    const struct grid *grid = &builder->data->grid;
+    for (size_t i = 0; i < grid_size(grid); i++) {
+        const struct cell_key *key = &grid_cell_at(grid, i)->key;
+        use_thread(builder, key->thread);
+        use_thread(builder, key->woken_by ? key->waker : NO_INDEX);
+        use_origin(builder, origin_of(key));
+        use_origin(builder, origin_of_waker(key));
     }
 }
 
@@ -56,7 +83,7 @@ static int compare_threads(const void *left, const void *right, void *catalog)
 static void number_threads(struct builder *builder)
 {
     struct numbering *numbering = builder->numbering;
-    struct page_data *data = builder->data;
+    struct slices *data = builder->data;
     vector_for_each (used, &builder->threads)
         vector_push(&numbering->threads, (struct thread_id){(uint32_t)used->key});
     vector_sort_with(&numbering->threads, compare_threads, data->recording->catalog);
@@ -82,7 +109,7 @@ static int compare_span_frames(const void *left, const void *right)
 static void number_span_frames(struct builder *builder)
 {
     struct numbering *numbering = builder->numbering;
-    const struct page_data *data = builder->data;
+    const struct slices *data = builder->data;
     AUTO_VECTOR VECTOR(struct keyed_span_frame) sorted = {0};
     vector_for_each (used, &builder->span_frames) {
         struct name_id name = {(uint32_t)(used->key >> 32)}, category = {(uint32_t)used->key};
@@ -98,21 +125,27 @@ static void number_span_frames(struct builder *builder)
             numbering->frames.frames.count + numbering->span_frames.count;
         vector_push(&numbering->span_frames, keyed->frame);
     }
+    vector_for_each (enclosure, &data->held.enclosures) {
+        uint64_t key = span_frame_key(enclosure->key.name, enclosure->key.category);
+        vector_push(&numbering->enclosure_frames,
+                    (uint32_t)u64_table_get(&builder->span_frames, key)->value);
+    }
 }
 
 /* Interns the path's frames, root first, followed by its own frame. */
 static uint32_t spell(struct builder *builder, struct origin_key origin)
 {
     const struct frame_table *frames = &builder->numbering->frames;
-    struct stack stack = catalog_stack(builder->catalog, (struct stack_id){origin.stack});
+    struct stack stack = (origin.role == PATH_OF_WAKER ? waker_part : catalog_stack)(
+        builder->catalog, (struct stack_id){origin.stack});
     builder->words.count = 0;
-    if (stack.has_chain || !origin.is_span)
+    if (stack.has_chain || origin.role != PATH_OF_SPAN)
         frame_table_spell(frames, stack, DEEPEST_PAGE_PATH, &builder->words);
     frame_list_reverse(&builder->words);
     size_t count;
     const struct frame_id *expansion = frame_table_expand(frames, stack.own, &count);
     uint32_t own = expansion[count - 1].index;
-    if (origin.is_span) {
+    if (origin.role == PATH_OF_SPAN) {
         uint64_t key = span_frame_key(origin.name, origin.category);
         own = (uint32_t)u64_table_get(&builder->span_frames, key)->value;
         vector_push(&builder->words, own);
@@ -157,17 +190,29 @@ static void number_paths(struct builder *builder)
     }
 }
 
+static uint32_t number_of_thread(struct builder *builder, uint32_t thread)
+{
+    return thread == NO_INDEX ? NO_INDEX
+                              : (uint32_t)u64_table_get(&builder->threads, thread)->value;
+}
+
+static uint32_t number_of_path(struct builder *builder, struct origin_key origin)
+{
+    return origin.stack == NO_INDEX
+               ? NO_INDEX
+               : builder->path_of_spelling[table_get(&builder->origins, &origin)->spelling];
+}
+
 static void renumber(void *context, struct cell_key *key)
 {
     struct builder *builder = context;
-    struct origin_key origin = origin_of(key);
-    key->thread = (uint32_t)u64_table_get(&builder->threads, key->thread)->value;
-    if (key->kind != CELL_ACTIVITY)
-        key->stack = builder->path_of_spelling[table_get(&builder->origins, &origin)->spelling];
-    key->name = key->category = (struct name_id){0};
+    key->thread = number_of_thread(builder, key->thread);
+    key->stack = number_of_path(builder, origin_of(key));
+    key->waker_stack = number_of_path(builder, origin_of_waker(key));
+    key->waker = number_of_thread(builder, key->woken_by ? key->waker : NO_INDEX);
 }
 
-void numbering_init(struct numbering *numbering, struct page_data *data, unsigned detail)
+void numbering_init(struct numbering *numbering, struct slices *data, unsigned detail)
 {
     struct builder builder = {numbering, data, data->recording->catalog};
     *numbering = (struct numbering){0};
@@ -190,5 +235,6 @@ void numbering_deinit(struct numbering *numbering)
     vector_deinit(&numbering->span_frames);
     vector_deinit(&numbering->paths);
     vector_deinit(&numbering->threads);
+    vector_deinit(&numbering->enclosure_frames);
     interner_deinit(&numbering->spellings);
 }

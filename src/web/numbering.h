@@ -1,9 +1,9 @@
-/* Gives a data's threads and stacks the page's own numbers. They follow from the contents, so
- * the page has the same bytes however many threads read the recording. */
+/* Gives a sliced recording's threads and stacks the page's own numbers. They follow from the
+ * contents, so the page has the same bytes however many threads read the recording. */
 #pragma once
 
 #include "analysis/profile/frame_table.h"
-#include "web/page_data.h"
+#include "analysis/slices/slices.h"
 
 /* Frames beyond this many from the leaf are left out of a path, as in a report. */
 #define DEEPEST_PAGE_PATH UINT16_MAX
@@ -25,10 +25,11 @@ struct numbering {
     VECTOR(struct span_frame) span_frames;
     VECTOR(struct page_path) paths;   /* ordered by their frames */
     VECTOR(struct thread_id) threads; /* by pid, tid and name */
+    frame_list enclosure_frames;      /* for each enclosure */
     struct interner spellings;
 };
 
-/* `detail` is of enum frame_detail. Afterwards each cell's `thread` and `stack` index `threads` and
+/* `detail` is of enum frame_detail. Afterwards each cell's threads and stacks index `threads` and
  * `paths`, and it has no name. */
-void numbering_init(struct numbering *numbering, struct page_data *data, unsigned detail);
+void numbering_init(struct numbering *numbering, struct slices *data, unsigned detail);
 void numbering_deinit(struct numbering *numbering);

@@ -1,10 +1,10 @@
 /* What the page's script reads (page/recording.js): a description in JSON, and the columns of
- * numbers that it points into. A column is {"at": OFFSET, "count": N}, with "steps": true if each
- * number is the zigzag-coded difference from the one before. Numbers are LEB128. */
+ * numbers that it points into (series.h). */
 #pragma once
 
 #include "web/numbering.h"
+#include "web/page.h"
 
-/* Reorders the cells of the data's grid, which can only be freed afterwards. */
-void payload_write(struct page_data *data, const struct numbering *numbering, const char *title,
-                   struct output *description, struct output *columns);
+void payload_write(const struct slices *data, const struct numbering *numbering,
+                   const struct web_page_options *options, struct output *description,
+                   struct output *columns);

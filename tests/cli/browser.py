@@ -1,4 +1,4 @@
-"""Drives an exported page in headless Chromium."""
+"""Drives an exported page in headless Chromium or Firefox."""
 
 import contextlib
 import os
@@ -12,6 +12,8 @@ from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
+
+from marionette import firefox_driver
 
 FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
     --disable-component-update --disable-sync --disable-dev-shm-usage""".split()
@@ -38,6 +40,14 @@ table.scrollTop = start;
 table.dispatchEvent(new Event("scroll"));
 return [...rows.values()];
 """
+CHANGE = """
+const [fragment, done] = arguments;
+if (location.hash.slice(1) === fragment) return done();
+addEventListener("hashchange", () => done(), { once: true });
+location.hash = fragment;
+"""
+KEEP_ERRORS = 'window.errors = []; addEventListener("error", (e) => errors.push(e.message))'
+BACK = 'addEventListener("hashchange", () => arguments[0](), { once: true }); history.back()'
 
 
 class Browser:
@@ -80,10 +90,26 @@ class Browser:
         actions.w3c_actions.pointer_action.move_to_location(int(x), int(box["y"] + y))
         return actions
 
+    def hover(self, selector, fraction, y=10):
+        """The text of the tooltip there."""
+        self.pointer_at(selector, fraction, y).perform()
+        return "".join(self.texts(".tooltip:not([hidden])"))
+
     def drag(self, selector, start, end):
         distance = int((end - start) * self.find(selector).rect["width"])
         actions = self.pointer_at(selector, start).click_and_hold()
         actions.move_by_offset(distance, 0).release().perform()
+
+    def change(self, **state):
+        """Goes to another fragment without loading the page again."""
+        self.driver.execute_async_script(CHANGE, urllib.parse.urlencode(state))
+
+    def back(self):
+        self.driver.execute_async_script(BACK)
+
+    def resize(self, width, height, scale=1):
+        metrics = dict(width=width, height=height, deviceScaleFactor=scale, mobile=False)
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
 
     def state(self):
         return dict(urllib.parse.parse_qsl(urllib.parse.urlparse(self.driver.current_url).fragment))
@@ -105,6 +131,24 @@ def chromium(width=1400, height=900, scale=1):
             options.add_argument(flag)
         service = Service(shutil.which("chromedriver"), env={**os.environ, "HOME": home})
         with webdriver.Chrome(service=service, options=options) as driver:
-            metrics = dict(width=width, height=height, deviceScaleFactor=scale, mobile=False)
-            driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
-            yield Browser(driver)
+            browser = Browser(driver)
+            browser.resize(width, height, scale)
+            yield browser
+
+
+class Firefox(Browser):
+    """It has no log to ask, so the page keeps its own errors from when it has loaded."""
+
+    def load(self, url):
+        super().load(url)
+        self.run(KEEP_ERRORS)
+
+    def errors(self):
+        return self.run("return window.errors?.splice(0) ?? []")
+
+
+@contextlib.contextmanager
+def firefox(width=1400, height=1000):
+    with firefox_driver() as driver:
+        driver.set_window_rect(width=width, height=height)
+        yield Firefox(driver)

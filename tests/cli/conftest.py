@@ -7,6 +7,7 @@ import pytest
 
 from exporting import recordings  # noqa: F401 (a fixture)
 from guest import guest  # noqa: F401 (a fixture)
+from pages import browser, chromium_session, firefox_session, sampled  # noqa: F401 (fixtures)
 from recording import antics  # noqa: F401 (a fixture)
 from support import STINT, WORKLOADS
 from time_limit import pytest_runtest_teardown, pytest_timeout_set_timer  # noqa: F401 (hooks)

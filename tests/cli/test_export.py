@@ -244,7 +244,7 @@ def test_an_empty_export_says_so(recordings, name):
     ((), "pprof"),
     (("foldde",), "did you mean 'folded'"),
     (("pprof", "--count"), "does not take --count"),
-    (("folded", "--base", "old.data"), "it is for svg"),
+    (("folded", "--base", "old.data"), "it is for html, svg"),
     (("folded", "--spans", "-e", "cycles"), "only one"),
     (("folded", "perf.data"), "with -i"),
     (("chrome", "-i", "a.data", "-i", "b.data"), "one recording"),

@@ -1,59 +1,35 @@
-"""The page of `export html`, in Chromium, against the --json of the text commands."""
+"""The page of `export html`, in a browser, against the --json of the text commands."""
 
-import importlib.util
 import os
 import pathlib
-import shutil
 
 import pytest
 
+from pages import (
+    DOWN,
+    ENTER,
+    ESCAPE,
+    HOME,
+    LEFT,
+    RIGHT,
+    SYSCALLS,
+    WEB_MARKS,
+    Recorded,
+    assert_functions_match,
+    counts,
+    figures_in_json,
+    figures_on_screen,
+    in_both_browsers,
+    number,
+    tile,
+    time_option,
+)
 from support import CORPUS, needs, needs_corpus, needs_root, run, stint, stint_json, wait_until
 from synth import Event, Synth
 
-FIGURES = ["total", "min", "p50", "p90", "p99", "max"]
-ENTER, ESCAPE, HOME, LEFT, RIGHT, DOWN = "\ue007", "\ue00c", "\ue011", "\ue012", "\ue014", "\ue015"
 STACKS = ["--call-graph", "fp"]
-SYSCALLS = ["-e", "raw_syscalls:sys_enter", "-e", "raw_syscalls:sys_exit"]
 
-pytestmark = [pytest.mark.xdist_group("web"), pytest.mark.timeout(900)]
-
-
-@pytest.fixture(scope="module")
-def session():
-    if not (shutil.which("chromedriver") and importlib.util.find_spec("selenium")):
-        pytest.skip("needs chromium, chromium-driver and python3-selenium")
-    from browser import chromium
-
-    with chromium() as started:
-        yield started
-
-
-@pytest.fixture
-def browser(session):
-    session.errors()
-    yield session
-    assert session.errors() == []
-
-
-class Recorded:
-    def __init__(self, folder, *words):
-        self.data, self.page = folder / "perf.data", folder / "page.html"
-        self.env = {"HOME": str(folder)}
-        stint("record", "-o", self.data, *words, env=self.env)
-        stint("export", "html", "--arguments", "-i", self.data, "-o", self.page, env=self.env)
-
-    def report(self, *words):
-        return stint_json("report", "-i", self.data, "-g", "none", *words, env=self.env)["events"]
-
-    def spans(self, *words):
-        return stint_json("spans", "-i", self.data, *words, env=self.env)["rows"]
-
-
-@pytest.fixture(scope="module")
-def sampled(tmp_path_factory, workload):
-    script = f"{workload('names')} & {workload('paths')} 200000 50000 1000; wait"
-    words = [*STACKS, "-F", "2000", "-e", "cpu-clock", "--", "sh", "-c", script]
-    return Recorded(tmp_path_factory.mktemp("sampled"), *words)
+pytestmark = WEB_MARKS
 
 
 @pytest.fixture(scope="module")
@@ -68,42 +44,7 @@ def storm(tmp_path_factory, workload):
     return Recorded(tmp_path_factory.mktemp("storm"), *words)
 
 
-def number(text):
-    return int(text.removesuffix(" ns").replace(",", ""))
-
-
-def percent(text):
-    return pytest.approx(float(text.removesuffix("%")), abs=0.0051)
-
-
-def tile(browser, title):
-    return browser.texts(f".tile[aria-label='{title}'] strong")[0]
-
-
-def counts(rows):
-    return [(row["name"], number(row["count"])) for row in rows]
-
-
-def assert_functions_match(browser, event):
-    shown = browser.table("Functions")
-    assert shown and len(shown) == len(event["rows"])
-    shown.sort(key=lambda row: (row["name"], number(row["count"]), float(row["total"][:-1])))
-    rows = sorted(event["rows"], key=lambda r: (r["sym"], r["samples"], r["children_percent"]))
-    for on_screen, row in zip(shown, rows):
-        assert (on_screen["name"], number(on_screen["count"])) == (row["sym"], row["samples"])
-        assert row["percent"] == percent(on_screen["self"])
-        assert row["children_percent"] == percent(on_screen["total"])
-
-
-def figures_on_screen(row):
-    return {key: number(row[key]) for key in ["count", "errors", *FIGURES]}
-
-
-def figures_in_json(row):
-    durations = {key: row[f"{key}_ns"] for key in FIGURES}
-    return {"count": row["count"], "errors": row["errors"], **durations}
-
-
+@in_both_browsers
 def test_functions_equal_the_report(browser, sampled):
     [event] = sampled.report("--sort", "dso,sym")
     browser.open(sampled.page)
@@ -129,12 +70,12 @@ def test_both_trees_add_up_to_the_report(browser, sampled):
         assert sum(number(row["weight"]) for row in roots) == event["total_ns"]
 
 
+@in_both_browsers
 def test_a_dragged_range_filters_like_the_time_option(browser, sampled):
     [whole] = sampled.report()
     browser.open(sampled.page, view="functions")
     browser.drag("#strip-chart", 0.1, 0.6)
-    times = browser.find(".chip").get_attribute("title").split("--time ")[1]
-    [event] = sampled.report("--sort", "dso,sym", "--time", times)
+    [event] = sampled.report("--sort", "dso,sym", *time_option(browser))
     assert 0 < event["samples"] < whole["samples"]
     assert_functions_match(browser, event)
     browser.find(".chip").click()
@@ -146,7 +87,7 @@ def test_a_ticked_thread_filters_the_other_views(browser, sampled):
     [event] = sampled.report("--sort", "tid", "--no-children")
     browser.open(sampled.page, view="timeline")
     tid = int(browser.table("Threads")[1]["tid"])
-    browser.press(DOWN, DOWN, " ", "1")
+    browser.press(DOWN, " ", "1")
     assert browser.state()["threads"] == str(tid)
     assert [number(tile(browser, "Samples"))] == [
         row["samples"] for row in event["rows"] if row["tid"] == tid
@@ -167,6 +108,7 @@ def test_callers_and_callees(browser, paths):
 
 
 @needs_root
+@in_both_browsers
 def test_the_flame_graph_zooms_searches_and_inverts(browser, paths):
     def status():
         return browser.texts(".status .function"), browser.texts(".status .figures")[0]
@@ -183,7 +125,7 @@ def test_the_flame_graph_zooms_searches_and_inverts(browser, paths):
     assert status() == zoomed
     browser.press(ESCAPE, "/", "via_c", ENTER)
     assert "zoom" not in browser.state()
-    assert browser.texts(".matches") == ["2.65% match"]
+    assert browser.texts(".matches") == ["1 with “via_c” · 2.65% of all"]
 
     browser.pointer_at(".flames canvas", 0.5, y=28).click().perform()
     root = status()[0]
@@ -193,6 +135,7 @@ def test_the_flame_graph_zooms_searches_and_inverts(browser, paths):
 
 
 @needs_root
+@in_both_browsers
 def test_spans_equal_the_command(browser, storm):
     browser.open(storm.page, view="spans")
     whole, *rows = browser.table("Spans")
@@ -227,8 +170,7 @@ def test_spans_sort_open_and_hide(browser, storm):
     assert number(browser.table("Spans")[0]["count"]) == remaining
     browser.press("1")
     assert number(tile(browser, "Spans")) == remaining
-    browser.driver.back()
-    browser.wait_for("return document.querySelector('[aria-label=Spans][role=treegrid]')")
+    browser.back()
     assert [row["name"] for row in browser.table("Spans") if row["selected"]] == ["storm-2"]
 
 
@@ -241,7 +183,7 @@ def test_lock_waits(browser, sampled, workload):
     expected = {row["name"]: figures_in_json(row) for row in rows}
     shown = browser.table("Spans")[1:]
     assert {row["name"]: figures_on_screen(row) for row in shown} == expected
-    assert ("long_lock", "mutex") in [(row["name"], row["object"]) for row in shown]
+    assert ("long_lock", "mutex") in [(row["name"], row["kind"]) for row in shown]
     assert "futex" in stint("export", "html", "--locks", "-i", sampled.data, status=1).stderr
 
 
@@ -253,7 +195,7 @@ def test_lanes_show_the_time_spent_waiting(browser, workload, tmp_path):
     main = min(lanes, key=lambda lane: int(lane["tid"]))
     assert len(lanes) == 2
     # It sleeps for 380 ms. A wake-up that was not recorded only adds to that.
-    assert number(main["blocked"]) > 370e6 and number(main["busy"]) > 0
+    assert number(main["blocked"]) > 370e6 and number(main["running"]) > 0
     browser.drag(".body .lane", 0.25, 0.5)
     assert sum(number(lane["blocked"]) for lane in browser.table("Threads")) < sum(
         number(lane["blocked"]) for lane in lanes
@@ -265,8 +207,7 @@ def test_a_range_inside_a_wait_holds_its_part(browser, tmp_path):
     recorded = Recorded(tmp_path, "--wall", "-g", "--", "sleep", "0.5")
     browser.open(recorded.page, view="tree")
     browser.drag("#strip-chart", 0.4, 0.6)
-    times = browser.find(".chip").get_attribute("title").split("--time ")[1]
-    [event] = recorded.report("--time", times)
+    [event] = recorded.report(*time_option(browser))
     roots = [row for row in browser.table("Call tree") if row["level"] == 1]
     assert sum(number(row["weight"]) for row in roots) == pytest.approx(event["total_ns"], abs=1)
     assert 50e6 < event["total_ns"] < 200e6
@@ -279,8 +220,7 @@ def test_a_range_inside_a_span_holds_its_part(browser, tmp_path):
     recorded = Recorded(tmp_path, *SYSCALLS, "--", "sleep", "0.5")
     browser.open(recorded.page, view="spans")
     browser.drag("#strip-chart", 0.4, 0.6)
-    times = browser.find(".chip").get_attribute("title").split("--time ")[1]
-    [expected] = recorded.spans("--time", times)
+    [expected] = recorded.spans(*time_option(browser))
     _, row = browser.table("Spans")
     assert (row["name"], number(row["count"])) == ("clock_nanosleep", 1)
     assert number(row["total"]) == number(row["max"]) == pytest.approx(expected["total_ns"], abs=2)
@@ -295,6 +235,7 @@ def test_half_of_each_switch_gives_a_warning(browser, workload, tmp_path):
 
 @needs_root
 @needs("objcopy")
+@in_both_browsers
 def test_names_stay_text(browser, workload, tmp_path):
     markup = "</script><img/src><!--"
     program = tmp_path / "<b>&amp;"

@@ -1,7 +1,6 @@
 #include "analysis/narrow/critical_path.h"
 
 #include "event/waker.h"
-#include "pipeline/workers/pipeline.h"
 
 enum turn_kind {
     TURN_WOKEN,
@@ -25,12 +24,6 @@ struct thread_turn {
 struct thread_turns {
     uint64_t key; /* the tid */
     VECTOR(struct turn) turns;
-};
-
-struct search {
-    TABLE(struct thread_turns) threads;
-    int32_t command, last_exit, last_to_run;
-    bool has_command_ended;
 };
 
 static void add_turn(struct worker *worker, int32_t tid, struct turn turn)
@@ -66,7 +59,7 @@ static void take_side_record(struct worker *worker, const struct side_record *si
 
 static struct error *commit(struct worker *worker)
 {
-    struct search *search = worker->context;
+    struct path_search *search = worker->context;
     const struct thread_turn *all = (const struct thread_turn *)worker->output.data;
     for (const struct thread_turn *next = all; next < all + worker->output.size / sizeof *all;
          next++) {
@@ -86,7 +79,7 @@ static struct error *commit(struct worker *worker)
 }
 
 /* The walk only goes back, so later turns are dropped. NULL for a thread that was not recorded. */
-static struct thread_turns *thread_at(struct search *search, int32_t tid, uint64_t time)
+static struct thread_turns *thread_at(struct path_search *search, int32_t tid, uint64_t time)
 {
     struct thread_turns *thread = table_find(&search->threads, &(uint64_t){(uint32_t)tid});
     while (thread && thread->turns.count && vector_last(&thread->turns)->time > time)
@@ -94,7 +87,7 @@ static struct thread_turns *thread_at(struct search *search, int32_t tid, uint64
     return thread;
 }
 
-static void walk_back(struct search *search, int32_t tid, struct thread_times *path)
+static void walk_back(struct path_search *search, int32_t tid, struct thread_times *path)
 {
     uint64_t until = UINT64_MAX;
     struct thread_turns *thread = thread_at(search, tid, until);
@@ -115,7 +108,24 @@ static void walk_back(struct search *search, int32_t tid, struct thread_times *p
     thread_times_add(path, tid, (struct interval){0, until});
 }
 
-static void search_deinit(struct search *search)
+struct consumer path_search_consumer(struct path_search *search)
+{
+    return (struct consumer){.ordered = true,
+                             .context = search,
+                             .sample = take_sample,
+                             .side_record = take_side_record,
+                             .commit = commit};
+}
+
+bool path_search_finish(struct path_search *search, struct thread_times *path)
+{
+    if (!search->has_command_ended && !search->last_to_run)
+        return false;
+    walk_back(search, search->has_command_ended ? search->last_exit : search->last_to_run, path);
+    return true;
+}
+
+void path_search_deinit(struct path_search *search)
 {
     vector_for_each (thread, &search->threads)
         vector_deinit(&thread->turns);
@@ -128,18 +138,12 @@ struct error *critical_path_find(void *context, struct recording *recording)
         return error_create("%s has no wall-clock profile; " WAKERS_REMEDY, recording->name);
     if (!events_have_wakers(&recording->info.events))
         return error_create("%s does not say who ended each wait; " WAKERS_REMEDY, recording->name);
-    CLEANUP(search_deinit) struct search search = {0};
-    TRY(pipeline_run(recording,
-                     &(struct consumer){.ordered = true,
-                                        .context = &search,
-                                        .sample = take_sample,
-                                        .side_record = take_side_record,
-                                        .commit = commit},
-                     1));
-    if (!search.has_command_ended && !search.last_to_run)
+    CLEANUP(path_search_deinit) struct path_search search = {0};
+    struct consumer consumer = path_search_consumer(&search);
+    TRY(pipeline_run(recording, &consumer, 1));
+    if (!path_search_finish(&search, context))
         return error_create("no thread ran in %s, so it has no critical path; 'stint report' shows "
                             "where they waited",
                             recording->name);
-    walk_back(&search, search.has_command_ended ? search.last_exit : search.last_to_run, context);
     return NULL;
 }

@@ -5,10 +5,12 @@
 /* prev_state has a bit for each kind of sleep. Preemption sets a higher one, or none. */
 #define SLEEP_BITS 0xffu
 #define DEAD_BITS 0x30u
+/* In common_flags: a hard or a soft interrupt. */
+#define INTERRUPT_BITS 0x18u
 
 struct scheduler_event {
     enum change_kind kind;
-    const struct trace_field *own, *other, *state;
+    const struct trace_field *own, *other, *state, *flags;
 };
 
 static const struct {
@@ -30,10 +32,10 @@ static struct scheduler_event recognise(const struct event_desc *recorded)
     for (size_t i = 0; format && i < ARRAY_SIZE(tracepoints); i++) {
         if (strcmp(format->system, "sched") != 0 || strcmp(format->name, tracepoints[i].name) != 0)
             continue;
-        struct scheduler_event event = {tracepoints[i].kind,
-                                        trace_format_field(format, tracepoints[i].own),
-                                        trace_format_field(format, tracepoints[i].other),
-                                        trace_format_field(format, "prev_state")};
+        struct scheduler_event event = {
+            tracepoints[i].kind, trace_format_field(format, tracepoints[i].own),
+            trace_format_field(format, tracepoints[i].other),
+            trace_format_field(format, "prev_state"), trace_format_field(format, "common_flags")};
         if (event.own && event.other && (event.state || event.kind != CHANGE_TRACED_SWITCH))
             return event;
     }
@@ -102,6 +104,8 @@ bool change_from_sample(const struct change_reader *reader, struct worker *worke
     if (event->own) {
         change->traced_tid = (int32_t)trace_field_integer(event->own, sample->raw, 0);
         change->traced_other = (int32_t)trace_field_integer(event->other, sample->raw, 0);
+        change->site.in_interrupt =
+            event->flags && trace_field_integer(event->flags, sample->raw, 0) & INTERRUPT_BITS;
     }
     if (event->kind == CHANGE_TRACED_SWITCH)
         change->next_activity = activity_after(trace_field_integer(event->state, sample->raw, 0));

@@ -18,6 +18,7 @@ struct sched_site {
     uint32_t cpu;
     uint32_t fields; /* left to the model's user, who may set it in a change */
     bool has_stack;
+    bool in_interrupt; /* so the thread only happened to be running */
 };
 
 enum change_kind {

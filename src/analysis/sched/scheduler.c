@@ -86,8 +86,11 @@ static struct followed_thread *follow_subject(struct scheduler *scheduler,
     struct followed_thread *thread = follow(scheduler, change->tid);
     if (!thread)
         return NULL;
-    thread->thread = change->site.thread;
-    thread->named = true;
+    /* A task outside the target shows its wake-ups, but only half of its switches. */
+    if (change->kind != CHANGE_TRACED_WAKE && change->kind != CHANGE_TRACED_WAKER) {
+        thread->thread = change->site.thread;
+        thread->named = true;
+    }
     if (change->traced_tid > 0 && change->tid != change->traced_tid) {
         scheduler->in_namespace = true;
         thread->traced_tid = change->traced_tid;

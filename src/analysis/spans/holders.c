@@ -76,7 +76,8 @@ static void begin_wait(struct holders *holders, const struct span_mark *begin,
                                                      .since = begin->mark.time});
 }
 
-static void charge(struct holders *holders, struct profile_key row, struct blame blame)
+static void charge(struct holders *holders, struct profile_key row, struct blame blame,
+                   const interval_list *ranges)
 {
     row.stack = blame.stack;
     if (!blame.time)
@@ -84,22 +85,34 @@ static void charge(struct holders *holders, struct profile_key row, struct blame
     struct profile_row *holder = table_get(&holders->rows, &row);
     holder->count++;
     holder->weight += blame.time;
+    const interval_list whole = {.items = &blame.when, .count = 1};
+    vector_for_each (range, ranges->count ? ranges : &whole) {
+        struct interval part = blame.when;
+        interval_narrow(&part, *range);
+        if (holders->each && part.from < part.until)
+            holders->each(holders->context, &row, part);
+    }
 }
 
-static uint64_t waited_until(const struct lock_waiter *waiter, uint64_t time,
-                             const interval_list *ranges)
+static struct blame waited_until(const struct lock_waiter *waiter, uint64_t time,
+                                 const interval_list *ranges)
 {
-    return time_in_ranges(ranges, (struct interval){MIN(waiter->since, time), time});
+    struct interval when = {MIN(waiter->since, time), time};
+    return (struct blame){.time = time_in_ranges(ranges, when), .when = when};
 }
 
-static void blame_release(struct lock_waiter *waiter, const struct span_mark *release,
-                          const interval_list *ranges)
+static void blame_release(const struct holders *holders, struct lock_waiter *waiter,
+                          const struct span_mark *release, const interval_list *ranges)
 {
-    struct blame blame = {release->stack, waited_until(waiter, release->mark.time, ranges)};
+    struct blame blame = waited_until(waiter, release->mark.time, ranges);
+    blame.stack = release->stack;
     waiter->since = release->mark.time;
-    vector_for_each (earlier, &waiter->blames) {
+    size_t first = holders->each && waiter->blames.count ? waiter->blames.count - 1 : 0;
+    for (size_t i = first; i < waiter->blames.count; i++) {
+        struct blame *earlier = &waiter->blames.items[i];
         if (earlier->stack.index == blame.stack.index) {
             blame.time += earlier->time;
+            blame.when.from = earlier->when.from;
             *earlier = waiter->blames.items[--waiter->blames.count];
             break;
         }
@@ -122,9 +135,11 @@ static void take_release(struct holders *holders, const struct span_mark *releas
     if (!lock)
         return;
     vector_for_each (waiter, &lock->waiters)
-        blame_release(waiter, release, ranges);
-    vector_for_each (owed, &lock->owed)
-        charge(holders, owed->key, (struct blame){release->stack, owed->weight});
+        blame_release(holders, waiter, release, ranges);
+    vector_for_each (owed, &lock->owed) {
+        owed->blame.stack = release->stack;
+        charge(holders, owed->row, owed->blame, ranges);
+    }
     lock->owed.count = 0;
     drop_if_unused(holders, lock);
 }
@@ -138,29 +153,33 @@ void holders_feed(struct holders *holders, const struct span_mark *begin,
         begin_wait(holders, begin, catalog);
 }
 
-static void owe(struct waited_lock *lock, const struct profile_key *row, uint64_t time)
+static void owe(const struct holders *holders, struct waited_lock *lock,
+                const struct profile_key *row, struct blame blame)
 {
-    vector_for_each (owed, &lock->owed) {
-        if (!memcmp(&owed->key, row, sizeof *row)) {
-            owed->weight += time;
+    for (size_t i = 0; !holders->each && i < lock->owed.count; i++) {
+        struct owed_time *owed = &lock->owed.items[i];
+        if (!memcmp(&owed->row, row, sizeof *row)) {
+            owed->blame.time += blame.time;
             return;
         }
     }
-    vector_push(&lock->owed, (struct profile_row){.key = *row, .weight = time});
+    vector_push(&lock->owed, (struct owed_time){*row, blame});
 }
 
 static void settle(struct holders *holders, struct waited_lock *lock, struct lock_waiter *waiter,
                    const struct span_mark *end, const struct profile_key *row,
                    const interval_list *ranges)
 {
-    uint64_t rest = waited_until(waiter, end->mark.time, ranges);
+    struct blame rest = waited_until(waiter, end->mark.time, ranges);
     /* Waking up takes a moment, which counts for the release that began it. */
-    if (!end->result && waiter->blames.count)
-        vector_last(&waiter->blames)->time += rest;
-    else if (end->result && end->result != -EAGAIN)
-        owe(lock, row, rest);
+    if (!end->result && waiter->blames.count) {
+        vector_last(&waiter->blames)->time += rest.time;
+        vector_last(&waiter->blames)->when.until = rest.when.until;
+    } else if (end->result && end->result != -EAGAIN) {
+        owe(holders, lock, row, rest);
+    }
     vector_for_each (blame, &waiter->blames)
-        charge(holders, *row, *blame);
+        charge(holders, *row, *blame, ranges);
 }
 
 void holders_end_wait(struct holders *holders, const struct span_mark *begin,
@@ -196,6 +215,6 @@ void holders_rescue(struct holders *holders, struct catalog_copier *copier)
                 blame->stack = catalog_copy_stack(copier, blame->stack);
         }
         vector_for_each (owed, &lock->owed)
-            owed->key.thread = catalog_copy_thread(copier, owed->key.thread);
+            owed->row.thread = catalog_copy_thread(copier, owed->row.thread);
     }
 }

@@ -8,6 +8,13 @@
 struct blame {
     struct stack_id stack; /* of a release */
     uint64_t time;
+    struct interval when; /* only if the holders have `each`, which keeps them from being merged */
+};
+
+/* The end of a wait that gave up. It belongs to the next release. */
+struct owed_time {
+    struct profile_key row; /* of the waiter */
+    struct blame blame;
 };
 
 struct lock_waiter {
@@ -19,8 +26,7 @@ struct lock_waiter {
 struct waited_lock {
     uint64_t key;
     VECTOR(struct lock_waiter) waiters;
-    /* The ends of waits that gave up, by the waiter's row. They belong to the next release. */
-    VECTOR(struct profile_row) owed;
+    VECTOR(struct owed_time) owed;
 };
 
 /* A zeroed one is ready. */
@@ -28,6 +34,10 @@ struct holders {
     /* Each has the key of a waiter's row, but the stack of a release. */
     profile_rows rows;
     u64_table is_contended; /* by the name of each futex that was waited for */
+
+    /* Gets each part of a wait that is added to `rows`, with its key there. May be NULL. */
+    void (*each)(void *context, const struct profile_key *row, struct interval time);
+    void *context;
 
     TABLE(struct waited_lock) locks; /* those with waiters, or with time owed */
     u64_table lock_of_word;

@@ -9,7 +9,7 @@
 struct run_queue {
     /* `end` is NULL for a wait that outlasts the recording, and `begin` where a thread came to run
      * without a wake-up that was seen. */
-    void (*on_wait)(void *context, const struct span_mark *begin, const struct mark *end);
+    void (*on_wait)(void *context, struct span_mark *begin, const struct mark *end);
     void *context;
     const struct filter *filter; /* may be NULL */
     const interval_list *ranges; /* its times; set it before changes are applied */

@@ -106,9 +106,10 @@ static struct error *bind_part(const struct planner *planner, const struct event
     return NULL;
 }
 
-static void end_rule(const struct planner *planner, const char *title)
+static void end_rule(const struct planner *planner, const char *title, const char *kind)
 {
     planner->plan->rules++;
+    string_list_add(&planner->plan->kinds, kind);
     if (!string_list_contains(&planner->plan->titles, title))
         string_list_add(&planner->plan->titles, title);
 }
@@ -134,6 +135,7 @@ static bool bind_scheduler(const struct planner *planner)
     CLEANUP(change_reader_deinit) struct change_reader reader = {0};
     change_reader_bind(&reader, events);
     planner->plan->has_run_queue = reader.has_switches && reader.has_wakeups;
+    planner->plan->run_queue_rule = planner->plan->rules;
     vector_for_each (event, &events->list) {
         if (planner->plan->has_run_queue && change_reader_traces(&reader, *event))
             scan_warn_if_sampled(planner->recording, *event);
@@ -216,7 +218,7 @@ static struct error *bind_functions(const struct planner *planner, const char *o
                                 planner->plan->by_event.items[begin->index].count)))
             continue;
         TRY(bind_pair(planner, begin, *end, NULL, symbol));
-        end_rule(planner, "func");
+        end_rule(planner, "func", "func");
         *found = true;
         if (only)
             break;
@@ -232,7 +234,7 @@ static struct error *bind_preset(const struct planner *planner, const struct pre
         TRY(bind_form(planner, preset->forms[i], &found));
     planner->plan->has_locks |= found && preset->has_locks;
     if (found)
-        end_rule(planner, preset->title);
+        end_rule(planner, preset->title, preset->title);
     if (found || !required)
         return NULL;
     return error_create("%s lacks the events for --%s; record with -e %s%s%s",
@@ -278,7 +280,7 @@ static struct error *bind_general(const struct planner *planner)
         TRY(bind_part(planner, stage, &(struct span_part){NULL, MARK_STAGE, key},
                       (struct span_binding){.model.stage = (uint8_t)i}));
     }
-    end_rule(planner, name);
+    end_rule(planner, name, "pair");
     return NULL;
 }
 
@@ -336,4 +338,5 @@ void span_plan_deinit(struct span_plan *plan)
     vector_deinit(&plan->by_event);
     vector_deinit(&plan->call_fields);
     string_list_deinit(&plan->titles);
+    string_list_deinit(&plan->kinds);
 }

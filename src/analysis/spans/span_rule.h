@@ -78,7 +78,8 @@ struct span_plan {
     VECTOR(span_binding_list) by_event;
     VECTOR(struct call_fields) call_fields; /* by event */
     string_list titles;                     /* of the kinds of span that were found */
-    uint16_t rules;
+    string_list kinds;                      /* by rule: its preset's flag, "func" or "pair" */
+    uint16_t rules, run_queue_rule;
     bool has_locks, has_futexes, has_return_probes, has_run_queue;
     bool is_timed; /* its marks are struct timed_mark */
 };
@@ -87,3 +88,9 @@ struct span_plan {
 MUST_CHECK struct error *span_plan_init(struct span_plan *plan, const struct span_choice *choice,
                                         const struct recording *recording);
 void span_plan_deinit(struct span_plan *plan);
+
+/* Whether its rows need a kind beside their name. */
+static inline bool span_plan_has_kinds(const struct span_plan *plan)
+{
+    return plan->has_locks || plan->titles.count > 1;
+}

@@ -31,17 +31,21 @@ void spans_deinit(struct spans *spans)
     vector_deinit(&spans->row_threads);
 }
 
-/* The same fields, with the kind of lock filled in. */
-static uint32_t with_lock_kind(struct spans *spans, uint32_t fields, unsigned kind)
+/* The begin's fields, with the kind filled in. */
+static uint32_t with_kind(struct spans *spans, const struct span_mark *begin)
 {
     struct profile *profile = spans->profile;
-    struct u64_entry *known = u64_table_get(&spans->kind_sets, (uint64_t)fields << 8 | kind);
+    uint64_t key =
+        (uint64_t)begin->fields << 24 | (uint64_t)begin->mark.rule << 8 | begin->lock_kind;
+    struct u64_entry *known = u64_table_get(&spans->kind_sets, key);
     if (!known->value) {
-        struct bytes set = interner_bytes(&profile->field_sets, fields);
+        const char *kind = begin->lock_kind ? lock_kind_name(begin->lock_kind)
+                                            : spans->plan.kinds.items[begin->mark.rule];
+        struct bytes set = interner_bytes(&profile->field_sets, begin->fields);
         AUTO_FREE struct name_id *names = xmemdup(set.data, set.size);
         for (size_t i = 0; i < profile->fields.count; i++) {
-            if (!strcmp(profile->fields.items[i], FIELD_LOCK_KIND))
-                names[i] = catalog_add_name(profile->catalog, lock_kind_name(kind));
+            if (!strcmp(profile->fields.items[i], FIELD_SPAN_KIND))
+                names[i] = catalog_add_name(profile->catalog, kind);
         }
         known->value = 1 + (uint64_t)interner_add_shared(&profile->field_sets, names, set.size);
     }
@@ -177,8 +181,7 @@ static ALWAYS_INLINE struct span span_between(struct spans *spans, const struct 
                                               const struct span_mark *end)
 {
     uint32_t cpu = begin->mark.cpu == (uint16_t)NO_CPU ? NO_CPU : begin->mark.cpu;
-    uint32_t fields =
-        begin->lock_kind ? with_lock_kind(spans, begin->fields, begin->lock_kind) : begin->fields;
+    uint32_t fields = spans->has_kinds ? with_kind(spans, begin) : begin->fields;
     return (struct span){
         .key = {spans->event, begin->thread, cpu, begin->stack, fields, begin->name},
         .start = begin->mark.time,
@@ -225,6 +228,10 @@ static void add_open(struct spans *spans, const struct span_mark *begin, uint64_
     struct profile_key key = row_key(spans, &span.key);
     profile_note_thread(spans->profile, spans->recording, key.thread);
     open_spans_add(&spans->open, key, span.duration);
+    span.is_open = true;
+    /* Of a span that belongs to no task, it is more likely that the end was not recorded. */
+    if (spans->each && begin->mark.incarnation)
+        pass_on(spans, &span);
 }
 
 static void end_futex_wait(struct spans *spans, const struct span_mark *begin,
@@ -357,9 +364,11 @@ static void take_unmatched(void *context, const struct mark *mark, enum unmatche
     spans->cut_by_loss += cause == UNMATCHED_LOSS && mark->role == MARK_BEGIN;
 }
 
-static void take_wait(void *context, const struct span_mark *begin, const struct mark *end)
+static void take_wait(void *context, struct span_mark *begin, const struct mark *end)
 {
     struct spans *spans = context;
+    if (begin)
+        begin->mark.rule = spans->plan.run_queue_rule;
     if (!end && spans->is_finishing)
         add_open(spans, begin, spans->recording->tally->last_time);
     spans->unmatched_begins += !end && in_ranges(spans, begin->mark.time);
@@ -566,8 +575,12 @@ struct error *spans_begin_recording(struct spans *spans, struct recording *recor
     tolls_deinit(&spans->tolls);
     spans->recording = recording;
     TRY(span_plan_init(&spans->plan, spans->choice, recording));
-    if (spans->plan.has_locks && !string_list_contains(&spans->profile->fields, FIELD_LOCK_KIND))
-        string_list_add(&spans->profile->fields, FIELD_LOCK_KIND);
+    /* The rows of an earlier recording cannot gain a field. */
+    string_list *fields = &spans->profile->fields;
+    spans->has_kinds |= span_plan_has_kinds(&spans->plan) && !spans->profile->rows.count;
+    if (spans->has_kinds && !string_list_contains(fields, FIELD_SPAN_KIND))
+        string_list_add(fields, FIELD_SPAN_KIND);
+    table_clear(&spans->kind_sets);
     spans->run_queue =
         (struct run_queue){.on_wait = take_wait, .context = spans, .filter = spans->filter};
     if (spans->plan.has_run_queue)

@@ -10,8 +10,9 @@
 #include "analysis/spans/run_queue.h"
 #include "analysis/spans/tolls.h"
 
-/* The profile field that says what a lock is: mutex, condvar, join and so on. */
-#define FIELD_LOCK_KIND "kind"
+/* The profile field that says what a lock is, such as mutex or join; and among spans of several
+ * kinds what any other is, such as syscalls or runq. */
+#define FIELD_SPAN_KIND "kind"
 
 struct span {
     struct profile_key key; /* `cpu` is the begin's, whatever the profile keeps */
@@ -20,6 +21,7 @@ struct span {
     uint64_t overlap;  /* the part of that which inner calls of the same function have, too */
     int64_t result;
     bool failed;
+    bool is_open;        /* it had not ended when the recording did */
     bool is_call;        /* of a function */
     bool is_within_cost; /* so its duration is 1 ns */
 };
@@ -36,7 +38,7 @@ struct spans {
     enum span_tasks tasks;
     uint64_t least_duration; /* shorter spans are left out */
     size_t slowest_wanted;
-    bool for_table; /* fills `open` and `holders`, which only a span_report shows */
+    bool for_table; /* fills `open` and `holders`, and gives `each` the open spans of tasks */
     /* Called for each span, in the order of their ends, from the pipeline's commit. May be NULL. */
     void (*each)(void *context, const struct span *span);
     void *context;
@@ -63,6 +65,7 @@ struct spans {
     struct tolls tolls;
     VECTOR(uint32_t) row_threads; /* by a thread's id: that of its rows, plus 1 */
     u64_table noted_threads, kind_sets, spliced;
+    bool has_kinds;
     uint32_t no_fields; /* the set in which every field is empty */
     uint64_t unseen_wakeups;
     uint64_t slowest_floor;
@@ -73,8 +76,8 @@ void spans_init(struct spans *spans, struct profile *profile, const struct span_
                 const struct filter *filter);
 void spans_deinit(struct spans *spans);
 
-/* Finds the chosen pairs among the recording's events. If there are locks, the profile gains the
- * field FIELD_LOCK_KIND. Add the profile's other fields, by parsing sort keys, before reading. */
+/* Finds the chosen pairs among the recording's events. If they need it, the profile gains the
+ * field FIELD_SPAN_KIND. Add the profile's other fields, by parsing sort keys, before reading. */
 MUST_CHECK struct error *spans_begin_recording(struct spans *spans, struct recording *recording);
 /* An ordered consumer for that recording. At its end it counts what is still open, and warns of
  * what was not matched because of losses or limits. */

@@ -56,6 +56,10 @@ static struct error *check_options(const struct export_format *format,
         {EXPORT_TOD, "tod", options->tod},
         {EXPORT_OPEN, "open", options->open},
         {EXPORT_LOCKS, "locks", options->locks},
+        {EXPORT_PAIR, "begin", options->begin != NULL},
+        {EXPORT_PAIR, "end", options->end != NULL},
+        {EXPORT_PAIR, "key", options->key != NULL},
+        {EXPORT_SOURCES, "sources", options->sources},
         {EXPORT_WEIGHT, "weight", settings->filter.weight != NULL},
     };
     for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {

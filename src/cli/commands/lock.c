@@ -53,8 +53,8 @@ static struct error *plan(void *context, struct recording *recording)
 {
     struct job *job = context;
     const char *keys = job->settings->by_thread    ? "tid"
-                       : job->settings->by_address ? FIELD_LOCK_KIND ",lock_addr"
-                                                   : FIELD_LOCK_KIND ",name";
+                       : job->settings->by_address ? FIELD_SPAN_KIND ",lock_addr"
+                                                   : FIELD_SPAN_KIND ",name";
     job->loader.spans.tasks = job->settings->by_thread ? SPANS_BY_THREAD : SPANS_BY_COMMAND;
     return sort_keys_parse(&job->query.keys, keys, &job->loader.profile, &recording->info.events);
 }

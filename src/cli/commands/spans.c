@@ -114,9 +114,9 @@ static struct error *plan(void *context, struct recording *recording)
     struct job *job = context;
     const struct report_options *report = &job->settings->report;
     job->query.max_stack = report->max_stack;
-    const char *keys = report->sort                       ? report->sort
-                       : job->loader.spans.plan.has_locks ? "name," FIELD_LOCK_KIND
-                                                          : "name";
+    const char *keys = report->sort                  ? report->sort
+                       : job->loader.spans.has_kinds ? "name," FIELD_SPAN_KIND
+                                                     : "name";
     TRY(sort_keys_parse(&job->query.keys, keys, &job->loader.profile, &recording->info.events));
     job->loader.spans.tasks = tasks_shown(job);
     return NULL;

@@ -1,9 +1,8 @@
-// A call tree that is expanded only where someone looks. What ends at a branch and its children add
-// up to it.
+// A call tree that is expanded only where someone looks.
 
 /**
  * @import { Recording } from "./recording.js"
- * @import { Profile } from "./selection.js"
+ * @import { Profile } from "./profile.js"
  */
 
 export const NO_FRAME = -1;
@@ -11,8 +10,12 @@ export const NO_FRAME = -1;
 export class Branch {
   count = 0;
   weight = 0;
-  endedCount = 0;
-  endedWeight = 0;
+  /** As in a report, a function has the Self of what was inlined into it. */
+  selfWeight = 0;
+  /** In the profile that this one is compared with. */
+  otherCount = 0;
+  otherWeight = 0;
+  hasChildren = false;
   /**
    * Pairs of a path and the place of this branch's frame in it, for the paths that go on.
    * @type {number[]}
@@ -38,21 +41,22 @@ export class Branch {
   /** @param {number} path @param {number} place */
   add(path, place) {
     const { recording, profile, step } = this.tree;
+    const { starts, frames, own } = recording.paths;
     this.count += profile.counts[path];
     this.weight += profile.weights[path];
-    if (
-      place + step >= recording.paths.starts[path] &&
-      place + step < recording.paths.starts[path + 1]
-    ) {
-      this.strands.push(path, place);
-    } else {
-      this.endedCount += profile.counts[path];
-      this.endedWeight += profile.weights[path];
+    if (profile.other) {
+      this.otherCount += profile.other.counts[path];
+      this.otherWeight += profile.other.weights[path];
     }
-  }
-
-  get hasChildren() {
-    return this.endedCount < this.count || this.endedWeight < this.weight;
+    if (own[path] === this.frame) {
+      let inner = place + 1;
+      while (inner < starts[path + 1] && frames[inner] !== this.frame) inner++;
+      if (inner >= starts[path + 1]) this.selfWeight += profile.weights[path];
+    }
+    if (place + step >= starts[path] && place + step < starts[path + 1]) {
+      this.strands.push(path, place);
+      this.hasChildren = true;
+    }
   }
 
   /**
@@ -78,12 +82,28 @@ export class Branch {
     ));
   }
 
-  /** The frames that lead from the root to here. */
-  get trail() {
-    const frames = [];
+  /** The branches that lead from the root to here. */
+  get lineage() {
+    const branches = [];
     for (let branch = /** @type {Branch} */ (this); branch.parent; branch = branch.parent)
-      frames.push(branch.frame);
-    return frames.reverse();
+      branches.push(branch);
+    return branches.reverse();
+  }
+
+  get trail() {
+    return this.lineage.map(({ frame }) => frame);
+  }
+
+  /** Whether a path goes through here. */
+  get holds() {
+    const { trail } = this;
+    const { recording, step } = this.tree;
+    const { starts, frames } = recording.paths;
+    return (/** @type {number} */ path) => {
+      const first = step > 0 ? starts[path] : starts[path + 1] - 1;
+      const isLongEnough = trail.length <= starts[path + 1] - starts[path];
+      return isLongEnough && trail.every((frame, i) => frames[first + i * step] === frame);
+    };
   }
 
   /**

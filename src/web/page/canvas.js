@@ -3,6 +3,10 @@
 import { fill, make } from "./dom.js";
 
 const TOOLTIP_GAP = 14;
+const NARROWEST_CHARACTER = 3;
+const ELLIPSIS_WIDTH = 9;
+const LONGEST_QUALIFIED_NAME = 1000;
+const OUTERMOST_NAMESPACE = /^(\w+|\(anonymous namespace\))::/;
 
 /** @type {Map<string, string>} */
 const properties = new Map();
@@ -29,6 +33,29 @@ export function startDrawing(canvas, width = canvas.clientWidth, height = canvas
   context.font = `11px ${themeValue("sans")}`;
   context.textBaseline = "middle";
   return { context, width, height };
+}
+
+/**
+ * As much of a name as fits.
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} text
+ * @param {number} room
+ * @returns {string}
+ */
+export function fitted(context, text, room) {
+  let shown = text.slice(0, Math.ceil(room / NARROWEST_CHARACTER));
+  let width = context.measureText(shown).width;
+  if (shown === text && width <= room) return text;
+  // Neighbours share their namespaces, so those go before the end of the name does.
+  const unqualified = text.replace(OUTERMOST_NAMESPACE, "");
+  if (unqualified !== text && text.length < LONGEST_QUALIFIED_NAME)
+    return fitted(context, unqualified, room);
+  for (; shown && width > room - ELLIPSIS_WIDTH; width = context.measureText(shown).width)
+    shown = shown.slice(
+      0,
+      Math.min(Math.floor((shown.length * (room - ELLIPSIS_WIDTH)) / width), shown.length - 1),
+    );
+  return shown && `${shown}…`;
 }
 
 /** @param {MouseEvent} event @param {import("./dom.js").Child[]} children */

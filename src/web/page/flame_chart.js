@@ -1,23 +1,27 @@
 // Lays out and draws a flame graph. Only branches that are wide enough to see are expanded.
 
 import { NO_FRAME } from "./call_tree.js";
-import { startDrawing, themeValue } from "./canvas.js";
+import { fitted, startDrawing, themeValue } from "./canvas.js";
+import { formatCount } from "./format.js";
+import { STATES } from "./series.js";
 
 export const FLAME_ROW_HEIGHT = 19;
 const NARROWEST_BOX = 0.6;
 const NARROWEST_LABEL = 26;
 const LABEL_MARGIN = 5;
-const NARROWEST_CHARACTER = 3;
-const ELLIPSIS_WIDTH = 9;
-const LONGEST_QUALIFIED_NAME = 1000;
-const OUTERMOST_NAMESPACE = /^(\w+|\(anonymous namespace\))::/;
 
 /**
  * @import { Branch } from "./call_tree.js"
  * @import { Frame } from "./recording.js"
- * @typedef {{branch: Branch, left: number, width: number}} Box
- * @typedef {{frames: Frame[], zoomed: Branch, marked: Uint8Array | null, outlined: (Branch |
- *   undefined)[]}} Look
+ * @typedef {{branch: Branch, left: number, width: number, narrow?: Branch[]}} Box with `narrow`,
+ *   it stands for those children of the branch, which are too thin to draw
+ *
+ * @typedef {object} Look
+ * @property {Frame[]} frames
+ * @property {Branch} zoomed
+ * @property {Uint8Array | null} marked
+ * @property {(Box | undefined)[]} outlined
+ * @property {((branch: Branch) => import("./comparison.js").Change) | null} changeOf
  */
 
 /**
@@ -36,12 +40,17 @@ export function layOutFlames(zoomed, width) {
     /** @type {Box[]} */
     const row = [];
     for (const box of rows[rows.length - 1]) {
+      if (box.narrow) continue;
+      const { children } = box.branch;
       let left = box.left;
-      for (const branch of box.branch.children) {
+      for (const branch of children) {
         if (branch.weight * scale < NARROWEST_BOX) break;
         row.push({ branch, left, width: branch.weight * scale });
         left += branch.weight * scale;
       }
+      const narrow = children.filter(({ weight }) => weight && weight * scale < NARROWEST_BOX);
+      const rest = narrow.reduce((sum, { weight }) => sum + weight * scale, 0);
+      if (rest >= NARROWEST_BOX) row.push({ branch: box.branch, left, width: rest, narrow });
     }
     if (!row.length) return rows;
     rows.push(row);
@@ -53,6 +62,7 @@ export function layOutFlames(zoomed, width) {
  * @param {Frame} frame
  */
 function colourOf({ name, kind }) {
+  if (STATES.includes(kind)) return themeValue(`${kind}-box`);
   let hash = 7;
   for (let i = 0; i < Math.min(name.length, 64); i++)
     hash = Math.imul(hash ^ name.charCodeAt(i), 0x9e3779b1);
@@ -63,25 +73,15 @@ function colourOf({ name, kind }) {
 }
 
 /**
- * @param {CanvasRenderingContext2D} context
- * @param {string} text
- * @param {number} room
- * @returns {string}
+ * Red grew and blue shrank, the more so the larger the ratio.
+ * @param {import("./comparison.js").Change} change
  */
-function fitted(context, text, room) {
-  let shown = text.slice(0, Math.ceil(room / NARROWEST_CHARACTER));
-  let width = context.measureText(shown).width;
-  if (shown === text && width <= room) return text;
-  // Neighbours share their namespaces, so those go before the end of the name does.
-  const unqualified = text.replace(OUTERMOST_NAMESPACE, "");
-  if (unqualified !== text && text.length < LONGEST_QUALIFIED_NAME)
-    return fitted(context, unqualified, room);
-  for (; shown && width > room - ELLIPSIS_WIDTH; width = context.measureText(shown).width)
-    shown = shown.slice(
-      0,
-      Math.min(Math.floor((shown.length * (room - ELLIPSIS_WIDTH)) / width), shown.length - 1),
-    );
-  return shown && `${shown}…`;
+function colourOfChange({ before, now, change, isNoise }) {
+  const strength = isNoise
+    ? 0
+    : 0.3 + 0.7 * Math.min((1.5 * Math.abs(change)) / Math.max(before, now), 1);
+  const lightness = Number(themeValue("flame-lightness")) + 0.05 - 0.11 * strength;
+  return `oklch(${lightness} ${0.14 * strength} ${change > 0 ? 25 : 250})`;
 }
 
 /**
@@ -90,23 +90,30 @@ function fitted(context, text, room) {
  * @param {number} top
  * @param {Look} look
  */
-function drawBox(context, { branch, left, width }, top, { frames, zoomed, marked, outlined }) {
-  const frame = branch.frame === NO_FRAME ? null : frames[branch.frame];
-  const isMatch = marked?.[branch.frame];
+function drawBox(context, box, top, { frames, zoomed, marked, outlined, changeOf }) {
+  const { branch, left, width, narrow } = box;
+  const frame = narrow || branch.frame === NO_FRAME ? null : frames[branch.frame];
+  const isMatch = frame && marked?.[branch.frame];
   const inner = width > 2.5 ? width - 1 : width;
   const isFaded = !isMatch && (marked || branch.depth < zoomed.depth);
+  const colour = !frame
+    ? themeValue("line")
+    : changeOf
+      ? colourOfChange(changeOf(branch))
+      : colourOf(frame);
   context.globalAlpha = isFaded ? 0.3 : 1;
-  context.fillStyle = isMatch ? themeValue("match") : frame ? colourOf(frame) : themeValue("line");
+  context.fillStyle = isMatch ? themeValue("match") : colour;
   context.beginPath();
   context.roundRect(left, top, inner, FLAME_ROW_HEIGHT - 1, width > 8 ? 2.5 : 0);
   context.fill();
-  context.globalAlpha = isFaded ? 0.75 : 1;
-  if (outlined.includes(branch)) context.stroke();
+  context.globalAlpha = 1;
+  if (outlined.includes(box)) context.stroke();
   if (width < NARROWEST_LABEL) return;
   context.fillStyle = themeValue(
     isMatch ? "match-text" : isFaded || !frame ? "text" : "flame-text",
   );
-  const label = fitted(context, frame?.name ?? "all", inner - LABEL_MARGIN - 2);
+  const name = narrow ? `${formatCount(narrow.length)} too narrow to draw` : (frame?.name ?? "all");
+  const label = fitted(context, name, inner - LABEL_MARGIN - 2);
   context.fillText(label, left + LABEL_MARGIN, top + FLAME_ROW_HEIGHT / 2);
 }
 

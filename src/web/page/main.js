@@ -8,10 +8,12 @@ import { printable } from "./format.js";
 import { functionsView } from "./functions_view.js";
 import { overview } from "./overview.js";
 import { loadRecording } from "./recording.js";
+import { NO_FILTERS } from "./selection.js";
 import { spansView } from "./spans_view.js";
 import { startStrip } from "./strip.js";
 import { timelineView } from "./timeline_view.js";
 import { treeView } from "./tree_view.js";
+import { setDirection } from "./widgets.js";
 
 /** @import { View } from "./app.js" */
 
@@ -42,9 +44,7 @@ function startTheme(app) {
   const isDark = () => (app.state.theme ? app.state.theme === "dark" : prefersDark.matches);
   app.watch(() => (document.documentElement.dataset.theme = isDark() ? "dark" : "light"));
   prefersDark.addEventListener("change", () => app.refresh());
-  byId("theme").addEventListener("click", () =>
-    app.update({ theme: isDark() ? "light" : "dark" }, true),
-  );
+  byId("theme").addEventListener("click", () => app.update({ theme: isDark() ? "light" : "dark" }));
 }
 
 /** @param {App} app */
@@ -80,9 +80,7 @@ function startViews(app) {
   const { warnings } = app.recording;
   /** @type {Map<string, View>} */
   const views = new Map();
-  const tabs = VIEWS.map(({ key, title }) =>
-    button(title, () => app.update({ view: key, sort: "" })),
-  );
+  const tabs = VIEWS.map(({ key, title }) => button(title, () => app.update({ view: key })));
   if (warnings.length)
     tabs[0].append(make("span", { class: "badge", title: "Warnings" }, String(warnings.length)));
   fill(byId("tabs"), tabs);
@@ -95,7 +93,7 @@ function startViews(app) {
     hideTooltip();
     if (isNew) fill(byId("view"), [view.element]);
     view.render();
-    if (isNew && document.activeElement === document.body) focusContent();
+    if (document.activeElement === document.body) focusContent();
   });
 }
 
@@ -105,29 +103,59 @@ function focusContent() {
   });
 }
 
+/** After the pointer has used a control, the keys go on working in the view. */
+function startFocus() {
+  let byKeyboard = false;
+  addEventListener("keydown", () => (byKeyboard = true), true);
+  addEventListener("pointerdown", () => (byKeyboard = false), true);
+  addEventListener("change", ({ target }) => {
+    if (target instanceof HTMLSelectElement && !byKeyboard) focusContent();
+  });
+  addEventListener("click", () => {
+    const control = document.activeElement;
+    if (byKeyboard || !control?.matches("button, body")) return;
+    const table = /** @type {HTMLElement | null} */ (control.closest(".table"));
+    if (table) table.focus({ preventScroll: true });
+    else focusContent();
+  });
+}
+
 /** @param {App} app */
 function startKeys(app) {
   const help = /** @type {HTMLDialogElement} */ (byId("keys"));
-  const search = () =>
+  const searchBox = () =>
     /** @type {HTMLInputElement | null} */ (document.querySelector("#view [type=search]"));
+  const search = () => {
+    if (!searchBox()) app.update({ view: "functions" });
+    searchBox()?.focus();
+    searchBox()?.select();
+  };
+  const dropSearch = () => {
+    const box = /** @type {HTMLInputElement} */ (searchBox());
+    if (box.value) box.dispatchEvent(((box.value = ""), new Event("input")));
+    focusContent();
+  };
+  const choose = (/** @type {string} */ view) => () => (app.update({ view }), focusContent());
+  const noSearches = { search: "", threadSearch: "", spanSearch: "" };
   byId("help").addEventListener("click", () => help.showModal());
   help.addEventListener("click", () => help.close());
   addEventListener("keydown", (event) => {
-    if (help.open || event.target instanceof HTMLSelectElement) return;
-    if (event.target === search())
-      return dispatchKey(event, { Enter: focusContent, ArrowDown: focusContent });
-    const choose = (/** @type {string} */ view) => () => (
-      app.update({ view, sort: "" }),
-      focusContent()
-    );
+    if (help.open) return;
+    if (event.target === searchBox())
+      return dispatchKey(event, {
+        Enter: focusContent,
+        ArrowDown: focusContent,
+        Escape: dropSearch,
+      });
     dispatchKey(event, {
       ...Object.fromEntries(VIEWS.map(({ key }, index) => [index + 1, choose(key)])),
-      "/": () => search()?.select(),
+      Escape: event.target instanceof HTMLSelectElement && focusContent,
+      "/": search,
       "?": () => help.showModal(),
-      i: () => app.update({ inverted: !app.state.inverted, zoom: [] }),
+      i: () => setDirection(app, !app.state.inverted),
       r: () => byId("strip-chart").focus(),
       t: () => byId("theme").click(),
-      x: () => app.update({ range: [], threads: [], hidden: [], search: "", zoom: [] }),
+      x: () => app.update({ ...NO_FILTERS, ...noSearches, zoom: [], moment: -1 }),
     });
   });
 }
@@ -135,6 +163,7 @@ function startKeys(app) {
 async function start() {
   const app = new App(await loadRecording());
   for (const part of [startTheme, startHeader, startStrip, startViews, startKeys]) part(app);
+  startFocus();
 }
 
 start()

@@ -7,15 +7,19 @@ import {
   formatWeight,
   printable,
 } from "./format.js";
-import { cpuSeries } from "./time_chart.js";
-import { countTitle, frameLabel, shareText } from "./widgets.js";
+import { layersOf, threadsInRange } from "./lanes.js";
+import { sumOf } from "./series.js";
+import { restarted } from "./state.js";
+import { rowId } from "./tree_rows.js";
+import { countTitle, describeEmptiness, frameLabel, shareText } from "./widgets.js";
 
 const LIST_LENGTH = 8;
 
 /**
  * @import { App } from "./app.js"
  * @import { Child } from "./dom.js"
- * @import { Recording, Series } from "./recording.js"
+ * @import { Recording } from "./recording.js"
+ * @import { Series } from "./series.js"
  */
 
 /** @param {string} title @param {string} detail @param {Child[]} children */
@@ -45,26 +49,32 @@ function plainLabel(name, detail = "") {
 
 /** @param {App} app @param {Series} series */
 function countIn({ selection }, series) {
-  const cells = selection.cells(series);
-  let count = 0;
-  for (let i = 0; i < cells.length; i++) count += series.count[cells[i]];
-  return count;
+  return sumOf(series.count, selection.shown(series));
+}
+
+/** Only some losses have a time. @param {App} app */
+function describeLosses({ recording: { lost, losses }, selection, state }) {
+  if (!lost) return "none lost";
+  if (!state.range.length) return `${formatCount(lost)} lost`;
+  if (!losses) return `${formatCount(lost)} lost at unknown times`;
+  const here = sumOf(losses.count, selection.inRange(losses));
+  return `${here ? formatCount(here) : "none"} lost in this range`;
 }
 
 /** @param {App} app */
 function tiles(app) {
   const { recording, selection } = app;
   const { from, until } = selection.range;
+  const tids = new Set(app.state.threads);
   const length =
     Math.min(until * recording.sliceWidth, recording.length) - from * recording.sliceWidth;
-  const cpu = cpuSeries(recording);
-  const busy = cpu ? selection.cells(cpu).reduce((sum, cell) => sum + cpu.weight[cell], 0) : 0;
+  const cpu = layersOf(recording, app.source).states.find(({ key }) => key === "running")?.summed;
+  const busy = cpu ? sumOf(selection.within(cpu).weight, selection.shown(cpu)) : 0;
   const events = recording.sources.filter(({ kind }) => kind === "samples");
-  const threads = [
-    ...new Set(
-      recording.tasks.filter((_, task) => selection.tasks[task]).map(({ thread }) => thread),
-    ),
-  ];
+  const present = threadsInRange(selection, app.source);
+  const threads = [...present.keys()].filter(
+    (thread) => present[thread] && (!tids.size || tids.has(recording.threads[thread].tid)),
+  );
   const processes = new Set(threads.map((thread) => recording.threads[thread].pid)).size;
   const samples = events.reduce((sum, series) => sum + countIn(app, series), 0);
   /** @type {(string[] | false | undefined)[]} */
@@ -74,12 +84,13 @@ function tiles(app) {
       formatDuration(length),
       app.state.range.length ? "selected" : "recorded",
     ],
-    cpu && ["CPU time", formatDuration(busy), `${(busy / length).toFixed(2)} CPUs on average`],
-    [
-      "Samples",
-      formatCount(samples),
-      recording.lost ? `${formatCount(recording.lost)} lost` : "none lost",
-    ],
+    cpu &&
+      !(recording.statesHaveGaps && cpu.name === "running") && [
+        "CPU time",
+        formatDuration(busy),
+        `${(busy / length).toFixed(2)} CPUs on average`,
+      ],
+    ["Samples", formatCount(samples), describeLosses(app)],
     recording.spans && [
       "Spans",
       formatCount(selection.profile(recording.spans).count),
@@ -119,7 +130,7 @@ function warningList({ warnings }) {
 function eventsCard(app) {
   const events = app.recording.sources
     .map((series, event) => ({ series, event, count: countIn(app, series) }))
-    .filter(({ series }) => series.kind === "samples")
+    .filter(({ series, count }) => series.kind === "samples" && count)
     .sort((a, b) => b.count - a.count);
   const whole = events.reduce((sum, { count }) => sum + count, 0);
   const rows = events.map(({ series, event, count }) =>
@@ -145,22 +156,23 @@ function hottestCard(app, series) {
         weight,
         whole,
         () => {
-          if (series.kind === "spans")
-            app.update({ view: "spans", group: "name", row: `/0/${frame}` });
-          else app.showFunction(frame);
+          const places = { ...restarted("spans", "details"), "spans.row": rowId([0, frame]) };
+          if (series.kind !== "spans") app.showFunction(frame);
+          else app.update({ view: "spans", group: "name", spanSearch: "", places });
         },
       ),
     );
+  const content = rows.length ? rows : [make("p", {}, describeEmptiness(app, series))];
   return series.kind === "spans"
-    ? card("Spans", "by total time", rows)
-    : card("Functions", `by their own share of ${series.name}`, rows);
+    ? card("Spans", "by total time", content)
+    : card("Functions", `by their own share of ${series.name}`, content);
 }
 
 /** @param {App} app */
 function threadsCard(app) {
   const { recording, selection, source, state } = app;
   const weights = selection.byThread(source, "weight");
-  const whole = selection.profile(source).weight;
+  const whole = sumOf(selection.within(source).weight, selection.shown(source));
   const rows = recording.threads
     .map((thread, index) => ({ ...thread, weight: weights[index] }))
     .filter(({ tid, weight }) => weight && (!state.threads.length || state.threads.includes(tid)))
@@ -175,12 +187,13 @@ function threadsCard(app) {
 }
 
 /** @param {Recording} recording */
-function factsCard({ header, origin, timed, version }) {
+function factsCard({ header, origin, timed, version, baseFiles }) {
   const cpus = header.cpus_online && formatCountOf(header.cpus_online, "CPU");
   const memory = header.memory_kb && `${(header.memory_kb / 2 ** 20).toFixed(1)} GiB`;
   const facts = [
     ["Command", header.command_line.join(" ")],
     ["File", header.file],
+    ["Base", ...baseFiles],
     ["Host", header.hostname],
     ["Kernel", header.os_release, header.arch],
     ["Machine", header.cpu, cpus, memory],
@@ -209,11 +222,10 @@ function summaryCard(recording) {
   const notes = [
     sums.length > 0 &&
       `${sums.join(" and ")} are added up by stack and thread${recording.timed ? ` in ${width}` : ""}. ` +
-        "None is left out, so counts and totals are exact, but single events and their fields are not here.",
+        "None is left out, so counts and totals are exact in any range. The fields of events are not here.",
     recording.crowded &&
       "The slices were widened to keep the page small. Export a part with --time for finer ones.",
-    recording.spans &&
-      "Percentiles come from a histogram and are within 1.6%. A span belongs to the slice where it began.",
+    recording.spans && "Percentiles come from a histogram and are within 1.6%.",
     unmatchedBegins + unmatchedEnds > 0 &&
       `${formatCountOf(unmatchedBegins, "begin")} and ${formatCountOf(unmatchedEnds, "end")} had no partner, and are not spans.`,
     recording.filtered && "The page was exported with a filter, and its shares are of what passed.",
@@ -231,6 +243,12 @@ export function overview(app) {
   const content = make("div", "overview");
   const fixed = [factsCard(recording), summaryCard(recording)];
 
+  const element = make("div", { class: "scrolling", tabindex: "0" }, content);
+  const place = app.place("overview");
+  element.addEventListener("scroll", () =>
+    place.note("top", String(Math.round(element.scrollTop))),
+  );
+
   function render() {
     const { source } = app;
     const lists = source && [
@@ -244,7 +262,8 @@ export function overview(app) {
       warningList(recording),
       make("div", "cards", ...(lists ?? []), ...fixed),
     ]);
+    element.scrollTop = Number(place.get("top"));
   }
 
-  return { element: make("div", "scrolling", content), render };
+  return { element, render };
 }

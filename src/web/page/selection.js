@@ -1,136 +1,86 @@
-// The part of the recording that the chosen time range, threads and check boxes leave.
+// The part of the recording that the filters leave.
+
+import { comparedFunctions, comparedWith, profileOf } from "./profile.js";
+import { cellsWhere, timeOf } from "./series.js";
+import { barOf } from "./span_groups.js";
 
 /**
- * @import { Recording, Series } from "./recording.js"
+ * @import { Recording } from "./recording.js"
+ * @import { Series } from "./series.js"
  * @import { State } from "./state.js"
- * @typedef {{count: number, weight: number}} Amount
- * @typedef {Amount & {paths: Int32Array, counts: Float64Array, weights: Float64Array}} Profile
- *   the paths that occur, and the amounts of all paths
- * @typedef {{frame: number, self: Amount, total: Amount}} FunctionRow
+ * @typedef {{from: number, until: number}} Range of slices
+ * @typedef {Series & {cut?: Set<number>}} ClippedSeries
  */
 
+export const NO_FILTERS = { range: [], threads: [], hidden: [], calls: [], critical: false };
+
+/** Equal for states that have the same filters. @param {Pick<State, keyof NO_FILTERS>} state */
+export function filtersOf({ range, threads, hidden, calls, critical }) {
+  return [range, threads, hidden, calls, critical].join("|");
+}
+
 /** @param {Recording} recording @param {State} state */
-export function rangeOf({ slices }, { range: [from, until] }) {
+function rangeOf({ slices }, { range: [from, until] }) {
   return from >= 0 && from < until && until <= slices
     ? { from, until }
     : { from: 0, until: slices };
 }
 
 /**
- * Says for each frame whether its name or object has the text, or matches a /pattern/.
- * @param {Recording} recording
- * @param {string} search
- */
-export function findFrames({ frames }, search) {
-  const wanted = search.toLowerCase();
-  let matches = (/** @type {string} */ text) => text.toLowerCase().includes(wanted);
-  try {
-    const pattern = /^\/.+\/$/.test(search) && new RegExp(search.slice(1, -1));
-    if (pattern) matches = (text) => pattern.test(text);
-  } catch {
-    // What is not a pattern is looked for as it stands.
-  }
-  return Uint8Array.from(frames, ({ name, object }) => Number(matches(name) || matches(object)));
-}
-
-/**
- * The same profile with only the paths through a marked frame.
- * @param {Recording} recording
- * @param {Profile} profile
- * @param {Uint8Array} marked
- * @returns {Profile}
- */
-export function profileThrough({ paths: { starts, frames } }, profile, marked) {
-  const paths = profile.paths.filter((path) => {
-    for (let at = starts[path]; at < starts[path + 1]; at++) if (marked[frames[at]]) return true;
-    return false;
-  });
-  const sum = (/** @type {Float64Array} */ amounts) =>
-    paths.reduce((total, path) => total + amounts[path], 0);
-  return { ...profile, paths, count: sum(profile.counts), weight: sum(profile.weights) };
-}
-
-/**
+ * The same cells with only their time in the range, as --time leaves it. One that began earlier
+ * moves to the range's first slice.
  * @param {Recording} recording
  * @param {Series} series
- * @param {Int32Array} cells
- * @returns {Profile}
+ * @param {Range} range
+ * @param {boolean} critical keep only the time on the critical path, which is the end of a wait
+ * @returns {ClippedSeries}
  */
-export function profileOf(recording, series, cells) {
-  const counts = new Float64Array(recording.paths.own.length);
-  const weights = new Float64Array(counts.length);
-  const paths = [];
-  let count = 0;
-  let weight = 0;
-  for (let i = 0; i < cells.length; i++) {
-    const cell = cells[i];
-    const path = series.path[cell];
-    // A wait has its weight in every slice that it covers, and is counted in the last.
-    if (!counts[path] && !weights[path]) paths.push(path);
-    counts[path] += series.count[cell];
-    weights[path] += series.weight[cell];
-    count += series.count[cell];
-    weight += series.weight[cell];
-  }
-  return { count, weight, counts, weights, paths: Int32Array.from(paths) };
-}
-
-/**
- * As in a report, a sample counts once for a function however often that is on its stack.
- * @param {Recording} recording
- * @param {Profile} profile
- */
-function functionsOf({ frames: all, paths: { starts, frames, own } }, { paths, counts, weights }) {
-  const [selfCount, selfWeight, totalCount, totalWeight] = [0, 0, 0, 0].map(
-    () => new Float64Array(all.length),
-  );
-  const lastPath = new Int32Array(all.length).fill(-1);
-  for (const path of paths) {
-    selfCount[own[path]] += counts[path];
-    selfWeight[own[path]] += weights[path];
-    for (let at = starts[path]; at <= starts[path + 1]; at++) {
-      const frame = at < starts[path + 1] ? frames[at] : own[path];
-      if (lastPath[frame] === path) continue;
-      lastPath[frame] = path;
-      totalCount[frame] += counts[path];
-      totalWeight[frame] += weights[path];
+function clip(recording, series, { from, until }, critical) {
+  const [first, last] = [from * recording.sliceWidth, until * recording.sliceWidth];
+  const [slice, weight] = [series.slice.slice(), series.weight.slice()];
+  const isOfSpans = series.kind === "spans" || series.kind === "open";
+  const [least, most] = [series.least, series.most].map((c) => (isOfSpans ? c.slice() : c));
+  const cut = new Set();
+  for (let cell = 0; cell < series.size; cell++) {
+    const skipped = critical && series.critical[cell] ? series.critical[cell] - 1 : 0;
+    const whole = series.length[cell];
+    if (!whole) {
+      weight[cell] -= skipped;
+      continue;
     }
+    const { start, end } = timeOf(recording, series, cell);
+    const part = Math.min(end, last) - Math.max(start + skipped, first);
+    slice[cell] = part > 0 ? Math.max(slice[cell], from) : -1;
+    if (part <= 0 || part === whole) continue;
+    const scale = (/** @type {number} */ all) =>
+      all === whole ? part : Math.ceil((all * part) / whole);
+    weight[cell] = scale(weight[cell]);
+    if (!isOfSpans) continue;
+    least[cell] = most[cell] = scale(least[cell]);
+    cut.add(cell);
   }
-  /** @type {FunctionRow[]} */
-  const rows = [];
-  totalCount.forEach((count, frame) => {
-    const self = { count: selfCount[frame], weight: selfWeight[frame] };
-    const total = { count, weight: totalWeight[frame] };
-    if (count || total.weight) rows.push({ frame, self, total });
-  });
-  return rows;
+  return { ...series, slice, weight, least, most, cut };
 }
 
 /**
- * The same cells, with each span cut to the range. One that began earlier moves to the range's first
- * slice. Only the slice of a span's start is known, so it is taken to start in the middle of that.
- * @param {Series} spans
- * @param {{from: number, until: number}} range
- * @param {Recording} recording
- * @returns {Series}
+ * Moves the spans that were cut to their new places in the order of durations.
+ * @param {ClippedSeries} series
+ * @param {Int32Array} cells
  */
-function clipSpans(spans, { from, until }, { sliceWidth, slices }) {
-  const [slice, weight, least, most] = [spans.slice, spans.weight, spans.least, spans.most].map(
-    (column) => column.slice(),
-  );
-  for (let cell = 0; cell < spans.size; cell++) {
-    if (most[cell] < sliceWidth || slice[cell] >= until) continue;
-    const start = Math.round((slice[cell] + 0.5) * sliceWidth);
-    const room = until < slices ? until * sliceWidth - start : Infinity;
-    const before = Math.max(from * sliceWidth - start, 0);
-    const cut = (/** @type {number} */ time) => Math.max(Math.min(time, room) - before, 1);
-    if (most[cell] <= before || (!before && most[cell] <= room)) continue;
-    slice[cell] = Math.max(slice[cell], from);
-    weight[cell] = Math.round(cut(weight[cell] / spans.count[cell]) * spans.count[cell]);
-    least[cell] = cut(least[cell]);
-    most[cell] = cut(most[cell]);
+function reorder({ least, cut }, cells) {
+  if (!cut?.size) return cells;
+  const isCut = new Uint8Array(least.length);
+  for (const cell of cut) isCut[cell] = 1;
+  const moved = cellsWhere(cells, (cell) => isCut[cell]).sort((a, b) => least[a] - least[b]);
+  const ordered = new Int32Array(cells.length);
+  let [size, next] = [0, 0];
+  for (const cell of cellsWhere(cells, (each) => !isCut[each])) {
+    while (next < moved.length && least[moved[next]] <= least[cell])
+      ordered[size++] = moved[next++];
+    ordered[size++] = cell;
   }
-  return { ...spans, slice, weight, least, most };
+  ordered.set(moved.subarray(next), size);
+  return ordered;
 }
 
 /** Works out each answer once, when it is first asked for. */
@@ -142,8 +92,11 @@ export class Selection {
   constructor(recording, state) {
     const tids = new Set(state.threads);
     this.recording = recording;
+    this.isWhole = filtersOf(state) === filtersOf(NO_FILTERS);
     this.range = rangeOf(recording, state);
     this.hidden = new Set(state.hidden);
+    this.calls = state.calls.length === 3 ? state.calls : null;
+    this.critical = state.critical && recording.activities.has("critical");
     this.tasks = Uint8Array.from(recording.tasks, ({ thread }) =>
       Number(!tids.size || tids.has(recording.threads[thread].tid)),
     );
@@ -163,82 +116,124 @@ export class Selection {
     return answers.get(question);
   }
 
-  /**
-   * The series as the chosen time sees it.
-   * @param {Series} series
-   */
-  within(series) {
-    const { from, until } = this.range;
-    if (series.kind !== "spans" || until - from === this.recording.slices) return series;
-    return this.#remember(series, "within", () => clipSpans(series, this.range, this.recording));
+  /** @param {number} frame @param {number} bar */
+  #isChosenCall(frame, bar) {
+    const [name, from, until] = this.calls ?? [-1, 0, Infinity];
+    return (name < 0 || name === frame) && bar >= from && bar < until;
+  }
+
+  /** For each value of a cell's `enclosure`, whether it is in no hidden span and in a chosen one. */
+  #judgeEnclosures() {
+    const { inner, bar, frame } = this.recording.enclosures;
+    const [isHidden, isChosen] = [0, 0].map(() => new Uint8Array(inner.length + 1));
+    inner.forEach((inside, i) => {
+      isHidden[i + 1] = isHidden[inside] || Number(this.hidden.has(frame[i]));
+      isChosen[i + 1] = isChosen[inside] || Number(this.#isChosenCall(frame[i], bar[i]));
+    });
+    return isHidden.map((hidden, i) => Number(!hidden && (isChosen[i] || !this.calls)));
   }
 
   /**
-   * The cells of the chosen time and threads, hidden spans included.
+   * The test that hidden names, chosen calls and the critical path put to a cell; null for none.
+   * Chosen calls leave the spans alone, so that others can be chosen.
    * @param {Series} series
+   * @returns {((cell: number) => unknown) | null}
    */
-  cells(series) {
-    return this.#remember(series, "cells", () => {
-      const { from, until } = this.range;
-      const { slice, least } = this.within(series);
-      const cells = new Int32Array(series.size);
-      let size = 0;
-      for (let cell = 0; cell < series.size; cell++)
-        if (slice[cell] >= from && slice[cell] < until && this.tasks[series.task[cell]])
-          cells[size++] = cell;
-      const chosen = cells.subarray(0, size);
-      return least === series.least ? chosen : chosen.sort((a, b) => least[a] - least[b]);
+  testFor(series) {
+    return this.#remember(series, "test", () => {
+      const { path, enclosure, critical } = series;
+      if (["spans", "open", "holders"].includes(series.kind) && this.hidden.size) {
+        const shown = Uint8Array.from(this.recording.paths.own, (f) => Number(!this.hidden.has(f)));
+        return (/** @type {number} */ cell) => shown[path[cell]];
+      }
+      if (!series.knowsContext || !(this.hidden.size || this.calls || this.critical)) return null;
+      const passes = this.#judgeEnclosures();
+      return (/** @type {number} */ cell) =>
+        passes[enclosure[cell]] && (!this.critical || critical[cell]);
     });
   }
 
-  /** @param {Series} series @param {Int32Array} cells */
-  withoutHidden(series, cells) {
-    if (series.kind !== "spans" || !this.hidden.size) return cells;
-    const shown = Uint8Array.from(this.recording.paths.own, (frame) =>
-      Number(!this.hidden.has(frame)),
+  /**
+   * The series as the chosen time sees it.
+   * @param {Series} series
+   * @returns {ClippedSeries}
+   */
+  within(series) {
+    const { from, until } = this.range;
+    const critical = this.critical && series.knowsContext;
+    if (until - from === this.recording.slices && !critical) return series;
+    return this.#remember(series, "within", () =>
+      clip(this.recording, series, this.range, critical),
     );
-    const kept = new Int32Array(cells.length);
-    let size = 0;
-    for (let i = 0; i < cells.length; i++)
-      if (shown[series.path[cells[i]]]) kept[size++] = cells[i];
-    return kept.subarray(0, size);
   }
 
-  /** @param {Series} series */
-  profile(series) {
-    return this.#remember(series, "profile", () =>
-      profileOf(
-        this.recording,
-        this.within(series),
-        this.withoutHidden(series, this.cells(series)),
-      ),
+  /** The cells of the chosen time, whatever the other filters say. @param {Series} series */
+  inRange(series) {
+    return this.#remember(series, "range", () => {
+      const { from, until } = this.range;
+      const seen = this.within(series);
+      const { slice } = seen;
+      return reorder(
+        seen,
+        cellsWhere(series.size, (cell) => slice[cell] >= from && slice[cell] < until),
+      );
+    });
+  }
+
+  /** Those of the chosen threads too. @param {Series} series */
+  cells(series) {
+    return this.#remember(series, "cells", () =>
+      this.tasks.includes(0)
+        ? cellsWhere(this.inRange(series), (cell) => this.tasks[series.task[cell]])
+        : this.inRange(series),
     );
+  }
+
+  /** Those of some cells that pass `testFor`. @param {Series} series */
+  shown(series, cells = this.cells(series)) {
+    const passes = this.testFor(series);
+    return passes ? cellsWhere(cells, passes) : cells;
+  }
+
+  /** Those of some spans that are among the chosen calls. @param {Series} spans */
+  chosenCalls(spans, cells = this.shown(spans)) {
+    const { own } = this.recording.paths;
+    return this.calls
+      ? cellsWhere(cells, (c) => this.#isChosenCall(own[spans.path[c]], barOf(spans.least[c])))
+      : cells;
+  }
+
+  /** Without filters, it is compared with the base. @param {Series} series */
+  profile(series) {
+    return this.#remember(series, "profile", () => {
+      const cells = series.kind === "spans" ? this.chosenCalls(series) : this.shown(series);
+      const profile = profileOf(this.recording, this.within(series), cells);
+      const base = this.isWhole && this.recording.bases.get(series.event);
+      return base
+        ? comparedWith(profile, profileOf(this.recording, base, this.inRange(base)))
+        : profile;
+    });
   }
 
   /** @param {Series} series */
   functions(series) {
     return this.#remember(series, "functions", () =>
-      functionsOf(this.recording, this.profile(series)),
+      comparedFunctions(this.recording, this.profile(series)),
     );
   }
 
   /**
-   * Each thread's sum over the chosen time, whether or not the thread is chosen.
+   * Each thread's sum, whether or not the thread is chosen.
    * @param {Series} series
    * @param {"count" | "weight"} column
    */
   byThread(series, column) {
     return this.#remember(series, column, () => {
-      const { from, until } = this.range;
-      const { tasks, threads, paths } = this.recording;
+      const { tasks, threads } = this.recording;
       const sums = new Float64Array(threads.length);
-      const mayHide = series.kind === "spans" && this.hidden.size;
-      const seen = this.within(series);
-      for (let cell = 0; cell < series.size; cell++) {
-        if (seen.slice[cell] < from || seen.slice[cell] >= until) continue;
-        if (mayHide && this.hidden.has(paths.own[series.path[cell]])) continue;
-        sums[tasks[series.task[cell]].thread] += seen[column][cell];
-      }
+      const amounts = this.within(series)[column];
+      for (const cell of this.shown(series, this.inRange(series)))
+        sums[tasks[series.task[cell]].thread] += amounts[cell];
       return sums;
     });
   }

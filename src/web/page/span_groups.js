@@ -1,11 +1,15 @@
 // Groups of spans and their statistics, by the same arithmetic as base/statistics.c.
 
+import { partition } from "./series.js";
+
+export const BARS_PER_OCTAVE = 4;
 const STEP_BITS = 5;
 const STEPS = 2 ** STEP_BITS;
 
 /**
  * @import { Selection } from "./selection.js"
- * @import { Recording, Series } from "./recording.js"
+ * @import { Recording } from "./recording.js"
+ * @import { Series } from "./series.js"
  * @typedef {{title: string, of: "path" | "task", keys: (recording: Recording) =>
  *   ArrayLike<number>}} Grouping
  *   `keys` gives for each path or task the frame or the task that stands for its group
@@ -46,10 +50,30 @@ export const GROUPINGS = new Map(groupings);
  * The first duration and the width of the histogram bucket that holds one.
  * @param {number} duration
  */
-export function bucketOf(duration) {
+function bucketOf(duration) {
   const bits = duration < 2 ** 32 ? 32 - Math.clz32(duration) : 64 - Math.clz32(duration / 2 ** 32);
   const width = 2 ** Math.max(bits - STEP_BITS - 1, 0);
   return { start: duration < STEPS ? duration : duration - (duration % width), width };
+}
+
+/**
+ * Where a duration lies on the axis of a histogram. Its bars are equal parts of an octave, so that
+ * no bucket lies in two.
+ * @param {number} duration
+ */
+export function placeOf(duration) {
+  const octave = Math.floor(Math.log2(Math.max(duration, 1)));
+  return (octave + Math.max(duration, 1) / 2 ** octave - 1) * BARS_PER_OCTAVE;
+}
+
+/** @param {number} duration */
+export function barOf(duration) {
+  return Math.floor(placeOf(duration));
+}
+
+/** @param {number} bar */
+export function startOfBar(bar) {
+  return 2 ** Math.floor(bar / BARS_PER_OCTAVE) * (1 + (bar % BARS_PER_OCTAVE) / BARS_PER_OCTAVE);
 }
 
 export class SpanGroup {
@@ -64,18 +88,20 @@ export class SpanGroup {
   /**
    * @param {{selection: Selection, series: Series, levels: string[]}} tree
    * @param {Int32Array} members its cells, hidden ones included
-   * @param {{depth: number, key: number, isHidden: boolean}} place
+   * @param {{parent: SpanGroup | null, key: number, isHidden: boolean}} place
    */
-  constructor(tree, members, { depth, key, isHidden }) {
+  constructor(tree, members, { parent, key, isHidden }) {
     const { series, selection } = tree;
     this.tree = tree;
     this.members = members;
-    this.depth = depth;
+    this.parent = parent;
+    /** @type {number} */
+    this.depth = parent ? parent.depth + 1 : 0;
     this.key = key;
-    this.by = tree.levels[depth - 1] ?? "";
+    this.by = tree.levels[this.depth - 1] ?? "";
     /** A hidden name keeps its own figures, and is left out of all others. */
     this.isHidden = isHidden;
-    this.cells = isHidden ? members : selection.withoutHidden(series, members);
+    this.cells = isHidden ? members : selection.shown(series, members);
     for (let i = 0; i < this.cells.length; i++) {
       const cell = this.cells[i];
       this.count += series.count[cell];
@@ -104,8 +130,31 @@ export class SpanGroup {
     const parts = partition(this.members, series[grouping.of], grouping.keys(selection.recording));
     return (this.#children = parts.map(({ key, members }) => {
       const isHidden = this.isHidden || (by === "name" && selection.hidden.has(key));
-      return new SpanGroup(this.tree, members, { depth: this.depth + 1, key, isHidden });
+      return new SpanGroup(this.tree, members, { parent: this, key, isHidden });
     }));
+  }
+
+  /** The frame of its name, or -1 if it has several. @returns {number} */
+  get name() {
+    return this.by === "name" ? this.key : (this.parent?.name ?? -1);
+  }
+
+  /** Whether it is of only some threads. @returns {boolean} */
+  get isOfTasks() {
+    return this.parent !== null && (this.by !== "name" || this.parent.isOfTasks);
+  }
+
+  /**
+   * Those cells of another series of spans that belong to this group.
+   * @param {Series} series
+   * @returns {Int32Array}
+   */
+  cellsIn(series) {
+    const { selection } = this.tree;
+    const grouping = GROUPINGS.get(this.by);
+    if (!this.parent || !grouping) return selection.shown(series);
+    const keys = grouping.keys(selection.recording);
+    return this.parent.cellsIn(series).filter((c) => keys[series[grouping.of][c]] === this.key);
   }
 
   /**
@@ -130,37 +179,27 @@ export class SpanGroup {
 }
 
 /**
- * Splits cells by `keys[column[cell]]`, keeping their order.
- * @param {Int32Array} cells
- * @param {Float64Array} column
- * @param {ArrayLike<number>} keys
- */
-export function partition(cells, column, keys) {
-  let limit = 0;
-  for (let i = 0; i < keys.length; i++) limit = Math.max(limit, keys[i] + 1);
-  const sizes = new Int32Array(limit);
-  for (let i = 0; i < cells.length; i++) sizes[keys[column[cells[i]]]]++;
-  const sorted = new Int32Array(cells.length);
-  const next = new Int32Array(limit);
-  const parts = [];
-  for (let key = 0, start = 0; key < limit; start += sizes[key++]) {
-    next[key] = start;
-    if (sizes[key]) parts.push({ key, members: sorted.subarray(start, start + sizes[key]) });
-  }
-  for (let i = 0; i < cells.length; i++) sorted[next[keys[column[cells[i]]]]++] = cells[i];
-  return parts;
-}
-
-/**
  * @param {Selection} selection
  * @param {Series} series
  * @param {string[]} levels keys of GROUPINGS
  */
 export function groupSpans(selection, series, levels) {
   const tree = { selection, series: selection.within(series), levels };
-  return new SpanGroup(tree, selection.cells(series), {
-    depth: 0,
-    key: 0,
-    isHidden: false,
-  });
+  return new SpanGroup(tree, selection.cells(series), { parent: null, key: 0, isHidden: false });
+}
+
+/**
+ * A title and a detail.
+ * @param {Recording} recording
+ * @param {SpanGroup} group
+ */
+export function namesOf({ frames, tasks, threads }, { by, key }) {
+  if (!by) return ["All", ""];
+  if (by === "name") return [frames[key].name, ""];
+  const { name, tid, process, pid } = threads[tasks[key].thread];
+  return by === "comm"
+    ? [tasks[key].comm, ""]
+    : by === "thread"
+      ? [name, String(tid)]
+      : [process, String(pid)];
 }

@@ -1,33 +1,17 @@
-import { changeDetector } from "./app.js";
-import { wholeTree } from "./call_tree.js";
 import { checkBox, emptyNote, make, menu } from "./dom.js";
 import { formatCount } from "./format.js";
-import { Histogram } from "./histogram.js";
-import { profileOf } from "./selection.js";
-import { GROUPINGS, groupSpans } from "./span_groups.js";
-import { toggled } from "./state.js";
+import { changeDetector } from "./memo.js";
+import { parseSearch } from "./search.js";
+import { sumOf } from "./series.js";
+import { spanDetails } from "./span_details.js";
+import { GROUPINGS, groupSpans, namesOf } from "./span_groups.js";
+import { restarted, toggled } from "./state.js";
 import { TreeTable } from "./tree_table.js";
-import { branchColumns, branchTable, durationText, legend, pane, shareText } from "./widgets.js";
+import { describeEmptiness, durationText, searchBox, shareText } from "./widgets.js";
 
 /** @import { App } from "./app.js" @import { SpanGroup } from "./span_groups.js" */
 
 /** @typedef {import("./tree_table.js").Column<SpanGroup>} SpanColumn */
-
-/**
- * A title and a detail.
- * @param {import("./recording.js").Recording} recording
- * @param {SpanGroup} group
- */
-function namesOf({ frames, tasks, threads }, { by, key }) {
-  if (!by) return ["All", ""];
-  if (by === "name") return [frames[key].name, frames[key].object];
-  const { name, tid, process, pid } = threads[tasks[key].thread];
-  return by === "comm"
-    ? [tasks[key].comm, ""]
-    : by === "thread"
-      ? [name, String(tid)]
-      : [process, String(pid)];
-}
 
 /** @param {App} app @param {SpanGroup} group */
 function toggleHidden(app, { by, key }) {
@@ -52,14 +36,16 @@ function groupLabel(app, group) {
 /**
  * @param {string} key
  * @param {string} title
+ * @param {number} expendable
  * @param {(group: SpanGroup) => number} value
  * @returns {SpanColumn}
  */
-function durationColumn(key, title, value) {
+function durationColumn(key, title, expendable, value) {
   return {
     key,
     title,
     width: 78,
+    expendable,
     value,
     cell: (group) => (group.count ? durationText(value(group)) : ""),
   };
@@ -67,6 +53,9 @@ function durationColumn(key, title, value) {
 
 /** @param {App} app @param {number} whole @returns {SpanColumn[]} */
 function spanColumns(app, whole) {
+  const { frames, spans } = app.recording;
+  const kindOf = (/** @type {SpanGroup} */ { by, key }) =>
+    by === "name" ? frames[key].object || (spans?.name ?? "") : "";
   return [
     {
       key: "name",
@@ -76,70 +65,70 @@ function spanColumns(app, whole) {
       value: (group) => namesOf(app.recording, group)[0],
     },
     {
+      key: "kind",
+      title: "Kind",
+      width: 104,
+      isText: true,
+      expendable: 1,
+      cell: (group) => make("span", "object", kindOf(group)),
+      value: kindOf,
+    },
+    {
       key: "share",
       title: "Share",
       width: 120,
+      expendable: 4,
+      value: ({ isHidden, total }) => (isHidden ? 0 : total),
       cell: (group) => !group.isHidden && shareText(group.total, whole),
     },
-    durationColumn("total", "Total", ({ total }) => total),
+    durationColumn("total", "Total", 0, ({ total }) => total),
     {
       key: "count",
       title: "Count",
       width: 90,
+      expendable: 2,
       cell: ({ count }) => formatCount(count),
       value: ({ count }) => count,
     },
     {
       key: "errors",
       title: "Errors",
+      expendable: 6,
       width: 78,
       cell: ({ errors }) => make("span", errors ? "danger" : "zero", formatCount(errors)),
       value: ({ errors }) => errors,
     },
-    durationColumn("min", "Min", ({ least }) => least),
-    durationColumn("mean", "Mean", ({ mean }) => mean),
+    durationColumn("min", "Min", 8, ({ least }) => least),
+    durationColumn("mean", "Mean", 7, ({ mean }) => mean),
     ...[50, 90, 99].map((percent) =>
-      durationColumn(`p${percent}`, `p${percent}`, (g) => g.percentile(percent)),
+      durationColumn(`p${percent}`, `p${percent}`, percent === 90 ? 9 : 5, (g) =>
+        g.percentile(percent),
+      ),
     ),
-    durationColumn("max", "Max", ({ most }) => most),
+    durationColumn("max", "Max", 3, ({ most }) => most),
   ];
 }
 
-/**
- * The histogram and the stacks of the selected row.
- * @param {App} app
- * @param {import("./recording.js").Series} series
- */
-function spanDetails(app, series) {
-  const histogram = new Histogram();
-  const stacks = branchTable(app, "Stacks", undefined, () => series);
-  const noStacks = emptyNote(
-    "No stacks were recorded",
-    "Record with -g to see where each span began.",
-  );
-  const panes = [
-    pane("Latency", histogram.element),
-    pane("Stacks", series.hasStacks ? stacks.element : noStacks),
-  ];
-  const rowChanged = changeDetector();
-  const key = legend([["danger", "Failed"]]);
-  panes[0].element.firstElementChild?.append(key);
+/** Names stay on one of the levels, unless there is only one. @param {import("./state.js").State} state */
+function levelsOf({ group, then }) {
+  const first = GROUPINGS.has(group) ? group : "name";
+  const second = then !== first ? then : first === "name" ? "thread" : "name";
+  return GROUPINGS.has(second) ? [first, second] : [first];
+}
 
-  const render = (/** @type {SpanGroup} */ group) => {
-    for (const each of panes)
-      each.describe(group.by && `of ${namesOf(app.recording, group).join(" ")}`);
-    histogram.show(group);
-    key.hidden = !group.errors;
-    if (!series.hasStacks) return;
-    const profile = profileOf(app.recording, group.tree.series, group.cells);
-    const root = wholeTree(app.recording, profile, true);
-    const columns = branchColumns(app, series, root.weight).filter(
-      (column) => column.key !== "weight",
-    );
-    stacks.show(columns, root.children);
-    if (rowChanged(app.state.row)) stacks.openFirst(() => true);
-  };
-  return { element: make("div", "beside details", ...panes.map(({ element }) => element)), render };
+/** @param {App} app @param {SpanGroup} all */
+function hintFor({ recording, selection, state }, all) {
+  const { openSpans } = recording;
+  const search = parseSearch(state.spanSearch);
+  const open = openSpans ? sumOf(openSpans.count, selection.shown(openSpans)) : 0;
+  const found = all.children.filter((group) => search?.matches(namesOf(recording, group)[0]));
+  const parts = [
+    search?.describe(found.length),
+    open && `${formatCount(open)} more never ended, and are only in the timeline`,
+    selection.critical && "The critical path does not narrow spans",
+    "Clear a name to leave it, and the samples inside it, out of every view",
+  ];
+  return parts.filter(Boolean).join(" · ");
 }
 
 /** @param {App} app @returns {import("./app.js").View} */
@@ -152,49 +141,57 @@ export function spansView(app) {
       render() {},
     };
   }
+  const details = spanDetails(app, series);
+  const childrenOf = (/** @type {SpanGroup} */ group) => {
+    const search = group.depth ? null : parseSearch(app.state.spanSearch);
+    return group.children.filter(
+      (each) => search?.matches(namesOf(app.recording, each)[0]) ?? true,
+    );
+  };
   /** @type {TreeTable<SpanGroup>} */
   const table = new TreeTable({
     label: "Spans",
+    place: app.place("spans"),
     sort: "-total",
     key: ({ key }) => key,
     hasChildren: (group) => group.hasChildren,
-    children: (group) => group.children,
-    isMuted: (group) => group.isHidden,
-    onSelect: (_, row) => app.update({ row }, true),
+    children: childrenOf,
+    startsOpen: (group) => !group.depth,
+    classOf: (group) => (group.isHidden ? "muted" : ""),
+    onSelect: (group) => {
+      app.note({ places: restarted("details") });
+      details.render(group);
+    },
     onCheck: (group) => toggleHidden(app, group),
-    onSort: (sort) => app.update({ sort }, true),
   });
   const choices = [...GROUPINGS].map(([key, { title }]) => [key, title]);
-  const first = menu("Group by", choices, (group) => app.update({ group, row: "" }));
+  const places = restarted("spans", "details");
+  const first = menu("Group by", choices, (group) => app.update({ group, places }));
   const second = menu("Then by", [...choices, ["none", "Nothing"]], (then) =>
-    app.update({ then, row: "" }),
+    app.update({ then, places }),
   );
-  const hint = make(
-    "span",
-    "hint",
-    `${series.name} · clear a check box to leave a name out of every view`,
-  );
+  const hint = make("span", { class: "hint", role: "status" });
   const toolbar = make(
     "div",
     "toolbar",
     make("label", {}, "Group by", first),
     make("label", {}, "then", second),
+    searchBox(app, "Filter rows", "spanSearch", ["spans"]),
     hint,
   );
-  const details = spanDetails(app, series);
-  const [groupsChanged, levelsChanged] = [changeDetector(), changeDetector()];
+  const rowsChanged = changeDetector();
+  /** @type {SpanGroup[]} */
+  let roots = [];
 
   const render = () => {
-    const { selection, state } = app;
-    first.value = GROUPINGS.has(state.group) ? state.group : "name";
-    second.value = GROUPINGS.has(state.then) && state.then !== first.value ? state.then : "none";
-    const levels = [first.value, second.value].filter((by) => GROUPINGS.has(by));
-    if (groupsChanged(selection, String(levels), state.sort)) {
-      const all = groupSpans(selection, series, levels);
-      table.show(spanColumns(app, all.total), [all], state.sort);
-    }
-    if (levelsChanged(String(levels))) table.openFirst((child) => child.depth < 1);
-    details.render(/** @type {SpanGroup} */ (table.choose(state.row)));
+    const levels = levelsOf(app.state);
+    if (rowsChanged(app.selection, String(levels), app.state.spanSearch))
+      roots = [groupSpans(app.selection, series, levels)].filter((all) => all.members.length);
+    [first.value, second.value] = [...levels, "none"];
+    hint.textContent = hint.title = roots.length ? hintFor(app, roots[0]) : "";
+    table.nothing = describeEmptiness(app, series);
+    table.show(spanColumns(app, roots[0]?.total), roots);
+    details.render(table.selected);
   };
   return { element: make("div", "view", toolbar, table.element, details.element), render };
 }

@@ -10,21 +10,34 @@ const DEFAULTS = {
   threads: [],
   /** The frames of spans that are filtered out. @type {number[]} */
   hidden: [],
+  /** The frame of some spans, or -1 for any, and two bars, the second excluded. @type {number[]} */
+  calls: [],
+  /** Only the critical path counts. */
+  critical: false,
+  /** The timeline highlights it. */
+  highlight: false,
   search: "",
+  threadSearch: "",
+  spanSearch: "",
   inverted: false,
   /** Frames, from the top of the flame graph down. @type {number[]} */
   zoom: [],
   function: -1,
   group: "name",
   then: "thread",
-  /** A column, after a minus sign if it descends. */
-  sort: "",
-  /** The selected row of the spans. */
-  row: "",
+  /** What the pane beside the histogram shows. */
+  detail: "stacks",
+  /** The flame graph has the widths of the base. */
+  old: false,
+  /** The time that the timeline marks. */
+  moment: -1,
   theme: "",
 };
 
-/** @typedef {typeof DEFAULTS} State */
+/**
+ * `places` says where each table is, under keys such as "tree.sort". An empty value is the default.
+ * @typedef {typeof DEFAULTS & {places: Record<string, string>}} State
+ */
 
 /** @param {string} text @param {unknown} model */
 function parseLike(text, model) {
@@ -41,7 +54,8 @@ export function stateFromLocation() {
     const text = given.get(name);
     return [name, text === null ? model : parseLike(text, model)];
   });
-  return Object.fromEntries(entries);
+  const places = Object.fromEntries([...given].filter(([name]) => name.includes(".")));
+  return { ...Object.fromEntries(entries), places };
 }
 
 /** @param {State} state @param {boolean} replace rather than add a step to the history */
@@ -49,8 +63,9 @@ export function stateToLocation(state, replace) {
   const spell = (/** @type {unknown} */ value) =>
     Array.isArray(value) ? value.join(".") : String(value);
   const fields = new URLSearchParams();
-  for (const name of /** @type {(keyof State)[]} */ (Object.keys(DEFAULTS)))
+  for (const name of /** @type {(keyof typeof DEFAULTS)[]} */ (Object.keys(DEFAULTS)))
     if (spell(state[name]) !== spell(DEFAULTS[name])) fields.set(name, spell(state[name]));
+  for (const [name, value] of Object.entries(state.places)) if (value) fields.set(name, value);
   if (location.hash.slice(1) === fields.toString()) return;
   try {
     history[replace ? "replaceState" : "pushState"](null, "", `#${fields}`);
@@ -64,4 +79,13 @@ export function toggled(list, item) {
   return list.includes(item)
     ? list.filter((each) => each !== item)
     : [...list, item].sort((a, b) => a - b);
+}
+
+/**
+ * The places that take some tables back to their start. They keep their order.
+ * @param {string[]} tables
+ */
+export function restarted(...tables) {
+  const keys = tables.flatMap((table) => ["open", "row", "top"].map((key) => `${table}.${key}`));
+  return Object.fromEntries(keys.map((key) => [key, ""]));
 }

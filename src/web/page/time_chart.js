@@ -3,13 +3,15 @@
 import { themeValue } from "./canvas.js";
 import { clamp, make } from "./dom.js";
 import { formatClockTime, formatDuration, formatMoment } from "./format.js";
+import { timeOf } from "./series.js";
 
 const LEAST_TICK_DISTANCE = 90;
 const LEAST_DRAG = 4;
 
 /**
- * @import { Recording, Series } from "./recording.js"
- * @typedef {{from: number, until: number}} Range of slices
+ * @import { Recording } from "./recording.js"
+ * @import { Range } from "./selection.js"
+ * @import { Series } from "./series.js"
  */
 
 /**
@@ -20,27 +22,66 @@ export function cpuSeries({ activities, statesHaveGaps }) {
   return (statesHaveGaps ? undefined : activities.get("running")) ?? activities.get("sampled");
 }
 
+/** Equal parts of a range, each of whole slices, with a sum for each. */
+export class Bins {
+  /** @param {Recording} recording @param {Range} range @param {number} most */
+  constructor(recording, range, most) {
+    this.recording = recording;
+    this.range = range;
+    this.sums = new Float64Array(clamp(Math.floor(most), 1, range.until - range.from));
+  }
+
+  /** @param {number} slice */
+  binOf(slice) {
+    const { from, until } = this.range;
+    return Math.floor(((slice - from) * this.sums.length) / (until - from));
+  }
+
+  /** In nanoseconds. @param {number} bin */
+  startOf(bin) {
+    const { from, until } = this.range;
+    return (
+      (from + Math.ceil((bin * (until - from)) / this.sums.length)) * this.recording.sliceWidth
+    );
+  }
+
+  /** @param {number} bin */
+  widthOf(bin) {
+    return this.startOf(bin + 1) - this.startOf(bin);
+  }
+
+  /** @param {number} slice @param {number} amount */
+  add(slice, amount) {
+    if (slice >= this.range.from && slice < this.range.until)
+      this.sums[this.binOf(slice)] += amount;
+  }
+
+  /** Adds the time that a cell takes in each bin. @param {Series} series @param {number} cell */
+  addTime(series, cell) {
+    if (!series.length[cell]) return this.add(series.slice[cell], series.weight[cell]);
+    const { start, end } = timeOf(this.recording, series, cell);
+    let bin = Math.max(this.binOf(series.slice[cell]), 0);
+    for (; bin < this.sums.length && this.startOf(bin) < end; bin++)
+      this.sums[bin] += Math.min(end, this.startOf(bin + 1)) - Math.max(start, this.startOf(bin));
+  }
+}
+
 /**
- * What the cells add up to in each of `bins` equal parts of a range: the share of the time for an
- * activity, and events a second for anything else.
+ * What the cells add up to in each of `most` equal parts of a range: the share of the time for an
+ * activity or for spans, and samples a second for an event.
  * @param {Recording} recording
  * @param {Series} series
- * @param {ArrayLike<number>} cells
+ * @param {Int32Array} cells
  * @param {Range} range
- * @param {number} bins
+ * @param {number} most
  */
-export function rates({ sliceWidth }, series, cells, { from, until }, bins) {
-  const [column, scale] = series.kind === "activity" ? [series.weight, 1] : [series.count, 1e9];
-  const sums = new Float64Array(Math.max(Math.min(Math.floor(bins), until - from), 1));
-  const binOf = (/** @type {number} */ slice) =>
-    Math.floor(((slice - from) * sums.length) / (until - from));
-  const widths = new Float64Array(sums.length);
-  for (let slice = from; slice < until; slice++) widths[binOf(slice)] += sliceWidth;
+export function rates(recording, series, cells, range, most) {
+  const bins = new Bins(recording, range, most);
   for (let i = 0; i < cells.length; i++) {
-    const slice = series.slice[cells[i]];
-    if (slice >= from && slice < until) sums[binOf(slice)] += column[cells[i]];
+    if (series.kind !== "samples") bins.addTime(series, cells[i]);
+    else bins.add(series.slice[cells[i]], 1e9 * series.count[cells[i]]);
   }
-  return sums.map((sum, bin) => (sum * scale) / widths[bin]);
+  return bins.sums.map((sum, bin) => sum / bins.widthOf(bin));
 }
 
 /**
@@ -104,16 +145,27 @@ export function timeOption({ origin, sliceWidth }, { from, until }) {
 }
 
 /**
- * Lets a drag that starts on a canvas inside `area` choose a part of the range that the canvas
- * shows.
- * @param {HTMLElement} area
- * @param {() => Range} shown
- * @param {(range: number[]) => void} choose
+ * The part of a range that lies between two fractions of it.
+ * @param {Range} range
+ * @param {number} left
+ * @param {number} right
  */
-export function enableBrush(area, shown, choose) {
+export function partOfRange({ from, until }, left, right) {
+  const slice = (/** @type {number} */ part) => from + part * (until - from);
+  return [Math.floor(slice(left)), Math.min(Math.ceil(slice(right)), until)];
+}
+
+/**
+ * Tells of a drag that starts on a canvas inside `area`, by fractions of that canvas's width. For
+ * a click they are equal.
+ * @param {HTMLElement} area
+ * @param {(left: number, right: number, canvas: HTMLCanvasElement, y: number) => void} choose
+ */
+export function enableBrush(area, choose) {
   area.addEventListener("pointerdown", (down) => {
-    if (down.button || !(down.target instanceof HTMLCanvasElement)) return;
-    const [box, outer] = [down.target.getBoundingClientRect(), area.getBoundingClientRect()];
+    const canvas = down.target;
+    if (down.button || !(canvas instanceof HTMLCanvasElement)) return;
+    const [box, outer] = [canvas.getBoundingClientRect(), area.getBoundingClientRect()];
     const band = make("div", "band");
     const drag = new AbortController();
     const ends = (/** @type {PointerEvent} */ event) =>
@@ -128,12 +180,9 @@ export function enableBrush(area, shown, choose) {
     const finish = (/** @type {PointerEvent} */ event) => {
       drag.abort();
       band.remove();
-      const { from, until } = shown();
-      const [left, right] = ends(event);
-      const slice = (/** @type {number} */ x) =>
-        from + ((x - box.left) * (until - from)) / box.width;
-      if (event.type === "pointerup" && right - left >= LEAST_DRAG)
-        choose([Math.floor(slice(left)), Math.min(Math.ceil(slice(right)), until)]);
+      const isDrag = Math.abs(event.clientX - down.clientX) >= LEAST_DRAG;
+      const [left, right] = ends(isDrag ? event : down).map((x) => (x - box.left) / box.width);
+      if (event.type === "pointerup") choose(left, right, canvas, down.clientY - box.top);
     };
     addEventListener("pointermove", follow, { signal: drag.signal });
     addEventListener("pointerup", finish, { signal: drag.signal });

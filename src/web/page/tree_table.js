@@ -1,12 +1,16 @@
 // The one table of the page. Rows may have children, and only those in sight are in the document.
+// Its order, open rows, selected row and scroll position live in its place, and so in the link.
 
 import { clamp, dispatchKey, fill, make } from "./dom.js";
+import { changeDetector } from "./memo.js";
+import { TreeRows } from "./tree_rows.js";
 
 const ROW_HEIGHT = 28;
 const INDENT = 14;
 const SPARE_ROWS = 6;
-const LEAST_NAME_WIDTH = 200;
-const LONGEST_AUTOMATIC_CHAIN = 200;
+const LEAST_FLEXIBLE_WIDTH = 260;
+/** Indentation leaves a name this much, or else two thirds of its column. */
+const NAME_ROOM = 300;
 
 /**
  * @template Item
@@ -15,6 +19,7 @@ const LONGEST_AUTOMATIC_CHAIN = 200;
  * @property {string | HTMLElement} title
  * @property {string} [hint]
  * @property {number} [width] without one, it takes what is left
+ * @property {number} [expendable] where there is no room, the highest goes first
  * @property {boolean} [isName] it shows the nesting, and sorts upwards first
  * @property {boolean} [isText]
  * @property {(item: Item) => import("./dom.js").Child} cell
@@ -23,39 +28,57 @@ const LONGEST_AUTOMATIC_CHAIN = 200;
 
 /**
  * @template Item
- * @typedef {object} Options
+ * @typedef {object} Behaviour
  * @property {string} label
- * @property {string} sort the default
+ * @property {import("./app.js").Place} place
+ * @property {string} sort the default: a column, after a minus sign if it descends
  * @property {number} [rowHeight]
- * @property {(item: Item) => string | number} key tells an item from its siblings
- * @property {(item: Item) => boolean} [hasChildren]
- * @property {(item: Item) => Item[]} [children]
- * @property {(item: Item) => boolean} [isMuted]
- * @property {(item: Item, id: string) => void} [onSelect]
+ * @property {(item: Item) => string} [classOf]
+ * @property {(item: Item) => void} [onSelect]
  * @property {(item: Item) => void} [onOpen] by Enter or a double click
  * @property {(item: Item) => void} [onCheck] by the space bar
- * @property {(sort: string) => void} [onSort] if given, the caller passes the order back to `show`
+ * @property {() => void} [onColumns] they have been fitted to a new width
  */
 
-/** @template Item @typedef {{item: Item, id: string, depth: number, parent: string}} Row */
+/** @import { Row, Shape } from "./tree_rows.js" */
 
-let tables = 0;
+/**
+ * The columns that leave the flexible one its room.
+ * @template Item
+ * @param {Column<Item>[]} all
+ * @param {number} room
+ * @param {string} needed
+ */
+function fitColumns(all, room, needed) {
+  let excess = all.reduce((sum, { width }) => sum + (width ?? LEAST_FLEXIBLE_WIDTH), -room);
+  const dropped = new Set();
+  for (const column of [...all].sort((a, b) => (b.expendable ?? 0) - (a.expendable ?? 0))) {
+    if (excess <= 0 || !column.expendable || column.key === needed) continue;
+    dropped.add(column);
+    excess -= column.width ?? 0;
+  }
+  return all.filter((column) => !dropped.has(column));
+}
 
 /** @template Item */
 export class TreeTable {
+  /** What it says when it has no rows. */
+  nothing = "Nothing to show";
+  /** @type {Column<Item>[]} */ #allColumns = [];
   /** @type {Column<Item>[]} */ #columns = [];
-  /** @type {Item[]} */ #roots = [];
-  /** @type {Row<Item>[]} */ #rows = [];
-  /** @type {Set<string>} */ #expanded = new Set();
-  #selected = "";
-  #sort = "";
-  #name = `table${tables++}`;
+  /** @type {Map<number, HTMLElement>} */ #painted = new Map();
+  #rowsChanged = changeDetector();
+  #headChanged = changeDetector();
+  #selected = -1;
+  #flexibleWidth = 0;
   #head = make("div", { class: "row head", role: "row" });
   #body = make("div", { class: "body", role: "rowgroup" });
 
-  /** @param {Options<Item>} options */
+  /** @param {Shape<Item> & Behaviour<Item>} options */
   constructor(options) {
     this.options = options;
+    this.place = options.place;
+    this.rows = new TreeRows(options);
     this.rowHeight = options.rowHeight ?? ROW_HEIGHT;
     const attributes = {
       class: "table",
@@ -64,67 +87,70 @@ export class TreeTable {
       "aria-label": options.label,
     };
     this.element = make("div", attributes, this.#head, this.#body);
-    this.element.addEventListener("scroll", () => this.#paint());
+    this.element.addEventListener("scroll", () => this.#onScroll());
     this.element.addEventListener(
       "keydown",
       (event) => event.target === this.element && this.#onKey(event),
     );
     this.#body.addEventListener("click", (event) => this.#onClick(event));
-    new ResizeObserver(() => this.#paint()).observe(this.element);
+    new ResizeObserver(() => this.element.isConnected && this.#fit()).observe(this.element);
   }
 
-  /**
-   * Rows stay open and selected if their keys are still there.
-   * @param {Column<Item>[]} columns
-   * @param {Item[]} roots
-   */
-  show(columns, roots, sort = this.#sort) {
-    const known = columns.some(({ key, value }) => value && key === sort.replace("-", ""));
-    this.#columns = columns;
-    this.#roots = roots;
-    this.#sort = known ? sort : this.options.sort;
-    const widths = columns.map(({ width }) => (width ? `${width}px` : "minmax(0, 1fr)"));
-    this.element.style.setProperty("--columns", widths.join(" "));
-    this.#paintHead();
-    this.#layOut();
+  /** Undefined if the selected row is gone. Until one is selected, it is the first. */
+  get selected() {
+    return this.rows.list[this.place.get("row") ? this.#selected : 0]?.item;
   }
 
-  /**
-   * Selects a row without telling `onSelect`, and gives its item: the first, if there is no such
-   * row.
-   * @param {string} id
-   */
-  choose(id) {
-    const parts = id.split("/");
-    for (let size = 2; size < parts.length; size++)
-      this.#expanded.add(parts.slice(0, size).join("/"));
-    if (parts.length > 2) this.#layOut();
-    const index = Math.max(this.#indexOf(id), 0);
-    if (this.#rows[index] && this.#rows[index].id !== this.#selected) this.#moveTo(index);
-    return this.#rows.at(index)?.item;
+  /** The width of the column that has none of its own. */
+  get flexibleWidth() {
+    return this.#flexibleWidth;
   }
 
-  /**
-   * Closes everything, then opens the first rows for as long as `goesOn` says.
-   * @param {(child: Item, depth: number) => boolean} goesOn
-   */
-  openFirst(goesOn) {
-    this.#expanded.clear();
-    this.#layOut();
-    if (this.#rows.length)
-      this.#openChain(this.#rows[0], (children, depth) => goesOn(children[0], depth));
-    this.element.scrollTo(0, 0);
+  /** @param {Column<Item>[]} columns @param {Item[]} roots the same array while they are the same */
+  show(columns, roots) {
+    this.#allColumns = columns;
+    const sort = this.#sort;
+    if (this.#rowsChanged(roots, sort) || this.place.get("open") !== this.rows.folds)
+      this.rows.load(roots, (items) => this.#sorted(items, sort), this.place.get("open"));
+    this.#measure();
+    const top = this.place.get("top");
+    if (Math.abs(this.element.scrollTop - Number(top)) >= 1) this.element.scrollTop = Number(top);
+    if (!top && this.#selected >= 0) this.#scrollTo(this.#selected, true);
+    this.#fit();
   }
 
-  /** @param {string} id */
-  #indexOf(id) {
-    return this.#rows.findIndex((row) => row.id === id);
+  /** Opens the way to an item, and selects it. @param {Item[]} items from the top down to it */
+  reveal(items) {
+    const index = this.rows.reveal(items);
+    this.#folded();
+    if (index < 0) return;
+    this.#scrollTo(index, true);
+    this.select(index);
   }
 
-  /** @param {Item[]} items */
-  #sorted(items) {
-    const sign = this.#sort.startsWith("-") ? -1 : 1;
-    const value = this.#columns.find(({ key }) => key === this.#sort.replace("-", ""))?.value;
+  /** @param {number} wanted */
+  select(wanted) {
+    if (!this.rows.list.length) return;
+    this.#selected = clamp(wanted, 0, this.rows.list.length - 1);
+    const { id, item } = this.rows.list[this.#selected];
+    this.place.note("row", id);
+    this.#scrollTo(this.#selected, false);
+    this.#paint();
+    this.options.onSelect?.(item);
+  }
+
+  get #sort() {
+    const sort = this.place.get("sort");
+    const isKnown = this.#allColumns.some(
+      ({ key, value }) => value && key === sort.replace("-", ""),
+    );
+    return isKnown ? sort : this.options.sort;
+  }
+
+  /** @param {Item[]} items @param {string} sort */
+  #sorted(items, sort) {
+    const sign = sort.startsWith("-") ? -1 : 1;
+    const value = this.#allColumns.find(({ key }) => key === sort.replace("-", ""))?.value;
     if (!value) return items;
     return items
       .map((item) => ({ item, rank: value(item) }))
@@ -132,64 +158,42 @@ export class TreeTable {
       .map(({ item }) => item);
   }
 
-  /** @param {Item} item @param {Row<Item> | null} parent @returns {Row<Item>} */
-  #rowFor(item, parent) {
-    const id = `${parent?.id ?? ""}/${this.options.key(item)}`;
-    return { item, id, depth: parent ? parent.depth + 1 : 0, parent: parent?.id ?? "" };
+  #measure() {
+    this.#selected = this.rows.indexOf(this.place.get("row"));
+    this.#body.style.height = `${this.rows.list.length * this.rowHeight}px`;
+    this.element.setAttribute("aria-rowcount", String(this.rows.list.length + 1));
   }
 
-  /** @param {Row<Item>} row */
-  #childrenOf({ item }) {
-    return this.options.hasChildren?.(item)
-      ? this.#sorted(this.options.children?.(item) ?? [])
-      : [];
+  #folded() {
+    this.place.note("open", this.rows.folds);
+    this.#measure();
+    this.#repaint();
   }
 
-  #layOut() {
-    const pending = this.#sorted(this.#roots).map((item) => this.#rowFor(item, null));
-    let deepest = 0;
-    pending.reverse();
-    this.#rows = [];
-    for (let row; (row = pending.pop());) {
-      this.#rows.push(row);
-      deepest = Math.max(deepest, row.depth);
-      const children = this.#expanded.has(row.id) ? this.#childrenOf(row) : [];
-      for (let i = children.length; i--;) pending.push(this.#rowFor(children[i], row));
-    }
-    const width = this.#columns.reduce(
-      (sum, column) => sum + (column.width ?? LEAST_NAME_WIDTH),
-      deepest * INDENT,
-    );
-    this.#head.style.minWidth = this.#body.style.minWidth = `${width}px`;
-    this.#body.style.height = `${this.#rows.length * this.rowHeight}px`;
-    this.element.setAttribute("aria-rowcount", String(this.#rows.length + 1));
-    this.#paint();
-  }
-
-  /** @param {Row<Item>} row @param {(children: Item[], depth: number) => boolean} goesOn */
-  #openChain(row, goesOn) {
-    for (let steps = 0; steps < LONGEST_AUTOMATIC_CHAIN; steps++) {
-      this.#expanded.add(row.id);
-      const children = this.#childrenOf(row);
-      if (!children.length || !goesOn(children, row.depth + 1)) break;
-      row = this.#rowFor(children[0], row);
-    }
-    this.#layOut();
+  #fit() {
+    const room = this.element.clientWidth;
+    this.#columns = fitColumns(this.#allColumns, room, this.#sort.replace("-", ""));
+    this.#flexibleWidth = this.#columns.reduce((left, { width }) => left - (width ?? 0), room);
+    const widths = this.#columns.map(({ width }) => (width ? `${width}px` : "minmax(0, 1fr)"));
+    this.element.style.setProperty("--columns", widths.join(" "));
+    this.options.onColumns?.();
+    if (this.#headChanged(this.#sort, this.#columns.map(({ key, title }) => key + title).join()))
+      this.#paintHead();
+    this.#repaint();
   }
 
   /** @param {Row<Item>} row */
   #toggle(row) {
-    if (this.#expanded.delete(row.id)) this.#layOut();
-    else this.#openChain(row, (children) => children.length === 1);
+    if (this.rows.isOpen(row)) this.rows.close(row);
+    else this.rows.open(row, (children) => children.length === 1);
+    this.#folded();
   }
 
   /** @param {Column<Item>} column */
   #sortBy({ key, isName, isText }) {
     const first = isName || isText ? key : `-${key}`;
-    const sort = this.#sort !== first ? first : first === key ? `-${key}` : key;
     const hadFocus = this.#head.contains(document.activeElement);
-    if (this.options.onSort) this.options.onSort(sort);
-    else this.show(this.#columns, this.#roots, sort);
+    this.place.sortBy(this.#sort !== first ? first : first === key ? `-${key}` : key);
     if (hadFocus)
       /** @type {HTMLElement} */ (this.#head.querySelector("[aria-sort] button")).focus();
   }
@@ -217,59 +221,87 @@ export class TreeTable {
     fill(this.#head, cells);
   }
 
-  /** @param {Row<Item>} row @param {number} index */
-  #paintRow({ item, id, depth }, index) {
+  /** @param {number} index */
+  #paintRow(index) {
+    const row = this.rows.list[index];
     const element = make("div", {
-      class: this.options.isMuted?.(item) ? "row muted" : "row",
+      class: `row ${this.options.classOf?.(row.item) ?? ""}`,
       role: "row",
-      id: `${this.#name}-${index}`,
+      id: `${this.options.label}-${index}`.replaceAll(" ", "-"),
       "aria-rowindex": String(index + 2),
-      "aria-level": String(depth + 1),
-      "aria-selected": String(id === this.#selected),
+      "aria-level": String(row.depth + 1),
     });
     element.style.height = `${this.rowHeight}px`;
     element.style.top = `${index * this.rowHeight}px`;
-    if (this.options.hasChildren?.(item))
-      element.setAttribute("aria-expanded", String(this.#expanded.has(id)));
-    if (id === this.#selected) this.element.setAttribute("aria-activedescendant", element.id);
+    element.style.setProperty("--depth", String(row.depth));
+    if (this.options.hasChildren?.(row.item))
+      element.setAttribute("aria-expanded", String(this.rows.isOpen(row)));
     for (const column of this.#columns) {
       const cell = this.#emptyCell(column, "gridcell");
       const twisty = column.isName && this.options.children && make("span", "twisty");
-      if (twisty) twisty.style.marginLeft = `${depth * INDENT}px`;
-      fill(cell, [twisty, column.cell(item)]);
+      fill(cell, [twisty, column.cell(row.item)]);
       element.append(cell);
     }
     return element;
   }
 
-  #paint() {
-    const first = Math.max(Math.floor(this.element.scrollTop / this.rowHeight) - SPARE_ROWS, 0);
-    const count = Math.ceil(this.element.clientHeight / this.rowHeight) + 2 * SPARE_ROWS;
-    const rows = this.#rows
-      .slice(first, first + count)
-      .map((row, i) => this.#paintRow(row, first + i));
-    // Removing a check box that has the focus would leave the keyboard nowhere.
-    if (this.#body.contains(document.activeElement)) this.element.focus({ preventScroll: true });
-    fill(this.#body, this.#rows.length ? rows : [make("p", "nothing", "Nothing to show")]);
+  /** Deep rows lose the indentation that those in sight share. @param {Row<Item>[]} rows */
+  #indent(rows) {
+    const width = this.#columns.find(({ isName }) => isName)?.width ?? this.#flexibleWidth;
+    const room = Math.max(width - NAME_ROOM, width / 4);
+    const depths = rows.map(({ depth }) => depth);
+    const [least, most] = [Math.min(...depths), Math.max(...depths)];
+    const base = clamp(Math.ceil(most - room / INDENT), 0, least);
+    this.#body.style.setProperty("--base", String(base));
+    this.#body.style.setProperty("--indent", `${Math.min(room / (most - base), INDENT)}px`);
   }
 
-  /** @param {number} index */
-  #moveTo(index) {
-    const room = this.element.clientHeight - this.#head.offsetHeight;
-    this.#selected = this.#rows[index].id;
-    this.element.scrollTop = clamp(
-      this.element.scrollTop,
-      (index + 1) * this.rowHeight - room,
-      index * this.rowHeight,
-    );
+  #repaint() {
+    // Removing a check box that has the focus would leave the keyboard nowhere.
+    if (this.#body.contains(document.activeElement)) this.element.focus({ preventScroll: true });
+    this.#painted.clear();
+    fill(this.#body, [!this.rows.list.length && make("p", "nothing", this.nothing)]);
     this.#paint();
   }
 
-  /** @param {number} wanted */
-  #select(wanted) {
-    const index = clamp(wanted, 0, this.#rows.length - 1);
-    this.#moveTo(index);
-    this.options.onSelect?.(this.#rows[index].item, this.#selected);
+  /** Rows that stay in sight keep their elements. */
+  #paint() {
+    const { scrollTop, clientHeight } = this.element;
+    const first = Math.max(Math.floor(scrollTop / this.rowHeight) - SPARE_ROWS, 0);
+    const last = Math.ceil((scrollTop + clientHeight) / this.rowHeight) + SPARE_ROWS;
+    const end = Math.min(last, this.rows.list.length);
+    for (const [index, element] of this.#painted) {
+      if (index >= first && index < end) continue;
+      element.remove();
+      this.#painted.delete(index);
+    }
+    if (first < end) this.#indent(this.rows.list.slice(first, end));
+    const selected = this.place.get("row") ? this.#selected : 0;
+    for (let index = end; index-- > first;) {
+      const element = this.#painted.get(index) ?? this.#paintRow(index);
+      if (!element.parentNode)
+        this.#body.insertBefore(element, this.#painted.get(index + 1) ?? null);
+      this.#painted.set(index, element);
+      element.setAttribute("aria-selected", String(index === selected));
+      if (index === selected) this.element.setAttribute("aria-activedescendant", element.id);
+    }
+  }
+
+  #onScroll() {
+    if (!this.element.isConnected) return;
+    const top = Math.round(this.element.scrollTop);
+    if (top !== Number(this.place.get("top"))) this.place.note("top", String(top));
+    this.#paint();
+  }
+
+  /** @param {number} index @param {boolean} jumps if it is out of sight, it goes to the middle */
+  #scrollTo(index, jumps) {
+    const room = this.element.clientHeight - this.#head.offsetHeight;
+    const top = index * this.rowHeight;
+    const nearest = clamp(this.element.scrollTop, top + this.rowHeight - room, top);
+    if (nearest === this.element.scrollTop) return;
+    this.element.scrollTop = jumps ? top - room / 2 : nearest;
+    this.#onScroll();
   }
 
   /** @param {Row<Item>} row */
@@ -282,32 +314,31 @@ export class TreeTable {
   #onClick(event) {
     const target = /** @type {Element} */ (event.target);
     const index = Number(target.closest(".row")?.getAttribute("aria-rowindex")) - 2;
-    const row = this.#rows[index];
-    if (!row || target.matches("input")) return;
-    this.#select(index);
+    const row = this.rows.list[index];
+    if (!row || target.matches("input") || event.defaultPrevented) return;
+    this.select(index);
     if (target.matches(".twisty")) this.#toggle(row);
-    else if (event.detail === 2) this.#open(row);
+    else if (event.detail === 2 && !target.matches("canvas")) this.#open(row);
   }
 
   /** @param {KeyboardEvent} event */
   #onKey(event) {
-    if (!this.#rows.length) return;
-    const index = this.#indexOf(this.#selected);
-    const row = this.#rows[Math.max(index, 0)];
+    if (!this.rows.list.length) return;
+    const index = Math.max(this.#selected, 0);
+    const row = this.rows.list[index];
     const page = Math.floor(this.element.clientHeight / this.rowHeight) - 2;
-    const canOpen = this.options.hasChildren?.(row.item);
-    const isOpen = canOpen && this.#expanded.has(row.id);
+    const isOpen = this.rows.isOpen(row);
     dispatchKey(event, {
-      ArrowDown: () => this.#select(index + 1),
-      ArrowUp: () => this.#select(index - 1),
-      PageDown: () => this.#select(index + page),
-      PageUp: () => this.#select(index - page),
-      Home: () => this.#select(0),
-      End: () => this.#select(Infinity),
-      ArrowRight: canOpen && (() => (isOpen ? this.#select(index + 1) : this.#toggle(row))),
+      ArrowDown: () => this.select(index + 1),
+      ArrowUp: () => this.select(index - 1),
+      PageDown: () => this.select(index + page),
+      PageUp: () => this.select(index - page),
+      Home: () => this.select(0),
+      End: () => this.select(Infinity),
+      ArrowRight: () => (isOpen ? this.select(index + 1) : this.#toggle(row)),
       ArrowLeft: () =>
-        isOpen ? this.#toggle(row) : row.parent && this.#select(this.#indexOf(row.parent)),
-      "*": () => this.#openChain(row, () => true),
+        isOpen ? this.#toggle(row) : row.parent && this.select(this.rows.indexOf(row.parent.id)),
+      "*": () => (this.rows.open(row, () => true), this.#folded()),
       Enter: () => this.#open(row),
       " ": () => (this.options.onCheck ? this.options.onCheck(row.item) : this.#toggle(row)),
     });
