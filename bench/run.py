@@ -48,6 +48,8 @@ class Job:
 
 JOBS = [
     Job("service", "report --stdio -i service.data", 50, samply=True, floor="service.data hash"),
+    Job("service", "report --stdio --hierarchy -i service.data", 20),
+    Job("service", "report --stdio --no-children -g none -s time,sym -i service.data", 10),
     Job("service", "script --no-inline -i service.data", 10, floor="service.data hash"),
     Job("service", "export folded -i service.data", 15, "script --no-inline -i service.data"),
     Job("service", "export pprof -o {out} -i service.data", 15,

@@ -1,6 +1,7 @@
 library_sources += files(
   'attr_name.c',
   'core_types.c',
+  'data_source.c',
   'event_desc.c',
   'lacks.c',
   'record.c',

@@ -1,5 +1,7 @@
 #include "text/report.h"
 
+#include <stdio.h>
+
 void report_json_labels(struct json *json, const struct profile_table *table,
                         const struct entry *entry)
 {
@@ -7,7 +9,7 @@ void report_json_labels(struct json *json, const struct profile_table *table,
     for (size_t i = 0; i < keys->count; i++) {
         const struct sort_key *key = &keys->keys[i];
         struct label label = entry->labels[i];
-        if (key->style == LABEL_THREAD || key->style == LABEL_CPU)
+        if (key->style == LABEL_THREAD || key->style == LABEL_CPU || key->style == LABEL_QUANTITY)
             json_signed(json, key->json_name, label.number);
         else if (key->style != LABEL_FIELD)
             json_string(json, key->json_name, label.text);
@@ -66,9 +68,42 @@ static void put_chains(struct json *json, const struct profile_table *table,
     put_amount(json, "hidden_samples", "hidden_period", rest);
 }
 
-void report_json_table(struct json *json, const struct profile_table *table,
+static void put_shares(struct json *json, const struct sheet *sheet, const struct sheet_line *line,
+                       enum measure measure)
+{
+    static const char *const names[MEASURE_COUNT] = {"percent", "latency_percent", "sys_percent",
+                                                     "usr_percent"};
+    size_t index = sheet_index(sheet, 0, measure);
+    const struct profile_table *table = &sheet->tables[index];
+    const struct sheet_cell *cell = &line->cells[index];
+    json_double(json, names[measure], percent_of(cell->self.weight, table->whole.weight), 4);
+    if (!table->query.children)
+        return;
+    if (measure == MEASURE_ALL)
+        put_amount(json, "children_samples", "children_period", cell->total);
+    char name[32];
+    snprintf(name, sizeof name, "children_%s", names[measure]);
+    json_double(json, name, percent_of(cell->total.weight, table->whole.weight), 4);
+}
+
+static void put_line(struct json *json, const struct sheet *sheet, const struct sheet_line *line)
+{
+    const struct sort_keys *keys = &sheet->tables->query.keys;
+    struct label labels[MOST_SORT_KEYS];
+    for (size_t i = 0; i < keys->count; i++)
+        labels[i] = (struct label){line->labels[i].text, (int64_t)sheet_quantity(sheet, line, i)};
+    report_json_labels(json, sheet->tables, &(struct entry){.labels = labels});
+    put_amount(json, "samples", "period", line->cells[sheet_index(sheet, 0, MEASURE_ALL)].self);
+    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
+        if (sheet_plan_measures(&sheet->plan, measure))
+            put_shares(json, sheet, line, measure);
+    }
+}
+
+void report_json_sheet(struct json *json, const struct sheet *sheet,
                        const struct report_style *style)
 {
+    const struct profile_table *table = &sheet->tables[sheet_index(sheet, 0, MEASURE_ALL)];
     bool with_chains = table->event.has_stacks && style->graph.layout != LAYOUT_NONE;
     json_begin_object(json, NULL);
     json_string(json, "name", table->event.name);
@@ -81,21 +116,21 @@ void report_json_table(struct json *json, const struct profile_table *table,
         json_string(json, "chain_order",
                     style->graph.tree.order == TREE_CALLER ? "caller" : "callee");
     json_begin_array(json, "rows");
-    for (size_t i = 0, shown = report_entries_shown(table, style); i < shown; i++) {
-        const struct entry *entry = &table->entries.items[i];
+    vector_for_each (line, &sheet->lines) {
         json_begin_object(json, NULL);
-        report_json_labels(json, table, entry);
-        put_amount(json, "samples", "period", entry->self);
-        json_double(json, "percent", percent_of(entry->self.weight, table->whole.weight), 4);
-        if (table->query.children) {
-            put_amount(json, "children_samples", "children_period", entry->total);
-            json_double(json, "children_percent",
-                        percent_of(entry->total.weight, table->whole.weight), 4);
-        }
-        if (with_chains)
-            put_chains(json, table, entry, &style->graph);
+        put_line(json, sheet, line);
+        if (with_chains && line->entry)
+            put_chains(json, sheet_lead_table(sheet), line->entry, &style->graph);
         json_end_object(json);
     }
     json_end_array(json);
     json_end_object(json);
+}
+
+void report_json_table(struct json *json, const struct profile_table *table,
+                       const struct report_style *style)
+{
+    CLEANUP(sheet_deinit) struct sheet sheet;
+    report_sheet_init(&sheet, table, style);
+    report_json_sheet(json, &sheet, style);
 }

@@ -177,7 +177,7 @@ def test_first_file_of_a_folder_is_not_the_recording():
 def test_flags_of_a_branch_in_either_byte_order(order, flags):
     s = Synth(Event(fields=USUAL | synth.BRANCHES), order=order)
     s.write(s.sample(1, 7, 0, branches=[1, 0x10, 0x20, flags]))
-    assert script("-F", "brstack") == ["0x10/0x20/M/-/A/300"]
+    assert script("-F", "brstack") == ["0x10/0x20/M/-/A/300/"]
 
 
 @pytest.mark.parametrize("flags, times", [([], [1, 2, 3]), (["-e", "offcpu-time"], [2])])

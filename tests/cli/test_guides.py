@@ -170,6 +170,19 @@ def test_probe_a_function():
         run(STINT, "probe", "--del", "guide:handle", status=None)
 
 
+@needs_root
+def test_who_allocates():
+    follow(
+        "who-allocates.md",
+        r"\(1010 samples\)",
+        r"malloc.*--1000000--read_files.*--64000--add_nodes",
+        ("bytes.svg", b" bytes"),
+        r"99\.01% +1000 +64\n",
+        r"\(1 samples?\)",
+        r"main;make_table;\w*calloc 500000",
+    )
+
+
 def test_another_machine():
     follow(
         "another-machine.md",

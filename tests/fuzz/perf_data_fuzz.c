@@ -6,8 +6,9 @@
 #include "analysis/syscalls/syscall_replay.h"
 #include "fuzz.h"
 #include "text/description.h"
+#include "text/records/dump.h"
+#include "text/records/script.h"
 #include "text/report.h"
-#include "text/script.h"
 
 #define NOWHERE "/nonexistent"
 
@@ -58,6 +59,43 @@ static struct error *report_waits(struct recording *recording, struct output *ou
     TRY(sort_keys_parse(&query.keys, "waker,cmdline", &loader.profile, &recording->info.events));
     TRY(profile_loader_add(&loader, recording));
     print_profile(&loader.profile, &query, output);
+    return NULL;
+}
+
+/* Asks for all that the first event has. */
+static struct error *report_in_levels(struct recording *recording, struct output *output)
+{
+    CLEANUP(profile_loader_deinit) struct profile_loader loader;
+    struct profile *profile = &loader.profile;
+    profile_loader_init(&loader, recording->catalog, NULL, NULL);
+    const struct perf_event_attr *attr = &recording->info.events.list.items[0]->attr;
+    struct sheet_request request = {.usual_keys = "time,sym",
+                                    .latency = attr->context_switch,
+                                    .cpu_modes = true,
+                                    .hierarchy = true};
+    if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK) {
+        profile->mode = PROFILE_OF_BRANCHES;
+        request.sort = "symbol_from,dso_to,cycles";
+    } else if (attr->sample_type & PERF_SAMPLE_DATA_SRC) {
+        profile->mode = PROFILE_OF_MEMORY;
+        request.sort = "mem,symbol_daddr,weight";
+    }
+    profile->time_quantum = UINT64_C(1) << 50;
+    struct query query = {0};
+    struct sheet_plan plan;
+    TRY(sheet_plan_parse(&plan, &request, &query, profile, &recording->info.events));
+    TRY(profile_loader_add(&loader, recording));
+    CLEANUP(frame_table_deinit) struct frame_table frames;
+    frame_table_init(&frames, profile->catalog, FRAMES_PLACES);
+    CLEANUP(rows_by_event_deinit) rows_by_event rows = rows_by_event_list(profile);
+    AUTO_VECTOR int_list events = {0};
+    for (int event = 0; event < (int)MIN(profile->events.count, 4); event++)
+        vector_push(&events, event);
+    if (!events.count)
+        return NULL;
+    CLEANUP(sheet_deinit) struct sheet sheet;
+    sheet_build(&sheet, &plan, profile, &events, &rows, &frames, &query);
+    report_print_sheet(output, &sheet, &(struct report_style){.graph.layout = LAYOUT_NONE});
     return NULL;
 }
 
@@ -148,6 +186,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     CLEANUP(warnings_deinit) struct warnings warnings = {0};
     free(read_with(path, &warnings, report));
     free(read_with(path, &warnings, report_waits));
+    free(read_with(path, &warnings, report_in_levels));
+    free(read_with(path, &warnings, dump_print));
     free(read_with(path, &warnings, find_path));
     free(read_with(path, &warnings, script));
     free(read_with(path, &warnings, pair));

@@ -1,5 +1,7 @@
 #include "analysis/load/profile_loader.h"
 
+#include "analysis/profile/sample_fields.h"
+
 const struct span_choice known_spans;
 
 void profile_loader_init(struct profile_loader *loader, struct catalog *catalog,
@@ -37,7 +39,14 @@ struct error *profile_loader_begin(struct profile_loader *loader, struct recordi
         TRY(spans_begin_recording(&loader->spans, recording));
     bool is_first = !loader->is_planned;
     loader->is_planned = true;
-    return is_first && loader->plan ? loader->plan(loader->context, recording) : NULL;
+    if (is_first && loader->plan)
+        TRY(loader->plan(loader->context, recording));
+    if (loader->profile.by_parallelism && loader->of_spans)
+        return error_usage(
+            "parallelism and latency are for samples, not for spans; leave them out");
+    if (loader->profile.by_parallelism)
+        TRY(parallelism_check(recording));
+    return sample_fields_check(&loader->profile, recording);
 }
 
 struct consumer profile_loader_consumer(struct profile_loader *loader)

@@ -1,5 +1,7 @@
 #include "analysis/profile/census.h"
 
+#include "pipeline/scan/tap.h"
+
 typedef VECTOR(uint64_t) count_list;
 
 static void count(struct worker *worker, const struct sample *sample)
@@ -21,6 +23,7 @@ static void add_up(struct worker *worker)
 struct error *census_take(struct recording *recording, uint64_t **samples)
 {
     AUTO_VECTOR count_list totals = {0};
+    recording_accept_counts(recording);
     TRY(pipeline_run(recording,
                      &(struct consumer){.context = &totals,
                                         .state_size = sizeof(count_list),

@@ -1,8 +1,7 @@
 #include "analysis/profile/field_set.h"
 
-#include "base/parse.h"
-#include "event/waker.h"
-#include "pipeline/stacks/frames.h"
+#include <stdio.h>
+
 #include "tracepoint/format.h"
 
 const struct trace_field *field_find(const struct event_desc *event, const char *name)
@@ -19,109 +18,89 @@ const struct trace_field *field_find(const struct event_desc *event, const char 
     return matches ? trace_format_field(event->format, dot + 1) : NULL;
 }
 
-struct naming {
-    struct worker *worker;
-    const struct sample *sample;
-};
-
-static const char *name_kernel_address(void *context, uint64_t address, uint64_t *offset)
-{
-    const struct naming *naming = context;
-    const struct location *location =
-        catalog_location(naming->worker->catalog, worker_locate(naming->worker, naming->sample,
-                                                                PERF_RECORD_MISC_KERNEL, address));
-    struct frame frame = location_function(location);
-    *offset = location->offset - frame.start;
-    return frame.function;
-}
-
-void worker_print_trace(struct worker *worker, const struct sample *sample, struct output *output)
-{
-    struct naming naming = {worker, sample};
-    if (sample->event->format && sample->event == sample->layout)
-        trace_format_print(sample->event->format, sample->raw,
-                           &(struct trace_symbolizer){name_kernel_address, &naming}, output);
-}
-
-static void print_waker(const struct sample *sample, struct output *output)
-{
-    struct waker waker;
-    struct words chain;
-    if (!sample_waker(sample, &waker, &chain))
-        output_string(output,
-                      sample_state(sample) == STATE_OFF_CPU ? WAKER_UNKNOWN : "[not blocked]");
-    else if (waker.kind == WAKER_THREAD)
-        output_printf(output, "%s:%d", waker.comm, waker.tid);
-    else
-        output_string(output, waker.kind == WAKER_TIMER ? "[timer]" : "[interrupt]");
-}
-
-static void print_command_line(struct worker *worker, const struct sample *sample,
-                               struct output *output)
-{
-    const struct task_ref *task = worker_task(worker, sample);
-    /* A command's first samples come just before the record of its exec. */
-    const char *line = machine_command_line(
-        task->space
-            ?: machine_task(worker->recording->machine, task->pid, task->tid, task->valid.until)
-                   .space);
-    if (line)
-        output_string(output, line);
-    else
-        output_printf(output, "%s " WORDS_UNKNOWN, task->comm);
-}
-
-static const struct trace_field **
-fields_of(struct field_reader *reader, const struct event_desc *event, const string_list *names)
+static const struct field_origin *
+origins_of(struct field_reader *reader, const struct event_desc *event, const string_list *names)
 {
     vector_extend(&reader->bound, (size_t)event->index + 1);
-    vector_extend(&reader->fields, ((size_t)event->index + 1) * names->count);
-    const struct trace_field **fields = reader->fields.items + event->index * names->count;
+    vector_extend(&reader->origins, ((size_t)event->index + 1) * names->count);
+    struct field_origin *origins = reader->origins.items + event->index * names->count;
     for (size_t i = 0; !reader->bound.items[event->index] && i < names->count; i++)
-        fields[i] = field_find(event, names->items[i]);
+        origins[i] = (struct field_origin){field_find(event, names->items[i]),
+                                           sample_field_find(names->items[i])};
     reader->bound.items[event->index] = true;
-    return fields;
+    return origins;
 }
 
-static uint32_t add_set(struct catalog *catalog, const char *texts, size_t count,
-                        struct interner *sets)
+static struct name_id add_number(struct catalog *catalog, uint64_t number)
 {
+    char digits[24];
+    snprintf(digits, sizeof digits, "%" PRIu64, number);
+    return catalog_add_name(catalog, digits);
+}
+
+static bool is_number(const struct field_origin *origin)
+{
+    return origin->derived && origin->derived->number;
+}
+
+static uint32_t add_set(struct profile *profile, const struct field_origin *origins,
+                        const char *values)
+{
+    size_t count = profile->fields.count;
     AUTO_FREE struct name_id *names = xcalloc(count, sizeof *names);
-    for (size_t i = 0; i < count; i++, texts += strlen(texts) + 1)
-        names[i] = catalog_add_name(catalog, texts);
-    return interner_add_shared(sets, names, count * sizeof *names);
+    for (size_t i = 0; i < count; i++) {
+        names[i] = is_number(&origins[i]) ? add_number(profile->catalog, load_u64(values, false))
+                                          : catalog_add_name(profile->catalog, values);
+        values += is_number(&origins[i]) ? sizeof(uint64_t) : strlen(values) + 1;
+    }
+    return interner_add_shared(&profile->field_sets, names, count * sizeof *names);
+}
+
+static void put_value(struct output *values, const struct field_origin *origin,
+                      const struct field_source *source)
+{
+    if (is_number(origin)) {
+        output_u64(values, origin->derived->number(source));
+        return;
+    }
+    size_t start = values->size;
+    if (origin->traced && source->sample->event == source->sample->layout)
+        trace_field_print(origin->traced, source->sample->raw, values);
+    else if (origin->derived)
+        origin->derived->print(source, values);
+    output_char(values, '\0');
+    values->size = start + strlen(values->data + start) + 1;
 }
 
 uint32_t field_reader_read(struct field_reader *reader, struct worker *worker,
                            const struct sample *sample, struct profile *profile)
 {
-    const string_list *names = &profile->fields;
-    const struct trace_field **fields = fields_of(reader, sample->event, names);
+    const struct field_origin *origins = origins_of(reader, sample->event, &profile->fields);
+    const struct field_source source = {worker, sample, profile, &reader->parents, reader->branch};
     reader->scratch.fd = -1;
     reader->scratch.size = 0;
-    for (size_t i = 0; i < names->count; i++) {
-        if (fields[i] && sample->event == sample->layout)
-            trace_field_print(fields[i], sample->raw, &reader->scratch);
-        else if (!strcmp(names->items[i], FIELD_TRACE))
-            worker_print_trace(worker, sample, &reader->scratch);
-        else if (!strcmp(names->items[i], FIELD_WAKER))
-            print_waker(sample, &reader->scratch);
-        else if (!strcmp(names->items[i], FIELD_COMMAND_LINE))
-            print_command_line(worker, sample, &reader->scratch);
-        output_char(&reader->scratch, '\0');
-    }
+    for (size_t i = 0; i < profile->fields.count; i++)
+        put_value(&reader->scratch, &origins[i], &source);
     uint32_t seen = interner_add(&reader->seen, reader->scratch.data, reader->scratch.size);
     if (seen == reader->set_of_seen.count)
-        vector_push(&reader->set_of_seen, add_set(worker->catalog, reader->scratch.data,
-                                                  names->count, &profile->field_sets));
+        vector_push(&reader->set_of_seen, add_set(profile, origins, reader->scratch.data));
     return reader->set_of_seen.items[seen];
 }
 
 void field_reader_deinit(struct field_reader *reader)
 {
-    vector_deinit(&reader->fields);
+    vector_deinit(&reader->origins);
     vector_deinit(&reader->bound);
+    parent_finder_deinit(&reader->parents);
     output_deinit(&reader->scratch);
     interner_deinit(&reader->seen);
     vector_deinit(&reader->set_of_seen);
+}
+
+uint32_t field_set_replace(struct profile *profile, uint32_t set, size_t field, uint64_t number)
+{
+    struct bytes old = interner_bytes(&profile->field_sets, set);
+    AUTO_FREE struct name_id *names = xmemdup(old.data, old.size);
+    names[field] = add_number(profile->catalog, number);
+    return interner_add_shared(&profile->field_sets, names, old.size);
 }

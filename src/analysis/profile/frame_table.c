@@ -143,10 +143,12 @@ static uint32_t add_symbol(struct builder *builder, const struct location *locat
     struct symbol_use *use = table_get(&builder->symbols, &key);
     if (!use->frame.name) {
         struct catalog *catalog = builder->catalog;
+        const char *object = builder->table->has_places && location->image
+                                 ? location_object_path(location)
+                                 : location_object_name(location);
         use->frame = (struct named_frame){
             .name = name ?: arena_printf(&builder->table->arena, "0x%" PRIx64, address),
-            .object =
-                catalog_name(catalog, catalog_add_name(catalog, location_object_name(location))),
+            .object = catalog_name(catalog, catalog_add_name(catalog, object)),
             .start = start,
             .level = location_level(location),
             .inlined = frame->inlined,
@@ -241,7 +243,8 @@ static uint32_t *rank_frames(struct builder *builder)
     for (size_t start = 0, end = 0; start < count; start = end) {
         while (++end < count && !compare_names(&sorted[start]->frame, &sorted[end]->frame))
             continue;
-        settle_twins(sorted + start, end - start);
+        if (!builder->table->has_places)
+            settle_twins(sorted + start, end - start);
     }
 
     struct frame_table *table = builder->table;
@@ -290,9 +293,10 @@ static void number_frames(struct frame_table *table, struct catalog *catalog,
 void frame_table_init(struct frame_table *table, struct catalog *catalog, unsigned detail)
 {
     *table = (struct frame_table){.location_count = catalog->locations.count,
-                                  .has_lines = detail & FRAMES_LINES};
+                                  .has_lines = detail & FRAMES_LINES,
+                                  .has_places = detail & FRAMES_PLACES};
     table->first_of_location = xcalloc(table->location_count + 1, sizeof(uint32_t));
-    struct lookup lookup = {.detail = detail, .progress = &catalog->progress};
+    struct lookup lookup = {.detail = detail & ~FRAMES_PLACES, .progress = &catalog->progress};
     group_by_image(&lookup, catalog);
     order_chunks(&lookup);
     parallel_for(lookup.chunks.count, look_up_chunk, &lookup);

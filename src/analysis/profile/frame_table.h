@@ -30,9 +30,13 @@ struct frame_table {
     uint32_t *first_of_location; /* into `expansions`; one more than there are locations */
     struct frame_id *expansions;
     size_t location_count;
-    bool has_lines;
+    bool has_lines, has_places;
     struct arena arena;
 };
+
+/* Beside those of enum frame_detail: objects are named by their paths, and functions keep their
+ * `start`, so that those of different binaries stay apart. */
+#define FRAMES_PLACES 0x100u
 
 /* `detail` is of enum frame_detail. No worker may be running. */
 void frame_table_init(struct frame_table *table, struct catalog *catalog, unsigned detail);

@@ -2,6 +2,7 @@
  * threads, windows and recordings merge in any order with the same result. One writer. */
 #pragma once
 
+#include "analysis/profile/parallelism.h"
 #include "base/statistics.h"
 #include "pipeline/workers/pipeline.h"
 
@@ -23,10 +24,18 @@ struct profile_row {
 
 typedef TABLE(struct profile_row) profile_rows;
 
+enum profile_mode {
+    PROFILE_OF_SAMPLES,
+    PROFILE_OF_BRANCHES, /* each branch record counts as a sample, and weighs 1 */
+    PROFILE_OF_MEMORY,   /* each sample with a data source weighs what the access cost */
+};
+
 /* Events of different recordings are the same if their names are. */
 struct profile_event {
     const char *name;
     const char *weight; /* the field that weighs its samples, or NULL for their periods */
+    enum profile_mode mode;
+    uint32_t group; /* the index of its leader plus 1; 0 if it was recorded alone */
     bool has_stacks;
     bool is_tracepoint;
     bool is_dummy;
@@ -49,9 +58,15 @@ struct profile {
     bool without_chains; /* a stack is the sample's own location, unless the filter needs more */
     bool with_wakers;    /* a wait's stack goes on into that of its waker */
     bool only_accepted;  /* the whole filter applies, for a view that has no shares of the rest */
-    string_list fields;  /* tracepoint fields, or FIELD_TRACE */
+    bool by_time, by_parallelism; /* `fields` has FIELD_TIME, or FIELD_PARALLELISM */
+    string_list fields;           /* see field_set.h */
+    enum profile_mode mode;
+    uint64_t time_quantum;
+    bool times_in_nanoseconds;
+    const char *parent_pattern; /* a name pattern for FIELD_PARENT; NULL for perf's */
     /* The event that will be shown, as typed, or NULL. One core type's name keeps them apart. */
     const char *chosen_event;
+    bool only_chosen_event; /* the others get no rows */
 
     VECTOR(struct profile_event) events;
     profile_rows rows;
@@ -60,6 +75,7 @@ struct profile {
     u64_table thread_names;
     u64_table event_indexes; /* plus 1, by name and repeat */
     size_t events_indexed;
+    struct parallelism parallelism;
 };
 
 void profile_init(struct profile *profile, struct catalog *catalog);
@@ -91,3 +107,9 @@ static inline struct name_id profile_field(const struct profile *profile,
 {
     return ((const struct name_id *)interner_bytes(&profile->field_sets, key->fields).data)[field];
 }
+
+/* The value of a field that is a number. */
+uint64_t profile_field_number(const struct profile *profile, const struct profile_key *key,
+                              size_t field);
+/* The count of the fields if it is none of them. */
+size_t profile_field_index(const struct profile *profile, const char *name);

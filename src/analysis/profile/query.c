@@ -1,5 +1,6 @@
 #include "analysis/profile/query.h"
 
+#include "analysis/profile/sample_fields.h"
 #include "pipeline/workers/stack_filter.h"
 
 _Static_assert(DEEPEST_SPELLING + MOST_INLINED_FRAMES <= UINT16_MAX,
@@ -36,6 +37,7 @@ struct builder {
     struct interner row_groups, frame_groups; /* arrays of labels */
     TABLE(struct row_class) classes;
     struct stack_filter *stacks;
+    size_t parallelism_field;
     /* With children, only the functions that hold this have entries. Otherwise NULL. */
     const char *symbol_part;
     /* A memo, or NULL for a table of few rows: clearing it for each event is quadratic. */
@@ -68,7 +70,7 @@ static bool is_wanted(const struct builder *builder, struct frame_id id)
     return !builder->symbol_part || (!frame->unknown && strstr(frame->name, builder->symbol_part));
 }
 
-/* The frames that are not wanted share the group that has no labels. */
+/* The frames that are not wanted share a group of one byte, which no array of labels is. */
 static ALWAYS_INLINE uint32_t frame_group(struct builder *builder, struct frame_id frame)
 {
     uint32_t unkept = UNSET;
@@ -76,7 +78,7 @@ static ALWAYS_INLINE uint32_t frame_group(struct builder *builder, struct frame_
     if (UNLIKELY(*group == UNSET)) {
         *group = is_wanted(builder, frame)
                      ? intern_labels(builder, (struct label_source){.frame = frame}, true)
-                     : interner_add(&builder->frame_groups, "", 0);
+                     : interner_add(&builder->frame_groups, "", 1);
         if (*group == builder->recent_entry.count)
             vector_push(&builder->recent_entry, UNSET);
     }
@@ -93,7 +95,7 @@ static uint32_t add_entry(struct builder *builder, uint32_t row_group, uint32_t 
     const struct label *of_row = (const void *)interner_bytes(&builder->row_groups, row_group).data;
     struct bytes frame_labels = interner_bytes(&builder->frame_groups, group);
     const struct label *of_frame = (const void *)frame_labels.data;
-    bool is_hidden = builder->symbol_part && !frame_labels.size;
+    bool is_hidden = frame_labels.size == 1;
     struct label *labels = arena_allocate(&table->arena, keys->count * sizeof *labels);
     for (size_t i = 0; !is_hidden && i < keys->count; i++)
         labels[i] = keys->keys[i].per_frame ? of_frame[i] : of_row[i];
@@ -157,10 +159,28 @@ static bool path_is_wanted(const struct builder *builder)
     return false;
 }
 
+static struct amount amount_of(const struct builder *builder, const struct profile_row *row)
+{
+    if (LIKELY(builder->query->measure != MEASURE_LATENCY))
+        return (struct amount){row->count, row->weight};
+    uint64_t running =
+        profile_field_number(builder->profile, &row->key, builder->parallelism_field);
+    return (struct amount){row->count, (row->weight + running / 2) / MAX(running, 1)};
+}
+
+static bool is_measured(const struct builder *builder, struct stack stack)
+{
+    enum measure measure = builder->query->measure;
+    if (LIKELY(measure != MEASURE_KERNEL && measure != MEASURE_USER))
+        return true;
+    return catalog_location(builder->profile->catalog, stack.own)->mode ==
+           (measure == MEASURE_KERNEL ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER);
+}
+
 static void add_row(struct builder *builder, const struct profile_row *row)
 {
     struct profile_table *table = builder->table;
-    struct amount amount = {row->count, row->weight};
+    struct amount amount = amount_of(builder, row);
     struct stack stack = catalog_stack(builder->profile->catalog, row->key.stack);
     amount_add(&table->whole, amount);
     uint32_t row_group = classify(builder, row);
@@ -170,6 +190,8 @@ static void add_row(struct builder *builder, const struct profile_row *row)
     if (builder->symbol_part && !path_is_wanted(builder))
         return;
     amount_add(&table->shown, amount);
+    if (!is_measured(builder, stack))
+        return;
 
     uint32_t index = interner_add(&table->path_keys, builder->words.items,
                                   builder->words.count * sizeof(uint32_t));
@@ -304,8 +326,9 @@ void profile_table_build(struct profile_table *table, const struct profile *prof
     *table = (struct profile_table){
         .query = *query, .event = profile->events.items[event], .frames = frames};
     struct builder builder = {table, profile, query,
-                              .by_line = sort_keys_detail(&query->keys) & FRAMES_LINES};
+                              .parallelism_field = profile_field_index(profile, FIELD_PARALLELISM)};
     for (size_t i = 0; i < query->keys.count; i++) {
+        builder.by_line |= query->keys.keys[i].per_frame && query->keys.keys[i].needs_lines;
         builder.has_frame_keys |= query->keys.keys[i].per_frame;
         builder.rows_depend_on_stack |= query->keys.keys[i].needs_chains;
     }

@@ -12,12 +12,22 @@ typedef VECTOR(row_index_list) rows_by_event;
 rows_by_event rows_by_event_list(const struct profile *profile);
 void rows_by_event_deinit(rows_by_event *lists);
 
+/* What of a row counts. */
+enum measure {
+    MEASURE_ALL,
+    MEASURE_LATENCY, /* its weight over its parallelism, which the profile must have */
+    MEASURE_KERNEL,  /* only samples in the kernel, as shares of all */
+    MEASURE_USER,
+    MEASURE_COUNT,
+};
+
 struct query {
     struct sort_keys keys;
     const struct filter *filter; /* its threads and code; may be NULL */
     bool relative;               /* shares are of what the filter keeps */
     bool children;               /* a sample also counts, once, for each caller's entry */
-    size_t max_stack;            /* frames kept from the leaf up; 0 for all */
+    enum measure measure;
+    size_t max_stack; /* frames kept from the leaf up; 0 for all */
     /* A further test of each row, for views that zoom and hide. May be NULL. */
     bool (*accepts)(void *context, const struct profile_row *row);
     void *context;

@@ -12,7 +12,7 @@ static struct label named(const struct label_source *source, struct name_id name
     return (struct label){catalog_name(source->profile->catalog, name)};
 }
 
-static struct label interned(const struct label_source *source, const char *text)
+struct label label_of_text(const struct label_source *source, const char *text)
 {
     return named(source, catalog_add_name(source->profile->catalog, text));
 }
@@ -70,7 +70,7 @@ static struct label name_label(const struct label_source *source)
     return (struct label){source->profile->events.items[source->row->event].name};
 }
 
-static struct label field_label(const struct label_source *source)
+struct label label_of_field(const struct label_source *source)
 {
     return named(source, profile_field(source->profile, source->row, source->field));
 }
@@ -86,32 +86,33 @@ static struct label stack_label(const struct label_source *source)
         output_string(&text, text.size ? ";" : "");
         output_string(&text, frame_table_get(source->frames, (struct frame_id){*frame})->name);
     }
-    return interned(source, output_as_string(&text));
+    return label_of_text(source, output_as_string(&text));
 }
 
-static struct label object_label(const struct label_source *source)
+struct label label_of_object(const struct label_source *source)
 {
     return (struct label){frame_of(source)->object};
 }
 
-static struct label symbol_label(const struct label_source *source)
+struct label label_of_symbol(const struct label_source *source)
 {
     struct frame_id function = frame_of(source)->function;
     return (struct label){frame_table_get(source->frames, function)->name, function.index};
 }
 
-static struct label line_label(const struct label_source *source)
+struct label label_of_line(const struct label_source *source)
 {
     const struct named_frame *frame = frame_of(source);
     if (!frame->file)
-        return interned(source, frame->name);
+        return label_of_text(source, frame->name);
     AUTO_FREE char *text = xasprintf("%s:%u", path_base_name(frame->file), frame->line);
-    return interned(source, text);
+    return label_of_text(source, text);
 }
 
 static struct label source_file_label(const struct label_source *source)
 {
-    return interned(source, frame_of(source)->file ? path_base_name(frame_of(source)->file) : "");
+    return label_of_text(source,
+                         frame_of(source)->file ? path_base_name(frame_of(source)->file) : "");
 }
 
 static const struct sort_key known_keys[] = {
@@ -124,80 +125,49 @@ static const struct sort_key known_keys[] = {
     {"file", "File", "file", LABEL_TEXT, file_label},
     {"name", "Name", "name", LABEL_TEXT, name_label},
     {"stack", "Stack", "stack", LABEL_TEXT, stack_label, .needs_chains = true},
-    {FIELD_WAKER, "Waker", FIELD_WAKER, LABEL_TEXT, field_label},
-    {FIELD_COMMAND_LINE, "Command line", FIELD_COMMAND_LINE, LABEL_LONG, field_label},
-    {"dso", "Shared Object", "dso", LABEL_TEXT, object_label, .per_frame = true},
-    {"sym", "Symbol", "sym", LABEL_SYMBOL, symbol_label, .per_frame = true},
-    {"symbol", "Symbol", "sym", LABEL_SYMBOL, symbol_label, .per_frame = true},
-    {"srcline", "Source:Line", "srcline", LABEL_TEXT, line_label, .per_frame = true,
+    {FIELD_WAKER, "Waker", FIELD_WAKER, LABEL_TEXT, label_of_field, FIELD_WAKER},
+    {FIELD_COMMAND_LINE, "Command line", FIELD_COMMAND_LINE, LABEL_LONG, label_of_field,
+     FIELD_COMMAND_LINE},
+    {"dso", "Shared Object", "dso", LABEL_TEXT, label_of_object, .per_frame = true},
+    {"sym", "Symbol", "sym", LABEL_SYMBOL, label_of_symbol, .per_frame = true},
+    {"symbol", "Symbol", "sym", LABEL_SYMBOL, label_of_symbol, .per_frame = true},
+    {"srcline", "Source:Line", "srcline", LABEL_TEXT, label_of_line, .per_frame = true,
      .needs_lines = true},
     {"srcfile", "Source File", "srcfile", LABEL_TEXT, source_file_label, .per_frame = true,
      .needs_lines = true},
+    {0},
 };
 
 /* perf's keys that stint lacks. */
-static const char *const missing_keys[] = {
-    "parent",
-    "socket",
-    "dso_size",
-    "symbol_size",
-    "cgroup",
-    "cgroup_id",
-    "time",
-    "weight",
-    "local_weight",
-    "transaction",
-    "code_page_size",
-    "ins_lat",
-    "local_ins_lat",
-    "p_stage_cyc",
-    "addr",
-    "dso_from",
-    "dso_to",
-    "symbol_from",
-    "symbol_to",
-    "srcline_from",
-    "srcline_to",
-    "mispredict",
-    "in_tx",
-    "abort",
-    "cycles",
-    "ipc_lbr",
-    "symbol_daddr",
-    "dso_daddr",
-    "locked",
-    "tlb",
-    "mem",
-    "snoop",
-    "dcacheline",
-    "phys_daddr",
-    "data_page_size",
-    "blocked",
-    "trace_fields",
-    "overhead",
-    "overhead_sys",
-    "overhead_us",
-    "overhead_children",
-    "sample",
-    "period",
-};
+static const char missing_keys[] =
+    "addr addr_from addr_to cache callchain_branch_abort callchain_branch_cycles "
+    "callchain_branch_predicted cgroup_id code_page_size comm_nodigit data_page_size dso_size dtlb "
+    "ipc_lbr ipc_null memory overhead_guest_sys overhead_guest_us simd socket symbol_iaddr "
+    "symbol_size symoff trace_fields transaction type typecln typeoff weight1 weight2 weight3";
+
+size_t profile_keep_field(struct profile *profile, const char *name)
+{
+    size_t index = profile_field_index(profile, name);
+    if (index == profile->fields.count)
+        string_list_add(&profile->fields, name);
+    profile->with_wakers |= !strcmp(name, FIELD_WAKER);
+    profile->by_time |= !strcmp(name, FIELD_TIME);
+    profile->by_parallelism |= !strcmp(name, FIELD_PARALLELISM);
+    return index;
+}
 
 static struct sort_key field_key(struct profile *profile, const char *name)
 {
-    size_t index = 0;
-    while (index < profile->fields.count && strcmp(profile->fields.items[index], name) != 0)
-        index++;
-    if (index == profile->fields.count)
-        string_list_add(&profile->fields, name);
+    size_t index = profile_keep_field(profile, name);
     name = profile->fields.items[index];
     const char *dot = strrchr(name, '.');
     bool is_trace = !strcmp(name, FIELD_TRACE);
-    return (struct sort_key){name,        is_trace ? "Trace output" : dot ? dot + 1 : name,
-                             name,        is_trace ? LABEL_TEXT : LABEL_FIELD,
-                             field_label, .field = index};
+    return (struct sort_key){name,           is_trace ? "Trace output" : dot ? dot + 1 : name,
+                             name,           is_trace ? LABEL_TEXT : LABEL_FIELD,
+                             label_of_field, name};
 }
 
-static bool names_field(const char *name, const struct event_table *events)
+bool events_have_field(const struct event_table *events, const char *name)
 {
     for (size_t i = 0; events && i < events->list.count; i++) {
         const struct event_desc *event = events->list.items[i];
@@ -209,15 +179,19 @@ static bool names_field(const char *name, const struct event_table *events)
 
 static struct error *refuse_key(const char *name, const struct event_table *events)
 {
-    const char *known = "the keys are comm, pid, tid, tgid, cpu, dso, sym, srcline, srcfile, host, "
-                        "file, name, stack, waker, cmdline, and for tracepoints trace or any field";
-    for (size_t i = 0; i < ARRAY_SIZE(missing_keys); i++) {
-        if (!strcmp(missing_keys[i], name))
-            return error_usage("perf's sort key '%s' is not in stint; %s", name, known);
-    }
+    const char *known =
+        "the main keys are comm, pid, tid, tgid, cpu, dso, sym, srcline, srcfile, host, file, "
+        "name, "
+        "stack, waker, cmdline, time, cgroup, parent, and for tracepoints trace or any field";
+    CLEANUP(string_list_deinit) string_list missing = {0};
+    string_list_split(&missing, missing_keys, " ");
+    if (string_list_contains(&missing, name))
+        return error_usage("perf's sort key '%s' is not in stint; %s", name, known);
     struct suggestions suggestions = {.typed = name};
-    for (size_t i = 0; i < ARRAY_SIZE(known_keys); i++)
-        suggestions_offer(&suggestions, known_keys[i].name);
+    for (const struct sort_key *key = known_keys; key->name; key++)
+        suggestions_offer(&suggestions, key->name);
+    for (const struct sort_key *key = sample_keys; key->name; key++)
+        suggestions_offer(&suggestions, key->name);
     for (size_t i = 0; events && i < events->list.count; i++) {
         const struct trace_format *format = events->list.items[i]->format;
         for (size_t field = 0; format && field < format->field_count; field++)
@@ -226,33 +200,41 @@ static struct error *refuse_key(const char *name, const struct event_table *even
     return suggestions_advise(&suggestions, error_usage("unknown sort key '%s'", name), "", known);
 }
 
-/* For a key whose value is worked out for each sample. */
-static struct error *collect_field(struct sort_key *key, struct profile *profile,
-                                   const struct event_table *events)
+static const struct sort_key *find_among(const struct sort_key *keys, const char *name)
 {
-    bool is_waker = !strcmp(key->name, FIELD_WAKER);
-    if (!events && !string_list_contains(&profile->fields, key->name))
+    while (keys->name && strcasecmp(keys->name, name) != 0)
+        keys++;
+    return keys->name ? keys : NULL;
+}
+
+/* A tracepoint's field goes before the keys of sample_keys.c, whose names are common words. */
+static struct error *find_key(const char *name, struct profile *profile,
+                              const struct event_table *events, struct sort_key *key)
+{
+    const struct sort_key *known = find_among(known_keys, name);
+    bool is_field = events_have_field(events, name) || string_list_contains(&profile->fields, name);
+    if (!known && !is_field && !(known = find_among(sample_keys, name)))
+        return refuse_key(name, events);
+    *key = known ? *known : field_key(profile, name);
+    if (!key->source)
+        return NULL;
+    if (!events && !string_list_contains(&profile->fields, key->source))
         return error_create("that was not collected; run 'stint report --sort %s'", key->name);
-    if (is_waker && events && !events_have_wakers(events))
+    if (events && !strcmp(key->source, FIELD_WAKER) && known && !events_have_wakers(events))
         return error_create("the recording does not say who ended each wait; " WAKERS_REMEDY);
-    profile->with_wakers |= is_waker;
-    key->field = field_key(profile, key->name).field;
+    key->field = profile_keep_field(profile, key->source);
     return NULL;
 }
 
-static struct error *add_key(struct sort_keys *keys, const char *name, struct profile *profile,
-                             const struct event_table *events)
+struct error *sort_keys_add(struct sort_keys *keys, const char *name, struct profile *profile,
+                            const struct event_table *events, size_t *index)
 {
-    const struct sort_key *known = NULL;
-    for (size_t i = 0; i < ARRAY_SIZE(known_keys); i++)
-        known = strcasecmp(known_keys[i].name, name) ? known : &known_keys[i];
-    if (!known && !names_field(name, events) && !string_list_contains(&profile->fields, name))
-        return refuse_key(name, events);
-    struct sort_key key = known ? *known : field_key(profile, name);
-    if (known && known->label == field_label)
-        TRY(collect_field(&key, profile, events));
-    if (sort_keys_have(keys, key.json_name))
-        return NULL;
+    struct sort_key key = {.json_name = ""};
+    TRY(find_key(name, profile, events, &key));
+    for (*index = 0; *index < keys->count; ++*index) {
+        if (!strcmp(keys->keys[*index].json_name, key.json_name))
+            return NULL;
+    }
     if (keys->count == MOST_SORT_KEYS)
         return error_usage("more than %d sort keys; use fewer", MOST_SORT_KEYS);
     keys->keys[keys->count++] = key;
@@ -268,7 +250,7 @@ struct error *sort_keys_parse(struct sort_keys *keys, const char *text, struct p
     string_list_split(&names, text, ", ");
     keys->count = 0;
     vector_for_each (name, &names)
-        TRY(add_key(keys, *name, profile, events));
+        TRY(sort_keys_add(keys, *name, profile, events, &(size_t){0}));
     return keys->count ? NULL : error_usage("no sort key was given; try comm,dso,sym");
 }
 
@@ -282,7 +264,11 @@ unsigned sort_keys_detail(const struct sort_keys *keys)
 
 bool sort_keys_need_names(const struct sort_keys *keys)
 {
-    return sort_keys_detail(keys) || sort_keys_have(keys, "sym") || sort_keys_have(keys, "stack");
+    for (size_t i = 0; i < keys->count; i++) {
+        if (keys->keys[i].style == LABEL_SYMBOL)
+            return true;
+    }
+    return sort_keys_detail(keys) || sort_keys_have(keys, "stack");
 }
 
 bool sort_keys_have(const struct sort_keys *keys, const char *name)
@@ -294,8 +280,14 @@ bool sort_keys_have(const struct sort_keys *keys, const char *name)
     return false;
 }
 
-static void print_symbol(const struct named_frame *frame, struct output *output)
+static void print_symbol(const struct frame_table *frames, struct frame_id id,
+                         struct output *output)
 {
+    const struct named_frame *frame = frame_table_get(frames, id);
+    if (frames->has_places && frame->start)
+        output_printf(output, "0x%-16" PRIx64 " ", frame->start);
+    else if (frames->has_places)
+        output_printf(output, "%-18s ", "-");
     output_bytes(output, (const char[]){'[', frame->level, ']', ' '}, 4);
     if (frame->unknown && after_prefix(frame->name, "0x"))
         output_printf(output, "0x%016" PRIx64, frame->start);
@@ -308,7 +300,7 @@ void label_print(const struct sort_key *key, struct label label, const struct fr
                  struct output *output)
 {
     if (key->style == LABEL_SYMBOL)
-        print_symbol(frame_table_get(frames, (struct frame_id){(uint32_t)label.number}), output);
+        print_symbol(frames, (struct frame_id){(uint32_t)label.number}, output);
     else if (key->style == LABEL_THREAD)
         output_printf(output, "%7" PRId64 ":%s", label.number, label.text);
     else if (key->style == LABEL_CPU)

@@ -2,6 +2,7 @@
 #include "analysis/profile/caveats.h"
 #include "base/suggest.h"
 #include "cli/options/input.h"
+#include "cli/options/view_options.h"
 #include "cli/process/pager.h"
 #include "text/annotation.h"
 
@@ -28,6 +29,7 @@ struct settings {
     double least_percent; /* negative until given */
     enum percent_type percent_type;
     enum syntax syntax;
+    enum colour_choice colour;
     bool stdio, json, skip_missing;
 };
 
@@ -178,7 +180,7 @@ static struct error *settle(struct settings *settings, const struct invocation *
     enum percent_type type = settings->percent_type;
     settings->style.global_percent = type == GLOBAL_PERIOD || type == GLOBAL_HITS;
     settings->style.percent_of_samples = type == LOCAL_HITS || type == GLOBAL_HITS;
-    settings->style.colour = colour_wanted(invocation);
+    settings->style.colour = colour_chosen(settings->colour, invocation);
     settings->annotation.intel = settings->syntax == SYNTAX_INTEL;
     settings->annotation.sources.root = settings->input.images.symfs;
     return NULL;
@@ -216,6 +218,7 @@ const struct command annotate_command = {
             {0}},
     .groups = (const struct option_group[]){{"Input", input_option_rows, AT(input)},
                                             {"Output", options, 0},
+                                            {"Output", colour_option_rows, AT(colour)},
                                             {"Filters", filter_option_rows, AT(filter)},
                                             {"Filters", frame_option_rows, AT(filter)},
                                             {"Filters", narrowing_option_rows, AT(input)},
@@ -226,13 +229,19 @@ const struct command annotate_command = {
                                         {'m', "modules", "module symbols are always loaded"},
                                         {'q', "quiet", "warnings go to standard error"},
                                         {'v', "verbose"},
+                                        {0, "addr2line", "stint reads debug information itself"},
+                                        {0, "code-with-type"},
+                                        {0, "data-type", "use 'stint report --mem-mode'"},
+                                        {0, "insn-stat"},
+                                        {0, "type-stat"},
+                                        {0, "skip-empty", "empty events are always left out"},
                                         {0, "demangle-kernel"},
                                         {0, "group", "each event is shown on its own"},
                                         {0, "gtk"},
                                         {0, "ignore-vmlinux"},
                                         {0, "itrace", "stint does not decode hardware traces"},
                                         {0, "objdump", "stint disassembles with Capstone"},
-                                        {0, "stdio-color", "set color.ui"},
+
                                         {0, "tui", "press 'a' on a function in 'stint report'"},
                                         {0}},
     .operands = OPERANDS_MIXED,

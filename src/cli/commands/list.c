@@ -108,6 +108,7 @@ const struct command list_command = {
     .groups = (const struct option_group[]){{"Options", rows}, {0}},
     .refused =
         (const struct refused_option[]){
+            {'o', "output", "redirect standard output"},
             {0, "cputype", "give the core type as a pattern, such as cpu_core"},
             {0, "debug"},
             {0, "deprecated"},

@@ -3,26 +3,29 @@
 #include "analysis/profile/census.h"
 #include "analysis/profile/event_choice.h"
 #include "cli/options/input.h"
-#include "cli/options/report_options.h"
+#include "cli/options/question_options.h"
 #include "cli/options/view_options.h"
 #include "cli/process/pager.h"
 #include "text/description.h"
+#include "text/records/dump.h"
 #include "tui/profile_screen.h"
 
 struct settings {
     struct input_options input;
     struct filter filter;
     struct report_options report;
+    struct question_options question;
     enum view_choice view;
-    bool spans, json, header, header_only, stats, inverted;
-    bool no_branch_stack, no_itrace;
+    enum colour_choice colour;
+    bool spans, json, header, header_only, stats, dump, inverted, no_itrace;
+    int verbosity;
 };
 
 struct job {
     struct settings *settings;
     struct invocation *invocation;
     struct profile_loader loader;
-    struct query query;
+    struct question question;
     bool shows_chains;
     struct output headers; /* text, or the elements of a JSON array */
     struct json json_headers;
@@ -40,8 +43,10 @@ static const struct option options[] = {
     {OPTION_FLAG, 0, "header-only", NULL, AT(header_only), "Print only the header."},
     {OPTION_FLAG, 0, "stats", NULL, AT(stats),
      "Count the records by type, and the samples by event."},
-    {OPTION_FLAG, 0, "no-branch-stack", NULL, AT(no_branch_stack),
-     "Report samples, not their branch records, as stint always does."},
+    {OPTION_FLAG, 'D', "dump-raw-trace", NULL, AT(dump),
+     "Print every record as the file has it, with its bytes."},
+    {OPTION_COUNT, 'v', "verbose", NULL, AT(verbosity),
+     "Show each object's path, and where in it each function starts."},
     {OPTION_FLAG, 0, "no-itrace", NULL, AT(no_itrace),
      "Do not decode hardware traces, which stint never does."},
     {0},
@@ -49,8 +54,33 @@ static const struct option options[] = {
 
 static bool shows_names(const struct job *job)
 {
-    return sort_keys_need_names(&job->query.keys) || job->shows_chains ||
+    return sort_keys_need_names(&job->question.query.keys) || job->shows_chains ||
            job->settings->filter.symbol_part;
+}
+
+static unsigned frame_detail(const struct job *job, bool with_names)
+{
+    const struct settings *settings = job->settings;
+    return (with_names ? report_options_detail(&settings->report, &job->question.query)
+                       : FRAMES_NAMELESS) |
+           (settings->verbosity ? FRAMES_PLACES : 0);
+}
+
+static void warn_of_unused(const struct job *job, const struct event_table *events)
+{
+    const struct settings *settings = job->settings;
+    bool any_stacks = false, any_branches = false;
+    vector_for_each (event, &events->list) {
+        any_stacks |= event_has_stacks(*event);
+        any_branches |= (*event)->attr.sample_type & PERF_SAMPLE_BRANCH_STACK &&
+                        !((*event)->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
+    }
+    if (!any_stacks && settings->report.graph && settings->report.style.graph.layout != LAYOUT_NONE)
+        warnings_add(job->invocation->warnings, "no_chains",
+                     "there are no call chains to show; record with -g");
+    if (any_branches && settings->question.branches == CHOICE_DEFAULT)
+        warnings_add(job->invocation->warnings, "branches",
+                     "this is a report of the samples; -b reports their branch records");
 }
 
 /* The first recording decides the defaults. */
@@ -58,34 +88,24 @@ static struct error *plan(void *context, struct recording *recording)
 {
     struct job *job = context;
     const struct event_table *events = &recording->info.events;
-    struct report_options *report = &job->settings->report;
-    bool any_stacks = false, only_tracepoints = true, any_branches = false;
-    vector_for_each (event, &events->list) {
-        any_stacks |= event_has_stacks(*event);
-        only_tracepoints &= (*event)->format || event_is_dummy(*event);
-        any_branches |= (*event)->attr.sample_type & PERF_SAMPLE_BRANCH_STACK &&
-                        !((*event)->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
-    }
-    job->query = (struct query){.filter = &job->settings->filter,
-                                .max_stack = report->max_stack,
-                                .children = any_stacks && choice_or(report->children, true)};
-    TRY(report_options_settle(report, job->query.children || job->settings->inverted,
-                              job->invocation));
-    bool shows_chains = report->style.graph.layout != LAYOUT_NONE;
-    if (!any_stacks && shows_chains && report->graph)
-        warnings_add(job->invocation->warnings, "no_chains",
-                     "there are no call chains to show; record with -g");
-    if (any_branches && !job->settings->no_branch_stack)
-        warnings_add(job->invocation->warnings, "branches",
-                     "this is a report of the samples; stint does not report their branch records, "
-                     "which 'stint script -F +brstack' prints");
-    job->loader.profile.without_chains = !shows_chains && !job->query.children;
-    only_tracepoints &= events->list.items[0]->format != NULL;
-    /* perf groups tracepoints by their text alone, which mixes the call chains of all commands. */
-    const char *usual = !only_tracepoints ? "comm,dso,sym" : any_stacks ? "comm,trace" : "trace";
-    usual = event_lacks_threads(events->list.items[0]) ? "sym" : usual;
-    const char *keys = report->sort ? report->sort : job->settings->spans ? "comm,name" : usual;
-    return sort_keys_parse(&job->query.keys, keys, &job->loader.profile, events);
+    struct settings *settings = job->settings;
+    struct report_options *report = &settings->report;
+    struct profile *profile = &job->loader.profile;
+    const struct query *query = &job->question.query;
+    TRY(event_name_check(events, settings->question.event));
+    /* A weight is asked for to see which code has it. */
+    const char *keys = settings->spans           ? "comm,name"
+                       : settings->filter.weight ? "comm,dso,sym"
+                                                 : NULL;
+    profile->without_chains = true;
+    TRY(question_plan(&job->question, report, keys, profile, events));
+    TRY(report_options_settle(report, query->children || settings->inverted, job->invocation));
+    report->style.colour = colour_chosen(settings->colour, job->invocation);
+    if (profile->mode == PROFILE_OF_BRANCHES && !report->graph)
+        report->style.graph.layout = LAYOUT_NONE;
+    profile->without_chains &= report->style.graph.layout == LAYOUT_NONE && !query->children;
+    warn_of_unused(job, events);
+    return NULL;
 }
 
 static struct error *add_recording(void *context, struct recording *recording)
@@ -106,35 +126,33 @@ static struct error *add_recording(void *context, struct recording *recording)
     return NULL;
 }
 
-static void print_tables(struct job *job, struct output *output, struct json *json)
+static struct error *print_tables(struct job *job, struct output *output, struct json *json)
 {
     const struct profile *profile = &job->loader.profile;
-    const struct report_options *report = &job->settings->report;
+    const struct report_style *style = &job->settings->report.style;
     CLEANUP(frame_table_deinit) struct frame_table frames;
-    frame_table_init(&frames, profile->catalog,
-                     shows_names(job) ? report_options_detail(report, &job->query)
-                                      : FRAMES_NAMELESS);
+    frame_table_init(&frames, profile->catalog, frame_detail(job, shows_names(job)));
     profile_warn_of_caveats(profile, shows_names(job));
     CLEANUP(rows_by_event_deinit) rows_by_event rows = rows_by_event_list(profile);
-    AUTO_VECTOR int_list events = {0};
-    error_discard(profile_list_events(profile, NULL, &events));
+    AUTO_VECTOR int_list events = {0}, together = {0};
+    error_discard(profile_list_events(profile, profile->chosen_event, &events));
     if (events.count && profile->events.items[events.items[0]].is_wall_clock &&
         !narrowing_is_empty(&job->settings->input.narrowing))
         events.count = 1;
-    vector_for_each (index, &events) {
-        uint32_t event = (uint32_t)*index;
-        struct query query = job->query;
-        query.rows = &rows.items[event];
-        CLEANUP(profile_table_deinit) struct profile_table table;
-        profile_table_build(&table, profile, event, &frames, &query);
+    while (events.count) {
+        TRY(question_next_events(&job->question, &events, &together));
+        CLEANUP(sheet_deinit) struct sheet sheet;
+        sheet_build(&sheet, &job->question.plan, profile, &together, &rows, &frames,
+                    &job->question.query);
         if (json)
-            report_json_table(json, &table, &report->style);
+            report_json_sheet(json, &sheet, style);
         else
-            report_print_table(output, &table, &report->style);
+            report_print_sheet(output, &sheet, style);
     }
+    return NULL;
 }
 
-static void print_json(struct job *job, struct output *output)
+static struct error *print_json(struct job *job, struct output *output)
 {
     struct json json = json_begin_document(output);
     json_begin_array(&json, "recordings");
@@ -142,7 +160,7 @@ static void print_json(struct job *job, struct output *output)
     json_end_array(&json);
     if (!job->settings->header_only) {
         json_begin_array(&json, "events");
-        print_tables(job, output, &json);
+        TRY(print_tables(job, output, &json));
         json_end_array(&json);
         json_unsigned(&json, "lost", job->loader.profile.lost);
     }
@@ -151,13 +169,14 @@ static void print_json(struct job *job, struct output *output)
         json_unsigned(&json, "unmatched_ends", job->loader.spans.unmatched_ends);
     }
     json_end_document(&json, job->invocation->warnings);
+    return NULL;
 }
 
-static void print_text(struct job *job, struct output *output)
+static struct error *print_text(struct job *job, struct output *output)
 {
     output_bytes(output, job->headers.data, job->headers.size);
     if (job->settings->header_only)
-        return;
+        return NULL;
     if (!job->settings->report.style.quiet) {
         if (!job->headers.size)
             output_string(
@@ -170,7 +189,7 @@ static void print_text(struct job *job, struct output *output)
                 job->loader.spans.unmatched_begins, plural(job->loader.spans.unmatched_begins),
                 job->loader.spans.unmatched_ends, plural(job->loader.spans.unmatched_ends));
     }
-    print_tables(job, output, NULL);
+    return print_tables(job, output, NULL);
 }
 
 static struct error *print_stats(const struct settings *settings, struct inputs *inputs,
@@ -191,17 +210,27 @@ static struct error *print_stats(const struct settings *settings, struct inputs 
     return output_flush(output);
 }
 
+static struct error *dump(struct inputs *inputs, struct invocation *invocation,
+                          struct output *output)
+{
+    CLEANUP(recording_destroyp) struct recording *recording = NULL;
+    inputs_hide_progress(inputs);
+    TRY(inputs_open_single(inputs, &recording));
+    pager_start(invocation);
+    return dump_print(recording, output);
+}
+
 static struct error *browse(struct job *job, const struct inputs *inputs)
 {
     const struct report_options *report = &job->settings->report;
     CLEANUP(frame_table_deinit) struct frame_table frames;
-    frame_table_init(&frames, inputs->catalog, report_options_detail(report, &job->query));
+    frame_table_init(&frames, inputs->catalog, frame_detail(job, true));
     profile_warn_of_caveats(&job->loader.profile, true);
     CLEANUP(view_options_release)
     struct browser_options view = view_options(job->invocation, &inputs->paths);
     view.header = output_as_string(&job->headers);
     return profile_browse(&view,
-                          &(struct profile_view){&job->loader.profile, &frames, job->query,
+                          &(struct profile_view){&job->loader.profile, &frames, job->question.query,
                                                  &report->style, job->loader.spans.unmatched_begins,
                                                  job->loader.spans.unmatched_ends});
 }
@@ -211,11 +240,34 @@ static const char *text_flag(const struct settings *settings)
 {
     return settings->json                     ? "--json"
            : settings->stats                  ? "--stats"
+           : settings->dump                   ? "-D"
            : settings->header_only            ? "--header-only"
            : settings->header                 ? "--header"
            : settings->report.style.separator ? "-t"
            : settings->report.widths.count    ? "-w"
-                                              : NULL;
+                                              : question_text_flag(&settings->question);
+}
+
+static struct error *check_flags(const struct settings *settings)
+{
+    const struct question_options *question = &settings->question;
+    const char *of_text = settings->dump        ? "-D"
+                          : question->hierarchy ? "--hierarchy"
+                          : question->group     ? "--group"
+                                                : NULL;
+    if (settings->json && of_text)
+        return error_usage(
+            "--json does not go with %s, which is a layout of text; leave one of them out",
+            of_text);
+    const char *mode = question->branches == CHOICE_YES ? "-b"
+                       : question->memory               ? "--mem-mode"
+                                                        : NULL;
+    if (settings->spans && (mode || question->event))
+        return error_usage("%s is for samples, and --spans reports none; give only one",
+                           mode ?: "--event");
+    if (settings->filter.weight && mode)
+        return error_usage("%s and --weight each choose the weight; give only one", mode);
+    return NULL;
 }
 
 static struct error *report(struct job *job, struct inputs *inputs, struct output *output)
@@ -227,10 +279,7 @@ static struct error *report(struct job *job, struct inputs *inputs, struct outpu
     if (job->settings->view == VIEW_TERMINAL && job->loader.profile.rows.count)
         return browse(job, inputs);
     pager_start(job->invocation);
-    if (job->settings->json)
-        print_json(job, output);
-    else
-        print_text(job, output);
+    TRY(job->settings->json ? print_json(job, output) : print_text(job, output));
     return output_flush(output);
 }
 
@@ -239,13 +288,17 @@ static struct error *run(void *untyped, struct invocation *invocation)
     struct settings *settings = untyped;
     CLEANUP(inputs_deinit) struct inputs inputs = {0};
     AUTO_OUTPUT struct output output = OUTPUT_STDOUT;
+    TRY(check_flags(settings));
     TRY(view_choose(&settings->view, true, text_flag(settings), invocation));
     TRY(inputs_open(&inputs, &settings->input, invocation));
     if (settings->stats)
         return print_stats(settings, &inputs, invocation, &output);
+    if (settings->dump)
+        return dump(&inputs, invocation, &output);
 
-    struct job job = {settings, invocation, .headers = OUTPUT_MEMORY,
-                      .json_headers = {&job.headers}};
+    struct job job = {settings, invocation,
+                      .question = {&settings->question, .query.filter = &settings->filter},
+                      .headers = OUTPUT_MEMORY, .json_headers = {&job.headers}};
     /* Shares are of the whole, so spans too must leave the rest of the filter to the query. */
     const struct filter *filter = &settings->filter;
     const struct filter range = {
@@ -274,11 +327,17 @@ const struct command report_command = {
             {"stint report -n --sort comm -g flat",
              "Each command's whole call chains, with counts."},
             {"stint report --sort srcline --dsos server", "The hot lines of one binary."},
+            {"stint report -H --sort comm,dso,sym",
+             "Each command by object, and each object by function."},
+            {"stint report --focus parse --ignore malloc",
+             "What happens below parse, except in malloc."},
             {0}},
     .groups = (const struct option_group[]){{"Input", input_option_rows, AT(input)},
                                             {"View", view_option_rows, AT(view)},
+                                            {"View", colour_option_rows, AT(colour)},
                                             {"Output", options, 0},
                                             {"Table", table_option_rows, AT(report)},
+                                            {"Table", question_option_rows, AT(question)},
                                             {"Call chains", graph_option_rows, AT(report)},
                                             {"Filters", filter_option_rows, AT(filter)},
                                             {"Filters", frame_option_rows, AT(filter)},
@@ -288,53 +347,42 @@ const struct command report_command = {
                                             {0}},
     .refused =
         (const struct refused_option[]){
-            {'b', "branch-stack", "'stint script -F +brstack' prints branch records"},
-            {'D', "dump-raw-trace", "use 'stint script' or --stats"},
-            {'F', "fields", "use --sort, -n and --show-total-period"},
             {'I', "show-info", "use --header"},
             {'m', "modules", "module symbols are always loaded"},
             {'M', "disassembler-style"},
-            {'p', "parent", "use --children"},
-            {'x', "exclude-other"},
             {'T', "threads", "use --sort tid"},
             {'U', "hide-unresolved"},
-            {'v', "verbose"},
+            {0, "addr2line", "stint reads debug information itself"},
+            {0, "addr2line-style", "stint reads debug information itself"},
             {0, "asm-raw"},
             {0, "branch-history"},
             {0, "demangle-kernel"},
             {0, "disable-order"},
             {0, "full-source-path"},
-            {0, "group", "each event has a table of its own"},
-            {0, "group-sort-idx"},
+            {0, "group-sort-idx", "choose the event with -e"},
             {0, "gtk", "use 'stint export html'"},
-            {0, "hierarchy", "give --sort one key at a time, with --comms or --dsos"},
-            {0, "ignore-callees"},
+            {0, "ignore-callees", "use --parent"},
             {0, "ignore-vmlinux"},
             {0, "itrace", "stint does not decode hardware traces"},
-            {0, "mem-mode"},
             {0, "mmaps", "use 'stint script --show-mmap-events'"},
-            {0, "ns"},
             {0, "objdump"},
             {0, "percent-type"},
-            {0, "percentage", "shares are always of all samples"},
             {0, "prefix"},
             {0, "prefix-strip"},
             {0, "pretty"},
             {0, "raw-trace", "sort by the fields"},
             {0, "samples"},
-            {0, "show-cpu-utilization", "use --sort dso"},
             {0, "show-on-off-events"},
             {0, "show-ref-call-graph"},
             {0, "skip-empty", "empty events are always left out"},
             {0, "socket-filter", "use --cpu"},
             {0, "source"},
-            {0, "stdio-color", "set color.ui"},
             {0, "stitch-lbr"},
             {0, "switch-off"},
             {0, "switch-on"},
             {0, "tasks", "use 'stint script --show-task-events'"},
-            {0, "time-quantum", "use --time"},
             {0, "total-cycles"},
+            {0, "unwind-style", "stint has its own unwinder"},
             {0}},
     .settings_size = sizeof(struct settings),
     .run = run,

@@ -1,13 +1,15 @@
-#include "text/script.h"
+#include "text/records/script.h"
+#include "base/parse.h"
 #include "cli/options/input.h"
 #include "cli/process/pager.h"
 #include "text/description.h"
+#include "text/records/dump.h"
 
 struct settings {
     struct input_options input;
     struct filter filter;
     struct script_style style;
-    bool header, header_only, no_itrace;
+    bool header, header_only, dump, no_itrace;
 };
 
 static struct error *parse_fields(void *field, const char *value)
@@ -19,9 +21,8 @@ static struct error *parse_fields(void *field, const char *value)
 
 static const struct option options[] = {
     {OPTION_CALLBACK, 'F', "fields", "FIELDS", AT(style.fields),
-     "What to print: comm, pid, tid, cpu, time, period, event, trace, addr, weight, ip, sym, "
-     "symoff, "
-     "dso, srcline, brstack. +FIELD and -FIELD change the default. hw:, sw: or trace: in front "
+     "What to print, of " SCRIPT_FIELD_NAMES
+     ". +FIELD and -FIELD change the default. hw:, sw: or trace: in front "
      "limits it to those events.",
      parse_fields},
     {OPTION_FLAG, 'G', "hide-call-graph", NULL, AT(style.hide_chains), "Leave out call chains."},
@@ -29,6 +30,9 @@ static const struct option options[] = {
      "Print at most N frames of each chain."},
     {OPTION_FLAG, 0, "no-inline", NULL, AT(style.no_inline), "Leave out inlined frames."},
     {OPTION_FLAG, 0, "ns", NULL, AT(style.nanoseconds), "Print times to the nanosecond."},
+    {OPTION_FLAG, 0, "reltime", NULL, AT(style.since_first), "Count times from the first line."},
+    {OPTION_FLAG, 0, "deltatime", NULL, AT(style.since_previous),
+     "Count each time from the line before."},
     {OPTION_FLAG, 0, "full-source-path", NULL, AT(style.full_source_paths),
      "Print source files with their folders."},
     {OPTION_FLAG, 0, "show-task-events", NULL, AT(style.show_tasks),
@@ -38,6 +42,9 @@ static const struct option options[] = {
      "Also print where events were lost."},
     {OPTION_FLAG, 0, "show-switch-events", NULL, AT(style.show_switches),
      "Also print context switches."},
+    {OPTION_FLAG, 0, "show-cgroup-events", NULL, AT(style.show_cgroups), "Also print cgroups."},
+    {OPTION_FLAG, 'D', "dump-raw-trace", NULL, AT(dump),
+     "Print every record as the file has it, with its bytes."},
     {OPTION_FLAG, 0, "header", NULL, AT(header), "Start with the recording's header."},
     {OPTION_FLAG, 0, "header-only", NULL, AT(header_only), "Print only the header."},
     {OPTION_FLAG, 0, "no-itrace", NULL, AT(no_itrace),
@@ -45,13 +52,38 @@ static const struct option options[] = {
     {0},
 };
 
+/* perf's scripts for which an export stands in. */
+static const struct {
+    const char *name, *instead;
+} known_scripts[] = {
+    {"flamegraph", "html -o flamegraph.html"},
+    {"stackcollapse", "folded"},
+    {"gecko", "chrome -o trace.json"},
+};
+
+static struct error *refuse_script(const struct invocation *invocation)
+{
+    const char *first = invocation->argv[0];
+    bool has_verb = invocation->argc > 1 && (!strcmp(first, "report") || !strcmp(first, "record"));
+    const char *name = invocation->argv[has_verb];
+    for (size_t i = 0; i < ARRAY_SIZE(known_scripts); i++) {
+        if (after_prefix(name, known_scripts[i].name))
+            return error_usage("perf's script '%s' is not in stint; use %s'stint export %s'", name,
+                               strcmp(first, "report") ? "'stint record -g', and then " : "",
+                               known_scripts[i].instead);
+    }
+    return error_usage("perf's scripts, such as '%s', are not in stint; pipe 'stint export jsonl' "
+                       "into your own",
+                       name);
+}
+
 static struct error *run(void *untyped, struct invocation *invocation)
 {
     const struct settings *settings = untyped;
     if (invocation->argc)
-        return error_usage("perf's scripts, such as '%s', are not in stint; pipe 'stint export "
-                           "jsonl' into your own",
-                           invocation->argv[0]);
+        return refuse_script(invocation);
+    if (settings->style.since_first && settings->style.since_previous)
+        return error_usage("--reltime does not go with --deltatime; give one of them");
     CLEANUP(inputs_deinit) struct inputs inputs = {0};
     CLEANUP(recording_destroyp) struct recording *recording = NULL;
     TRY(inputs_open(&inputs, &settings->input, invocation));
@@ -61,6 +93,8 @@ static struct error *run(void *untyped, struct invocation *invocation)
     AUTO_OUTPUT struct output output = OUTPUT_STDOUT;
     if (settings->header || settings->header_only)
         header_print(&output, recording);
+    if (settings->dump && !settings->header_only)
+        return dump_print(recording, &output);
     if (!settings->header_only)
         TRY(script_print(recording, &settings->filter, &settings->style, &output));
     return output_flush(&output);
@@ -92,10 +126,11 @@ const struct command script_command = {
             {'g', "gen-script", "pipe 'stint export jsonl' into your own"},
             {'l', "list"},
             {'a', "all-cpus", "record with 'stint record -a'"},
-            {'D', "dump-raw-trace"},
             {'L', "Latency"},
             {'I', "show-info", "use --header"},
             {'v', "verbose"},
+            {0, "addr2line", "stint reads debug information itself"},
+            {0, "unwind-style", "stint has its own unwinder"},
             {0, "itrace", "stint does not decode hardware traces"},
             {0, "call-trace"},
             {0, "call-ret-trace"},
@@ -108,8 +143,7 @@ const struct command script_command = {
             {0, "list-dlfilters"},
             {0, "debug-mode"},
             {0, "dump-unsorted-raw-trace"},
-            {0, "reltime", "use 'stint export csv'"},
-            {0, "deltatime", "use 'stint spans'"},
+            {0, "merge-callchains", "deferred call chains are always joined to their samples"},
             {0, "per-event-dump"},
             {0, "addr-range"},
             {0, "stop-bt"},
@@ -117,7 +151,6 @@ const struct command script_command = {
             {0, "demangle-kernel"},
             {0, "show-kernel-path"},
             {0, "show-bpf-events"},
-            {0, "show-cgroup-events"},
             {0, "show-namespace-events"},
             {0, "show-round-events"},
             {0, "show-text-poke-events"},
@@ -130,7 +163,7 @@ const struct command script_command = {
             {0, "guestmodules"},
             {0, "guest-code"},
             {0}},
-    .operands = OPERANDS_MIXED,
+    .operands = OPERANDS_WORKLOAD,
     .settings_size = sizeof(struct settings),
     .run = run,
 };

@@ -128,6 +128,7 @@ static struct error *plan(void *context, struct recording *recording, struct liv
     job->loader.profile.without_chains = !any_stacks;
     TRY(report_options_settle(report, query.children, job->invocation));
     TRY(sort_keys_parse(&query.keys, report->sort, &job->loader.profile, &recording->info.events));
+    TRY(profile_loader_begin(&job->loader, recording));
     report->style.most_entries = settings->entries;
     if (!any_stacks)
         report->style.graph.layout = LAYOUT_NONE;
@@ -195,13 +196,15 @@ const struct command top_command = {
             {'U', "hide_user_symbols", "add :k to the event, or press k"},
             {'v', "verbose"},
             {'w', "column-widths"},
+            {0, "addr2line", "stint reads debug information itself"},
+            {0, "branch-history"},
             {0, "all-cgroups", "use -G"},
             {0, "asm-raw"},
             {0, "demangle-kernel"},
             {0, "fields", "use --sort, -n and --show-total-period"},
             {0, "group", "write the events in braces"},
             {0, "group-sort-idx"},
-            {0, "hierarchy", "press g to regroup, and t or d to zoom in"},
+            {'H', "hierarchy", "press g to regroup, and t or d to zoom in"},
             {0, "ignore-callees"},
             {0, "ignore-vmlinux"},
             {0, "namespaces"},

@@ -22,6 +22,14 @@ const struct option view_option_rows[] = {
     {0},
 };
 
+const struct option colour_option_rows[] = {
+    {OPTION_ENUM, 0, "stdio-color", "WHEN", 0, "Whether text has colour, in place of color.ui.",
+     .choices = CHOICES("always", "never", "auto"),
+     .values = (const int[]){COLOUR_ALWAYS, COLOUR_NEVER, COLOUR_AUTO}, .implied = "always",
+     .takes_next_word = true},
+    {0},
+};
+
 struct error *view_choose(enum view_choice *choice, bool by_default, const char *text_flag,
                           const struct invocation *invocation)
 {

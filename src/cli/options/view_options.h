@@ -12,6 +12,8 @@ enum view_choice {
 
 /* Over an enum view_choice: --tui and --stdio, of which the later wins. */
 extern const struct option view_option_rows[];
+/* Over an enum colour_choice: --stdio-color. */
+extern const struct option colour_option_rows[];
 
 /* Sets `choice` to one of the two. Without a flag the view opens on a terminal if tui.COMMAND, or
  * else `by_default`, says so. `text_flag` names a flag that was given and needs text, or is NULL.

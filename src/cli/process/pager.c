@@ -101,6 +101,13 @@ void pager_start(struct invocation *invocation)
     dup2(writing, STDOUT_FILENO);
 }
 
+static bool terminal_takes_colour(void)
+{
+    const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    return !(refusal && *refusal) && terminal && strcmp(terminal, "dumb") != 0 &&
+           (pager_pid || isatty(STDOUT_FILENO));
+}
+
 bool colour_wanted(const struct invocation *invocation)
 {
     const char *mode = configuration_string(invocation->configuration, "color.ui", "auto");
@@ -109,7 +116,12 @@ bool colour_wanted(const struct invocation *invocation)
     bool on = strcmp(mode, "never") != 0, said;
     if (parse_boolean(mode, &said))
         on = said;
-    const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
-    return on && !(refusal && *refusal) && terminal && strcmp(terminal, "dumb") != 0 &&
-           (pager_pid || isatty(STDOUT_FILENO));
+    return on && terminal_takes_colour();
+}
+
+bool colour_chosen(enum colour_choice choice, const struct invocation *invocation)
+{
+    if (choice == COLOUR_CONFIGURED)
+        return colour_wanted(invocation);
+    return choice == COLOUR_ALWAYS || (choice == COLOUR_AUTO && terminal_takes_colour());
 }

@@ -12,3 +12,13 @@ void pager_finish(void);
 
 /* Whether text for standard output should have colour. The pager does not change the answer. */
 bool colour_wanted(const struct invocation *invocation);
+
+enum colour_choice {
+    COLOUR_CONFIGURED,
+    COLOUR_ALWAYS,
+    COLOUR_NEVER,
+    COLOUR_AUTO,
+};
+
+/* The same for a command that has --stdio-color. */
+bool colour_chosen(enum colour_choice choice, const struct invocation *invocation);

@@ -119,6 +119,13 @@ static struct error *take_record(struct recording *recording, struct record reco
     return tool_records_apply(recording);
 }
 
+static void show_to_tap(const struct scanner *scanner, struct record record, struct record outer)
+{
+    if (UNLIKELY(scanner->tap.take))
+        scanner->tap.take(scanner->tap.context, record,
+                          reader_position(&scanner->reader) - outer.size);
+}
+
 static struct error *take_compressed(struct recording *recording, struct record outer,
                                      uint64_t *taken)
 {
@@ -129,8 +136,10 @@ static struct error *take_compressed(struct recording *recording, struct record 
     scanner->gaps_seen = scanner->reader.gaps.count;
     scanner->scan.tally.by_type[outer.type]++;
     decompressor_feed(decompressor, outer, scanner->reader.swap);
-    for (struct record record; decompressor_next(decompressor, &record); *taken += record.size)
+    for (struct record record; decompressor_next(decompressor, &record); *taken += record.size) {
+        show_to_tap(scanner, record, outer);
         TRY(take_record(recording, record, NULL));
+    }
     if (decompressor->too_large)
         return error_create(
             "its compressed data expands past the limit (%" PRIu64
@@ -148,6 +157,7 @@ static struct error *spool_stream(struct recording *recording, bool *ended)
     bool has_windows = scanner->file.streams.count == 1 && !events->defers_chains;
     uint64_t taken = 0;
     for (struct record record; reader_next(&scanner->reader, &record); taken += record.size) {
+        show_to_tap(scanner, record, record);
         TRY(is_compressed(record) ? take_compressed(recording, record, &taken)
                                   : take_record(recording, record, &scanner->reader));
         if (UNLIKELY(scanner->spool.error))
@@ -169,6 +179,7 @@ static bool can_scan_in_place(const struct recording *recording)
     const struct scanner *scanner = recording->scanner;
     return scanner->reader.stream->seekable && !recording->info.compressed &&
            !recording->info.events.reads_counters && !scanner->spool.chunks.count &&
+           !scanner->tap.take &&
            /* Later records of perf's pipe may describe more events. */
            (!scanner->file.is_pipe_format || scanner->has_preamble);
 }
@@ -195,6 +206,11 @@ struct error *scanner_advance(struct recording *recording)
             open_reader(recording);
     }
     scanner->until = UINT64_MAX;
+    const uint64_t *counts = scanner->scan.tally.by_type;
+    if (counts[RECORD_STAT_CONFIG] && !counts[PERF_RECORD_SAMPLE] && !scanner->accepts_counts)
+        return error_create(
+            "it is from 'perf stat record', and holds counts but no samples; read it "
+            "with 'perf stat report', or take samples with 'stint record'");
     scan_warn_of_recording(recording);
     return NULL;
 }

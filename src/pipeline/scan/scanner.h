@@ -7,6 +7,7 @@
 #include "pipeline/scan/losses.h"
 #include "pipeline/scan/recording.h"
 #include "pipeline/scan/spool.h"
+#include "pipeline/scan/tap.h"
 
 struct counter_key {
     uint64_t id, tid;
@@ -44,6 +45,8 @@ struct scanner {
     struct output preamble;
     bool has_preamble, has_ending;
     bool is_described; /* its events may be in use, so they can no longer be replaced */
+    bool accepts_counts;
+    struct record_tap tap;
     struct ending ending;
     TABLE(struct counter_value) counters;
     TABLE(struct deferred_chain) deferred;

@@ -1,4 +1,4 @@
-#include "text/script_fields.h"
+#include "text/records/script_fields.h"
 
 #include "base/suggest.h"
 
@@ -19,30 +19,35 @@ static const struct {
     {"event", SHOW_EVENT},
     {"trace", SHOW_TRACE},
     {"addr", SHOW_ADDR, PERF_SAMPLE_ADDR, "record with -d"},
-    {"weight", SHOW_WEIGHT, PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT,
-     "record with perf's -W"},
+    {"weight", SHOW_WEIGHT, PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT, "record with -W"},
+    {"data_src", SHOW_DATA_SRC, PERF_SAMPLE_DATA_SRC, "record with -d"},
+    {"ins_lat", SHOW_INS_LAT, PERF_SAMPLE_WEIGHT_STRUCT, "record with -W"},
+    {"retire_lat", SHOW_RETIRE_LAT, PERF_SAMPLE_WEIGHT_STRUCT, "record with -W"},
+    {"phys_addr", SHOW_PHYS_ADDR, PERF_SAMPLE_PHYS_ADDR, "record with perf's --phys-data"},
+    {"cgroup", SHOW_CGROUP, PERF_SAMPLE_CGROUP, "record with --all-cgroups"},
     {"ip", SHOW_IP},
     {"sym", SHOW_SYM},
     {"symoff", SHOW_SYMOFF},
     {"dso", SHOW_DSO},
     {"srcline", SHOW_SRCLINE},
-    {"brstack", SHOW_BRSTACK, PERF_SAMPLE_BRANCH_STACK, "record with perf's -b"},
+    {"brstack", SHOW_BRSTACK, PERF_SAMPLE_BRANCH_STACK, "record with -b"},
+    {"brstacksym", SHOW_BRSTACKSYM, PERF_SAMPLE_BRANCH_STACK, "record with -b"},
+    {"brstackoff", SHOW_BRSTACKOFF, PERF_SAMPLE_BRANCH_STACK, "record with -b"},
 };
 
 static const char *const missing_fields[] = {
-    "iregs",      "uregs", "brstacksym",  "data_src",       "bpf-output",
-    "callindent", "insn",  "insnlen",     "brstackinsn",    "brstackinsnlen",
-    "brstackoff", "synth", "phys_addr",   "metric",         "misc",
-    "srccode",    "ipc",   "tod",         "data_page_size", "code_page_size",
-    "ins_lat",    "flags", "machine_pid", "vcpu",
+    "bpf-output",  "brcntr",         "brstackdisasm",  "brstackinsn", "brstackinsnlen",
+    "callindent",  "code_page_size", "data_page_size", "disasm",      "dsoff",
+    "flags",       "insn",           "insnlen",        "ipc",         "iregs",
+    "machine_pid", "metric",         "misc",           "srccode",     "synth",
+    "tod",         "uregs",          "vcpu",
 };
 
 static const char *const family_names[FAMILY_COUNT] = {"hw", "sw", "trace", "raw", "break"};
 
 static struct error *find_field(const char *name, unsigned *field)
 {
-    const char *known = "the fields are comm, pid, tid, cpu, time, period, event, trace, addr, "
-                        "weight, ip, sym, symoff, dso, srcline and brstack";
+    const char *known = "the fields are " SCRIPT_FIELD_NAMES;
     for (size_t i = 0; i < ARRAY_SIZE(known_fields); i++) {
         *field = known_fields[i].field;
         if (!strcmp(known_fields[i].name, name))
@@ -119,6 +124,8 @@ unsigned script_fields_for(const struct script_fields *fields, const struct even
         shown |= SHOW_TRACE | (with_chains ? CODE_FIELDS : 0);
     else
         shown |= SHOW_PERIOD | CODE_FIELDS;
+    if (family == FAMILY_RAW && !event->is_counted)
+        shown |= SHOW_ADDR | SHOW_DATA_SRC | SHOW_WEIGHT | SHOW_INS_LAT | SHOW_PHYS_ADDR;
     if (fields->families[family].replaced)
         shown = 0;
     shown = (shown | fields->families[family].added) & ~fields->families[family].removed;

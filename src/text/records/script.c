@@ -1,10 +1,11 @@
-#include "text/script.h"
+#include "text/records/script.h"
 
 #include "analysis/profile/field_set.h"
 #include "base/escape.h"
 #include "base/file.h"
 #include "pipeline/stacks/frames.h"
-#include "text/side_line.h"
+#include "text/records/script_hardware.h"
+#include "text/records/side_line.h"
 
 #define TASK_FIELDS (SHOW_COMM | SHOW_PID | SHOW_TID)
 #define LOCATION_FIELDS (SHOW_IP | SHOW_SYM | SHOW_SYMOFF | SHOW_DSO | SHOW_SRCLINE)
@@ -15,6 +16,13 @@
 struct script {
     const struct script_style *style;
     struct output *output;
+    uint64_t base_time; /* what relative times count from; 0 before the first */
+};
+
+/* A place in a batch's text for a time that depends on the batches before it. */
+struct late_time {
+    size_t at;
+    uint64_t time;
 };
 
 /* Text that is printed again and again is formatted once, into the worker's pool. */
@@ -47,6 +55,7 @@ struct printer {
     VECTOR(struct event_plan) plans;
     VECTOR(struct location_set) location_sets;
     TABLE(struct task_snippet) tasks;
+    VECTOR(struct late_time) late_times;
     size_t name_width, names_measured; /* of the events */
 };
 
@@ -127,6 +136,15 @@ static struct snippet format_task(struct printer *printer, const struct task_ref
     return end_snippet(printer, start);
 }
 
+static ALWAYS_INLINE void print_time(struct output *output, uint64_t time, bool nanoseconds)
+{
+    output_unsigned(output, time / NS_PER_SECOND, 5);
+    output_char(output, '.');
+    output_zero_padded(output, time % NS_PER_SECOND / (nanoseconds ? 1 : 1000),
+                       nanoseconds ? 9 : 6);
+    output_string(output, ": ");
+}
+
 static ALWAYS_INLINE void print_start(struct worker *worker, const struct event_plan *plan,
                                       const struct task_ref *task, uint32_t cpu, uint64_t time)
 {
@@ -144,14 +162,13 @@ static ALWAYS_INLINE void print_start(struct worker *worker, const struct event_
             output_zero_padded(output, cpu, 3);
         output_string(output, "] ");
     }
-    if (plan->fields & SHOW_TIME) {
-        bool nanoseconds = ((const struct script *)worker->context)->style->nanoseconds;
-        output_unsigned(output, time / NS_PER_SECOND, 5);
-        output_char(output, '.');
-        output_zero_padded(output, time % NS_PER_SECOND / (nanoseconds ? 1 : 1000),
-                           nanoseconds ? 9 : 6);
-        output_string(output, ": ");
-    }
+    if (!(plan->fields & SHOW_TIME))
+        return;
+    const struct script_style *style = ((const struct script *)worker->context)->style;
+    if (UNLIKELY(style->since_first || style->since_previous))
+        vector_push(&printer->late_times, (struct late_time){output->size, time});
+    else
+        print_time(output, time, style->nanoseconds);
 }
 
 static void format_function(struct output *pool, const struct location *location,
@@ -256,19 +273,11 @@ static void print_code(struct worker *worker, const struct event_plan *plan,
         print_location(worker, set, stack.frames[i]);
 }
 
-static void print_branches(struct output *output, const struct sample *sample)
+static void print_cgroup(struct worker *worker, const struct sample *sample)
 {
-    bool swap = sample->layout->swap;
-    for (size_t i = 0; i < sample->branches.count; i += 3) {
-        uint64_t flags = sample_branch_flags(sample, i);
-        output_printf(output, " 0x%" PRIx64 "/0x%" PRIx64 "/%c/%c/%c/%u ",
-                      words_at(sample->branches, i, swap), words_at(sample->branches, i + 1, swap),
-                      flags & 2   ? 'P'
-                      : flags & 1 ? 'M'
-                                  : '-',
-                      flags & 4 ? 'X' : '-', flags & 8 ? 'A' : '-',
-                      (unsigned)(flags >> 4 & 0xffff));
-    }
+    output_char(&worker->output, ' ');
+    escape_text(&worker->output,
+                machine_cgroup_path(worker->recording->machine, sample->cgroup) ?: "[unknown]");
 }
 
 static void print_sample(struct worker *worker, const struct sample *sample)
@@ -285,14 +294,16 @@ static void print_sample(struct worker *worker, const struct sample *sample)
     put_snippet(output, worker->state, plan->name);
     if (plan->fields & SHOW_TRACE)
         worker_print_trace(worker, sample, output);
-    if (plan->fields & SHOW_ADDR)
-        output_hex(output, sample->addr, 16);
-    if (plan->fields & SHOW_WEIGHT && sample->event == sample->layout)
-        output_unsigned(output, sample->weight, 16);
+    if (plan->fields & ACCESS_FIELDS)
+        script_print_access(worker, sample, plan->fields);
+    if (plan->fields & SHOW_CGROUP && sample_has(sample, PERF_SAMPLE_CGROUP))
+        print_cgroup(worker, sample);
     if (plan->fields & LOCATION_FIELDS)
         print_code(worker, plan, sample);
-    if (plan->fields & SHOW_BRSTACK && sample_has(sample, PERF_SAMPLE_BRANCH_STACK))
-        print_branches(output, sample);
+    if (plan->fields & BRANCH_FIELDS)
+        script_print_branches(worker, sample, plan->fields);
+    if (plan->fields & SHOW_PHYS_ADDR && sample_has(sample, PERF_SAMPLE_PHYS_ADDR))
+        output_hex(output, sample->physical_address, 16);
     output_char(output, '\n');
 }
 
@@ -312,6 +323,8 @@ static bool is_shown(const struct script_style *style, uint32_t type)
     case PERF_RECORD_SWITCH:
     case PERF_RECORD_SWITCH_CPU_WIDE:
         return style->show_switches;
+    case PERF_RECORD_CGROUP:
+        return style->show_cgroups;
     default:
         return false;
     }
@@ -337,8 +350,19 @@ static void print_side_record(struct worker *worker, const struct side_record *s
 
 static struct error *write_batch(struct worker *worker)
 {
-    const struct script *script = worker->context;
-    output_bytes(script->output, worker->output.data, worker->output.size);
+    struct script *script = worker->context;
+    struct printer *printer = worker->state;
+    size_t done = 0;
+    vector_for_each (late, &printer->late_times) {
+        output_bytes(script->output, worker->output.data + done, late->at - done);
+        done = late->at;
+        uint64_t base = script->base_time ?: late->time;
+        print_time(script->output, late->time - MIN(base, late->time), script->style->nanoseconds);
+        script->base_time = script->style->since_previous ? MAX(base, late->time) : base;
+    }
+    printer->late_times.count = 0;
+    if (done < worker->output.size)
+        output_bytes(script->output, worker->output.data + done, worker->output.size - done);
     return output_flush(script->output);
 }
 
@@ -351,6 +375,7 @@ static void release(struct worker *worker)
         vector_deinit(&set->snippets);
     vector_deinit(&printer->location_sets);
     table_deinit(&printer->tasks);
+    vector_deinit(&printer->late_times);
 }
 
 struct error *script_print(struct recording *recording, const struct filter *filter,

@@ -21,7 +21,19 @@ enum script_field {
     SHOW_DSO = 1 << 13,
     SHOW_SRCLINE = 1 << 14,
     SHOW_BRSTACK = 1 << 15,
+    SHOW_BRSTACKSYM = 1 << 16,
+    SHOW_BRSTACKOFF = 1 << 17,
+    SHOW_DATA_SRC = 1 << 18,
+    SHOW_INS_LAT = 1 << 19,
+    SHOW_RETIRE_LAT = 1 << 20,
+    SHOW_PHYS_ADDR = 1 << 21,
+    SHOW_CGROUP = 1 << 22,
 };
+
+#define SCRIPT_FIELD_NAMES                                                                         \
+    "comm, pid, tid, cpu, time, period, event, trace, addr, data_src, weight, ins_lat, "           \
+    "retire_lat, cgroup, ip, sym, symoff, dso, srcline, brstack, brstacksym, brstackoff and "      \
+    "phys_addr"
 
 enum event_family {
     FAMILY_HARDWARE,

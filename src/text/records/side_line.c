@@ -1,4 +1,4 @@
-#include "text/side_line.h"
+#include "text/records/side_line.h"
 
 #include <sys/mman.h>
 
@@ -61,8 +61,15 @@ void side_record_print(struct output *output, const struct side_record *side)
     case PERF_RECORD_LOST_SAMPLES:
         output_printf(output, " lost %" PRIu64, side->lost.count);
         break;
-    default:
+    case PERF_RECORD_SWITCH:
+    case PERF_RECORD_SWITCH_CPU_WIDE:
         print_switch(output, side);
+        break;
+    case PERF_RECORD_CGROUP:
+        output_printf(output, " cgroup: %" PRIu64 " ", side->cgroup.id);
+        escape_text(output, side->cgroup.path);
+        break;
+    default:
         break;
     }
     output_char(output, '\n');
