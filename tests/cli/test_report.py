@@ -114,7 +114,7 @@ def test_json(known):
         ("--sort socket", "not in stint"),
         ("-g wide", "graph|fractal"),
         ("--time soon", "START,STOP"),
-        ("-b", "brstack"),
+        ("--mmaps", "show-mmap-events"),
     ],
 )
 def test_wrong_usage(known, words, message):
