@@ -150,6 +150,12 @@ def test_latency_shares_time_among_the_running_threads(threads):
     assert [round(row["latency_percent"]) for row in rows] == [67, 33]
 
 
+def test_an_idle_cpu_has_no_latency():
+    s = Synth(Event(flags=SAMPLE_ID_ALL | CONTEXT_SWITCH))
+    s.write(s.sample(1, 7, 0, period=10), s.sample(2, 0, 0, period=10, cpu=1))
+    assert report("-F", "latency,overhead,cpu") == ["100.00% 50.00% 000", "0.00% 50.00% 001"]
+
+
 @needs_root
 def test_a_wait_is_spread_over_its_time():
     stint("record", "-N", "--wall", "--", "sleep", "0.3")

@@ -163,6 +163,9 @@ static struct amount amount_of(const struct builder *builder, const struct profi
 {
     if (LIKELY(builder->query->measure != MEASURE_LATENCY))
         return (struct amount){row->count, row->weight};
+    /* An idle CPU delays nothing. */
+    if (!catalog_thread(builder->profile->catalog, row->key.thread)->tid)
+        return (struct amount){row->count};
     uint64_t running =
         profile_field_number(builder->profile, &row->key, builder->parallelism_field);
     return (struct amount){row->count, (row->weight + running / 2) / MAX(running, 1)};
