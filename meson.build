@@ -44,11 +44,13 @@ library_dependencies = [
 build_config = configuration_data()
 build_config.set_quoted('STINT_VERSION', meson.project_version())
 
+subdir('src/export/push')
 subdir('src')
 
 stint = executable('stint', 'src/cli/main.c', dependencies: cli_dependency, install: true)
 
 subdir('man')
+subdir('systemd')
 if not get_option('unit_tests').disabled()
   subdir('tests/unit')
   subdir('tests/fuzz')

@@ -5,6 +5,7 @@ library_sources += files(
   'error.c',
   'escape.c',
   'file.c',
+  'gzip.c',
   'hash.c',
   'interner.c',
   'json.c',

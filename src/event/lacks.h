@@ -16,6 +16,7 @@ enum lack {
     LACKS_LINES = 1 << 7,
     LACKS_PERIODS = 1 << 8, /* it was sampled, and each sample weighs 1 whatever the rate was */
     LACKS_ADDRESSES = 1 << 9,
+    LACKS_ONE_HOST = 1 << 15, /* each process stands for a host, and has its name */
     LACKS_THREADS = LACKS_COMMS | LACKS_PIDS | LACKS_TIDS,
 };
 

@@ -1,30 +1,13 @@
-#include <libdeflate.h>
-
 #include "analysis/load/profile_loader.h"
 #include "analysis/profile/caveats.h"
 #include "analysis/profile/event_choice.h"
+#include "base/gzip.h"
 #include "export/format.h"
 #include "export/pprof_code.h"
 #include "pipeline/workers/stack_filter.h"
 
 /* Each sample has a value for every event, so the size is their product. */
 #define MOST_EVENTS_IN_PROFILE 128
-#define GZIP_LEVEL 1
-
-enum {
-    VALUE_TYPE = 1,
-    VALUE_UNIT
-};
-enum {
-    SAMPLE_LOCATIONS = 1,
-    SAMPLE_VALUES,
-    SAMPLE_LABEL
-};
-enum {
-    LABEL_KEY = 1,
-    LABEL_STRING,
-    LABEL_NUMBER
-};
 
 /* A row that passed the filter. */
 struct item {
@@ -182,13 +165,6 @@ static void write_samples(struct exporter *exporter)
     }
 }
 
-static void write_type(struct pprof *pprof, unsigned field, const char *type, const char *unit)
-{
-    protobuf_number(&pprof->message, VALUE_TYPE, pprof_string(pprof, type));
-    protobuf_number(&pprof->message, VALUE_UNIT, pprof_string(pprof, unit));
-    protobuf_nest(&pprof->profile, field, &pprof->message);
-}
-
 /* Stores recognise a profile by these names. */
 static const char *type_name(const struct exporter *exporter, const struct profile_event *event)
 {
@@ -211,7 +187,7 @@ static void write_period(struct exporter *exporter, const char *type, const char
         count += item->column ? 0 : item->count;
         weight += item->column ? 0 : item->weight;
     }
-    write_type(pprof, PROFILE_PERIOD_TYPE, type, unit);
+    pprof_write_type(pprof, PROFILE_PERIOD_TYPE, type, unit);
     protobuf_number(&pprof->profile, PROFILE_PERIOD, count ? weight / count : 0);
     protobuf_number(&pprof->profile, PROFILE_DEFAULT_SAMPLE_TYPE, pprof_string(pprof, type));
 }
@@ -220,7 +196,7 @@ static void write_types(struct exporter *exporter)
 {
     struct pprof *pprof = &exporter->pprof;
     if (!exporter->events.count)
-        write_type(pprof, PROFILE_SAMPLE_TYPE, "samples", "count");
+        pprof_write_type(pprof, PROFILE_SAMPLE_TYPE, "samples", "count");
     for (size_t i = 0; i < exporter->events.count; i++) {
         const struct profile_event *event =
             &exporter->loader.profile.events.items[exporter->events.items[i]];
@@ -229,8 +205,8 @@ static void write_types(struct exporter *exporter)
         AUTO_FREE char *counted = exporter->events.count > 1
                                       ? xasprintf("%s_samples", type)
                                       : xstrdup(event->is_spans ? "spans" : "samples");
-        write_type(pprof, PROFILE_SAMPLE_TYPE, counted, "count");
-        write_type(pprof, PROFILE_SAMPLE_TYPE, type, unit);
+        pprof_write_type(pprof, PROFILE_SAMPLE_TYPE, counted, "count");
+        pprof_write_type(pprof, PROFILE_SAMPLE_TYPE, type, unit);
         if (!i)
             write_period(exporter, type, unit);
     }
@@ -247,18 +223,6 @@ static void write_remarks(struct exporter *exporter)
     protobuf_number(&pprof->profile, PROFILE_TIME, exporter->loader.wall_start);
     if (!exporter->job->filter->time)
         protobuf_number(&pprof->profile, PROFILE_DURATION, exporter->loader.duration);
-}
-
-static void write_gzip(struct output *output, const struct output *plain)
-{
-    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(GZIP_LEVEL);
-    if (!compressor)
-        memory_exhausted(plain->size);
-    size_t room = libdeflate_gzip_compress_bound(compressor, plain->size);
-    AUTO_FREE char *packed = xmalloc(room);
-    output_bytes(output, packed,
-                 libdeflate_gzip_compress(compressor, plain->data, plain->size, packed, room));
-    libdeflate_free_compressor(compressor);
 }
 
 static struct error *write_pprof(const struct export_job *job)
@@ -287,7 +251,7 @@ static struct error *write_pprof(const struct export_job *job)
     pprof_write_code(&exporter.pprof, job->catalog, &frames, exporter.location_ids);
     write_samples(&exporter);
     write_remarks(&exporter);
-    write_gzip(job->output, &exporter.pprof.profile);
+    output_gzip(job->output, output_contents(&exporter.pprof.profile));
     return NULL;
 }
 

@@ -4,35 +4,6 @@
 
 #define MAPPING_ALIGNMENT 4096
 
-enum {
-    MAPPING_ID = 1,
-    MAPPING_START,
-    MAPPING_LIMIT,
-    MAPPING_OFFSET,
-    MAPPING_FILE,
-    MAPPING_BUILD_ID,
-    MAPPING_HAS_FUNCTIONS,
-    MAPPING_HAS_FILES,
-    MAPPING_HAS_LINES,
-    MAPPING_HAS_INLINES
-};
-enum {
-    LOCATION_ID = 1,
-    LOCATION_MAPPING,
-    LOCATION_ADDRESS,
-    LOCATION_LINE
-};
-enum {
-    LINE_FUNCTION = 1,
-    LINE_NUMBER
-};
-enum {
-    FUNCTION_ID = 1,
-    FUNCTION_NAME,
-    FUNCTION_SYSTEM_NAME,
-    FUNCTION_FILE
-};
-
 struct place {
     const struct location *location;
     const struct frame_id *frames;
@@ -72,6 +43,13 @@ uint32_t pprof_string(struct pprof *pprof, const char *text)
     if (id == known)
         protobuf_nest(&pprof->profile, PROFILE_STRING, &pprof->escaped);
     return id;
+}
+
+void pprof_write_type(struct pprof *pprof, unsigned field, const char *type, const char *unit)
+{
+    protobuf_number(&pprof->message, VALUE_TYPE, pprof_string(pprof, type));
+    protobuf_number(&pprof->message, VALUE_UNIT, pprof_string(pprof, unit));
+    protobuf_nest(&pprof->profile, field, &pprof->message);
 }
 
 /* pprof takes the first mapping for the main program. */

@@ -223,31 +223,51 @@ void importer_truncate_stack(struct importer *importer)
     importer->is_truncated = true;
 }
 
-/* Gives the sample its thread, and names that if its name is new. Without ids, each name is a
- * thread. */
-static void place_sample(struct importer *importer, const struct event_form *event,
-                         struct text comm, struct made_up_sample *sample)
+static uint32_t add_task_name(struct importer *importer, struct text name, struct text scope)
 {
-    if (event->lacks & LACKS_COMMS)
-        comm = text_of("[unknown]");
-    comm.size = MIN(comm.size, LONGEST_COMM);
-    if (importer->comms.count == MOST_TASKS - 1)
-        comm = text_of("[too many names]");
-    uint32_t name = interner_add(&importer->comms, comm.data ?: "", comm.size);
-    sample->tid = event->lacks & LACKS_TIDS ? (int32_t)MIN(name + 1, MOST_TASKS) : sample->tid;
-    sample->pid = event->lacks & LACKS_PIDS ? sample->tid : sample->pid;
+    if (importer->comms.count >= MOST_TASKS - 1)
+        return interner_add_string(&importer->comms, "[too many names]");
+    if (!scope.size)
+        return interner_add(&importer->comms, name.data ?: "", MIN(name.size, LONGEST_COMM));
+    struct output *key = &importer->key;
+    key->size = 0;
+    put_text(key, (struct text){name.data, MIN(name.size, LONGEST_COMM)});
+    put_text(key, scope);
+    return interner_add(&importer->comms, key->data, key->size);
+}
+
+/* Writes a record if the name is new for the thread. */
+static void name_thread(struct importer *importer, const struct event_form *event,
+                        const struct made_up_sample *sample, int32_t tid, uint32_t name)
+{
     uint64_t identity = (uint64_t)(uint32_t)sample->pid << 32 | (name + 1);
-    struct u64_entry *task = u64_table_get(&importer->tasks, (uint32_t)sample->tid);
+    struct u64_entry *task = u64_table_get(&importer->tasks, (uint32_t)tid);
     if (task->value == identity)
         return;
     task->value = identity;
     struct output *records = &importer->records;
     size_t start = record_begin(records, PERF_RECORD_COMM, 0);
     output_u32(records, (uint32_t)sample->pid);
-    output_u32(records, (uint32_t)sample->tid);
+    output_u32(records, (uint32_t)tid);
     encode_name(records, interner_string(&importer->comms, name));
     encode_timed_trailer(records, &event->attr, sample->id, sample->time);
     record_end(records, start);
+}
+
+/* Gives the sample its thread. Without ids, each name is a thread, and each host a process. */
+static void place_sample(struct importer *importer, const struct event_form *event,
+                         const struct imported_sample *given, struct made_up_sample *sample)
+{
+    struct text comm = event->lacks & LACKS_COMMS ? text_of("[unknown]") : given->comm;
+    uint32_t name = add_task_name(importer, comm, given->host);
+    sample->tid = event->lacks & LACKS_TIDS ? (int32_t)MIN(name + 1, MOST_TASKS) : sample->tid;
+    sample->pid = event->lacks & LACKS_PIDS ? sample->tid : sample->pid;
+    if (event->lacks & LACKS_ONE_HOST) {
+        uint32_t host = add_task_name(importer, given->host, (struct text){0});
+        sample->pid = (int32_t)MIN(host + 1, MOST_TASKS);
+        name_thread(importer, event, sample, sample->pid, host);
+    }
+    name_thread(importer, event, sample, sample->tid, name);
 }
 
 void importer_add_sample(struct importer *importer, const struct imported_sample *sample)
@@ -271,6 +291,6 @@ void importer_add_sample(struct importer *importer, const struct imported_sample
         .chain = {(const uint8_t *)importer->chain, importer->words},
     };
     if (event->attr.sample_type & PERF_SAMPLE_TID)
-        place_sample(importer, event, sample->comm, &made);
+        place_sample(importer, event, sample, &made);
     encode_sample(&importer->records, &event->attr, &made);
 }

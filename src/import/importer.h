@@ -29,6 +29,7 @@ struct imported_frame {
 struct imported_sample {
     uint32_t event;
     struct text comm;
+    struct text host; /* with LACKS_ONE_HOST, and then not empty */
     int32_t pid, tid;
     uint32_t cpu;
     uint64_t time, period, count;

@@ -3,6 +3,8 @@
 #include "base/file.h"
 #include "base/output.h"
 #include "import/content.h"
+#include "import/remote/address.h"
+#include "import/remote/selection.h"
 #include "perfdata/pipe.h"
 
 static const struct input_kind *const kinds[] = {
@@ -30,7 +32,7 @@ static const struct input_kind *recognise(struct bytes head)
             return &packed_recording;
     }
     for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
-        if (kinds[i]->recognise(head))
+        if (kinds[i]->recognise && kinds[i]->recognise(head))
             return kinds[i];
     }
     return NULL;
@@ -52,9 +54,35 @@ static struct error *find_kind(struct stream *stream, const struct input_kind **
     return NULL;
 }
 
+static struct error *open_store(struct perf_file *file, struct input_request request)
+{
+    *file = (struct perf_file){0};
+    CLEANUP(store_address_deinit) struct store_address address;
+    TRY(store_address_parse(&address, request.path));
+    request.address = &address;
+    file->name = xstrdup(request.path);
+    vector_push(&file->streams, (struct stream){.fd = -1});
+    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+        if (!kinds[i]->store || strcmp(kinds[i]->store, address.kind) != 0)
+            continue;
+        struct error *error = kinds[i]->open(file, &request);
+        return error ? error_wrap(error, "%s", address.name) : NULL;
+    }
+    return error_usage("stint cannot read a store of the kind '%s', only ClickHouse; give an "
+                       "address such as clickhouse+http://db:8123",
+                       address.kind);
+}
+
 struct error *input_open(struct perf_file *file, const struct input_request *request)
 {
     recording_info_init(request->info, false);
+    if (is_store_address(request->path) && !file_exists(request->path))
+        return open_store(file, *request);
+    const char *flag = request->selection ? store_selection_flag(request->selection) : NULL;
+    if (flag)
+        return error_usage("%s chooses among the profiles of a store, and %s is not one; leave it "
+                           "out, or put the choice in the store's address, as in ?service=shop",
+                           flag, request->path);
     TRY(perf_file_open(file, request->path, request->force));
     const struct input_kind *kind = NULL;
     struct error *error = find_kind(&file->streams.items[0], &kind);

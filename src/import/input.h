@@ -1,6 +1,6 @@
-/* The one way in. Every kind of input is recognised by its content and gives perf records, so all
- * that reads a recording works on it. A kind is one of these in a file of its own, and one line in
- * inputs.def. */
+/* The one way in. Every kind of input is recognised by its content, or a store by its address, and
+ * gives perf records, so all that reads a recording works on it. A kind is one of these in a file
+ * of its own, and one line in inputs.def. */
 #pragma once
 
 #include "perfdata/file.h"
@@ -13,10 +13,14 @@ struct input_request {
     bool force;
     struct recording_info *info; /* empty; for a kind that does not describe itself in records */
     struct warnings *warnings;
+    const struct store_selection *selection; /* may be NULL */
+    const struct store_address *address;     /* input_open sets it for a store */
 };
 
 struct input_kind {
+    /* A kind has one of these two. `store` is the first word of its addresses. */
     bool (*recognise)(struct bytes head);
+    const char *store;
     /* `file` has a name and its first stream. A kind that is not perf.data itself calls
      * input_convert. */
     struct error *(*open)(struct perf_file *file, const struct input_request *request);

@@ -1,4 +1,5 @@
 library_sources += files(
+  'clickhouse.c',
   'content.c',
   'folded.c',
   'importer.c',
@@ -15,3 +16,5 @@ library_sources += files(
   'script_line.c',
   'script_stack.c',
 )
+
+subdir('remote')

@@ -1,6 +1,7 @@
 """The Debian package builds from the sources alone, and works away from them."""
 
 import os
+import re
 import shutil
 
 import pytest
@@ -46,7 +47,7 @@ def test_lintian_finds_no_error(built):
 
 def test_the_package_holds_one_binary_its_pages_and_completions(installed):
     assert [path.name for path in (installed / "bin").iterdir()] == ["stint"]
-    assert not (installed / "lib").exists()
+    assert not list(installed.glob("lib/**/*.[ao]"))
     wanted = [
         "bash-completion/completions/stint",
         "fish/vendor_completions.d/stint.fish",
@@ -57,6 +58,14 @@ def test_the_package_holds_one_binary_its_pages_and_completions(installed):
     assert [name for name in wanted if not (installed / "share" / name).is_file()] == []
 
 
+def test_the_unit_is_installed_and_not_enabled(built, installed):
+    (unit,) = installed.parent.glob("**/systemd/system/stint-push.service")
+    assert "ExecStart=/usr/bin/stint push " in unit.read_text()
+    (package,) = built.glob("stint_*.deb")
+    script = run("dpkg-deb", "--info", package, "postinst", status=None).stdout
+    assert "was-enabled defaults to true" not in script and "_dh_action=start" not in script
+
+
 def test_the_installed_binary_profiles_a_program(installed, workload):
     program = installed / "bin" / "stint"
     run(program, "record", "-g", "--", workload("paths"), 3000000, 0, 0)
@@ -65,6 +74,7 @@ def test_the_installed_binary_profiles_a_program(installed, workload):
 
 def test_the_package_recommends_the_capstone_that_it_loads(built):
     (package,) = built.glob("stint_*.deb")
-    recommended = run("dpkg-deb", "--field", package, "Recommends").stdout.strip()
+    recommended = run("dpkg-deb", "--field", package, "Recommends").stdout
+    (recommended,) = re.findall(r"libcapstone[^\s,]+", recommended)
     major = run("pkg-config", "--modversion", "capstone").stdout.split(".")[0]
     assert f"/libcapstone.so.{major}\n" in run("dpkg-query", "-L", recommended).stdout

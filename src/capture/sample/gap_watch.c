@@ -8,6 +8,7 @@
 #define MAKE_UP_INTERVAL (500 * NS_PER_MS)
 /* Between two readings of the account lies this many times what one costs. */
 #define READING_PAUSE 200
+#define LEISURELY_READING_PAUSE 1000
 
 /* The warnings that say what a recording lacks, and that its reader cannot work out. */
 static const char *const stored_codes[] = {
@@ -66,7 +67,9 @@ static void keep_account(struct gap_watch *watch, uint64_t time, uint64_t lost,
         return;
     uint64_t start = monotonic_ns();
     struct cpu_time used = read_account(watch);
-    watch->reading_due = time + READING_PAUSE * (monotonic_ns() - start);
+    uint64_t pause =
+        watch->tasks.target->options->is_leisurely ? LEISURELY_READING_PAUSE : READING_PAUSE;
+    watch->reading_due = time + pause * (monotonic_ns() - start);
     if (makes_up) {
         make_up(watch, used, time, lost, records);
         watch->make_up_due = MAX(time + MAKE_UP_INTERVAL, watch->reading_due);

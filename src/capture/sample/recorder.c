@@ -19,6 +19,7 @@
 
 /* Rings wake us only when half full. This also bounds how late a new binary is opened. */
 #define TICK (25 * NS_PER_MS)
+#define LEISURELY_TICK (100 * NS_PER_MS)
 #define JIT_INTERVAL (10 * NS_PER_MS)
 #define HAND_OVER_SIZE ((size_t)192 << 10)
 
@@ -94,7 +95,7 @@ struct error *recorder_open(const struct recorder_options *options, struct recor
                                                .target = options->target,
                                                .warnings = options->warnings};
     multiplexing_init(&made->multiplexing);
-    made->priority = priority_for(made->plan.is_bursty);
+    made->priority = priority_for(made->plan.is_bursty && !options->target->options->is_leisurely);
     TRY(describe_capture(&facts, &made->description, &made->saved_description));
     vector_for_each (omission, &facts.events->omissions.list)
         encode_warning(&made->pending, omission);
@@ -361,7 +362,10 @@ static struct error *work(void *untyped, int wake_fd, uint64_t timeout_ns, UNUSE
 {
     struct recorder *recorder = untyped;
     if (recorder->has_snapshot)
-        recorder->kind->wait(recorder->sampler, wake_fd, MIN(timeout_ns, TICK));
+        recorder->kind->wait(recorder->sampler, wake_fd,
+                             recorder->options.target->options->is_leisurely
+                                 ? LEISURELY_TICK
+                                 : MIN(timeout_ns, TICK));
     else
         start_draining(recorder);
     multiplexing_update(&recorder->multiplexing, false);

@@ -12,6 +12,9 @@ struct target_options {
     const char *user;    /* -u */
     const char *cgroups; /* -G: one name for all events, or one for each, with commas */
     bool no_inherit;     /* -i */
+    /* It is sampled at a low rate, perhaps for months. So the recorder wakes seldom, at an ordinary
+     * priority, and sees its end a little late. */
+    bool is_leisurely;
 };
 
 struct target_thread {

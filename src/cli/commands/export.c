@@ -68,6 +68,7 @@ const struct command export_command = {
             {"stint export csv --spans -o spans.csv", "A row for each span."},
             {0}},
     .groups = (const struct option_group[]){{"Input", input_option_rows, AT(input)},
+                                            STORE_OPTION_GROUPS(AT(input.selection)),
                                             {"Output", options, 0},
                                             {"Filters", filter_option_rows, AT(filter)},
                                             {"Filters", frame_option_rows, AT(filter)},

@@ -24,6 +24,7 @@ static const struct {
     {"dwarf", true, "inlined frames, lines and variables"},
     {"dwarf-unwind", true, "record -g and --call-graph dwarf"},
     {"libcapstone", HAVE_CAPSTONE, "disassembly"},
+    {"libcurl", HAVE_CURL, "push, and reading a store"},
     {"libelf", true, "symbols"},
     {"libperl", false, "embedded scripts"},
     {"libpfm4", HAVE_LIBPFM, "model-specific event names"},

@@ -149,6 +149,7 @@ struct error *inputs_open(struct inputs *inputs, const struct input_options *opt
     struct image_options images = options->images;
     images.force = options->force;
     TRY(catalog_create(&images, invocation->warnings, &inputs->catalog));
+    inputs->catalog->selection = &options->selection;
     inputs->meter = meter_attach(&inputs->catalog->progress);
     return NULL;
 }

@@ -3,6 +3,7 @@
 
 #include "analysis/narrow/narrowing.h"
 #include "cli/options/command.h"
+#include "cli/options/store_options.h"
 #include "pipeline/scan/recording.h"
 #include "pipeline/workers/filter.h"
 
@@ -11,6 +12,7 @@ struct input_options {
     bool force;
     struct image_options images;
     struct narrowing narrowing;
+    struct store_selection selection;
 };
 
 /* -i and -f; where symbols come from; and --during and the like. Over a struct input_options. */

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "event/lacks.h"
 #include "import/input.h"
 #include "pipeline/scan/scanner.h"
 #include "unwind/exchange.h"
@@ -83,6 +84,7 @@ struct error *recording_open(struct catalog *catalog, const char *path, bool for
     CLEANUP(recording_destroyp) struct recording *made = recording_create(catalog);
     TRY(input_open(&made->scanner->file, &(struct input_request){.path = path,
                                                                  .force = force,
+                                                                 .selection = catalog->selection,
                                                                  .info = &made->info,
                                                                  .warnings = catalog->warnings}));
     TRY(start(made));
@@ -244,6 +246,14 @@ const struct perf_file *recording_file(const struct recording *recording)
     return &recording->scanner->file;
 }
 
+static struct name_id host_of(const struct recording *recording, int32_t pid)
+{
+    if (!(recording->info.events.list.items[0]->lacks & LACKS_ONE_HOST))
+        return recording->scanner->host;
+    const char *name = machine_task(recording->machine, pid, pid, UINT64_MAX - 1).comm;
+    return name ? catalog_add_name(recording->catalog, name) : recording->scanner->host;
+}
+
 struct thread_id recording_thread(const struct recording *recording, int32_t pid, int32_t tid,
                                   const char *comm)
 {
@@ -254,7 +264,7 @@ struct thread_id recording_thread(const struct recording *recording, int32_t pid
     struct thread thread = {.pid = pid,
                             .tid = tid,
                             .comm = catalog_add_name(catalog, comm ?: nameless),
-                            .host = recording->scanner->host,
+                            .host = host_of(recording, pid),
                             .file = recording->scanner->file_name};
     return catalog_add_thread(catalog, &thread);
 }

@@ -70,6 +70,7 @@ struct catalog {
     /* Set it if functions will be named. The kernel takes 50 ms to list its symbols, and that then
      * starts at the first kernel address, beside the rest of the work. */
     bool loads_kernel_early;
+    const struct store_selection *selection; /* for inputs that are stores; may be NULL */
 
     /* What recordings said of the causes from STACK_FIRST_EXPLAINED on; else NULL. */
     const char *fault_explanations[MOST_STACK_FAULTS];

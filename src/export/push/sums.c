@@ -1,0 +1,242 @@
+#include "export/push/sums.h"
+
+#include "export/names.h"
+#include "import/remote/clickhouse.h"
+
+/* As many as a reader takes. */
+#define DEEPEST_STACK 8000
+#define LONGEST_NAME 8192
+
+struct collector {
+    sum_table rows;
+    struct cgroup_names cgroups;
+};
+
+static void collect(struct worker *worker, const struct sample *sample)
+{
+    const struct sums *sums = worker->context;
+    struct collector *collector = worker->state;
+    struct sum_key key = {
+        .slice = sums->slice_ns ? sample->time / sums->slice_ns : 0,
+        .cgroup = sample_has(sample, PERF_SAMPLE_CGROUP) ? sample->cgroup : 0,
+        .event = sample->event->whole->index,
+        .stack = worker_stack(worker, sample),
+    };
+    if (!event_lacks_threads(sample->event))
+        key.comm = catalog_thread(worker->catalog, worker_task(worker, sample)->thread)->comm;
+    struct sum *sum = table_get(&collector->rows, &key);
+    sum->count += sample_count(sample);
+    sum->weight += sample->period;
+}
+
+static void note_cgroup(struct worker *worker, const struct side_record *side)
+{
+    if (side->record.type != PERF_RECORD_CGROUP)
+        return;
+    struct collector *collector = worker->state;
+    struct cursor body = record_body(side->record, worker->recording->info.events.swap);
+    uint64_t id = cursor_u64(&body);
+    cgroup_names_add(&collector->cgroups, id, cursor_string(&body));
+}
+
+static void release(struct worker *worker)
+{
+    struct collector *collector = worker->state;
+    table_deinit(&collector->rows);
+    cgroup_names_deinit(&collector->cgroups);
+    *collector = (struct collector){0};
+}
+
+static void merge(struct worker *worker)
+{
+    struct sums *sums = worker->context;
+    struct collector *collector = worker->state;
+    vector_for_each (row, &collector->rows) {
+        struct sum *sum = table_get(&sums->rows, &row->key);
+        sum->count += row->count;
+        sum->weight += row->weight;
+    }
+    vector_for_each (cgroup, &collector->cgroups.known)
+        cgroup_names_add(&sums->cgroups, cgroup->key, cgroup->path);
+    release(worker);
+}
+
+struct consumer sums_consumer(struct sums *sums)
+{
+    return (struct consumer){.context = sums,
+                             .state_size = sizeof(struct collector),
+                             .sample = collect,
+                             .side_record = note_cgroup,
+                             .window_done = merge,
+                             .release = release};
+}
+
+void sums_deinit(struct sums *sums)
+{
+    table_deinit(&sums->rows);
+    cgroup_names_deinit(&sums->cgroups);
+}
+
+struct spelled_location {
+    uint32_t first, count; /* in `expansions`; no frames until it is looked up */
+};
+
+struct namer {
+    const struct catalog *catalog;
+    struct named_sums *named;
+    unsigned detail;
+    VECTOR(struct spelled_location) locations;
+    frame_list expansions, chain;
+    VECTOR(const struct pushed_frame *) stack;
+};
+
+static void namer_deinit(struct namer *namer)
+{
+    vector_deinit(&namer->locations);
+    vector_deinit(&namer->expansions);
+    vector_deinit(&namer->chain);
+    vector_deinit(&namer->stack);
+}
+
+static const char *keep_text(struct named_sums *named, const char *text, size_t longest)
+{
+    return interner_string(&named->texts,
+                           interner_add(&named->texts, text, strnlen(text, longest)));
+}
+
+static uint32_t add_frame(struct named_sums *named, const char *function, const char *object,
+                          uint64_t flags)
+{
+    struct pushed_frame frame = {.function = keep_text(named, function, LONGEST_NAME),
+                                 .object = keep_text(named, object, LONGEST_LABEL_VALUE),
+                                 .flags = flags};
+    const uint64_t parts[] = {hash_bytes(frame.function, strlen(frame.function)),
+                              hash_bytes(frame.object, strlen(frame.object)), flags};
+    frame.digest = hash_bytes(parts, sizeof parts);
+    return interner_add(&named->frames, &frame, sizeof frame);
+}
+
+static void look_up(struct namer *namer, struct location_id id)
+{
+    const struct location *location = catalog_location(namer->catalog, id);
+    struct frame frames[MOST_INLINED_FRAMES];
+    size_t count = location_frames(location, namer->detail, frames);
+    namer->locations.items[id.index] =
+        (struct spelled_location){(uint32_t)namer->expansions.count, (uint32_t)count};
+    /* Its own name has a pid, which would keep equal stacks of two processes apart. */
+    bool is_jit = location->image && image_key_of(location->image)->kind == IMAGE_JIT;
+    const char *object = is_jit ? "[JIT]" : location_object_name(location);
+    AUTO_FREE char *stand_in = unnamed_code_name(object);
+    uint64_t flags = location_level(location) == 'k' ? STORED_FRAME_KERNEL : 0;
+    for (size_t i = 0; i < count; i++)
+        vector_push(&namer->expansions,
+                    add_frame(namer->named, frames[i].function ?: stand_in, object,
+                              flags | (frames[i].inlined ? STORED_FRAME_INLINED : 0)));
+}
+
+static const uint32_t *spell_location(void *context, struct location_id id, size_t *count)
+{
+    struct namer *namer = context;
+    vector_extend(&namer->locations, (size_t)id.index + 1);
+    if (!namer->locations.items[id.index].count)
+        look_up(namer, id);
+    *count = namer->locations.items[id.index].count;
+    return namer->expansions.items + namer->locations.items[id.index].first;
+}
+
+static uint32_t function_of(struct namer *namer, struct location_id id)
+{
+    size_t count;
+    const uint32_t *frames = spell_location(namer, id, &count);
+    return frames[count - 1];
+}
+
+static void name_stack(struct namer *namer, struct stack_id id, struct pushed_row *row)
+{
+    struct named_sums *named = namer->named;
+    struct stack stack = catalog_stack(namer->catalog, id);
+    frame_list *chain = &namer->chain;
+    chain->count = namer->stack.count = 0;
+    /* A precise sample may lie in another function than its chain starts in. */
+    uint32_t own = function_of(namer, stack.own);
+    if (own != function_of(namer, stack.frames[0]))
+        vector_push(chain, own);
+    stack_spell(stack, 0, spell_location, namer, chain);
+    if (chain->count > DEEPEST_STACK) {
+        chain->count = DEEPEST_STACK;
+        *vector_last(chain) = add_frame(named, "[truncated]", "[truncated]", 0);
+    }
+    vector_for_each (index, chain) {
+        const struct pushed_frame *frame =
+            (const void *)interner_bytes(&named->frames, *index).data;
+        vector_push(&namer->stack, frame);
+        const uint64_t parts[] = {row->stack_digest, frame->digest};
+        row->stack_digest = hash_bytes(parts, sizeof parts);
+    }
+    row->depth = chain->count;
+    uint32_t kept = interner_add(&named->stacks, namer->stack.items, row->depth * sizeof(void *));
+    row->frames = (const void *)interner_bytes(&named->stacks, kept).data;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct pushed_row *a = left, *b = right;
+    int order = COMPARE(a->slice, b->slice);
+    order = order ?: strcmp(a->event, b->event);
+    order = order ?: COMPARE(a->stack_digest, b->stack_digest);
+    for (size_t i = 0; !order && i < OWN_LABEL_COUNT; i++)
+        order = strcmp(a->own[i], b->own[i]);
+    return order;
+}
+
+static void join_equal_rows(struct named_sums *named)
+{
+    vector_sort(&named->rows, compare_rows);
+    size_t count = 0;
+    vector_for_each (row, &named->rows) {
+        struct pushed_row *last = count ? &named->rows.items[count - 1] : NULL;
+        if (last && !compare_rows(last, row)) {
+            last->count += row->count;
+            last->weight += row->weight;
+        } else {
+            named->rows.items[count++] = *row;
+        }
+    }
+    named->rows.count = count;
+}
+
+void sums_name(struct sums *sums, const struct recording *recording,
+               const char *const given[OWN_LABEL_COUNT], struct named_sums *named)
+{
+    CLEANUP(namer_deinit)
+    struct namer namer = {.catalog = recording->catalog,
+                          .named = named,
+                          .detail = sums->inlines ? FRAMES_INLINED : 0};
+    vector_for_each (sum, &sums->rows) {
+        const struct event_desc *event = recording->info.events.list.items[sum->key.event];
+        const struct known_cgroup *cgroup = table_find(&sums->cgroups.known, &sum->key.cgroup);
+        const char *const found[] = {[OWN_HOST] = recording->info.hostname,
+                                     [OWN_COMM] = catalog_name(namer.catalog, sum->key.comm),
+                                     [OWN_CGROUP] = cgroup ? cgroup->path : NULL,
+                                     [OWN_CONTAINER] = cgroup ? cgroup->container : NULL};
+        struct pushed_row row = {.slice = sum->key.slice,
+                                 .event = event->whole_name ?: event->name,
+                                 .weighs_time = event_counts_time(event),
+                                 .count = sum->count,
+                                 .weight = sum->weight};
+        for (size_t i = 0; i < OWN_LABEL_COUNT; i++)
+            row.own[i] = keep_text(named, given[i] ?: found[i] ?: "", LONGEST_LABEL_VALUE);
+        name_stack(&namer, sum->key.stack, &row);
+        vector_push(&named->rows, row);
+    }
+    table_clear(&sums->rows);
+    join_equal_rows(named);
+}
+
+void named_sums_deinit(struct named_sums *named)
+{
+    vector_deinit(&named->rows);
+    interner_deinit(&named->texts);
+    interner_deinit(&named->frames);
+    interner_deinit(&named->stacks);
+}

@@ -1,0 +1,148 @@
+#include "import/remote/clickhouse_query.h"
+
+/* As container tools shorten an id. */
+#define SHORT_CONTAINER_ID 12
+
+/* The conditions that both tables can take, and those of the samples. */
+struct conditions {
+    struct output common, samples;
+};
+
+static void conditions_deinit(struct conditions *conditions)
+{
+    output_deinit(&conditions->common);
+    output_deinit(&conditions->samples);
+}
+
+static void match_label(struct output *sql, const char *label)
+{
+    enum own_label own = own_label_of(label);
+    const char *value = label_value(label);
+    if (own == OWN_LABEL_COUNT)
+        output_string(sql, "has(labels, ");
+    else if (own == OWN_CONTAINER && strlen(value) >= SHORT_CONTAINER_ID &&
+             !value[strspn(value, "0123456789abcdef")])
+        output_printf(sql, "equals(substring(container, 1, %zu), ", strlen(value));
+    else
+        output_printf(sql, "equals(%s, ", own_label_keys[own]);
+    clickhouse_literal(sql, own == OWN_LABEL_COUNT ? label : value);
+    output_char(sql, ')');
+}
+
+/* They are sorted, so those of one key lie together. */
+static void match_labels(struct output *sql, const string_list *labels)
+{
+    for (size_t i = 0; i < labels->count; i++) {
+        bool is_another_value = i && labels_share_key(labels->items[i], labels->items[i - 1]);
+        output_string(sql, is_another_value ? " OR " : i ? ") AND (" : " AND (");
+        match_label(sql, labels->items[i]);
+    }
+    output_string(sql, labels->count ? ")" : "");
+}
+
+static void match_time(struct conditions *conditions, const char *relation, uint64_t second)
+{
+    output_printf(&conditions->common, " AND day %s toDate(%" PRIu64 ")", relation,
+                  second / SECONDS_PER_DAY);
+    output_printf(&conditions->samples, " AND time %s toDateTime(%" PRIu64 ")", relation, second);
+}
+
+static struct error *write_conditions(const struct store_selection *selection,
+                                      struct conditions *conditions)
+{
+    output_string(&conditions->common, "1");
+    if (selection->service) {
+        output_string(&conditions->common, " AND service = ");
+        clickhouse_literal(&conditions->common, selection->service);
+    }
+    uint64_t since = 0, until = UINT64_MAX;
+    if (selection->since)
+        TRY(parse_wall_time(selection->since, &since));
+    if (selection->until)
+        TRY(parse_wall_time(selection->until, &until));
+    if (selection->since)
+        match_time(conditions, ">=", since);
+    if (since >= until)
+        return error_usage("the period ends before it begins; write it as --since 2h --until 1h");
+    if (selection->until)
+        match_time(conditions, "<=", until - 1);
+    match_labels(&conditions->samples, &selection->labels);
+    return NULL;
+}
+
+static struct error *write_name(struct output *sql, const char *key)
+{
+    AUTO_FREE char *prefix = xasprintf("%s=", key);
+    if (strchr(key, '=') || (strcmp(key, "service") != 0 && error_discard(label_check(prefix))))
+        return error_usage("'%s' is not the key of a label; group by host, cgroup, container, "
+                           "service or a key that push was given",
+                           key);
+    enum own_label own = own_label_of(key);
+    if (own < OWN_LABEL_COUNT || !strcmp(key, "service")) {
+        output_string(sql, own < OWN_LABEL_COUNT ? own_label_keys[own] : "service");
+        return NULL;
+    }
+    output_printf(sql, "substring(arrayFirst(label -> substring(label, 1, %zu) = ", strlen(prefix));
+    clickhouse_literal(sql, prefix);
+    output_printf(sql, ", labels), %zu, %d)", strlen(prefix) + 1, LONGEST_LABEL_VALUE);
+    return NULL;
+}
+
+static struct error *ask(const struct clickhouse *server, const char *sql, struct output *answer)
+{
+    struct http_outcome outcome;
+    struct error *error = clickhouse_run(server, sql, (struct bytes){0}, answer, &outcome);
+    if (!clickhouse_lacks_table(error))
+        return error;
+    error_destroy(error);
+    return error_create("it has no profiles; send some with 'stint push', or name the database "
+                        "that has them after the port");
+}
+
+static struct error *explain_emptiness(const struct clickhouse *server)
+{
+    AUTO_OUTPUT struct output services = OUTPUT_MEMORY;
+    TRY(ask(server,
+            "SELECT concat('  ', service, ', from ', toString(min(time), 'UTC'), 'Z to ', "
+            "toString(max(time), 'UTC'), 'Z') FROM " SAMPLES_TABLE
+            " GROUP BY service ORDER BY max(time) DESC, service LIMIT 20 FORMAT TabSeparated",
+            &services));
+    if (!services.size)
+        return error_create("it has no profiles; send some with 'stint push'");
+    services.size--;
+    return error_create("no profile matches; check --service, --since, --until and --label. The "
+                        "latest services are:\n%.8000s",
+                        output_as_string(&services));
+}
+
+struct error *clickhouse_query(const struct clickhouse *server,
+                               const struct store_selection *selection, struct output *sums,
+                               struct output *stacks)
+{
+    CLEANUP(conditions_deinit) struct conditions conditions = {OUTPUT_MEMORY, OUTPUT_MEMORY};
+    AUTO_OUTPUT struct output name = OUTPUT_MEMORY;
+    TRY(write_conditions(selection, &conditions));
+    if (selection->group_by)
+        TRY(write_name(&name, selection->group_by));
+    const char *common = output_as_string(&conditions.common);
+    const char *samples = output_as_string(&conditions.samples);
+    AUTO_FREE char *keys = xasprintf("stack%s%s", selection->group_by ? ", name" : "",
+                                     selection->by_host ? ", host" : "");
+    AUTO_FREE char *for_sums =
+        xasprintf("SELECT stack, any(event), any(unit), %s AS name, %s, sum(samples), sum(weight), "
+                  "sum(toFloat64(weight)) FROM " SAMPLES_TABLE
+                  " FINAL WHERE %s%s GROUP BY %s ORDER BY %s FORMAT RowBinary",
+                  selection->group_by ? output_as_string(&name) : "any(comm)",
+                  selection->by_host ? "if(empty(host), '[unknown]', host)" : "''", common, samples,
+                  keys, keys);
+    TRY(ask(server, for_sums, sums));
+    if (!sums->size && !sums->flushed)
+        return explain_emptiness(server);
+    /* Asked later, it has at least the stacks of those sums. */
+    AUTO_FREE char *for_stacks =
+        xasprintf("SELECT id, functions, objects, flags FROM " STACKS_TABLE
+                  " WHERE %s AND id IN (SELECT DISTINCT stack FROM " SAMPLES_TABLE
+                  " WHERE %s%s) LIMIT 1 BY id FORMAT RowBinary",
+                  common, common, samples);
+    return ask(server, for_stacks, stacks);
+}
