@@ -12,7 +12,7 @@ static const struct {
     {LACKS_TIDS, "threads", "tid", {"tid", "pid"}},
     {LACKS_PIDS, "process ids", "pid,tid", {"tgid"}},
     {LACKS_CPUS, "CPU numbers", "cpu", {"cpu"}},
-    {LACKS_TIMES, "times", "time"},
+    {LACKS_TIMES, "times", "time", {"time"}},
     {LACKS_OBJECTS, "objects", "ip,dso", {"dso"}},
     {LACKS_SYMBOLS, "functions", "ip,sym", {"sym", "symbol"}},
     {LACKS_LINES, "source lines", "ip,srcline", {"srcline", "srcfile"}},

@@ -1,11 +1,14 @@
 #include "export/flame.h"
 
 #include "analysis/diff/frame_match.h"
-#include "analysis/load/profile_loader.h"
+#include "analysis/diff/runs.h"
 #include "analysis/profile/caveats.h"
 #include "analysis/profile/event_choice.h"
 #include "analysis/profile/query.h"
 #include "export/names.h"
+
+/* The default rates of stint and perf are within this. */
+#define LARGEST_RATE_RATIO 1.05
 
 struct builder {
     struct flame *flame;
@@ -149,15 +152,44 @@ static void merge_lines(struct flame *flame)
     flame->lines.count = kept;
 }
 
-static struct error *add_profiles(struct builder *builder, struct profile *profile, int event,
-                                  struct profile *base)
+static double mean_period(const struct profile *profile, int event)
 {
+    struct amount sum = {0};
+    vector_for_each (row, &profile->rows) {
+        if (row->key.event == (uint32_t)event)
+            amount_add(&sum, (struct amount){row->count, row->weight});
+    }
+    return (double)sum.weight / (double)MAX(sum.count, 1);
+}
+
+static struct error *check_rates(const struct export_options *options, const struct runs *old,
+                                 int old_event, const struct runs *new, int new_event)
+{
+    const struct profile *base = &old->loader->profile, *profile = &new->loader->profile;
+    const char *name = profile->events.items[new_event].name;
+    TRY(runs_check_rates(old, base->events.items[old_event].name, new, name, &(bool){false}));
+    if (!options->count || options->spans)
+        return NULL;
+    double before = mean_period(base, old_event), after = mean_period(profile, new_event);
+    if (MAX(before, after) <= LARGEST_RATE_RATIO * MIN(before, after))
+        return NULL;
+    return error_create("the base has a sample for each %.0f of %s, and the input for each %.0f, "
+                        "so their counts cannot be compared; leave out --count",
+                        before, name, after);
+}
+
+static struct error *add_profiles(struct builder *builder, const struct runs *new, int event,
+                                  const struct runs *old)
+{
+    struct profile *profile = &new->loader->profile, *base = &old->loader->profile;
     const struct export_options *options = builder->job->options;
     AUTO_FREE int *counterparts = profile_find_counterparts(base, profile);
     int base_event = counterparts[event];
     if (options->base.count && base_event < 0)
         return error_create("the base has no samples of %s; record both with the same event",
                             profile->events.items[event].name);
+    if (base_event >= 0)
+        TRY(check_rates(options, old, base_event, new, event));
     AUTO_VECTOR struct renamings renamings = {0};
     frame_table_init(&builder->frames, profile->catalog, options->no_inline ? 0 : FRAMES_INLINED);
     profile_warn_of_caveats(profile, true);
@@ -191,8 +223,9 @@ struct error *flame_build(struct flame *flame, const struct export_job *job, boo
     loader.profile.chosen_event = base.profile.chosen_event = job->options->event;
     struct recording_set bases = job->recordings;
     bases.paths = &job->options->base;
-    TRY(recordings_for_each(bases, profile_loader_add, &base));
-    TRY(recordings_for_each(job->recordings, profile_loader_add, &loader));
+    CLEANUP(runs_deinit) struct runs old = {.loader = &base}, new = {.loader = &loader};
+    TRY(recordings_for_each(bases, runs_add, &old));
+    TRY(recordings_for_each(job->recordings, runs_add, &new));
     spans_warn_of_unmatched(&loader.spans);
 
     int event;
@@ -201,7 +234,7 @@ struct error *flame_build(struct flame *flame, const struct export_job *job, boo
     struct builder builder = {flame, job, with_kinds, .scratch = OUTPUT_MEMORY};
     if (event >= 0) {
         flame->event = loader.profile.events.items[event];
-        TRY(add_profiles(&builder, &loader.profile, event, &base.profile));
+        TRY(add_profiles(&builder, &new, event, &old));
     }
     if (!flame->samples)
         export_warn_of_emptiness(job);

@@ -22,12 +22,12 @@ struct scan {
     size_t blanks; /* before `at`, as if the line began after a separator */
 };
 
-static struct word peek(const struct scan *words)
+static inline struct word peek(const struct scan *words)
 {
     struct word word = {words->at};
     while (is_blank(*word.at))
         word.at++;
-    for (word.end = word.at; *word.end && !is_blank(*word.end);)
+    for (word.end = word.at; (unsigned char)*word.end > ' ' || (*word.end && !is_blank(*word.end));)
         word.end++;
     word.width = (size_t)(word.end - words->at) + words->blanks - 1;
     return word;
@@ -144,6 +144,8 @@ static bool take_period(struct scan *words, bool precedes_event, struct sample_s
 
 static bool is_extra(const char *word)
 {
+    if (*word != '0' && *word != 'A' && *word != 'i' && *word != 'I')
+        return false;
     if (after_prefix(word, "0x"))
         return word[2 + strspn(word + 2, "0123456789abcdef")] == '/';
     return after_prefix(word, "ABI:") || after_prefix(word, "ilen: ") ||

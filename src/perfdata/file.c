@@ -350,6 +350,38 @@ static bool is_recording(const char *path)
            header_has_magic(head, &swap);
 }
 
+/* By its name, as a folder may hold any other text. */
+static bool is_other_profile(UNUSED const char *path, const char *name)
+{
+    static const char *const endings[] = {".perf", ".folded", ".pprof", ".prof", ".pb.gz"};
+    for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
+        if (ends_with(name, endings[i]))
+            return true;
+    }
+    return false;
+}
+
+/* A file named like a recording is taken even if it is broken, so that it is not left out without a
+ * word. */
+static bool is_own_profile(const char *path, const char *name)
+{
+    return ends_with(name, ".data") || is_recording(path);
+}
+
+/* Whether there were any. */
+static bool add_members(const char *folder, const string_list *names,
+                        bool (*accepts)(const char *path, const char *name), string_list *paths)
+{
+    size_t before = paths->count;
+    vector_for_each (name, names) {
+        AUTO_FREE char *member =
+            xasprintf("%s%s%s", folder, ends_with(folder, "/") ? "" : "/", *name);
+        if (**name != '.' && !ends_with(*name, ".old") && accepts(member, *name))
+            vector_push(paths, TAKE(member));
+    }
+    return paths->count > before;
+}
+
 struct error *perf_file_expand(const char *path, string_list *paths)
 {
     if (!is_folder(path) || is_recording(path)) {
@@ -358,16 +390,8 @@ struct error *perf_file_expand(const char *path, string_list *paths)
     }
     CLEANUP(string_list_deinit) string_list names = {0};
     TRY(file_list_folder(path, &names));
-    size_t before = paths->count;
-    vector_for_each (name, &names) {
-        AUTO_FREE char *member = xasprintf("%s%s%s", path, ends_with(path, "/") ? "" : "/", *name);
-        /* A file named like a recording is taken even if it is broken, so that it is not left out
-         * without a word. */
-        if (**name != '.' && !ends_with(*name, ".old") &&
-            (ends_with(*name, ".data") || is_recording(member)))
-            vector_push(paths, TAKE(member));
-    }
-    return paths->count > before
+    return add_members(path, &names, is_own_profile, paths) ||
+                   add_members(path, &names, is_other_profile, paths)
                ? NULL
                : error_create("the folder %s holds no recording; name one with -i", path);
 }

@@ -62,7 +62,18 @@ void diff_print_labels(struct output *output, const struct diff_table *table,
     }
 }
 
+void diff_print_runs(struct output *output, const struct diff *diff)
+{
+    size_t old = diff->noise.old_runs, new = diff->noise.new_runs;
+    if (old != new)
+        output_printf(output, "New is the sum of %zu run%s, and Old is scaled to that from %zu.",
+                      new, plural(new), old);
+    else if (new > 1)
+        output_printf(output, "Each side is the sum of %zu runs.", new);
+}
+
 struct layout {
+    const struct diff *diff;
     const struct diff_table *table;
     const struct diff_style *style;
     size_t widths[MOST_SORT_KEYS];
@@ -103,8 +114,13 @@ static void print_heading(struct output *output, const struct layout *layout)
     }
     output_printf(output, " (%" PRIu64 " -> %" PRIu64 " %s)\n", total->old.count, total->new.count,
                   table->new.event.is_spans ? "spans" : "samples");
-    if (total->margin > 0)
+    if (noise_model_has_spread(&layout->diff->noise)) {
+        output_string(output, "# ");
+        diff_print_runs(output, layout->diff);
+        output_string(output, "\n# ~ marks a change that is within the noise between runs.\n");
+    } else if (total->margin > 0) {
         output_string(output, "# ~ marks a change that is within sampling noise.\n");
+    }
     output_string(output, "#\n#");
     for (enum diff_cell cell = 0; cell < DIFF_CELL_COUNT; cell++)
         output_printf(output, "%*s", CELL_WIDTH + (cell > 0), diff_cell_heading(cell));
@@ -145,7 +161,7 @@ void diff_print(struct output *output, const struct diff *diff, const struct dif
         output_char(output, '\n');
     }
     vector_for_each (table, &diff->tables) {
-        struct layout layout = {*table, style, .scratch = OUTPUT_MEMORY};
+        struct layout layout = {diff, *table, style, .scratch = OUTPUT_MEMORY};
         measure(&layout);
         output_string(output, table == diff->tables.items ? "" : "\n");
         if (!style->quiet)
@@ -185,8 +201,22 @@ static void put_row(struct json *json, const char *key, const struct diff_table 
     json_end_object(json);
 }
 
-void diff_json(struct json *json, const struct diff *diff, double limit_percent)
+static void put_gate(struct json *json, const struct gate *gate)
 {
+    json_bool(json, "passed", gate_passes(gate));
+    json_begin_array(json, "failed_runs");
+    vector_for_each (failure, &gate->failures)
+        json_string(json, NULL, *failure);
+    json_end_array(json);
+}
+
+void diff_json(struct json *json, const struct diff *diff, const struct gate *gate)
+{
+    double limit_percent = gate ? gate->percent : -1;
+    if (gate)
+        put_gate(json, gate);
+    json_unsigned(json, "old_runs", diff->noise.old_runs);
+    json_unsigned(json, "new_runs", diff->noise.new_runs);
     json_begin_array(json, "renamed");
     vector_for_each (renaming, &diff->renamings) {
         json_begin_object(json, NULL);

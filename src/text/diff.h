@@ -1,7 +1,7 @@
 /* A diff as a table, and as JSON. */
 #pragma once
 
-#include "analysis/diff/diff.h"
+#include "analysis/diff/gate.h"
 #include "base/json.h"
 
 enum diff_cell {
@@ -29,5 +29,7 @@ struct diff_style {
 };
 
 void diff_print(struct output *output, const struct diff *diff, const struct diff_style *style);
-/* As members of the open object. With a limit that is not negative, rows say if they exceed it. */
-void diff_json(struct json *json, const struct diff *diff, double limit_percent);
+/* A sentence on what the figures are sums of; nothing for one run on each side. */
+void diff_print_runs(struct output *output, const struct diff *diff);
+/* As members of the open object. `gate` may be NULL. */
+void diff_json(struct json *json, const struct diff *diff, const struct gate *gate);

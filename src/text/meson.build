@@ -6,6 +6,7 @@ library_sources += files(
   'counts.c',
   'description.c',
   'diff.c',
+  'diff_markdown.c',
   'event_listing.c',
   'graph_style.c',
   'lock_table.c',

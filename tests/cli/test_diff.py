@@ -96,7 +96,7 @@ def test_filters_folders_and_spans(recordings):
     for name in "ab":
         shutil.copy(recordings.paths(), f"runs/{name}.data")
     assert counts(rows(recordings.paths(), "runs")["leaf"]) == (113, 226)
-    assert "sum of 2" in stint("diff", recordings.paths(), "runs").stderr
+    assert "sum of 2" in stint("diff", recordings.paths(), "runs").stdout
     spans = rows("--spans", recordings.calls(), recordings.calls(), key="name")
     assert counts(spans["getppid"]) == (113, 113) and spans["getppid"]["change_ns"] == 0
 

@@ -116,6 +116,10 @@ def test_lost_samples_are_counted():
     (("report", "--time", "1,2"), "times"),
     (("report", "--cpu", "0"), "CPU numbers"),
     (("report", "--pid", "1"), "process ids"),
+    (("report", "--sort", "tgid"), "process ids"),
+    (("report", "--sort", "srcline"), "source lines"),
+    (("report", "--sort", "time"), "times"),
+    (("script", "-F", "pid"), "process ids"),
 ])
 def test_what_it_lacks_is_refused_by_name(words, lacking):
     save("java 19983 cycles:\n\t            114c main (/bin/java)\n")
@@ -127,6 +131,14 @@ def test_exports_have_the_names(kind):
     stint("export", kind, "-i", save(SMALL), "-o", "out")
     data = pathlib.Path("out").read_bytes()
     assert b"do_read" in (gzip.decompress(data) if kind == "pprof" else data)
+
+
+def test_no_address_or_id_is_made_up():
+    save("java cycles:\n\t            114c main+0x4 (/bin/java)\n")
+    assert stint("script", "-i", "in.txt").stdout.split() == [
+        "java", "1", "cycles:", "0", "main", "(/bin/java)"]
+    row = json.loads(stint("export", "jsonl", "-i", "in.txt").stdout)
+    assert [row[key] for key in ("comm", "pid", "tid", "ip")] == ["java", None, None, None]
 
 
 def test_a_text_of_many_windows():

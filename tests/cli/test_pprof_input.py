@@ -58,7 +58,7 @@ def test_names_units_and_inlined_functions(pack):
     assert result.stdout == "main;shop::buy 20000\nmain;shop::buy;[a] 10000\n"
     assert "does not name" in result.stderr
     assert counts("srcline", "-i", "in")["a.cc:7"] == 2
-    assert "has no threads" in stint("report", "-i", "in", "--tid", "1", status=1).stderr
+    assert "has no threads" in stint("report", "-i", "in", "--sort", "tid", status=1).stderr
 
 
 @pytest.mark.parametrize("bad, reason", [

@@ -5,55 +5,120 @@
 #include "analysis/profile/event_choice.h"
 
 /* A count of samples is a Poisson variable, and each of them brings the mean period. */
-static double variance(const struct profile_table *table, struct amount amount)
+static double variance(const struct profile_table *table, struct amount amount, bool is_sampled)
 {
     bool is_exact = table->event.is_spans || table->whole.weight == table->whole.count;
     double weight = (double)amount.weight;
-    return is_exact || !amount.count ? 0 : weight * weight / (double)amount.count;
+    return (is_exact && !is_sampled) || !amount.count ? 0 : weight * weight / (double)amount.count;
 }
 
-static void judge(const struct diff_table *table, struct diff_row *row)
+static void judge(const struct diff *diff, const struct diff_table *table, struct diff_row *row)
 {
-    double old = (double)row->old.weight, new = (double)row->new.weight;
     row->old_percent = percent_of(row->old.weight, table->old.whole.weight);
     row->new_percent = percent_of(row->new.weight, table->new.whole.weight);
+    if (diff->noise.old_runs != diff->noise.new_runs)
+        row->old.weight =
+            (uint64_t)fmin(round((double)row->old.weight * (double)diff->noise.new_runs /
+                                 (double)diff->noise.old_runs),
+                           0x1p63);
+    double old = (double)row->old.weight, new = (double)row->new.weight;
     row->change = new - old;
     row->ratio = row->old.weight ? new / old : row->new.weight ? INFINITY : 1;
-    row->margin = NOISE_STANDARD_ERRORS *
-                  sqrt(variance(&table->old, row->old) + variance(&table->new, row->new));
+    row->margin = noise_margin(
+        &diff->noise,
+        (struct noise_row){
+            .old = row->old_spread,
+            .new = row->new_spread,
+            .sampling_error = sqrt(variance(&table->old, row->old, table->assumes_rates) +
+                                   variance(&table->new, row->new, table->assumes_rates)),
+            .share = row->labels ? fmax(row->old_percent, row->new_percent) / 100 : 1});
     row->is_noise = row->margin > 0 && fabs(row->change) <= row->margin;
 }
 
-static struct diff_row *row_for(struct diff_table *table, struct interner *seen,
-                                const struct label *labels)
+struct side {
+    const struct profile *profile;
+    const struct runs *runs;
+    bool is_old;
+    rows_by_event rows;
+    int event; /* of the table that is being built */
+};
+
+static void side_deinit(struct side *side)
 {
-    size_t size = table->new.query.keys.count * sizeof *labels;
-    uint32_t index = interner_add(seen, labels, size);
+    rows_by_event_deinit(&side->rows);
+}
+
+/* Finds the row for an entry of either side. */
+struct row_finder {
+    struct diff_table *table;
+    const struct renamings *renamings;
+    struct interner seen;
+};
+
+static struct diff_row *row_for(struct row_finder *finder, const struct entry *entry, bool is_old)
+{
+    struct diff_table *table = finder->table;
+    const struct sort_keys *keys = &table->new.query.keys;
+    struct label labels[MOST_SORT_KEYS];
+    for (size_t i = 0; i < keys->count; i++) {
+        labels[i] = entry->labels[i];
+        if (is_old && !strcmp(keys->keys[i].json_name, "comm"))
+            labels[i].text = renamed_comm(finder->renamings, labels[i].text);
+    }
+    size_t size = keys->count * sizeof *labels;
+    uint32_t index = interner_add(&finder->seen, labels, size);
     if (index == table->rows.count)
         vector_push(&table->rows, (struct diff_row){arena_copy(&table->new.arena, labels, size)});
     return &table->rows.items[index];
 }
 
-static void pair_entries(struct diff_table *table, const struct renamings *renamings)
+static void pair_entries(struct row_finder *finder)
 {
-    const struct sort_keys *keys = &table->new.query.keys;
-    CLEANUP(interner_deinit) struct interner seen = {0};
-    vector_for_each (entry, &table->old.entries) {
-        struct label labels[MOST_SORT_KEYS];
-        for (size_t i = 0; i < keys->count; i++) {
-            labels[i] = entry->labels[i];
-            if (!strcmp(keys->keys[i].json_name, "comm"))
-                labels[i].text = renamed_comm(renamings, labels[i].text);
-        }
-        struct diff_row *row = row_for(table, &seen, labels);
+    vector_for_each (entry, &finder->table->old.entries) {
+        struct diff_row *row = row_for(finder, entry, true);
         row->old_entry = row->old_entry ? row->old_entry : entry;
         amount_add(&row->old, entry->total);
     }
-    vector_for_each (entry, &table->new.entries) {
-        struct diff_row *row = row_for(table, &seen, entry->labels);
+    vector_for_each (entry, &finder->table->new.entries) {
+        struct diff_row *row = row_for(finder, entry, false);
         row->new_entry = entry;
         row->new = entry->total;
     }
+}
+
+static struct spread *spread_of(struct diff_row *row, const struct side *side)
+{
+    return side->is_old ? &row->old_spread : &row->new_spread;
+}
+
+/* Several entries may share a row, after a renaming. */
+static void add_run(struct row_finder *finder, const struct side *side, const row_index_list *rows)
+{
+    struct diff_table *table = finder->table;
+    struct query query = table->new.query;
+    query.rows = rows;
+    CLEANUP(profile_table_deinit) struct profile_table run;
+    profile_table_build(&run, side->profile, (uint32_t)side->event, table->new.frames, &query);
+    spread_add(spread_of(&table->total, side), (double)run.shown.weight);
+    AUTO_TABLE u64_table weights = {0};
+    vector_for_each (entry, &run.entries) {
+        const struct diff_row *row = row_for(finder, entry, side->is_old);
+        u64_table_get(&weights, (uint64_t)(row - table->rows.items))->value += entry->total.weight;
+    }
+    vector_for_each (weight, &weights)
+        spread_add(spread_of(&table->rows.items[weight->key], side), (double)weight->value);
+}
+
+static void add_runs(struct row_finder *finder, const struct side *side)
+{
+    CLEANUP(rows_by_event_deinit) rows_by_event by_run = {0};
+    vector_extend(&by_run, side->runs->count);
+    vector_for_each (index, &side->rows.items[side->event]) {
+        size_t run = runs_index_of(side->runs, &side->profile->rows.items[*index]);
+        vector_push(&by_run.items[run], *index);
+    }
+    vector_for_each (rows, &by_run)
+        add_run(finder, side, rows);
 }
 
 struct sorting {
@@ -75,15 +140,21 @@ static int compare_rows(const void *left, const void *right, void *context)
                                         &(struct entry){.labels = b->labels});
 }
 
-static void fill_rows(struct diff_table *table, const struct renamings *renamings,
-                      const struct diff_options *options)
+static void fill_rows(const struct diff *diff, struct diff_table *table, const struct side *old,
+                      const struct side *new, const struct diff_options *options)
 {
     table->total = (struct diff_row){.old = table->old.shown, .new = table->new.shown};
-    judge(table, &table->total);
-    pair_entries(table, renamings);
+    struct row_finder finder = {.table = table, .renamings = &diff->renamings};
+    pair_entries(&finder);
+    if (noise_model_has_spread(&diff->noise)) {
+        add_runs(&finder, old);
+        add_runs(&finder, new);
+    }
+    interner_deinit(&finder.seen);
+    judge(diff, table, &table->total);
     size_t kept = 0;
     vector_for_each (row, &table->rows) {
-        judge(table, row);
+        judge(diff, table, row);
         if (MAX(row->old_percent, row->new_percent) >= options->least_percent &&
             (row->old_entry || !options->old_only))
             table->rows.items[kept++] = *row;
@@ -93,35 +164,28 @@ static void fill_rows(struct diff_table *table, const struct renamings *renaming
     vector_sort_with(&table->rows, compare_rows, &sorting);
 }
 
-struct side {
-    const struct profile *profile;
-    rows_by_event rows;
-};
-
-static void side_deinit(struct side *side)
-{
-    rows_by_event_deinit(&side->rows);
-}
-
-static void build_side(struct profile_table *table, const struct side *side, int event,
+static void build_side(struct profile_table *table, const struct side *side,
                        const struct frame_table *frames, struct query query)
 {
-    query.rows = &side->rows.items[event];
-    profile_table_build(table, side->profile, (uint32_t)event, frames, &query);
+    query.rows = &side->rows.items[side->event];
+    profile_table_build(table, side->profile, (uint32_t)side->event, frames, &query);
 }
 
-static void add_table(struct diff *diff, const struct side *old, int old_event,
-                      const struct side *new, int new_event, const struct diff_options *options)
+static struct error *add_table(struct diff *diff, const struct side *old, const struct side *new,
+                               const struct diff_options *options)
 {
     struct diff_table *table = NEW(struct diff_table);
     vector_push(&diff->tables, table);
-    build_side(&table->old, old, old_event, &diff->frames, options->query);
-    build_side(&table->new, new, new_event, &diff->frames, options->query);
-    fill_rows(table, &diff->renamings, options);
+    build_side(&table->old, old, &diff->frames, options->query);
+    build_side(&table->new, new, &diff->frames, options->query);
+    TRY(runs_check_rates(old->runs, table->old.event.name, new->runs, table->new.event.name,
+                         &table->assumes_rates));
+    fill_rows(diff, table, old, new, options);
     if (strcmp(table->old.event.name, table->new.event.name) != 0)
         warnings_add(new->profile->catalog->warnings, "modifiers",
                      "%s is compared with %s, which may count other code; record both alike",
                      table->old.event.name, table->new.event.name);
+    return NULL;
 }
 
 static void warn_of_lone_event(const struct profile *profile, int event, const char *side)
@@ -141,8 +205,13 @@ struct error *diff_build(struct diff *diff, const struct profile *old, const str
     frame_table_init(&diff->frames, new->catalog, options->detail);
     frames_match(&diff->frames, old, new, sort_keys_have(&options->query.keys, "dso"),
                  &diff->renamings);
-    CLEANUP(side_deinit) struct side old_side = {old, rows_by_event_list(old)};
-    CLEANUP(side_deinit) struct side new_side = {new, rows_by_event_list(new)};
+    CLEANUP(side_deinit)
+    struct side old_side = {
+        .profile = old, .runs = options->old_runs, .is_old = true, .rows = rows_by_event_list(old)};
+    CLEANUP(side_deinit)
+    struct side new_side = {
+        .profile = new, .runs = options->new_runs, .rows = rows_by_event_list(new)};
+    noise_model_init(&diff->noise, old_side.runs->count, new_side.runs->count);
     AUTO_FREE int *counterparts = profile_find_counterparts(old, new);
     AUTO_FREE bool *compared = xcalloc(old->events.count, sizeof *compared);
     vector_for_each (event, &new_events) {
@@ -151,7 +220,9 @@ struct error *diff_build(struct diff *diff, const struct profile *old, const str
             warn_of_lone_event(new, *event, "new");
             continue;
         }
-        add_table(diff, &old_side, counterpart, &new_side, *event, options);
+        old_side.event = counterpart;
+        new_side.event = *event;
+        TRY(add_table(diff, &old_side, &new_side, options));
         compared[counterpart] = true;
     }
     vector_for_each (event, &old_events) {

@@ -3,11 +3,9 @@
 #pragma once
 
 #include "analysis/diff/frame_match.h"
+#include "analysis/diff/noise.h"
+#include "analysis/diff/runs.h"
 #include "analysis/profile/query.h"
-
-/* A change is within sampling noise up to this many standard errors. Two would be too few, because
- * a table has hundreds of rows. */
-#define NOISE_STANDARD_ERRORS 3
 
 enum diff_order {
     DIFF_BY_SIZE,   /* the largest change either way first */
@@ -22,18 +20,20 @@ struct diff_options {
     enum diff_order order;
     double least_percent; /* a row needs this share on one side */
     bool old_only;        /* leave out the rows that are new */
+    const struct runs *old_runs, *new_runs;
 };
 
 struct diff_row {
     const struct label *labels; /* one for each key; NULL in a total */
     /* For their call trees. NULL on a side that lacks the row. */
     const struct entry *old_entry, *new_entry;
-    struct amount old, new;
+    struct amount old, new; /* the old weight is scaled to as many runs as the new side has */
     double old_percent, new_percent;
     double change; /* of weight */
     double ratio;  /* of weights; infinite for a row that is new, and 0 for one that is gone */
-    double margin; /* the largest change that sampling explains; 0 if every event was recorded */
+    double margin; /* the largest change that chance explains; 0 if the weights are exact */
     bool is_noise;
+    struct spread old_spread, new_spread;
 };
 
 struct diff_table {
@@ -41,15 +41,18 @@ struct diff_table {
         new;               /* `new` has the event, the keys and the frames to print rows with */
     struct diff_row total; /* of what the filter lets through */
     VECTOR(struct diff_row) rows;
+    bool assumes_rates; /* it counts samples, and neither side says at what rate */
 };
 
 struct diff {
     VECTOR(struct diff_table *) tables; /* at least one */
+    struct noise_model noise;
     struct renamings renamings;
     struct frame_table frames;
 };
 
-/* The profiles share a catalog. Fails if they have no event in common. The diff must be zeroed. */
+/* The profiles share a catalog. Fails if they have no event in common, or
+ * count it at different rates. The diff must be zeroed. */
 MUST_CHECK struct error *diff_build(struct diff *diff, const struct profile *old,
                                     const struct profile *new, const struct diff_options *options);
 void diff_deinit(struct diff *diff);

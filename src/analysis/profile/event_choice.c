@@ -134,19 +134,25 @@ static int first_event(const struct first_events *firsts, const char *text, size
     return interner_find(&firsts->texts, text, length, &id) ? firsts->events.items[id] : -1;
 }
 
+/* pprof's name for the time on a CPU. */
+static const char *usual_name(const char *name)
+{
+    return strcmp(name, "cpu") ? name : "cpu-clock";
+}
+
 int *profile_find_counterparts(const struct profile *profile, const struct profile *other)
 {
     AUTO_VECTOR int_list events = {0};
     error_discard(profile_list_events(profile, NULL, &events));
     CLEANUP(first_events_deinit) struct first_events by_name = {0}, by_stem = {0};
     vector_for_each (event, &events) {
-        const char *name = profile->events.items[*event].name;
+        const char *name = usual_name(profile->events.items[*event].name);
         note_event(&by_name, name, strlen(name), *event);
         note_event(&by_stem, name, event_name_stem(name), *event);
     }
     int *counterparts = xcalloc(other->events.count, sizeof *counterparts);
     for (size_t i = 0; i < other->events.count; i++) {
-        const char *name = other->events.items[i].name;
+        const char *name = usual_name(other->events.items[i].name);
         int same = first_event(&by_name, name, strlen(name));
         counterparts[i] = same >= 0 ? same : first_event(&by_stem, name, event_name_stem(name));
     }

@@ -4,9 +4,11 @@
 #include "cli/options/input.h"
 #include "cli/options/view_options.h"
 #include "cli/process/pager.h"
+#include "event/lacks.h"
+#include "text/diff_markdown.h"
 #include "tui/diff_screen.h"
 
-#define MOST_EXCESSES_NAMED 10
+#define MOST_CAUSES_NAMED 10
 
 struct settings {
     struct input_options input;
@@ -16,7 +18,7 @@ struct settings {
     const char *sort;
     double fail_above; /* negative if there is no limit */
     enum view_choice view;
-    bool spans, no_inline, json, period;
+    bool spans, no_inline, json, markdown, period;
 };
 
 #define AT(field) offsetof(struct settings, field)
@@ -32,7 +34,7 @@ static const struct option options[] = {
     {OPTION_FLAG, 0, "spans", NULL, AT(spans), "Compare the durations of spans, not samples."},
     {OPTION_DECIMAL, 0, "fail-above", "PERCENT", AT(fail_above),
      "Exit with status 1 if the total or a row grew by more than this much of its old weight, and "
-     "beyond sampling noise."},
+     "beyond noise, or if a run failed."},
     {OPTION_DECIMAL, 0, "percent-limit", "PERCENT", AT(diff.least_percent),
      "Neither show nor judge rows that are below this share in both recordings."},
     {OPTION_FLAG, 'b', "baseline-only", NULL, AT(diff.old_only), "Leave out rows that are new."},
@@ -43,6 +45,7 @@ static const struct option options[] = {
     {OPTION_FLAG, 'p', "period", NULL, AT(period), "Show periods, as stint always does."},
     {OPTION_FLAG, 'q', "quiet", NULL, AT(style.quiet), "Leave out the comment lines."},
     {OPTION_FLAG, 0, "json", NULL, AT(json), "Print JSON."},
+    {OPTION_FLAG, 0, "markdown", NULL, AT(markdown), "Print a table for a pull request."},
     {OPTION_FLAG, 'f', "force", NULL, AT(input.force),
      "Use recordings and JIT maps that belong to other users."},
     {0},
@@ -66,6 +69,7 @@ static const struct option filter_rows[] = {
 
 struct side {
     struct profile_loader loader;
+    struct runs runs;
     struct filter filter;
     char *time;
 };
@@ -74,11 +78,15 @@ struct job {
     struct settings *settings;
     struct side old, new;
     struct diff diff;
+    struct gate gate;
 };
 
 static void job_deinit(struct job *job)
 {
+    gate_deinit(&job->gate);
     diff_deinit(&job->diff);
+    runs_deinit(&job->old.runs);
+    runs_deinit(&job->new.runs);
     profile_loader_deinit(&job->old.loader);
     profile_loader_deinit(&job->new.loader);
     free(job->old.time);
@@ -89,6 +97,7 @@ static void prepare_side(struct side *side, const struct settings *settings,
                          struct catalog *catalog, bool is_old)
 {
     const char *time = settings->filter.time, *colon = time ? strchr(time, ':') : NULL;
+    side->runs.loader = &side->loader;
     side->filter = settings->filter;
     if (colon) {
         side->time = is_old ? xstrndup(time, (size_t)(colon - time)) : xstrdup(colon + 1);
@@ -109,7 +118,9 @@ static struct error *plan(void *context, struct recording *recording)
     const struct event_table *events = &recording->info.events;
     struct settings *settings = job->settings;
     struct sort_keys *keys = &settings->diff.query.keys;
-    const char *text = settings->sort ? settings->sort : settings->spans ? "name" : "dso,sym";
+    TRY(events_require_keys(events, recording->name, settings->sort));
+    AUTO_FREE char *usual = events_usable_keys(events, settings->spans ? "name" : "dso,sym");
+    const char *text = settings->sort ?: usual;
     TRY(sort_keys_parse(keys, text, &job->old.loader.profile, events));
     TRY(sort_keys_parse(keys, text, &job->new.loader.profile, events));
     bool inlines = !job->new.loader.profile.without_chains && !settings->no_inline;
@@ -118,39 +129,85 @@ static struct error *plan(void *context, struct recording *recording)
     return NULL;
 }
 
-static struct error *use_paths(struct inputs *inputs, const char *path)
+/* Keys that the old side has must be in the new one too. */
+static struct error *check_keys(void *context, struct recording *recording)
 {
+    const struct sort_keys *keys = &((struct job *)context)->settings->diff.query.keys;
+    for (size_t i = 0; i < keys->count; i++)
+        TRY(events_require_keys(&recording->info.events, recording->name, keys->keys[i].name));
+    return NULL;
+}
+
+static struct error *read_side(struct job *job, struct side *side, struct inputs *inputs,
+                               const char *path)
+{
+    side->loader.plan = side == &job->old ? plan : check_keys;
+    side->loader.context = job;
     string_list_deinit(&inputs->paths);
-    return perf_file_expand(path, &inputs->paths);
+    TRY(perf_file_expand(path, &inputs->paths));
+    return recordings_for_each(inputs_recordings(inputs), runs_add, &side->runs);
 }
 
-static void note_excess(struct output *list, size_t *count, const struct diff_table *table,
-                        const struct diff_row *row, double percent)
+static void describe_excess(struct output *list, struct excess excess)
 {
-    if (!diff_row_exceeds(row, percent) || ++*count > MOST_EXCESSES_NAMED)
-        return;
-    output_string(list, "\n  ");
-    diff_print_labels(list, table, row);
+    diff_print_labels(list, excess.table, excess.row);
     output_string(list, ": ");
-    diff_print_cell(list, table, row, DIFF_RATIO);
+    diff_print_cell(list, excess.table, excess.row, DIFF_RATIO);
     output_string(list, ", ");
-    diff_print_cell(list, table, row, DIFF_CHANGE);
-    output_printf(list, " of %s", table->new.event.name);
+    diff_print_cell(list, excess.table, excess.row, DIFF_CHANGE);
+    output_printf(list, " of %s", excess.table->new.event.name);
 }
 
-static struct error *check_limit(const struct diff *diff, double percent)
+/* Damage alone is left to the exit status that every command gives for it. */
+static struct error *report_verdict(const struct gate *gate)
 {
     AUTO_OUTPUT struct output list = OUTPUT_MEMORY;
-    size_t count = 0;
-    vector_for_each (table, &diff->tables) {
-        note_excess(&list, &count, *table, &(*table)->total, percent);
-        vector_for_each (row, &(*table)->rows)
-            note_excess(&list, &count, *table, row, percent);
+    size_t count = gate->failures.count ?: gate->excesses.count;
+    for (size_t i = 0; i < MIN(count, MOST_CAUSES_NAMED); i++) {
+        output_string(&list, "\n  ");
+        if (gate->failures.count)
+            output_string(&list, gate->failures.items[i]);
+        else
+            describe_excess(&list, gate->excesses.items[i]);
     }
-    if (count > MOST_EXCESSES_NAMED)
-        output_printf(&list, "\n  and %zu more", count - MOST_EXCESSES_NAMED);
-    return count ? error_create("these grew by more than %g%%:%s", percent, output_as_string(&list))
+    if (count > MOST_CAUSES_NAMED)
+        output_printf(&list, "\n  and %zu more", count - MOST_CAUSES_NAMED);
+    if (gate->failures.count)
+        return error_create(
+            "these runs failed or are incomplete, so they prove nothing; record them again:%s",
+            output_as_string(&list));
+    return count ? error_create("these grew by more than %g%%:%s", gate->percent,
+                                output_as_string(&list))
                  : NULL;
+}
+
+static void warn_of_failures(const struct runs *runs, struct warnings *warnings)
+{
+    vector_for_each (failure, &runs->failures)
+        warnings_add(warnings, "failed_run", "%s, so the two sides may not show the same work",
+                     *failure);
+}
+
+static struct error *compare(struct job *job, struct warnings *warnings)
+{
+    struct settings *settings = job->settings;
+    settings->diff.old_runs = &job->old.runs;
+    settings->diff.new_runs = &job->new.runs;
+    struct error *error =
+        diff_build(&job->diff, &job->old.loader.profile, &job->new.loader.profile, &settings->diff);
+    if (error || settings->fail_above < 0) {
+        warn_of_failures(&job->old.runs, warnings);
+        warn_of_failures(&job->new.runs, warnings);
+    }
+    TRY(error);
+    bool names_matter = sort_keys_have(&settings->diff.query.keys, "sym");
+    profile_warn_of_caveats(&job->old.loader.profile, names_matter);
+    profile_warn_of_caveats(&job->new.loader.profile, names_matter);
+    spans_warn_of_unmatched(&job->old.loader.spans);
+    spans_warn_of_unmatched(&job->new.loader.spans);
+    if (settings->fail_above >= 0)
+        gate_judge(&job->gate, &job->diff, &settings->diff, settings->fail_above, warnings);
+    return NULL;
 }
 
 static struct error *browse(struct job *job, struct invocation *invocation)
@@ -165,11 +222,14 @@ static struct error *show(struct job *job, struct invocation *invocation)
     struct settings *settings = job->settings;
     AUTO_OUTPUT struct output output = OUTPUT_STDOUT;
     settings->style.colour = colour_wanted(invocation);
+    const struct gate *gate = settings->fail_above >= 0 ? &job->gate : NULL;
     pager_start(invocation);
     if (settings->json) {
         struct json json = json_begin_document(&output);
-        diff_json(&json, &job->diff, settings->fail_above);
+        diff_json(&json, &job->diff, gate);
         json_end_document(&json, invocation->warnings);
+    } else if (settings->markdown) {
+        diff_print_markdown(&output, &job->diff, gate, invocation->warnings);
     } else {
         diff_print(&output, &job->diff, &settings->style);
     }
@@ -184,33 +244,20 @@ static struct error *run(void *untyped, struct invocation *invocation)
         return error_usage("diff compares two recordings, and %d are named; put the runs of each "
                            "side in a folder",
                            count);
-    TRY(view_choose(&settings->view, false, settings->json ? "--json" : NULL, invocation));
+    if (settings->json && settings->markdown)
+        return error_usage("--json and --markdown each choose the output; give only one");
+    const char *text_flag = settings->json ? "--json" : settings->markdown ? "--markdown" : NULL;
+    TRY(view_choose(&settings->view, false, text_flag, invocation));
     CLEANUP(inputs_deinit) struct inputs inputs = {0};
     TRY(inputs_open(&inputs, &settings->input, invocation));
     CLEANUP(job_deinit) struct job job = {settings};
     prepare_side(&job.old, settings, inputs.catalog, true);
     prepare_side(&job.new, settings, inputs.catalog, false);
-    TRY(use_paths(&inputs, count == 2 ? invocation->argv[0] : "perf.data.old"));
-    size_t old_count = inputs.paths.count;
-    job.old.loader.plan = plan;
-    job.old.loader.context = &job;
-    TRY(recordings_for_each(inputs_recordings(&inputs), profile_loader_add, &job.old.loader));
-    TRY(use_paths(&inputs, count ? invocation->argv[count - 1] : "perf.data"));
-    TRY(recordings_for_each(inputs_recordings(&inputs), profile_loader_add, &job.new.loader));
-    if (old_count != inputs.paths.count)
-        warnings_add(invocation->warnings, "uneven",
-                     "this compares the sum of %zu recordings with the sum of %zu; give each side "
-                     "as many, or go by the shares",
-                     old_count, inputs.paths.count);
-
-    TRY(diff_build(&job.diff, &job.old.loader.profile, &job.new.loader.profile, &settings->diff));
-    bool names_matter = sort_keys_have(&settings->diff.query.keys, "sym");
-    profile_warn_of_caveats(&job.old.loader.profile, names_matter);
-    profile_warn_of_caveats(&job.new.loader.profile, names_matter);
-    spans_warn_of_unmatched(&job.old.loader.spans);
-    spans_warn_of_unmatched(&job.new.loader.spans);
+    TRY(read_side(&job, &job.old, &inputs, count == 2 ? invocation->argv[0] : "perf.data.old"));
+    TRY(read_side(&job, &job.new, &inputs, count ? invocation->argv[count - 1] : "perf.data"));
+    TRY(compare(&job, invocation->warnings));
     TRY((settings->view == VIEW_TERMINAL ? browse : show)(&job, invocation));
-    return settings->fail_above >= 0 ? check_limit(&job.diff, settings->fail_above) : NULL;
+    return report_verdict(&job.gate);
 }
 
 const struct command diff_command = {
@@ -219,15 +266,15 @@ const struct command diff_command = {
     .usage = "[OPTIONS] [[OLD] NEW]",
     .description =
         "Shows how much each function's time changed, absolutely and as a share, and marks what is "
-        "within sampling noise. Functions are matched across rebuilt and renamed binaries. OLD is "
+        "within noise. Functions are matched across rebuilt and renamed binaries. OLD is "
         "perf.data.old and NEW is perf.data unless they are named, and each may be a folder of "
-        "recordings.",
+        "runs, as from 'stint record --repeat'.",
     .examples =
         (const struct example[]){
             {"stint diff", "Compare the last two recordings."},
             {"stint diff --children before.data after.data", "Count what functions call, too."},
-            {"stint diff --fail-above 10 --percent-limit 1 main.data branch.data",
-             "Fail a CI job if anything above 1% became 10% slower."},
+            {"stint diff --fail-above 10 --markdown main/ branch/",
+             "Fail a CI job if anything became 10% slower in repeated runs."},
             {0}},
     .groups = (const struct option_group[]){{"Comparison", options, 0},
                                             {"View", view_option_rows, AT(view)},

@@ -3,6 +3,7 @@
 #include "analysis/profile/event_choice.h"
 #include "analysis/profile/sample_fields.h"
 #include "base/parse.h"
+#include "event/lacks.h"
 
 #define BRANCH_KEYS "comm,dso_from,symbol_from,symbol_to,cycles"
 #define MEMORY_KEYS                                                                                \
@@ -108,8 +109,6 @@ static const char *keys_for(const struct profile *profile, const struct event_ta
 {
     if (profile->mode)
         return profile->mode == PROFILE_OF_BRANCHES ? BRANCH_KEYS : MEMORY_KEYS;
-    if (event_lacks_threads(events->list.items[0]))
-        return "sym";
     bool only_tracepoints = profile->chosen_event || events->list.items[0]->format;
     vector_for_each (event, &events->list) {
         if (event_is_chosen(*event, profile->chosen_event))
@@ -147,10 +146,14 @@ struct error *question_plan(struct question *question, const struct report_optio
     question->query.max_stack = report->max_stack;
     question->query.relative = options->percentage == PERCENTAGE_RELATIVE;
     question->query.children = any_stacks && choice_or(report->children, !profile->mode);
+    TRY(events_require_keys(events, "the input", report->sort));
+    TRY(events_require_keys(events, "the input", options->fields));
+    AUTO_FREE char *usable_keys =
+        events_usable_keys(events, usual_keys ?: keys_for(profile, events, any_stacks));
     const struct sheet_request request = {
         .sort = report->sort,
         .fields = options->fields,
-        .usual_keys = usual_keys ?: keys_for(profile, events, any_stacks),
+        .usual_keys = usable_keys,
         .last_key = options->parent ? "parent" : NULL,
         .latency = options->latency,
         .cpu_modes = options->cpu_modes,

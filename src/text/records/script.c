@@ -171,13 +171,20 @@ static ALWAYS_INLINE void print_start(struct worker *worker, const struct event_
         print_time(output, time, style->nanoseconds);
 }
 
+/* A frame that is only a name has none. */
+static bool has_address(const struct location *location)
+{
+    return !location->marker &&
+           !(location->image && image_key_of(location->image)->kind == IMAGE_NAMED);
+}
+
 static void format_function(struct output *pool, const struct location *location,
                             const struct frame *frame, bool with_offset)
 {
     const char *name = frame->function ?: "[unknown]";
     /* The return to a trampoline is stepped back to the byte before it. */
     uint64_t offset = MAX(location->offset + location->stepped_back, frame->start) - frame->start;
-    with_offset &= frame->function && !location->marker;
+    with_offset &= frame->function && has_address(location);
     /* A name that is made of an offset already takes this one in. */
     uint64_t start;
     if (with_offset && frame->made_up &&
@@ -195,7 +202,7 @@ static void format_function(struct output *pool, const struct location *location
 static void format_frame(struct output *pool, const struct script_style *style, unsigned fields,
                          const struct location *location, const struct frame *frame)
 {
-    uint64_t address = location->offset + location->stepped_back;
+    uint64_t address = has_address(location) ? location->offset + location->stepped_back : 0;
     if (fields & SHOW_SYM) {
         output_char(pool, ' ');
         format_function(pool, location, frame, fields & SHOW_SYMOFF);
@@ -235,7 +242,8 @@ static struct snippet format_location(struct worker *worker, const struct locati
     for (size_t i = 0; i < count; i++) {
         output_string(pool, set->in_chain ? "\t" : "");
         if (set->in_chain && set->fields & SHOW_IP)
-            output_hex(pool, location->marker ? 0 : location->offset + location->stepped_back, 16);
+            output_hex(pool, has_address(location) ? location->offset + location->stepped_back : 0,
+                       16);
         format_frame(pool, style, set->fields, location, &frames[i]);
         output_string(pool, set->in_chain ? "\n" : "");
     }
@@ -260,7 +268,7 @@ static void print_code(struct worker *worker, const struct event_plan *plan,
     if (!plan->with_chains) {
         if (plan->fields & SHOW_IP) {
             output_char(&worker->output, ' ');
-            output_hex(&worker->output, sample->ip, 16);
+            output_hex(&worker->output, sample->event->lacks ? 0 : sample->ip, 16);
         }
         if (set->fields != SHOW_IP)
             print_location(worker, set, worker_location(worker, sample));

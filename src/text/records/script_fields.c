@@ -1,6 +1,7 @@
 #include "text/records/script_fields.h"
 
 #include "base/suggest.h"
+#include "event/lacks.h"
 
 #define CODE_FIELDS (SHOW_IP | SHOW_SYM | SHOW_SYMOFF | SHOW_DSO)
 
@@ -115,6 +116,13 @@ static enum event_family family_of(const struct event_desc *event)
     }
 }
 
+static const struct {
+    enum lack lack;
+    unsigned field;
+} imported_fields[] = {{LACKS_COMMS, SHOW_COMM},    {LACKS_PIDS, SHOW_PID},
+                       {LACKS_TIDS, SHOW_TID},      {LACKS_OBJECTS, SHOW_DSO},
+                       {LACKS_LINES, SHOW_SRCLINE}, {LACKS_SYMBOLS, SHOW_IP | SHOW_SYM}};
+
 unsigned script_fields_for(const struct script_fields *fields, const struct event_desc *event,
                            bool with_chains)
 {
@@ -133,6 +141,8 @@ unsigned script_fields_for(const struct script_fields *fields, const struct even
         if (known_fields[i].needs && !(event->attr.sample_type & known_fields[i].needs))
             shown &= ~known_fields[i].field;
     }
+    for (size_t i = 0; i < ARRAY_SIZE(imported_fields); i++)
+        shown &= event->lacks & imported_fields[i].lack ? ~imported_fields[i].field : ~0u;
     /* -F -ip also takes away what describes the address, unless that was asked for. */
     return shown & SHOW_IP ? shown : shown & ~(CODE_FIELDS & ~fields->families[family].added);
 }
@@ -144,6 +154,10 @@ struct error *script_fields_check(const struct script_fields *fields,
     vector_for_each (event, &events->list) {
         asked |= fields->families[family_of(*event)].added;
         present |= script_fields_for(fields, *event, true);
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(imported_fields); i++) {
+        if (asked & imported_fields[i].field)
+            TRY(events_require(events, "the input", imported_fields[i].lack, "-F"));
     }
     for (size_t i = 0; i < ARRAY_SIZE(known_fields); i++) {
         if (known_fields[i].needs && asked & ~present & known_fields[i].field)

@@ -1,0 +1,56 @@
+#include "analysis/diff/gate.h"
+
+/* Runs are too noisy for a limit if a growth of this many times the limit would pass. */
+#define NOTABLE_MARGIN 2
+
+static void note_excess(struct gate *gate, const struct diff_table *table,
+                        const struct diff_row *row)
+{
+    if (diff_row_exceeds(row, gate->percent))
+        vector_push(&gate->excesses, (struct excess){table, row});
+}
+
+static void warn_of_doubts(const struct gate *gate, const struct diff *diff,
+                           const struct diff_table *table, struct warnings *warnings)
+{
+    const struct diff_row *total = &table->total;
+    double margin = total->old.weight ? 100 * total->margin / (double)total->old.weight : 0;
+    if (noise_model_has_spread(&diff->noise) && gate_passes(gate) &&
+        margin > NOTABLE_MARGIN * MAX(gate->percent, 1))
+        warnings_add(warnings, "noisy",
+                     "the runs vary so much that %s could grow by %.0f%% and pass; record more "
+                     "runs or longer ones, or use a quieter machine",
+                     table->new.event.name, margin);
+    if (table->assumes_rates)
+        warnings_add(warnings, "rates",
+                     "neither side says how often it sampled %s, so the verdict holds only if the "
+                     "rates were the same; compare recordings, or text with periods",
+                     table->new.event.name);
+}
+
+void gate_judge(struct gate *gate, const struct diff *diff, const struct diff_options *options,
+                double percent, struct warnings *warnings)
+{
+    *gate = (struct gate){.percent = percent, .is_damaged = warnings->damaged};
+    vector_for_each (failure, &options->old_runs->failures)
+        string_list_add(&gate->failures, *failure);
+    vector_for_each (failure, &options->new_runs->failures)
+        string_list_add(&gate->failures, *failure);
+    vector_for_each (table, &diff->tables) {
+        note_excess(gate, *table, &(*table)->total);
+        vector_for_each (row, &(*table)->rows)
+            note_excess(gate, *table, row);
+    }
+    vector_for_each (table, &diff->tables)
+        warn_of_doubts(gate, diff, *table, warnings);
+    if (gate_passes(gate) && options->new_runs->unverified)
+        warnings_add(warnings, "exit_status",
+                     "the new side does not say whether its command succeeded, and a run that "
+                     "crashed looks fast; check that yourself, or record with stint");
+}
+
+void gate_deinit(struct gate *gate)
+{
+    string_list_deinit(&gate->failures);
+    vector_deinit(&gate->excesses);
+}

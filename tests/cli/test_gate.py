@@ -1,0 +1,151 @@
+"""diff --fail-above on failed and on repeated runs, --markdown, and sampling rates."""
+
+import os
+import pathlib
+import random
+import re
+
+import pytest
+
+from reading import codes
+from support import needs_root, stint, stint_json
+from synth import FREQUENCY, PERIOD, SAMPLE_ID_ALL, USUAL, Event, Synth
+
+pytestmark = pytest.mark.sanitize
+LOOP = "i=0; while [ $i -lt $1 ]; do i=$((i + 1)); done; eval $2"
+
+
+def text(counts, period="1000 "):
+    """perf script's text, with so many samples in each function."""
+    return "".join(f"a 1 1.000000: {period}cpu-clock: \n\t{1:16x} {name} (/a)\n" * count
+                   for name, count in counts.items())
+
+
+def save(name, contents):
+    pathlib.Path(name).write_text(contents)
+    return name
+
+
+def runs(folder, *counts):
+    os.makedirs(folder, exist_ok=True)
+    for number, each in enumerate(counts, 1):
+        save(f"{folder}/{number}.perf", text(each if isinstance(each, dict) else {"f": each}))
+    return folder
+
+
+def total(*words, **options):
+    return stint_json("diff", *words, **options)["events"][0]["total"]
+
+
+@needs_root
+@pytest.mark.parametrize("ending, reason", [("exit 7", "status 7"), ("kill -9 $$", "signal 9")])
+def test_a_run_that_failed_is_not_a_faster_one(ending, reason):
+    stint("record", "-N", "-o", "good", "--repeat", 2, "--", "sh", "-c", LOOP, "sh", 20000, ":")
+    stint("record", "-N", "-o", "bad", "--", "sh", "-c", LOOP, "sh", 5000, ending, status=None)
+    for pair in (("good", "bad"), ("bad", "good")):
+        assert reason in stint("diff", "--fail-above", 1000, *pair, status=1).stderr
+    result = stint_json("diff", "--fail-above", 10, "good", "bad", status=1)
+    assert not result["passed"] and reason in result["failed_runs"][0]
+    assert stint_json("diff", "--fail-above", 10, "good", "good")["passed"]
+    assert "failed_run" in codes(stint_json("diff", "good", "bad"))
+    page = stint("diff", "--markdown", "--fail-above", 10, "good", "bad", status=1).stdout
+    assert page.startswith("**Failed:**") and reason in page
+
+
+def test_an_incomplete_input_does_not_pass():
+    old = save("old", text({"f": 100}))
+    cut = save("cut", text({"f": 50})[:-3])
+    assert not stint_json("diff", "--fail-above", 10, old, cut, status=3)["passed"]
+    lossy = save("lossy", text({"f": 50}) + "a 1 1.000000: PERF_RECORD_LOST lost 50\n")
+    assert "50% of its samples" in stint("diff", "--fail-above", 10, old, lossy, status=1).stderr
+    assert "exit_status" in codes(stint_json("diff", "--fail-above", 10, old, old))
+
+
+@pytest.mark.parametrize("count, critical", [(2, 6.965), (3, 3.747), (5, 2.896)])
+def test_the_margin_is_students(count, critical):
+    counts = [1000, 2000, 1200, 1900, 1400][:count]
+    mean = sum(counts) / count
+    deviation = (sum((each - mean) ** 2 for each in counts) / (count - 1)) ** 0.5
+    found = total(runs("old", *counts), runs("new", *[each + 100 for each in counts]))
+    assert found["margin"] == pytest.approx(1000 * critical * deviation * (2 * count) ** 0.5, 1e-3)
+    assert found["noise"] and found["change"] == 100000 * count
+
+
+def test_spread_excuses_what_one_run_would_fail():
+    old, new = runs("old", 2000, 2900, 2100, 2000, 2600), runs("new", 3000, 2200, 2900, 2100, 2900)
+    stint("diff", "--fail-above", 10, "old/1.perf", "new/1.perf", status=1)
+    assert "noisy" in codes(stint_json("diff", "--fail-above", 10, old, new))
+    steady = runs("steady", 3400, 3500, 3450, 3400, 3600)
+    assert "the total" in stint("diff", "--fail-above", 10, old, steady, status=1).stderr
+
+
+def test_sides_with_different_numbers_of_runs():
+    found = total(runs("old", 100, 110, 90), runs("new", 100, 100, 100, 100, 100, 100))
+    assert (found["ratio"], found["change"], found["old"]["samples"]) == (1, 0, 300)
+    assert total("old", "new/1.perf")["ratio"] == 1
+    assert "scaled to that from 3" in stint("diff", "old", "new").stdout
+
+
+def test_the_pieces_of_a_long_recording_are_one_run():
+    os.mkdir("pieces")
+    for stamp in ("2030010100000001", "2030010100000002"):
+        synth = Synth()
+        pathlib.Path(f"pieces/perf.data.{stamp}").write_bytes(synth.file(synth.sample(1, 1, 1)))
+    assert stint_json("diff", "pieces", "pieces")["new_runs"] == 1
+
+
+def test_false_alarms_and_misses_in_simulated_runs():
+    """Runs differ by 6%, and each of 100 functions by a further 20% and its sampling noise."""
+    choose = random.Random(1)
+
+    def side(folder, growth):
+        made = []
+        for speed in (choose.gauss(growth, 0.06) for _ in range(5)):
+            means = [300 * speed * choose.gauss(1, 0.2 if n > 3 else 0) / n for n in range(1, 101)]
+            made.append({f"f{n}": max(0, round(choose.gauss(mean, abs(mean) ** 0.5)))
+                         for n, mean in enumerate(means)})
+        return runs(folder, *made)
+
+    def alarms(growth):
+        return sum(stint("diff", "--fail-above", 10, side("old", 1), side("new", growth),
+                         status=None).returncode for _ in range(20))
+
+    assert alarms(1) <= 1 and alarms(1.3) >= 19
+
+
+def test_names_stay_text_in_markdown():
+    names = ["a|b", "`x` <img src=x>", "[l](http://x) @you #1 *", "end\\", "\x1b[2J", "é" * 300]
+    old, new = (save(name, "".join(f"{each} {count}\n" for each in names))
+                for name, count in (("old", 100), ("new", 900)))
+    page = stint("diff", "--markdown", "--fail-above", 10, old, new, status=1).stdout
+    rows = [line for line in page.splitlines() if line.startswith("| `")]
+    assert len(rows) == len(names) and "\x1b" not in page
+    for row in rows:
+        assert re.fullmatch(r"\| `[^`|]+` \| \*\*100\*\* \| \*\*900\*\* (\| [^|]+ ){2}\|", row)
+    assert "only one" in stint("diff", "--markdown", "--json", old, new, status=2).stderr
+
+
+def test_a_long_markdown_table_keeps_the_rows_that_fail():
+    old = {f"f{n}": 200 for n in range(40)}
+    new = {name: 20 for name in old} | {"culprit": 60}
+    page = stint("diff", "--markdown", "--fail-above", 10, save("old", text(old)),
+                 save("new", text(new)), status=1).stdout
+    assert "culprit` | **0" in page and "16 more rows" in page
+
+
+def test_rates_are_corrected_or_refused():
+    slow, fast = save("slow", text({"f": 10}, "4000 ")), save("fast", text({"f": 40}))
+    assert total(slow, fast)["ratio"] == 1
+    svg = "export", "svg", "-o", "out.svg", "--base"
+    stint(*svg, slow, "-i", fast)
+    stint(*svg, fast, "-i", fast, "--count")
+    assert "leave out --count" in stint(*svg, slow, "-i", fast, "--count", status=1).stderr
+    bare = save("bare", text({"f": 10}, ""))
+    assert "unknown rate" in stint("diff", bare, fast, status=1).stderr
+    assert "unknown rate" in stint(*svg, bare, "-i", fast, status=1).stderr
+    assert "rates" in codes(stint_json("diff", "--fail-above", 10, bare, bare))
+    for rate in (99, 999):
+        synth = Synth(Event("page-faults", USUAL & ~PERIOD, flags=SAMPLE_ID_ALL | FREQUENCY,
+                            config=2, rate=rate))
+        pathlib.Path(f"{rate}").write_bytes(synth.file(synth.sample(1, 1, 1)))
+    assert "at 99 Hz" in stint("diff", 99, 999, status=1).stderr
