@@ -1,6 +1,7 @@
 cli_sources += files(
   'commands/annotate.c',
   'commands/archive.c',
+  'commands/buildid_cache.c',
   'commands/buildid_list.c',
   'commands/config.c',
   'commands/data.c',
@@ -11,6 +12,7 @@ cli_sources += files(
   'commands/export.c',
   'commands/export_run.c',
   'commands/fixed_record.c',
+  'commands/inject.c',
   'commands/list.c',
   'commands/live_view.c',
   'commands/lock.c',

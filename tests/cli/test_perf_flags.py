@@ -10,11 +10,13 @@ pytestmark = needs("perf")
 
 SHARED = [
     "annotate",
+    "buildid-cache",
     "buildid-list",
     "config",
     "data convert",
     "diff",
     "evlist",
+    "inject",
     "list",
     "lock contention",
     "probe",

@@ -15,12 +15,10 @@ static const struct {
     const char *name, *instead;
 } missing[] = {
     {"bench", NULL},
-    {"buildid-cache", "'stint record' fills the cache, and 'stint archive' packs it"},
     {"c2c", NULL},
     {"check", "use 'stint version --build-options'"},
     {"daemon", "use 'stint record --switch-output'"},
     {"ftrace", "use 'stint spans --func'"},
-    {"inject", "JIT names and build ids need no inject step"},
     {"iostat", "use 'stint spans --block'"},
     {"kallsyms", "use 'stint probe --funcs'"},
     {"kmem", "use 'stint record -e kmem:*' and 'stint report'"},
