@@ -26,10 +26,8 @@ unsigned events_lack(const struct event_table *events)
     return lacks;
 }
 
-struct error *events_require(const struct event_table *events, const char *input, unsigned needed,
-                             const char *asker)
+static struct error *require(unsigned lacks, const char *input, unsigned needed, const char *asker)
 {
-    unsigned lacks = events_lack(events);
     for (size_t i = 0; i < ARRAY_SIZE(facts); i++) {
         if (!(lacks & needed & facts[i].lack))
             continue;
@@ -39,6 +37,12 @@ struct error *events_require(const struct event_table *events, const char *input
                             input, has_no_tasks ? "threads" : facts[i].noun, asker, facts[i].field);
     }
     return NULL;
+}
+
+struct error *events_require(const struct event_table *events, const char *input, unsigned needed,
+                             const char *asker)
+{
+    return require(events_lack(events), input, needed, asker);
 }
 
 static unsigned needs_of_key(const char *key)
@@ -52,14 +56,13 @@ static unsigned needs_of_key(const char *key)
     return 0;
 }
 
-struct error *events_require_keys(const struct event_table *events, const char *input,
-                                  const char *keys)
+struct error *lacks_check_keys(unsigned lacks, const char *input, const char *keys)
 {
     CLEANUP(string_list_deinit) string_list names = {0};
     string_list_split(&names, keys ?: "", ", ");
     vector_for_each (name, &names) {
         AUTO_FREE char *asker = xasprintf("the sort key '%s'", *name);
-        TRY(events_require(events, input, needs_of_key(*name), asker));
+        TRY(require(lacks, input, needs_of_key(*name), asker));
     }
     return NULL;
 }

@@ -27,7 +27,13 @@ unsigned events_lack(const struct event_table *events);
 MUST_CHECK struct error *events_require(const struct event_table *events, const char *input,
                                         unsigned needed, const char *asker);
 /* The same for a list of sort keys, which may be NULL. */
-MUST_CHECK struct error *events_require_keys(const struct event_table *events, const char *input,
-                                             const char *keys);
+MUST_CHECK struct error *lacks_check_keys(unsigned lacks, const char *input, const char *keys);
+
+MUST_CHECK static inline struct error *events_require_keys(const struct event_table *events,
+                                                           const char *input, const char *keys)
+{
+    return lacks_check_keys(events_lack(events), input, keys);
+}
+
 /* Those of a list of default sort keys that the events have, for the caller to free. */
 char *events_usable_keys(const struct event_table *events, const char *keys);

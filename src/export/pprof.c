@@ -2,6 +2,7 @@
 #include "analysis/profile/caveats.h"
 #include "analysis/profile/event_choice.h"
 #include "base/gzip.h"
+#include "event/lacks.h"
 #include "export/format.h"
 #include "export/pprof_code.h"
 #include "pipeline/workers/stack_filter.h"
@@ -101,6 +102,8 @@ static void write_labels(struct exporter *exporter, const struct item *item, str
     struct pprof *pprof = &exporter->pprof;
     const struct catalog *catalog = exporter->job->catalog;
     const struct thread *thread = item->thread;
+    unsigned lacks =
+        exporter->loader.profile.events.items[exporter->events.items[item->column]].lacks;
     const char *comm = catalog_name(catalog, thread->comm);
     AUTO_FREE char *thread_name = xasprintf("%s:%d", comm, thread->tid);
     const struct {
@@ -108,11 +111,11 @@ static void write_labels(struct exporter *exporter, const struct item *item, str
         int32_t number;
     } rows[] = {
         {"host", catalog_name(catalog, thread->host)},
-        {"comm", comm},
-        {"thread", thread_name},
+        {"comm", lacks & LACKS_COMMS ? "" : comm},
+        {"thread", lacks & LACKS_TIDS ? "" : thread_name},
         {"span", catalog_name(catalog, item->name)},
-        {"pid", "", thread->pid},
-        {"tid", "", thread->tid},
+        {"pid", "", lacks & LACKS_PIDS ? 0 : thread->pid},
+        {"tid", "", lacks & LACKS_TIDS ? 0 : thread->tid},
     };
     labels->size = 0;
     for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {

@@ -4,66 +4,7 @@
 
 #include "analysis/profile/frame_table.h"
 #include "export/protobuf.h"
-
-/* The fields of the Profile message. */
-enum {
-    PROFILE_SAMPLE_TYPE = 1,
-    PROFILE_SAMPLE,
-    PROFILE_MAPPING,
-    PROFILE_LOCATION,
-    PROFILE_FUNCTION,
-    PROFILE_STRING,
-    PROFILE_TIME = 9,
-    PROFILE_DURATION,
-    PROFILE_PERIOD_TYPE,
-    PROFILE_PERIOD,
-    PROFILE_COMMENT,
-    PROFILE_DEFAULT_SAMPLE_TYPE,
-};
-
-/* The fields of the messages inside it. */
-enum {
-    VALUE_TYPE = 1,
-    VALUE_UNIT
-};
-enum {
-    SAMPLE_LOCATIONS = 1,
-    SAMPLE_VALUES,
-    SAMPLE_LABEL
-};
-enum {
-    LABEL_KEY = 1,
-    LABEL_STRING,
-    LABEL_NUMBER
-};
-enum {
-    MAPPING_ID = 1,
-    MAPPING_START,
-    MAPPING_LIMIT,
-    MAPPING_OFFSET,
-    MAPPING_FILE,
-    MAPPING_BUILD_ID,
-    MAPPING_HAS_FUNCTIONS,
-    MAPPING_HAS_FILES,
-    MAPPING_HAS_LINES,
-    MAPPING_HAS_INLINES
-};
-enum {
-    LOCATION_ID = 1,
-    LOCATION_MAPPING,
-    LOCATION_ADDRESS,
-    LOCATION_LINE
-};
-enum {
-    LINE_FUNCTION = 1,
-    LINE_NUMBER
-};
-enum {
-    FUNCTION_ID = 1,
-    FUNCTION_NAME,
-    FUNCTION_SYSTEM_NAME,
-    FUNCTION_FILE
-};
+#include "import/pprof_fields.h"
 
 struct pprof {
     struct output profile;         /* the whole message, before compression */

@@ -1,4 +1,5 @@
 #include "tui/grouping.h"
+#include "event/lacks.h"
 
 static const struct grouping {
     const char *name;
@@ -29,6 +30,17 @@ struct error *parse_collected_keys(const struct profile_view *view, const char *
     return NULL;
 }
 
+/* A grouping from the list that only ends in the object does as well without one. */
+static struct error *parse_choice(const struct profile_view *view, const char *text, bool is_typed,
+                                  struct sort_keys *keys)
+{
+    unsigned lacks = !is_typed && strchr(text, ',') ? ~(unsigned)LACKS_OBJECTS : ~0u;
+    vector_for_each (event, &view->profile->events)
+        lacks &= event->lacks;
+    TRY(lacks_check_keys(view->profile->events.count ? lacks : 0, "the input", text));
+    return parse_collected_keys(view, text, keys);
+}
+
 bool choose_keys(struct browser *browser, const struct profile_view *view, bool of_spans,
                  struct sort_keys *keys)
 {
@@ -44,9 +56,9 @@ bool choose_keys(struct browser *browser, const struct profile_view *view, bool 
                        !browser_ask(browser, "Keys:", typed, sizeof typed, NULL)))
         return false;
     *keys = view->query.keys;
+    const char *text = items.items[chosen].label;
     CLEANUP(error_destroyp)
-    struct error *error =
-        chosen ? parse_collected_keys(view, items.items[chosen].label, keys) : NULL;
+    struct error *error = chosen ? parse_choice(view, text, text == typed, keys) : NULL;
     if (error)
         browser_say(browser, "%s", error->message);
     return !error;

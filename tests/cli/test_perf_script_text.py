@@ -13,6 +13,7 @@ import pytest
 
 from reading import FLAT, counts
 from support import CORPUS, needs, needs_corpus, perf, stint, stint_json
+from terminal import Terminal
 
 pytestmark = pytest.mark.sanitize
 
@@ -70,6 +71,7 @@ WAYS = {
     "tabs expanded": SMALL.expandtabs(),
     "blanks squeezed": re.sub(r"(?m)^ ", "", re.sub(r"[ \t]+", " ", SMALL)),
     "indented": re.sub(r"(?m)^", "\t", SMALL),
+    "no times or tabs": re.sub(r"\d\d/|\[00.*?: +(?=\d)", "", SMALL).expandtabs(),
     "pasted": f"```\n$ sudo perf script | head\n{SMALL}```\n",
     "side records": "dd 20/20 [000]     0.000000: PERF_RECORD_COMM: dd:20/20\n" + SMALL,
     "gzip": gzip.compress(SMALL[:99].encode()) + gzip.compress(SMALL[99:].encode()),
@@ -137,8 +139,23 @@ def test_no_address_or_id_is_made_up():
     save("java cycles:\n\t            114c main+0x4 (/bin/java)\n")
     assert stint("script", "-i", "in.txt").stdout.split() == [
         "java", "1", "cycles:", "0", "main", "(/bin/java)"]
-    row = json.loads(stint("export", "jsonl", "-i", "in.txt").stdout)
-    assert [row[key] for key in ("comm", "pid", "tid", "ip")] == ["java", None, None, None]
+    found = json.loads(stint("export", "jsonl", "-i", "in.txt").stdout)
+    assert [found[key] for key in ("comm", "pid", "tid", "ip")] == ["java", None, None, None]
+    stint("export", "pprof", "-i", "in.txt", "-o", "out")
+    assert "has no threads" in stint("report", "-i", "out", "--sort", "tid", status=1).stderr
+
+
+@needs("tmux")
+def test_the_terminal_shows_it():
+    if "without ncursesw" in stint("report", "--tui", status=None).stderr:
+        pytest.skip("built without ncursesw")
+    terminal = Terminal()
+    try:
+        screen = terminal.start("report", "-i", save(re.sub(r"\d\d/\d\d ", "", SMALL)))
+        assert "copy" in screen
+        terminal.press("g Down Down Enter", "has no threads")
+    finally:
+        terminal.close()
 
 
 def test_a_text_of_many_windows():

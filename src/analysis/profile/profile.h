@@ -40,6 +40,7 @@ struct profile_event {
     bool is_tracepoint;
     bool is_dummy;
     bool lacks_threads;
+    unsigned lacks; /* of enum lack, if it was imported */
     bool is_spans;
     bool is_wall_clock;
     bool weighs_time;         /* weights are nanoseconds */
