@@ -40,6 +40,7 @@ cli_sources += files(
   'options/help.c',
   'options/input.c',
   'options/options.c',
+  'options/question_options.c',
   'options/record_options.c',
   'options/report_options.c',
   'options/store_options.c',

@@ -25,11 +25,4 @@ library_sources += files(
   'syscall_line.c',
   'syscall_table.c',
   'syscall_view.c',
-  '../analysis/profile/collector.c',
-  '../analysis/profile/parallelism.c',
-  '../analysis/profile/sample_fields.c',
-  '../analysis/profile/sample_keys.c',
-  '../analysis/profile/sheet.c',
-  '../analysis/profile/sheet_plan.c',
 )
-cli_sources += files('../cli/options/question_options.c')
