@@ -1,6 +1,8 @@
 #include "cli/commands/push_run.h"
 
 #include <malloc.h>
+#include <sys/resource.h>
+#include <sys/sysinfo.h>
 
 #include "cli/process/diagnostic.h"
 #include "session/capture.h"
@@ -10,7 +12,8 @@
 #define DEFAULT_RENEWAL (3600 * NS_PER_SECOND)
 /* Up to this rate a small buffer will do, even if each sample carries a copy of the stack. */
 #define LOW_FREQUENCY 100
-#define SMALL_RING ((uint64_t)1 << 20)
+#define SMALLEST_RING ((uint64_t)512 << 10)
+#define ALL_SMALL_RINGS ((uint64_t)8 << 20)
 
 struct watch {
     struct session *session;
@@ -58,6 +61,18 @@ static void after_profile(void *context)
     malloc_trim(0);
 }
 
+/* Within what any user may lock. */
+static uint64_t small_ring(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    uint64_t share = MIN(limit.rlim_cur, ALL_SMALL_RINGS) / (uint64_t)get_nprocs();
+    uint64_t size = SMALLEST_RING;
+    while (2 * size <= share)
+        size *= 2;
+    return size;
+}
+
 /* The clock is the same on every host, and leaves the hardware's counters to others. */
 static struct error *choose_sampling(struct capture_options *options,
                                      const struct invocation *invocation)
@@ -74,7 +89,7 @@ static struct error *choose_sampling(struct capture_options *options,
     options->target.is_leisurely =
         chooses_event && !sampling->period && sampling->frequency <= LOW_FREQUENCY;
     if (!sampling->ring_bytes && options->target.is_leisurely)
-        sampling->ring_bytes = SMALL_RING;
+        sampling->ring_bytes = small_ring();
     sampling->cgroups = true;
     options->stacks = true;
     return capture_settle(options, invocation);

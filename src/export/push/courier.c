@@ -1,5 +1,6 @@
 #include "export/push/courier.h"
 
+#include <stdatomic.h>
 #include <unistd.h>
 
 #include "base/parallel.h"
@@ -7,6 +8,8 @@
 #define FIRST_PAUSE NS_PER_SECOND
 #define LONGEST_PAUSE (30 * NS_PER_SECOND)
 #define TIME_TO_FINISH (10 * NS_PER_SECOND)
+/* No parcel starts out this close to the end, since one that is cut off may be lost. */
+#define TIME_FOR_ONE (2 * NS_PER_SECOND)
 #define ATTEMPTS_WITHOUT_THREAD 3
 /* Trouble of one kind is told at once, and then no more often than this. */
 #define REMINDER_INTERVAL (300 * NS_PER_SECOND)
@@ -24,6 +27,7 @@ struct courier {
 
     pthread_t thread;
     bool has_thread;
+    _Atomic uint64_t deadline;
     pthread_mutex_t lock;
     pthread_cond_t changed;
     bool has_news, is_ending;
@@ -85,6 +89,8 @@ static struct error *deliver(struct courier *courier, struct parcel_claim *claim
     if (claim->is_in_doubt)
         return conclude(courier, claim, FATE_UNCONFIRMED,
                         "an earlier push ended while it sent, and a second copy would count");
+    if (monotonic_ns() + TIME_FOR_ONE > courier->deadline)
+        return error_create("it is too slow to take the rest in time");
     if (!kind->ignores_repeats)
         TRY(parcel_claim_mark(claim, true));
     enum delivery_verdict verdict;
@@ -182,13 +188,13 @@ static void *work(void *context)
 }
 
 /* A store that is there but busy gets a few attempts. */
-static void deliver_now(struct courier *courier, uint64_t deadline)
+static void deliver_now(struct courier *courier)
 {
     courier->failures = 0;
     for (make_round(courier); courier->failure; make_round(courier)) {
         uint64_t pause = pause_after(courier->failures);
         if (!courier->has_answered || courier->failures == ATTEMPTS_WITHOUT_THREAD ||
-            monotonic_ns() + pause > deadline)
+            monotonic_ns() + pause + TIME_FOR_ONE > courier->deadline)
             return;
         usleep((useconds_t)(pause / 1000));
     }
@@ -214,7 +220,7 @@ void courier_post(struct courier *courier, const struct parcel *parcel)
     if (courier->has_thread)
         wake_thread(courier, &courier->has_news);
     else if (!courier->failure)
-        deliver_now(courier, UINT64_MAX);
+        deliver_now(courier);
 }
 
 struct error *courier_start(struct courier *courier)
@@ -227,6 +233,7 @@ struct error *courier_start(struct courier *courier)
 
 static void end_thread(struct courier *courier, uint64_t deadline)
 {
+    courier->deadline = deadline;
     http_set_deadline(courier->store->http, deadline);
     wake_thread(courier, &courier->is_ending);
     pthread_join(courier->thread, NULL);
@@ -235,13 +242,11 @@ static void end_thread(struct courier *courier, uint64_t deadline)
 
 struct error *courier_finish(struct courier *courier, struct parcel_count totals[FATE_COUNT])
 {
-    if (courier->has_thread) {
-        uint64_t deadline = monotonic_ns() + TIME_TO_FINISH;
-        end_thread(courier, deadline);
-        deliver_now(courier, deadline);
-    } else if (!courier->failure) {
-        deliver_now(courier, UINT64_MAX);
-    }
+    bool had_thread = courier->has_thread;
+    if (had_thread)
+        end_thread(courier, monotonic_ns() + TIME_TO_FINISH);
+    if (had_thread || !courier->failure)
+        deliver_now(courier);
     memcpy(totals, courier->totals, sizeof courier->totals);
     if (!courier->failure)
         return NULL;
@@ -257,6 +262,7 @@ struct error *courier_create(const struct profile_store *store,
 {
     CLEANUP(courier_destroyp) struct courier *made = NEW(struct courier);
     made->store = store;
+    made->deadline = UINT64_MAX;
     made->notify = options->notify;
     pthread_mutex_init(&made->lock, NULL);
     pthread_cond_init(&made->changed, NULL);

@@ -69,13 +69,30 @@ static char *default_root(void)
     return home && *home ? xasprintf("%s/.local/state/stint/spool", home) : NULL;
 }
 
-static void make_folders(char *path)
+static void make_parents(char *path)
 {
     for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
         mkdir(path, 0700);
         *slash = '/';
     }
+}
+
+/* Before each use, since a cleaner may have removed it. */
+static struct error *ensure_folder(const struct parcel_spool *spool)
+{
+    struct stat status;
+    if (lstat(spool->folder, &status)) {
+        AUTO_FREE char *path = xstrdup(spool->folder);
+        make_parents(path);
+        if ((mkdir(path, 0700) && errno != EEXIST) || lstat(path, &status))
+            return error_advise(error_system(errno, "cannot make the spool %s", path), REMEDY);
+    }
+    /* Whoever can write there can send under our credentials. */
+    if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || status.st_mode & 0022)
+        return error_create("the spool %s is not a folder that only this user can change; " REMEDY,
+                            spool->folder);
+    return NULL;
 }
 
 struct error *parcel_spool_open(struct parcel_spool *spool, const char *root, const char *identity,
@@ -87,14 +104,7 @@ struct error *parcel_spool_open(struct parcel_spool *spool, const char *root, co
     *spool = (struct parcel_spool){
         .folder = xasprintf("%s/%016" PRIx64, chosen, hash_bytes(identity, strlen(identity))),
         .bound = bound};
-    make_folders(spool->folder);
-    struct stat status;
-    if ((mkdir(spool->folder, 0700) && errno != EEXIST) || lstat(spool->folder, &status))
-        return error_advise(error_system(errno, "cannot make a spool in %s", chosen), REMEDY);
-    /* Whoever can write there can send under our credentials. */
-    if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || status.st_mode & 0022)
-        return error_create("the spool %s is not a folder that only this user can change; " REMEDY,
-                            spool->folder);
+    TRY(ensure_folder(spool));
     int denied = file_check_access(spool->folder, R_OK | W_OK | X_OK);
     if (denied)
         return error_advise(error_system(denied, "cannot write to %s", spool->folder), REMEDY);
@@ -109,6 +119,7 @@ void parcel_spool_deinit(struct parcel_spool *spool)
 struct error *parcel_spool_list(const struct parcel_spool *spool, string_list *names)
 {
     CLEANUP(string_list_deinit) string_list all = {0};
+    TRY(ensure_folder(spool));
     TRY(file_list_folder(spool->folder, &all));
     vector_for_each (name, &all) {
         if (parse_name(*name, &(struct parcel_name){0}))
@@ -180,6 +191,7 @@ struct error *parcel_spool_add(const struct parcel_spool *spool, const struct pa
     uint64_t checksum = encode(parcel, &file);
     AUTO_FREE char *name = xasprintf("%020" PRIu64 "_%" PRIu64 "_%" PRIu64 "_%zu" SUFFIX,
                                      parcel->time, checksum, parcel->samples, file.size);
+    TRY(ensure_folder(spool));
     AUTO_CLOSE int folder = open(spool->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0 || flock(folder, LOCK_EX))
         return error_system(errno, "cannot open the spool %s", spool->folder);

@@ -65,6 +65,20 @@ static int is_past_deadline(void *context, UNUSED curl_off_t to_receive, UNUSED 
     return monotonic_ns() > client->deadline;
 }
 
+/* libcurl keeps a file of authorities between connections only if it has no folder of them too.
+ * Reading it again takes 40 ms, as long as all else that a profile costs. */
+static void trust(CURL *handle, const char *ca_file)
+{
+    if (ca_file)
+        curl.easy_setopt(handle, CURLOPT_CAINFO, ca_file);
+#if LIBCURL_VERSION_NUM >= 0x075700
+    else
+        curl.easy_getinfo(handle, CURLINFO_CAINFO, &ca_file);
+#endif
+    if (ca_file)
+        curl.easy_setopt(handle, CURLOPT_CAPATH, NULL);
+}
+
 static void configure(struct http_client *client, const char *ca_file)
 {
     CURL *handle = client->handle;
@@ -79,10 +93,7 @@ static void configure(struct http_client *client, const char *ca_file)
     curl.easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, is_past_deadline);
     curl.easy_setopt(handle, CURLOPT_XFERINFODATA, client);
     curl.easy_setopt(handle, CURLOPT_NOPROGRESS, 0L);
-    if (ca_file) {
-        curl.easy_setopt(handle, CURLOPT_CAINFO, ca_file);
-        curl.easy_setopt(handle, CURLOPT_CAPATH, NULL);
-    }
+    trust(handle, ca_file);
     const struct credentials *credentials = &client->credentials;
     if (credentials->user) {
         curl.easy_setopt(handle, CURLOPT_USERNAME, credentials->user);
@@ -106,7 +117,8 @@ struct error *http_client_create(const struct http_options *options, struct http
     made->handle = curl.easy_init();
     if (!made->handle)
         return error_create("libcurl cannot start");
-    configure(made, options->ca_file);
+    const char *usual = getenv("SSL_CERT_FILE");
+    configure(made, options->ca_file ?: usual && *usual ? usual : NULL);
     *client = TAKE(made);
     return NULL;
 }
