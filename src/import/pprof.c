@@ -25,7 +25,15 @@ struct pprof_reader {
     number_list locations, values;
 };
 
-/* There is no magic number. A profile starts with whole fields of the right wire types. */
+static bool has_control_bytes(const uint8_t *at, const uint8_t *end)
+{
+    while (at < end && *at >= '\t')
+        at++;
+    return at < end;
+}
+
+/* There is no magic number. A profile starts with whole fields of the right wire types. So may
+ * text, as '2' is the tag of a string, but that has none of the lowest bytes. */
 static bool recognise(struct bytes head)
 {
     static const unsigned plain = 1u << PROFILE_DROP_FRAMES | 1u << PROFILE_KEEP_FRAMES |
@@ -42,7 +50,7 @@ static bool recognise(struct bytes head)
         if (is_message && !protobuf_numbers(field.body, &(uint64_t){0}, 1))
             return false;
     }
-    return fields >= 3;
+    return fields >= 3 && has_control_bytes(head.data, message.at);
 }
 
 static const char *string_at(const struct pprof_reader *reader, uint64_t index)

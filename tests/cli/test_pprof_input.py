@@ -73,6 +73,11 @@ def test_a_bad_sample_is_named_and_left_out(bad, reason):
     assert "sample 2 is left out" in result.stderr and reason in result.stderr
 
 
+def test_text_that_parses_as_fields_is_still_text():
+    line = "2!" + "f" * 30 + " 1\n"
+    assert folded(line.encode() * 20).stdout == line.replace(" 1", " 20")
+
+
 def test_a_cut_profile_is_refused():
     whole = profile(sample([1], 2, 20))
     for data in (whole[:-3], whole[:whole.index(b"\x32\x00")], gzip.compress(whole)[:-9]):
