@@ -22,6 +22,15 @@ size_t utf8_decode(const char *text, size_t size, uint32_t *code_point)
     return length;
 }
 
+void utf8_encode(struct output *output, uint32_t code_point)
+{
+    uint32_t point = code_point > 0x10ffff || code_point >> 11 == 0x1b ? 0xfffd : code_point;
+    unsigned more = (unsigned)(point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+    output_char(output, (char)(more ? 0xff80u >> more | point >> 6 * more : point));
+    while (more--)
+        output_char(output, (char)(0x80 | (point >> 6 * more & 0x3f)));
+}
+
 static bool within(uint32_t value, uint32_t low, uint32_t high)
 {
     return value >= low && value <= high;

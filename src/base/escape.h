@@ -5,6 +5,8 @@
 
 /* The length of the valid UTF-8 sequence at the start of `text`, or 0. `size` is at least 1. */
 size_t utf8_decode(const char *text, size_t size, uint32_t *code_point);
+/* Appends a code point; U+FFFD in place of a surrogate, or of a number that is none. */
+void utf8_encode(struct output *output, uint32_t code_point);
 
 /* For a terminal or a line of text: control characters, direction overrides and invalid bytes
  * become \xNN. */

@@ -29,6 +29,7 @@ enum stack_fault {
     STACK_WALK_LOST,    /* the sample came without its walk */
     STACK_OUTSIDE_COPY, /* the walker's copy did not reach as far as the stack did */
     STACK_SIGNAL_STACK, /* a handler ran on a stack of its own, and only that was copied */
+    STACK_RUNTIME, /* a language's runtime was between two frames, or could not be read any more */
     STACK_FAULT_COUNT,
 };
 

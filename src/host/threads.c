@@ -64,6 +64,21 @@ bool thread_read_stat(pid_t tid, bool whole_process, struct thread_stat *stat)
     return true;
 }
 
+bool thread_read_program_place(pid_t pid, struct program_place *place)
+{
+    AUTO_FREE char *text = file_read_text("/proc/%d/stat", pid);
+    const char *fields = text ? strrchr(text, ')') : NULL;
+    return fields &&
+           sscanf(
+               fields,
+               ") %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s"
+               " %*s %*s %*s %" SCNu64 " %" SCNu64 " %" SCNu64 " %*s %*s %*s %*s %*s %*s %*s %*s"
+               " %*s %*s %*s %*s %*s %*s %*s %*s %" SCNu64 " %" SCNu64,
+               &place->code.from, &place->code.until, &place->stack, &place->data.from,
+               &place->data.until) == 5 &&
+           place->stack && place->data.until;
+}
+
 struct kinship {
     pid_t pid, parent;
 };

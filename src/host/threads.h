@@ -28,6 +28,14 @@ struct thread_stat {
 
 /* Of a thread, or with `whole_process` of all the threads of its process. False if it is gone. */
 bool thread_read_stat(pid_t tid, bool whole_process, struct thread_stat *stat);
+/* Where the kernel put the program that a process runs. A fork keeps all of it. */
+struct program_place {
+    struct interval code, data;
+    uint64_t stack;
+};
+
+/* False if it is gone, or is in the middle of an exec. */
+bool thread_read_program_place(pid_t pid, struct program_place *place);
 /* The last number on the line of its status file that has this label, such as "PPid". */
 int64_t thread_status_number(pid_t tid, const char *label, int64_t fallback);
 /* The process that a thread belongs to, or 0 if it is gone. */

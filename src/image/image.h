@@ -90,8 +90,9 @@ struct image_options {
     const char *cache_folder; /* ~/.debug */
     const char *archive;      /* FILE.tar.bz2, read in place */
     bool no_demangle;
-    bool force;   /* trust a perf map whatever its owner */
-    bool offline; /* never ask a debuginfod server, because nothing may wait */
+    bool no_native; /* a stack with frames of a language has only those */
+    bool force;     /* trust a perf map whatever its owner */
+    bool offline;   /* never ask a debuginfod server, because nothing may wait */
     /* During a capture: the files that it holds. They outlast the store's last look-up. */
     struct held_files *held;
     const struct progress *progress;
@@ -175,6 +176,10 @@ struct bytes image_debug_bytes(struct image *image);
 struct frame_name {
     const char *function, *object, *file;
     uint32_t line;
+    /* It is a function of an interpreted or managed language. Its file and first line then tell it
+     * from others of that name, and the native code that it calls does its work. */
+    bool is_language;
+    uint32_t first_line;
 };
 
 struct named_place {
@@ -184,6 +189,21 @@ struct named_place {
 
 /* Where the frame lies from now on, in an image of its object. Equal frames get equal places. */
 struct named_place image_store_add_name(struct image_store *store, const struct frame_name *name);
+
+bool image_store_has_language(const struct image_store *store);
+/* The function of a language's frame, for image_long_names; NULL for any other place, or no image.
+ */
+struct source_function *image_language_function(struct image *image, uint64_t offset);
+
+/* What a jitdump says of unwinding the code at an offset. */
+struct jit_unwinding {
+    struct bytes eh_frame; /* empty if it has nothing for this code */
+    uint64_t offset;       /* from the start of the code */
+};
+
+/* Whether the process has a jitdump that holds such records, or may yet. */
+bool image_jit_may_unwind(struct image *image);
+struct jit_unwinding image_jit_unwinding(struct image *image, uint64_t offset);
 
 /* JIT code: the offset of what was at `address` at `time`. Narrows `valid` to the times for which
  * that holds; a jitdump can put different code at one address. */

@@ -1,4 +1,5 @@
 #include "perfdata/encode.h"
+#include <stdio.h>
 
 #define IDS_PER_RECORD 2000
 
@@ -204,9 +205,12 @@ static void encode_texts(struct output *output, enum extension_kind kind, struct
 void encode_named_frame(struct output *output, uint32_t number, const struct frame_name *name)
 {
     const uint32_t numbers[] = {number, name->line};
-    const char *const texts[] = {name->function, name->object, name->file};
+    char first_line[sizeof "4294967295"] = "";
+    if (name->is_language)
+        snprintf(first_line, sizeof first_line, "%u", name->first_line);
+    const char *const texts[] = {name->function, name->object, name->file, first_line};
     _Static_assert(sizeof numbers + LONGEST_FUNCTION_NAME + 2 * LONGEST_LATER_TEXT +
-                           ARRAY_SIZE(texts) <=
+                           sizeof first_line + ARRAY_SIZE(texts) <=
                        EXTENSION_LARGEST_PAYLOAD,
                    "it fits one record");
     encode_texts(output, EXTENSION_NAMED_FRAME,

@@ -2,6 +2,7 @@
  * describes that record; a released value here never changes its meaning. */
 #pragma once
 
+#include "event/named_frame.h"
 #include "event/record.h"
 
 #define FILE_MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2" */
@@ -113,17 +114,6 @@ struct command_line_head {
     uint32_t unused;
     uint64_t time; /* any at which the process had these words */
 };
-
-/* A named frame stands in a sample as an address where no processor has code. It lies in the middle
- * of its slot, so that it may be stepped back like a return address. */
-#define NAMED_FRAME_BASE (UINT64_C(0x7e57) << 48)
-#define NAMED_FRAME_SLOT 16
-#define MOST_NAMED_FRAMES (1u << 24)
-
-static inline uint64_t named_frame_address(uint32_t number)
-{
-    return NAMED_FRAME_BASE + (uint64_t)number * NAMED_FRAME_SLOT + NAMED_FRAME_SLOT / 2;
-}
 
 /* In place of the magic: the rest of the record is a table of features, for perf to use while the
  * file is unfinished. */

@@ -30,6 +30,7 @@ struct error *capture_open_recording(struct capture *capture, struct image_optio
     TRY(recording_open_live(capture->catalog, record_queue_source(capture->queue),
                             &capture->recording));
     capture->recording->exchange = recorder_exchange(capture->recorder);
+    capture->recording->runtimes = recorder_runtimes(capture->recorder);
     capture->recording->ends_with_tasks = !session_target(capture->session)->system_wide;
     return NULL;
 }

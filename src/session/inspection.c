@@ -70,9 +70,11 @@ static void follow_mappings(struct inspection *inspection, struct output *record
             continue;
         binaries_note_mapping(&inspection->binaries, &side);
         jit_follower_note(&jit, &side);
+        runtime_follower_note(&inspection->runtimes, &side);
     }
     jit_follower_copy(&jit, records, true);
     jit_follower_warn(&jit, warnings);
+    runtime_follower_tick(&inspection->runtimes, &jit);
 }
 
 static void encode_machine(const struct thread_views *views, struct output *records)
@@ -92,6 +94,8 @@ static void encode_threads(struct inspection *inspection, struct output *records
     uint64_t now = monotonic_ns();
     vector_for_each (view, &inspection->views.list) {
         AUTO_OUTPUT struct output chain = OUTPUT_MEMORY;
+        runtime_set_peek(inspection->runtimes.set, view->pid, now, RUNTIME_STEPS);
+        thread_view_read_heap(view, inspection->runtimes.set);
         vector_for_each (address, &view->kernel_chain)
             output_u64(&chain, *address);
         thread_view_add_user_chain(view, &inspection->exchange, now, &chain);
@@ -111,11 +115,14 @@ static struct error *open_recording(struct inspection *inspection, struct image_
 {
     AUTO_OUTPUT struct output records = OUTPUT_MEMORY;
     encode_event(&records, 0, &attr, "threads", &(uint64_t){EVENT_ID}, 1);
+    encode_extension(&records, EXTENSION_FLAGGED_EVENT, &(uint64_t){0}, sizeof(uint64_t));
+    encode_stack_fault(&records, STACK_RUNTIME, RUNTIME_FAULT_EXPLANATION);
     snapshot_build_ids(&records);
     inspection->queue = record_queue_create(output_contents(&records));
     records.size = 0;
     encode_machine(&inspection->views, &records);
     binaries_init(&inspection->binaries, warnings);
+    runtime_follower_init(&inspection->runtimes, attr.clockid);
     follow_mappings(inspection, &records, warnings);
     encode_threads(inspection, &records);
     struct record_sink sink = record_queue_sink(inspection->queue);
@@ -127,6 +134,7 @@ static struct error *open_recording(struct inspection *inspection, struct image_
     TRY(recording_open_live(inspection->catalog, record_queue_source(inspection->queue),
                             &inspection->recording));
     inspection->recording->exchange = &inspection->exchange;
+    inspection->recording->runtimes = inspection->runtimes.set;
     return NULL;
 }
 
@@ -144,6 +152,7 @@ struct error *inspection_run(struct inspection *inspection, const struct target_
         (struct stuck_report){.views = &inspection->views, .catalog = inspection->catalog};
     struct consumer consumer = stuck_report_consumer(&inspection->report);
     TRY(pipeline_run(inspection->recording, &consumer, 1));
+    runtime_follower_warn(&inspection->runtimes, true, warnings, NULL);
     stuck_report_finish(&inspection->report, warnings);
     return inspection->report.groups.count ? NULL : error_create("the target has exited");
 }
@@ -157,6 +166,7 @@ void inspection_deinit(struct inspection *inspection)
         record_queue_destroy(inspection->queue);
     if (inspection->binaries.held)
         binaries_deinit(&inspection->binaries);
+    runtime_follower_deinit(&inspection->runtimes);
     exchange_deinit(&inspection->exchange);
     thread_views_deinit(&inspection->views);
     target_deinit(&inspection->target);

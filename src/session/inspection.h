@@ -4,6 +4,7 @@
 
 #include "analysis/stuck/stuck_report.h"
 #include "capture/sample/binaries.h"
+#include "capture/sample/runtime_follower.h"
 
 /* A zeroed one is empty. */
 struct inspection {
@@ -12,6 +13,7 @@ struct inspection {
     struct target target;
     struct thread_views views;
     struct binaries binaries;
+    struct runtime_follower runtimes;
     struct walk_exchange exchange;
     struct record_queue *queue;
     struct catalog *catalog;

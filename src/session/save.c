@@ -4,6 +4,7 @@
 
 #include "perfdata/encode.h"
 #include "pipeline/workers/pipeline.h"
+#include "runtime/runtime_set.h"
 #include "session/off_cpu.h"
 
 /* One in so many. */
@@ -22,19 +23,32 @@ struct save_job {
     struct off_cpu off_cpu;
     struct output made;
     uint64_t followed_until; /* every earlier record has been through `off_cpu` */
+    uint32_t names_saved;    /* the number of the first named frame that the saver lacks */
 };
+
+/* A frame's name goes before its first use. The saver repeats it in later files. */
+static void save_records(struct save_job *job, struct bytes records)
+{
+    struct frame_names *names = runtime_set_names(recorder_runtimes(job->capture->recorder));
+    AUTO_OUTPUT struct output encoded = OUTPUT_MEMORY;
+    for (struct frame_name name; frame_names_find(names, job->names_saved, &name);)
+        encode_named_frame(&encoded, job->names_saved++, &name);
+    if (encoded.size)
+        saver_add(job->saver, output_contents(&encoded));
+    saver_add(job->saver, records);
+}
 
 static void save_made(struct save_job *job)
 {
-    saver_add(job->saver, output_contents(&job->made));
+    save_records(job, output_contents(&job->made));
     job->made.size = job->off_cpu.named_frames = 0;
 }
 
 static void add_directly(void *context, struct output *records)
 {
-    const struct save_job *job = context;
+    struct save_job *job = context;
     if (job->has_file)
-        saver_add(job->saver, output_contents(records));
+        save_records(job, output_contents(records));
 }
 
 static struct error *end_round(void *context)
@@ -83,6 +97,8 @@ static void rewrite_sample(struct worker *worker, const struct sample *sample)
                                                                     : record.data + record.size;
     size_t start = record_begin(output, record.type, misc_with_fault(record.misc, chain.fault));
     output_bytes(output, before, (size_t)(sample->chain.data - 8 - before));
+    memcpy(output->data + start + sample->layout->sample.ip,
+           &(uint64_t){chain_own_address(chain, sample)}, sizeof(uint64_t));
     output_u64(output, chain.words.count);
     output_bytes(output, chain.words.data, 8 * chain.words.count);
     output_bytes(output, after, (size_t)(end - after));
@@ -156,7 +172,7 @@ static struct error *commit(struct worker *worker)
     if (job->rewritten.list.count)
         save_made(job);
     else
-        saver_add(job->saver, records);
+        save_records(job, records);
     return NULL;
 }
 
@@ -296,6 +312,7 @@ struct error *capture_save(struct capture *capture, struct saver *saver, struct 
                            .plan = recorder_plan(capture->recorder),
                            .saver = saver,
                            .warnings = warnings,
+                           .names_saved = FIRST_RUNTIME_FRAME,
                            .made = OUTPUT_MEMORY};
     TRY(start(&job));
     struct error *error = save(&job);

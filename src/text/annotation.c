@@ -105,7 +105,7 @@ static void print_heading(struct output *output, const char *title,
 static void print_summary(struct output *output, const struct annotation *annotation,
                           const struct annotation_style *style)
 {
-    size_t most = style->all_lines ? SIZE_MAX : SUMMARY_LINES;
+    size_t most = style->all_lines || !annotation->instructions.count ? SIZE_MAX : SUMMARY_LINES;
     for (size_t i = 0; i < MIN(annotation->lines.count, most); i++) {
         const struct annotated_line *line = annotation->lines.items[i];
         if (!line->amount.count)
@@ -131,7 +131,7 @@ void annotation_print(struct output *output, const struct annotation *annotation
     output_string(output, " of ");
     escape_text(output, annotation->event);
     output_char(output, '\n');
-    if (!style->no_source)
+    if (!style->no_source || !annotation->instructions.count)
         print_summary(output, annotation, style);
     if (annotation->instructions.count)
         print_heading(output,

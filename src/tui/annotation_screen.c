@@ -42,7 +42,8 @@ static void children(struct outline *outline, struct row *parent, row_list *rows
     struct annotation_screen *self = self_of(outline);
     if (self->by_line && !parent->parent) {
         vector_for_each (line, &self->annotation.lines)
-            vector_push(rows, (struct row){rows->count, ROW_HOT_LINE, *line, .expandable = true});
+            vector_push(rows, (struct row){rows->count, ROW_HOT_LINE, *line,
+                                           .expandable = self->annotation.instructions.count});
         return;
     }
     const struct annotated_line *previous = NULL;
@@ -177,6 +178,10 @@ static void toggle(struct screen *screen, int key)
         browser_say(screen->browser, "This function has no source lines; build it with -g");
         return;
     }
+    if (key != 'p' && !self->annotation.instructions.count) {
+        browser_say(screen->browser, "This function has source lines, but no machine code");
+        return;
+    }
     outline_unload(&screen->outline);
     *(key == 's' ? &self->hides_source : key == 'p' ? &self->of_event : &self->by_line) ^= true;
     if (key == 'g')
@@ -215,6 +220,7 @@ void annotation_browse(struct browser *browser, const struct hot_spots *spots,
     struct annotation_screen self = {
         .screen.outline = {&annotation_kind.source, .sort_column = UNSORTED}};
     annotation_build(&self.annotation, spots, frame, NULL);
+    self.by_line = !self.annotation.instructions.count;
     if (self.annotation.notes.list.count)
         browser_say(browser, "%s", self.annotation.notes.list.items[0].message);
     outline_load(&self.screen.outline);

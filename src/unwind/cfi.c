@@ -64,3 +64,15 @@ bool cfi_table_find_row(const struct cfi_table *table, uint64_t address, struct 
     row->function.after = entry.size - row->function.before;
     return true;
 }
+
+bool cfi_find_generated_row(struct bytes eh_frame, unsigned word_size, uint64_t offset,
+                            struct cfi_row *row)
+{
+    struct cfi_section section = {.region.bytes = eh_frame, .word_size = word_size};
+    struct cfi_entry entry;
+    for (uint64_t place = 0; !cfi_entry_read(&section, place, &entry);) {
+        if (!cfi_entry_skip(&section, place, &place))
+            return false;
+    }
+    return offset < entry.size && cfi_run_program(&section, &entry, entry.start + offset, row);
+}

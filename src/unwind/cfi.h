@@ -26,5 +26,9 @@ void cfi_table_init_debug_frame(struct cfi_table *table, struct layout *layout);
 void cfi_table_deinit(struct cfi_table *table);
 
 bool cfi_table_has_function_at(const struct cfi_table *table, uint64_t address);
+/* For an .eh_frame of one piece of generated code, by an offset from its start. Runtimes disagree
+ * on where such a table lies, so the address in it is not used. */
+bool cfi_find_generated_row(struct bytes eh_frame, unsigned word_size, uint64_t offset,
+                            struct cfi_row *row);
 /* The row for a link address; false if there is none or its entry is damaged. */
 bool cfi_table_find_row(const struct cfi_table *table, uint64_t address, struct cfi_row *row);

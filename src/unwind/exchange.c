@@ -51,6 +51,7 @@ void copied_stack_release(struct copied_stack *copy)
     if (!copy || --copy->references)
         return;
     copied_stack_release(copy->base);
+    language_stack_destroy(copy->language);
     free(copy);
 }
 

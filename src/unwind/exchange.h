@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 
 #include "base/vector.h"
+#include "unwind/language_stack.h"
 #include "unwind/module.h"
 #include "unwind/packed_rule.h"
 
@@ -24,6 +25,7 @@ struct copied_stack {
     bool is_in_call; /* it starts in the middle of a walk, at a return address */
     bool is_found;   /* the walker did not send it: it is of a thread that was looked at */
     uint64_t register_mask, registers[MOST_COPIED_REGISTERS]; /* as in an unwind_request */
+    struct language_stack *language; /* the thread's frames on the heap, or NULL; owned */
     /* The copies in a burst are much alike. So this has only the innermost `own_size` bytes, and
      * the rest are the outermost of `base`, which has all its own. */
     size_t size, own_size;

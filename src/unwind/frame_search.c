@@ -229,6 +229,7 @@ void unwind_find_frame_pointer(struct unwinder *unwinder, struct unwind_request 
                             .stack_pointer = stack_pointer};
     struct unwind_request inner = *request;
     inner.find_code = find_code;
+    inner.find_generated = NULL;
     inner.note_rule = follow_rule;
     inner.context = &search;
     size_t count = 0;

@@ -7,6 +7,7 @@ library_sources += files(
   'frame.c',
   'frame_search.c',
   'go_rows.c',
+  'language_stack.c',
   'layout.c',
   'module.c',
   'unwind.c',

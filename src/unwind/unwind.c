@@ -1,6 +1,7 @@
 #include "unwind/unwind.h"
 
 #include "base/hash.h"
+#include "unwind/cfi.h"
 #include "unwind/frame.h"
 #include "unwind/module.h"
 
@@ -49,6 +50,7 @@ struct walk {
     bool keeps_all_registers;
     bool has_forgotten_registers, wants_all_registers;
     bool has_changed_stacks;
+    bool may_be_foreign; /* other code may come to this address unseen, so it gets no rule */
     enum unwind_outcome outcome;
 };
 
@@ -142,24 +144,29 @@ static bool step_by_frame_pointer(struct walk *walk)
            stop(walk, UNWIND_MISSING_RULES);
 }
 
-static bool step_by_row(struct walk *walk)
+static bool take_row(struct walk *walk, const struct cfi_row *row)
 {
-    struct cfi_row row;
-    if (!module_find_row(walk->module, walk->offset, walk->is_return, &row))
-        return stop(walk, UNWIND_MISSING_RULES);
     if (walk->is_stack_pointer_loose)
         return step_by_frame_pointer(walk);
     const uint64_t *stack_pointer = &walk->frame.values[walk->architecture->stack_pointer];
     uint64_t before = *stack_pointer;
-    enum step_result result = frame_step(&walk->frame, &row, &walk->stack, walk->architecture);
+    enum step_result result = frame_step(&walk->frame, row, &walk->stack, walk->architecture);
     walk->wants_all_registers = result == STEP_UNKNOWN_REGISTER && walk->has_forgotten_registers;
     if (result != STEP_TAKEN)
         return stop(walk, result == STEP_OUTSIDE_COPY ? UNWIND_SHORT_STACK : UNWIND_BAD_FRAME);
     uint64_t address = walk->frame.values[walk->architecture->instruction_pointer];
-    if (!row.is_signal_frame)
+    if (!row->is_signal_frame)
         return return_to(walk, address);
     walk->has_changed_stacks = *stack_pointer - before > LARGEST_SIGNAL_FRAME;
     return enter(walk, address, false) || stop(walk, UNWIND_BAD_FRAME);
+}
+
+static bool step_by_row(struct walk *walk)
+{
+    struct cfi_row row;
+    return module_find_row(walk->module, walk->offset, walk->is_return, &row)
+               ? take_row(walk, &row)
+               : stop(walk, UNWIND_MISSING_RULES);
 }
 
 /* A function that has saved the frame pointer points it at that slot, which gives its CFA. */
@@ -207,7 +214,7 @@ static ALWAYS_INLINE bool step_by_rule(struct walk *walk, const struct rule *rul
 static ALWAYS_INLINE void note_rule(const struct walk *walk, const struct rule *rule)
 {
     const struct unwind_request *request = walk->request;
-    if (UNLIKELY(request->note_rule))
+    if (UNLIKELY(request->note_rule) && !walk->may_be_foreign)
         request->note_rule(
             request->context,
             walk->frame.values[walk->architecture->instruction_pointer] - walk->is_return, rule);
@@ -319,11 +326,57 @@ static bool step_over_stub(struct walk *walk)
            returns_into_file(walk, end - 8, has_record) && try_rule(walk, stub, false);
 }
 
+/* False if the frame is not the runtime's. Else `goes_on` says whether the walk does. */
+static bool step_by_runtime(struct walk *walk, bool *goes_on)
+{
+    const struct architecture *architecture = walk->architecture;
+    uint64_t *values = walk->frame.values;
+    struct foreign_frame frame = {.ip = values[architecture->instruction_pointer],
+                                  .sp = values[architecture->stack_pointer],
+                                  .is_return = walk->is_return,
+                                  .is_in_file = walk->module,
+                                  .stack = &walk->stack,
+                                  .request = walk->request};
+    frame_get(&walk->frame, architecture->frame_pointer, &frame.fp);
+    enum foreign_step step = walk->request->step_foreign(walk->request->context, &frame);
+    if (step == FOREIGN_NOT_MINE)
+        return false;
+    *goes_on = step == FOREIGN_STEPPED && frame.sp > values[architecture->stack_pointer] &&
+               enter(walk, frame.ip, true);
+    if (!*goes_on)
+        walk->outcome = step == FOREIGN_OUTSIDE_COPY ? UNWIND_SHORT_STACK : UNWIND_FOREIGN_STUCK;
+    values[architecture->stack_pointer] = frame.sp;
+    frame_set(&walk->frame, architecture->frame_pointer, frame.fp);
+    forget_other_registers(walk);
+    return true;
+}
+
+static bool find_generated_row(struct walk *walk, struct cfi_row *row)
+{
+    const struct unwind_request *request = walk->request;
+    uint64_t address =
+                 walk->frame.values[walk->architecture->instruction_pointer] - walk->is_return,
+             offset;
+    struct bytes eh_frame;
+    if (!request->find_generated ||
+        !request->find_generated(request->context, address, &eh_frame, &offset))
+        return false;
+    walk->may_be_foreign = true;
+    return cfi_find_generated_row(eh_frame, walk->stack.word_size, offset, row);
+}
+
 static bool step_without_table(struct walk *walk)
 {
     static const struct rule missing = {.kind = RULE_MISSING};
+    bool goes_on;
+    walk->may_be_foreign = walk->request->step_foreign && walk->request->arch == ARCH_X86_64;
+    if (walk->may_be_foreign && step_by_runtime(walk, &goes_on))
+        return goes_on;
     if (walk->module && walk->architecture->read_rule && step_by_reading(walk))
         return true;
+    struct cfi_row row;
+    if (!walk->module && find_generated_row(walk, &row))
+        return take_row(walk, &row);
     if (!walk->module && step_over_stub(walk))
         return true;
     note_rule(walk, &missing);
@@ -335,6 +388,7 @@ static ALWAYS_INLINE bool step(struct walk *walk)
     const struct rule *rule = walk->module ? find_rule(walk, BY_TABLE) : NULL;
     if (!rule || rule->kind == RULE_MISSING)
         return step_without_table(walk);
+    walk->may_be_foreign = false;
     note_rule(walk, rule);
     if (rule->kind == RULE_ROOT)
         return stop(walk, UNWIND_COMPLETE);
@@ -378,8 +432,12 @@ static size_t run(struct walk *walk, uint64_t *addresses, size_t most)
     if (frame_get(&walk->frame, architecture->instruction_pointer, &addresses[0]) != STEP_TAKEN)
         return 0;
     walk->stack = (struct stack_copy){walk->request->stack, 0, architecture->word_size};
-    if (frame_get(&walk->frame, architecture->stack_pointer, &walk->stack.address) != STEP_TAKEN ||
-        !find_code(walk, addresses[0]))
+    bool has_stack =
+        frame_get(&walk->frame, architecture->stack_pointer, &walk->stack.address) == STEP_TAKEN;
+    uint64_t *stack_pointers = walk->request->stack_pointers;
+    if (stack_pointers)
+        stack_pointers[0] = walk->stack.address;
+    if (!has_stack || !find_code(walk, addresses[0]))
         return 1;
     size_t count = 1;
     while (step(walk)) {
@@ -387,6 +445,8 @@ static size_t run(struct walk *walk, uint64_t *addresses, size_t most)
             walk->outcome = UNWIND_TOO_DEEP;
             break;
         }
+        if (UNLIKELY(stack_pointers))
+            stack_pointers[count] = walk->frame.values[architecture->stack_pointer];
         addresses[count++] =
             walk->frame.values[architecture->instruction_pointer] + !walk->is_return;
     }
@@ -453,7 +513,7 @@ enum unwind_outcome unwinder_walk(struct unwinder *unwinder, const struct unwind
         return UNWIND_COMPLETE;
     if (walk.has_changed_stacks && walk.outcome == UNWIND_SHORT_STACK)
         walk.outcome = UNWIND_OTHER_STACK;
-    if (*count && request->frame_pointer_chain.size)
+    if (*count && request->frame_pointer_chain.size && !request->stack_pointers)
         *count = follow_kernel_chain(&walk, addresses, *count, most);
     return walk.outcome;
 }

@@ -40,6 +40,24 @@ struct unwind_code {
 };
 
 struct rule;
+struct stack_copy;
+struct unwind_request;
+
+/* A frame that no table covers, for a language's runtime to step from. Only on x86-64. */
+struct foreign_frame {
+    uint64_t ip, sp, fp;
+    bool is_return; /* `ip` follows a call */
+    bool is_in_file;
+    const struct stack_copy *stack;
+    const struct unwind_request *request;
+};
+
+enum foreign_step {
+    FOREIGN_NOT_MINE,
+    FOREIGN_STEPPED, /* `ip`, `sp` and `fp` are now the caller's */
+    FOREIGN_OUTSIDE_COPY,
+    FOREIGN_STUCK,
+};
 
 struct unwind_request {
     enum arch arch; /* of the process: ARCH_I386 for PERF_SAMPLE_REGS_ABI_32 on x86-64 */
@@ -52,10 +70,17 @@ struct unwind_request {
     struct unwind_code (*find_code)(void *context, uint64_t address);
     /* Told the rule of each frame, by that same address. May be NULL. */
     void (*note_rule)(void *context, uint64_t address, const struct rule *rule);
+    /* For generated code, by that address again: the .eh_frame that its runtime gave, if any, and
+     * the offset in the code. False if there will never be one. May be NULL. */
+    bool (*find_generated)(void *context, uint64_t address, struct bytes *eh_frame,
+                           uint64_t *offset);
+    /* Asked first about each frame without a table, of which no rule is then noted. May be NULL. */
+    enum foreign_step (*step_foreign)(void *context, struct foreign_frame *frame);
     void *context;
-    bool starts_in_call; /* the instruction pointer is a return address */
+    uint64_t *stack_pointers; /* gets that of each frame, as `addresses` does; may be NULL */
+    bool starts_in_call;      /* the instruction pointer is a return address */
     /* The return addresses that the kernel found by frame pointers from the same registers, as
-     * unaligned 64-bit words. May be empty. */
+     * unaligned 64-bit words. May be empty, and is not used with `stack_pointers`. */
     struct bytes frame_pointer_chain;
 };
 
@@ -66,6 +91,7 @@ enum unwind_outcome {
     UNWIND_MISSING_RULES, /* code whose binary or tables are not at hand */
     UNWIND_BAD_FRAME,     /* a step that led nowhere */
     UNWIND_TOO_DEEP,      /* filled the caller's array */
+    UNWIND_FOREIGN_STUCK,
 };
 
 /* One thread's cache of rules. It must not outlive the modules that it has seen. */

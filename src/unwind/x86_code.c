@@ -8,7 +8,6 @@ enum {
     LARGEST_FRAME = 1 << 30,
     /* So many show that a function has a frame record, which spares the way to its far end. */
     TELLING_SPILLS = 3,
-    LONGEST_CALL = 7, /* without its prefixes */
 };
 
 /* A value in terms of the two registers as they were where the reading began. */
@@ -54,14 +53,28 @@ static bool is_call(const struct x86_instruction *instruction)
            (instruction->opcode == 0xff && instruction->reg % 8 == 2);
 }
 
+static bool is_whole_call(struct bytes code, size_t size, bool is_64_bit)
+{
+    struct x86_instruction instruction;
+    return code.size && (*code.data == 0xe8 || *code.data == 0xff) &&
+           x86_decode(code, is_64_bit, &instruction) && instruction.size == size &&
+           is_call(&instruction);
+}
+
 bool x86_ends_call(const struct layout *layout, uint64_t address)
 {
-    for (size_t size = 2; size <= LONGEST_CALL; size++) {
-        struct bytes code = layout_region_from(layout, address + 1 - size).bytes;
-        struct x86_instruction instruction;
-        if (code.size && (*code.data == 0xe8 || *code.data == 0xff) &&
-            x86_decode(code, layout->word_size == 8, &instruction) && instruction.size == size &&
-            is_call(&instruction))
+    for (size_t size = 2; size <= X86_LONGEST_CALL; size++) {
+        if (is_whole_call(layout_region_from(layout, address + 1 - size).bytes, size,
+                          layout->word_size == 8))
+            return true;
+    }
+    return false;
+}
+
+bool x86_bytes_end_call(struct bytes code, bool is_64_bit)
+{
+    for (size_t size = 2; size <= MIN(code.size, (size_t)X86_LONGEST_CALL); size++) {
+        if (is_whole_call((struct bytes){code.data + code.size - size, size}, size, is_64_bit))
             return true;
     }
     return false;

@@ -121,3 +121,30 @@ def test_the_lines_of_a_jitdump(padding, shift):
     record_without_maps(text, f"-DPADDING={padding}", f"-DSHIFT={shift}", graph=())
     rows = stint("report", "--stdio", "-q", "--sort", "sym,srcline").stdout.splitlines()
     assert rows[0].split()[1:] == ["[.]", "f", "a.js:11"]
+
+
+@pytest.mark.parametrize("graph", ["auto", "dwarf"])
+def test_the_unwinding_records_of_a_jitdump(graph):
+    text = r"""
+    #define PUT(type, ...) fwrite((type[]){__VA_ARGS__}, sizeof (type[]){__VA_ARGS__}, 1, dump)
+    /* sub $0x38,%rsp; again: sub $1,%rdi; jg again; add $0x38,%rsp; ret */
+    #define FRAMELESS "\x48\x83\xec\x38\x48\x83\xef\x01\x7f\xfa\x48\x83\xc4\x38\xc3"
+    static const char frame[] =
+        "\x14\0\0\0" "\0\0\0\0" "\1zR\0\1\x78\x10\1\x1b" "\x0c\7\x08\x90\1\0\0"
+        "\x14\0\0\0" "\x1c\0\0\0" "\xd0\xff\xff\xff" "\x0f\0\0\0" "\0" "\x44\x0e\x40\x4a\x0e\x08\0";
+    __attribute__((noinline)) void caller(char *code) { spin(code), spin(code), usleep(50000); }
+    int main(void) {
+        char path[40], *code = memcpy(area(), FRAMELESS, sizeof FRAMELESS);
+        sprintf(path, "jit-%d.dump", getpid());
+        FILE *dump = fopen(path, "w+");
+        PUT(unsigned, 0x4a695444, 1, 40, 62, 0, getpid(), 0, 0, 0, 0);
+        PUT(int, 4, 40 + 48), PUT(long, 0, 48, 0, 48), fwrite(frame, 48, 1, dump);
+        PUT(int, 0, 58), PUT(long, 0, 0, (long)code, (long)code, 15, 0), fwrite("f", 2, 1, dump);
+        fflush(dump);
+        mmap(0, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0);
+        caller(code);
+        return 0;
+    }"""
+    record_without_maps(text, "-fomit-frame-pointer", graph=("--call-graph", graph))
+    stacks = [stack for stack in folded("--no-inline") if stack[-1] == "f"]
+    assert stacks and all(stack[-3:] == ("main", "caller", "f") for stack in stacks)

@@ -12,7 +12,7 @@ SOURCE = ROOT / "src"
 # From the bottom up.
 LAYERS = [
     "base",
-    "event host image machine syscall tracepoint unwind",
+    "event host image machine runtime syscall tracepoint unwind",
     "capture import perfdata probe spec",
     "pipeline",
     "analysis",

@@ -5,6 +5,7 @@
 #include "image/elf/function_ranges.h"
 #include "image/go/go_table.h"
 #include "image/kernel/kallsyms.h"
+#include "runtime/runtime.h"
 
 #define MOST_PROBES 64
 #define MOST_UNPACKED (1 << 20)
@@ -76,6 +77,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     probe(&table, ranges);
     function_ranges_destroy(ranges);
     unpack_sections(file);
+    runtime_binary_destroy(runtime_binary_recognise(file));
     elf_make_stand_in(file);
     return 0;
 }

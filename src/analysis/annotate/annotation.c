@@ -267,7 +267,9 @@ static void annotate_body(struct annotation *annotation, const struct hot_spots 
                       &builder.symbol);
     annotation->function = frame_table_get(spots->frames, frames[count - 1])->name;
     gather_samples(&builder, hot_spots_of(spots, frames[count - 1]));
-    CLEANUP(error_destroyp) struct error *error = add_instructions(&builder, options->intel);
+    bool is_named = image_key_of(builder.image)->kind == IMAGE_NAMED;
+    CLEANUP(error_destroyp)
+    struct error *error = is_named ? NULL : add_instructions(&builder, options->intel);
     if (error)
         warnings_add(&annotation->notes, "no_code", "there is no disassembly of %s: %s",
                      annotation->object, error->message);
@@ -275,6 +277,12 @@ static void annotate_body(struct annotation *annotation, const struct hot_spots 
     mark_jump_targets(annotation);
     add_lines(&builder, options->sources);
     vector_deinit(&builder.samples);
+    /* A frame that is only a name has lines, but no addresses. */
+    if (is_named)
+        annotation->instructions.count = 0;
+    if (is_named && !annotation->lines.count)
+        warnings_add(&annotation->notes, "no_code",
+                     "the recording has only the name of %s, and no lines", annotation->function);
 }
 
 void annotation_build(struct annotation *annotation, const struct hot_spots *spots,

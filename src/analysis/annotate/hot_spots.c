@@ -1,5 +1,6 @@
 #include "analysis/annotate/hot_spots.h"
 
+#include "pipeline/stacks/language.h"
 #include "pipeline/workers/stack_filter.h"
 
 static struct hot_function *function_of(const struct hot_spots *spots, struct frame_id frame)
@@ -67,12 +68,20 @@ static void add_amount(struct hot_spots *spots, struct location_id location, str
     }
 }
 
+/* A line of an interpreted function does most of its work in the native code that it calls. */
+static void add_stack(struct hot_spots *spots, struct stack stack, struct amount amount)
+{
+    size_t caller = first_language_frame(spots->catalog, stack.frames, stack.depth);
+    add_amount(spots, stack.own, amount);
+    if (caller < stack.depth && !location_is_language(catalog_location(spots->catalog, stack.own)))
+        add_amount(spots, stack.frames[caller], amount);
+}
+
 static void add_row(struct hot_spots *spots, const struct profile_row *row,
                     const struct query *query, struct stack_filter *stacks)
 {
     const struct catalog *catalog = spots->catalog;
     const struct filter *filter = query->filter;
-    struct location_id own = catalog_stack(catalog, row->key.stack).own;
     struct amount amount = {row->count, row->weight};
     amount_add(&spots->whole, amount);
     if (!amount.count || (query->accepts && !query->accepts(query->context, row)))
@@ -80,7 +89,7 @@ static void add_row(struct hot_spots *spots, const struct profile_row *row,
     if (!filter ||
         (filter_accepts_thread(filter, catalog, catalog_thread(catalog, row->key.thread)) &&
          stack_filter_accepts(stacks, row->key.stack)))
-        add_amount(spots, own, amount);
+        add_stack(spots, catalog_stack(catalog, row->key.stack), amount);
 }
 
 static int compare_functions(const void *left, const void *right)

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "capture/inspect/resident_memory.h"
+#include "host/resident_memory.h"
 #include "host/threads.h"
 
 #define FUTEX_LOCK_PI_2 13

@@ -3,6 +3,7 @@
 
 #include "capture/bpf/items.h"
 #include "capture/bpf/walks.h"
+#include "runtime/heap_walk.h"
 #include "unwind/packed_rule.h"
 
 #define WORD 8
@@ -19,6 +20,8 @@ struct desk {
     struct page_head page_head;
     __u8 page[WALK_PAGE_SIZE];
     struct ring_record call;
+    struct heap_walk heap;
+    struct frame_places places;
     struct chain_head head;
     __u64 frames[WALK_MOST_FRAMES + sizeof(struct copy_tail) / WORD];
 };

@@ -148,7 +148,8 @@ typedef struct {
 } mm_context_t;
 
 struct mm_struct {
-    unsigned long exec_vm, start_stack, arg_start, arg_end;
+    unsigned long exec_vm, start_code, end_code, start_data, end_data, start_stack, arg_start,
+        arg_end;
     mm_context_t context;
 };
 

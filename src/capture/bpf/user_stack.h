@@ -4,6 +4,7 @@
 
 #include "capture/bpf/desks.h"
 #include "capture/bpf/epoch.h"
+#include "capture/bpf/heap_frames.h"
 
 #define USER_CODE_64 0x33
 #define NOTHING_READ (~(__u64)0)
@@ -76,6 +77,7 @@ static long step(__u32 index, struct job *job)
     /* A reader steps back from every frame but the first, also from one that a signal interrupted.
      */
     desk->frames[index & (WALK_MOST_FRAMES - 1)] = ip + (index && !desk->walk.is_in_call);
+    desk->places.offsets[index & (WALK_MOST_FRAMES - 1)] = sp - desk->head.user_sp;
     __u64 cfa = rule.kind == PACKED_FRAME_RECORD
                     ? fp + 2 * WORD
                     : (rule.kind == PACKED_FROM_FRAME_POINTER ? fp : sp) + rule.cfa_offset;
@@ -156,8 +158,8 @@ static __always_inline void send_copy(struct job *job, struct task_struct *task,
     struct copy_tail *tail = &desk->tail;
     __u32 walked = desk->head.count;
     bpf_probe_read_kernel(tail->registers, sizeof tail->registers, registers);
-    tail->is_partial =
-        !desk->walk.needs_registers && desk->walk.sp - desk->head.user_sp >= WORTH_KEEPING;
+    tail->is_partial = !desk->walk.needs_registers && !desk->head.has_heap_frames &&
+                       desk->walk.sp - desk->head.user_sp >= WORTH_KEEPING;
     if (tail->is_partial) {
         tail->registers[REGISTER_IP] = desk->walk.ip;
         tail->registers[REGISTER_SP] = desk->walk.sp;
@@ -180,6 +182,7 @@ static __always_inline void send_copy(struct job *job, struct task_struct *task,
     if (desk->head.end == CHAIN_NO_ROOM) {
         desk->head.count = walked ?: 1;
         desk->frames[0] = desk->head.user_ip;
+        desk->places.offsets[0] = 0;
     }
 }
 
@@ -193,6 +196,11 @@ static __always_inline void send_chain(struct job *job)
     if (desk->head.end == CHAIN_COPIED) {
         bpf_probe_read_kernel(&desk->frames[count], sizeof desk->tail, &desk->tail);
         size += sizeof desk->tail;
+    } else if (desk->head.has_heap_frames) {
+        desk->places.kind = MESSAGE_PLACES;
+        desk->places.desk = desk->head.desk;
+        desk->head.has_heap_frames =
+            send(job->context, &desk->places, (1 + count) * sizeof *desk->places.offsets);
     }
     send(job->context, &desk->head, size + count * WORD);
 }
@@ -219,8 +227,10 @@ static __always_inline void walk(void *context, struct task_struct *task)
                                       .fp = registers->bp,
                                       .epoch = epoch_of(task->mm),
                                       .read_from = NOTHING_READ};
-    if ((__u16)registers->cs == USER_CODE_64)
+    if ((__u16)registers->cs == USER_CODE_64) {
+        desk->head.has_heap_frames = send_heap_frames(context, desk, task);
         bpf_loop(WALK_MOST_FRAMES + 1, step, &job, 0);
+    }
     if (desk->head.end == CHAIN_COPIED)
         send_copy(&job, task, registers);
     send_chain(&job);

@@ -41,8 +41,11 @@ enum message_kind {
     MESSAGE_CHAIN,
     MESSAGE_PAGE,
     MESSAGE_WAKE,
-    MESSAGE_CONTENTS, /* a struct ring_record */
-    MESSAGE_COMMAND,  /* a struct page_head, then the words of a program that has just started */
+    MESSAGE_CONTENTS,    /* a struct ring_record */
+    MESSAGE_COMMAND,     /* a struct page_head, then the words of a program that has just started */
+    MESSAGE_HEAP_FRAMES, /* the result of a struct heap_walk */
+    MESSAGE_CODE,        /* a struct code_description */
+    MESSAGE_PLACES,      /* a struct frame_places */
 };
 
 enum chain_end {
@@ -56,8 +59,17 @@ enum chain_end {
 struct chain_head {
     __u8 kind, end;
     __u16 desk;
-    __u32 count;
+    __u16 count;
+    __u16 has_heap_frames;  /* they came before it from this desk, and its places too unless it is
+                               copied */
     __u64 user_ip, user_sp; /* with which the task entered the kernel */
+};
+
+/* The stack pointer of each of a chain's frames, less `user_sp`. */
+struct frame_places {
+    __u8 kind, padding;
+    __u16 desk;
+    __u32 offsets[WALK_MOST_FRAMES];
 };
 
 /* After the frames of a chain that is CHAIN_COPIED. */

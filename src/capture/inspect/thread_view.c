@@ -5,8 +5,8 @@
 
 #include "base/file.h"
 #include "base/search.h"
-#include "capture/inspect/resident_memory.h"
 #include "host/maps.h"
+#include "host/resident_memory.h"
 #include "host/threads.h"
 
 /* A stack whose mapping ends further up than this lies inside something else, such as a heap. */
@@ -78,6 +78,7 @@ static void empty_view(struct thread_view *view)
         free(frame->function);
     vector_deinit(&view->kernel_frames);
     vector_deinit(&view->kernel_chain);
+    language_stack_deinit(&view->lone_frames);
     *view = (struct thread_view){.pid = view->pid, .tid = view->tid};
 }
 
@@ -173,12 +174,34 @@ const struct syscall_event *thread_view_call(const struct thread_view *view)
                : NULL;
 }
 
+void thread_view_read_heap(struct thread_view *view, struct runtime_set *runtimes)
+{
+    if (!view->stack || !runtime_set_peek(runtimes, view->pid, UINT64_MAX - 1, RUNTIME_WALKS))
+        return;
+    struct heap_thread thread = {.tid =
+                                     (int32_t)thread_status_number(view->tid, "NSpid", view->tid)};
+    CLEANUP(language_stack_deinit) struct language_stack frames = {0};
+    if (!runtime_set_read_thread(runtimes, view->pid, &thread, &frames))
+        return;
+    if (thread_view_holds(view)) {
+        view->stack->language = language_stack_move(&frames);
+    } else if (!view->is_resting) {
+        view->lone_frames = frames;
+        frames = (struct language_stack){0};
+        view->kernel_chain.count = 0;
+    }
+}
+
 void thread_view_add_user_chain(struct thread_view *view, struct walk_exchange *exchange,
                                 uint64_t time, struct output *chain)
 {
     if (!view->stack)
         return;
     output_u64(chain, (uint64_t)PERF_CONTEXT_USER);
+    vector_for_each (frame, &view->lone_frames.frames)
+        output_u64(chain, frame->address);
+    if (view->lone_frames.frames.count)
+        return;
     if (!exchange) {
         output_u64(chain, view->position.instruction_pointer);
         return;

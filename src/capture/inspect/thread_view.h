@@ -4,6 +4,7 @@
 
 #include "capture/inspect/thread_probe.h"
 #include "capture/target/target.h"
+#include "runtime/runtime_set.h"
 #include "unwind/exchange.h"
 
 /* What to read beside the state and the call. */
@@ -32,6 +33,7 @@ struct thread_view {
     VECTOR(struct kernel_frame) kernel_frames;
     /* In their place, for a thread that was sampled because it runs. */
     VECTOR(uint64_t) kernel_chain;
+    struct language_stack lone_frames;
 };
 
 struct thread_views {
@@ -52,6 +54,9 @@ void thread_views_deinit(struct thread_views *views);
 bool thread_view_holds(const struct thread_view *view);
 /* The call that it waits in, or NULL. A stopped thread shows the call that it has left. */
 const struct syscall_event *thread_view_call(const struct thread_view *view);
+/* Gives its stack the frames that it has on the heap. Those of a thread that runs are of another
+ * moment, so they take the place of its whole stack. */
+void thread_view_read_heap(struct thread_view *view, struct runtime_set *runtimes);
 /* Appends the user part of its call chain. Its stack goes to the exchange, for the pipeline to
  * unwind with the sample of this time; without an exchange there is only the innermost frame. */
 void thread_view_add_user_chain(struct thread_view *view, struct walk_exchange *exchange,

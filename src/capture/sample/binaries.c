@@ -73,6 +73,14 @@ static struct opened_binary open_mapped(const struct side_record *side, const st
     return id->size || !side->time ? read_loaded(side, id) : (struct opened_binary){0};
 }
 
+struct elf_file *binaries_open_mapped(const struct side_record *side)
+{
+    struct build_id id = build_id_shorten(side->mmap.build_id);
+    struct opened_binary opened = open_mapped(side, &id);
+    free(opened.path);
+    return opened.file;
+}
+
 static struct build_id read_build_id(const struct side_record *side)
 {
     const struct build_id unknown = {0};

@@ -26,6 +26,8 @@ struct binaries {
 void binaries_init(struct binaries *binaries, struct warnings *warnings);
 /* `side` is an MMAP2 whose bytes may be changed: one without a build id gets its file's. */
 void binaries_note_mapping(struct binaries *binaries, const struct side_record *side);
+/* The file of an MMAP2, or NULL. The caller destroys it. */
+struct elf_file *binaries_open_mapped(const struct side_record *side);
 /* Whether a mapping is anonymous code that has taken the place of a binary's. */
 bool binaries_are_covered_by(const struct binaries *binaries, const struct side_record *side);
 void binaries_note_fork(struct binaries *binaries, const struct side_record *side);

@@ -203,6 +203,10 @@ void found_threads_encode(struct found_threads *found, struct output *records)
 {
     if (!found->views.list.count)
         return;
+    vector_for_each (view, &found->views.list) {
+        if (view->is_resting)
+            thread_view_read_heap(view, found->setup.runtimes);
+    }
     vector_for_each (event, &found->setup.events->list) {
         if ((*event)->ids.count && wants_entries(&found->setup, *event))
             add_entries(found, *event, records);

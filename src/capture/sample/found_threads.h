@@ -16,6 +16,7 @@ struct found_setup {
     const struct sampling_plan *plan;
     const event_spec_list *specs;
     const struct event_table *events; /* in the order of the specs */
+    struct runtime_set *runtimes;
     struct walk_exchange *exchange;
     bool is_saved;
 };

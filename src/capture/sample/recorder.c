@@ -8,6 +8,7 @@
 #include "capture/sample/kernel_names.h"
 #include "capture/sample/multiplexing.h"
 #include "capture/sample/payload.h"
+#include "capture/sample/runtime_follower.h"
 #include "capture/sample/sampler.h"
 #include "capture/sample/self_description.h"
 #include "capture/sample/snapshot.h"
@@ -33,6 +34,7 @@ struct recorder {
     struct payload_filter payload;
     struct binaries binaries;
     struct jit_follower jit;
+    struct runtime_follower runtimes;
     struct kernel_names kernel_names;
     struct output moved_text; /* records that are taken after the next drain */
     struct record_sink sink;
@@ -61,7 +63,8 @@ static struct error *open_sampler(struct recorder *recorder)
                                         .options = &options->sampling,
                                         .target = options->target,
                                         .warnings = options->warnings,
-                                        .exchange = &recorder->exchange};
+                                        .exchange = &recorder->exchange,
+                                        .names = runtime_set_names(recorder->runtimes.set)};
     for (size_t i = 0;; i++) {
         recorder->kind = sampler_kinds[i];
         struct error *error = recorder->kind->open(&setup, &recorder->sampler);
@@ -79,7 +82,10 @@ struct error *recorder_open(const struct recorder_options *options, struct recor
     binaries_init(&made->binaries, options->warnings);
     TRY(sampling_prepare(&made->plan, options->specs, &options->sampling, options->target,
                          options->warnings));
+    runtime_follower_init(&made->runtimes, made->plan.clock);
     TRY(open_sampler(made));
+    made->runtimes.announce = made->kind->walk_heap;
+    made->runtimes.context = made->sampler;
     struct capture_facts facts = {.specs = options->specs,
                                   .events = made->kind->events(made->sampler),
                                   .plan = &made->plan,
@@ -120,6 +126,7 @@ void recorder_destroy(struct recorder *recorder)
     gap_watch_deinit(&recorder->gaps);
     multiplexing_deinit(&recorder->multiplexing);
     jit_follower_deinit(&recorder->jit);
+    runtime_follower_deinit(&recorder->runtimes);
     kernel_names_deinit(&recorder->kernel_names);
     output_deinit(&recorder->moved_text);
     payload_filter_deinit(&recorder->payload);
@@ -167,6 +174,17 @@ static void add_trimmed(struct recorder *recorder, const struct sample *sample)
     record_end(pending, start);
 }
 
+static void add_sample(struct recorder *recorder, const struct event_desc *event,
+                       struct record record)
+{
+    struct sample sample;
+    if (event && event->flagged && event->attr.sample_stack_user &&
+        sample_decode(&sample, event, record) && sample.user_stack.size)
+        add_trimmed(recorder, &sample);
+    else
+        output_bytes(&recorder->pending, record.data, record.size);
+}
+
 static void scale_period(uint8_t *field, double scale)
 {
     uint64_t period = (uint64_t)((double)load_u64(field, false) * scale + 0.5);
@@ -176,7 +194,6 @@ static void scale_period(uint8_t *field, double scale)
 static void take_sample(struct recorder *recorder, struct record record)
 {
     const struct event_desc *event = event_table_identify(&recorder->info.events, record);
-    struct sample sample;
     if (LIKELY(event))
         binaries_note_sample(&recorder->binaries,
                              (int32_t)load_u32(record.data + event->sample.tid, false));
@@ -188,11 +205,8 @@ static void take_sample(struct recorder *recorder, struct record record)
         kernel_names_note_sample(&recorder->kernel_names, event, record);
     }
     size_t start = recorder->pending.size;
-    if (event && event->flagged && event->attr.sample_stack_user &&
-        sample_decode(&sample, event, record) && sample.user_stack.size)
-        add_trimmed(recorder, &sample);
-    else
-        output_bytes(&recorder->pending, record.data, record.size);
+    if (!event || !runtime_follower_rewrite(&recorder->runtimes, event, record, &recorder->pending))
+        add_sample(recorder, event, record);
     if (UNLIKELY(scale > 1) && event->sample.period)
         scale_period((uint8_t *)recorder->pending.data + start + event->sample.period, scale);
     if (event && payload_filter_applies(&recorder->payload, event))
@@ -216,6 +230,7 @@ static void take_side_record(struct recorder *recorder, struct record record)
     if (record.type == PERF_RECORD_MMAP)
         kernel_names_note_mapping(&recorder->kernel_names, &side.mmap);
     jit_follower_note(&recorder->jit, &side);
+    runtime_follower_note(&recorder->runtimes, &side);
     if (record.type == PERF_RECORD_FORK)
         binaries_note_fork(&recorder->binaries, &side);
     task_log_add(&recorder->gaps.tasks, &side);
@@ -301,6 +316,7 @@ static void look_at_threads(struct recorder *recorder)
                                                               .plan = &recorder->plan,
                                                               .specs = options->specs,
                                                               .events = &recorder->info.events,
+                                                              .runtimes = recorder->runtimes.set,
                                                               .exchange = &recorder->exchange,
                                                               .is_saved = options->is_saved});
 }
@@ -358,14 +374,28 @@ static void start_draining(struct recorder *recorder)
     recorder->has_snapshot = true;
 }
 
+/* Frames that are read after their sample must be read soon, which needs no round for each drain.
+ */
+static void wait_for_round(struct recorder *recorder, int wake_fd, uint64_t timeout_ns)
+{
+    uint64_t now = monotonic_ns(), end = now + timeout_ns;
+    while (runtime_follower_is_hurried(&recorder->runtimes) && now + LATE_FRAMES_INTERVAL < end) {
+        recorder->kind->wait(recorder->sampler, wake_fd, LATE_FRAMES_INTERVAL);
+        if (monotonic_ns() < now + LATE_FRAMES_INTERVAL)
+            return;
+        drain(recorder);
+        now = monotonic_ns();
+    }
+    recorder->kind->wait(recorder->sampler, wake_fd, end - MIN(now, end));
+}
+
 static struct error *work(void *untyped, int wake_fd, uint64_t timeout_ns, UNUSED bool *gone)
 {
     struct recorder *recorder = untyped;
     if (recorder->has_snapshot)
-        recorder->kind->wait(recorder->sampler, wake_fd,
-                             recorder->options.target->options->is_leisurely
-                                 ? LEISURELY_TICK
-                                 : MIN(timeout_ns, TICK));
+        wait_for_round(recorder, wake_fd,
+                       recorder->options.target->options->is_leisurely ? LEISURELY_TICK
+                                                                       : MIN(timeout_ns, TICK));
     else
         start_draining(recorder);
     multiplexing_update(&recorder->multiplexing, false);
@@ -377,6 +407,9 @@ static struct error *work(void *untyped, int wake_fd, uint64_t timeout_ns, UNUSE
     if (now >= recorder->names_due) {
         jit_follower_copy(&recorder->jit, &recorder->pending, false);
         kernel_names_copy(&recorder->kernel_names, first_attr(recorder), &recorder->pending, false);
+        runtime_follower_tick(&recorder->runtimes, &recorder->jit);
+        runtime_follower_warn(&recorder->runtimes, false, recorder->options.warnings,
+                              &recorder->pending);
         recorder->names_due = now + JIT_INTERVAL;
     }
     hand_over(recorder);
@@ -402,6 +435,9 @@ static struct error *finish(void *untyped)
     jit_follower_copy(&recorder->jit, &recorder->pending, true);
     kernel_names_copy(&recorder->kernel_names, first_attr(recorder), &recorder->pending, true);
     jit_follower_warn(&recorder->jit, recorder->options.warnings);
+    runtime_follower_tick(&recorder->runtimes, &recorder->jit);
+    runtime_follower_warn(&recorder->runtimes, true, recorder->options.warnings,
+                          &recorder->pending);
     struct sampler_totals last = recorder->kind->sum_up(recorder->sampler, &recorder->pending);
     totals->lost = MAX(totals->lost, last.lost);
     totals->was_full |= last.was_full;
@@ -433,6 +469,11 @@ const struct recorder_totals *recorder_totals(const struct recorder *recorder)
 struct walk_exchange *recorder_exchange(struct recorder *recorder)
 {
     return &recorder->exchange;
+}
+
+struct runtime_set *recorder_runtimes(const struct recorder *recorder)
+{
+    return recorder->runtimes.set;
 }
 
 struct priority recorder_priority(const struct recorder *recorder)

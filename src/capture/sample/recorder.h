@@ -53,6 +53,7 @@ struct engine recorder_engine(struct recorder *recorder, struct record_sink sink
 const struct sampling_plan *recorder_plan(const struct recorder *recorder);
 const struct recorder_totals *recorder_totals(const struct recorder *recorder);
 struct walk_exchange *recorder_exchange(struct recorder *recorder);
+struct runtime_set *recorder_runtimes(const struct recorder *recorder);
 /* The engine raises it when it begins, on the calling thread. */
 struct priority recorder_priority(const struct recorder *recorder);
 /* Of the records that it gives, as pipe records; or `as_saved`, once rewritten for a file. */

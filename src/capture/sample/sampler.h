@@ -15,13 +15,16 @@ struct sampler_setup {
     struct target *target;
     struct warnings *warnings;
     struct walk_exchange
-        *exchange; /* zeroed, for a sampler that walks stacks; it outlives `destroy` */
+        *exchange;             /* zeroed, for a sampler that walks stacks; it outlives `destroy` */
+    struct frame_names *names; /* for that sampler too */
 };
 
 struct sampler_totals {
     uint64_t lost;
     bool was_full; /* a buffer once had no room */
 };
+
+struct heap_process;
 
 typedef void record_taker(void *context, struct record record);
 
@@ -41,6 +44,8 @@ struct sampler_kind {
     void (*disable)(void *sampler);
     /* After that: appends a LOST_SAMPLES record for each descriptor that lost any. */
     struct sampler_totals (*sum_up)(void *sampler, struct output *records);
+    /* Has the kernel walk a process's frames on the heap; false if it is too early. May be NULL. */
+    bool (*walk_heap)(void *sampler, const struct heap_process *process);
     void (*destroy)(void *sampler);
 };
 

@@ -9,6 +9,7 @@
 #include "build_config.h"
 #include "capture/sample/snapshot.h"
 #include "perfdata/encode.h"
+#include "runtime/runtime_set.h"
 #include "tracepoint/format.h"
 
 #define LONGEST_COMMAND_LINE 32768
@@ -152,9 +153,13 @@ static struct error *describe_tracepoints(struct output *output, const string_li
 
 static void explain_faults(struct output *output, const event_spec_list *specs)
 {
-    bool has_walks = false;
-    vector_for_each (spec, specs)
+    bool has_walks = false, has_runtimes = false;
+    vector_for_each (spec, specs) {
         has_walks |= spec->call_graph.walk != WALK_BY_COPY;
+        has_runtimes |= spec->call_graph.mode == CALL_GRAPH_AUTO;
+    }
+    if (has_runtimes)
+        encode_stack_fault(output, STACK_RUNTIME, RUNTIME_FAULT_EXPLANATION);
     if (!has_walks)
         return;
     encode_stack_fault(output, STACK_NO_ROOM,

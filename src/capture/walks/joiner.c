@@ -36,10 +36,13 @@ struct walked_task {
     struct copied_stack *base; /* for its next copy, while it runs code that is not known */
 };
 
-/* The pages that have come from one desk. */
+/* What has come from one desk, for its next chain. */
 struct desk_copy {
     VECTOR(uint8_t) bytes;
     uint32_t pages;
+    struct language_stack heap;
+    bool is_heap_named;
+    VECTOR(uint32_t) places;
 };
 
 uint64_t joiner_registers(void)
@@ -153,6 +156,45 @@ static void take_page(struct joiner *joiner, uint32_t cpu, struct cursor message
     desk->pages++;
 }
 
+/* Both kinds of message have their desk in the same place. */
+static struct desk_copy *sender_of(struct joiner *joiner, struct bytes message)
+{
+    return desk_for(joiner, load_u16(message.data + offsetof(struct frame_places, desk), false));
+}
+
+static void take_heap_frames(struct joiner *joiner, struct bytes message)
+{
+    struct desk_copy *desk = sender_of(joiner, message);
+    desk->is_heap_named = code_table_name_walk(&joiner->codes, joiner->names, message, &desk->heap);
+}
+
+static void take_places(struct joiner *joiner, struct bytes message)
+{
+    struct desk_copy *desk = sender_of(joiner, message);
+    desk->places.count = message.size / sizeof *desk->places.items - 1;
+    vector_reserve(&desk->places, desk->places.count + 1);
+    memcpy(desk->places.items, message.data + offsetof(struct frame_places, offsets),
+           desk->places.count * sizeof *desk->places.items);
+}
+
+/* For a chain that the kernel finished. Without places, it has only its first frame. */
+static void join_heap_frames(struct joiner *joiner, const struct desk_copy *desk,
+                             struct walked_task *task)
+{
+    joiner->native.count = 0;
+    for (size_t i = 0; i + 1 < task->words.count; i++) {
+        uint32_t offset = i && i < desk->places.count ? desk->places.items[i] : 0;
+        vector_push(&joiner->native,
+                    (struct placed_frame){task->words.items[i + 1],
+                                          task->user_sp + (uint64_t)(int32_t)offset});
+    }
+    language_stack_join(&desk->heap, &joiner->native, !task->fault, &joiner->joined);
+    task->words.count = 1;
+    vector_for_each (frame, &joiner->joined)
+        vector_push(&task->words, frame->address);
+    task->fault = desk->heap.is_cut ? STACK_TOO_DEEP : task->fault;
+}
+
 static void take_registers(struct copied_stack *copy, const struct copy_tail *tail)
 {
     copy->arch = (uint16_t)tail->registers[WORD_CS] == USER_CODE_32 ? ARCH_I386 : ARCH_X86_64;
@@ -165,14 +207,14 @@ static void take_registers(struct copied_stack *copy, const struct copy_tail *ta
 
 /* False if it has to be dropped. */
 static bool take_copy(struct joiner *joiner, struct walked_task *task, uint64_t time,
-                      uint16_t desk_number, struct cursor message, uint64_t *number)
+                      const struct chain_head *head, struct cursor message, uint64_t *number)
 {
     struct copy_tail tail;
     const uint8_t *start = cursor_take(&message, sizeof tail);
     if (!start)
         return false;
     memcpy(&tail, start, sizeof tail);
-    const struct desk_copy *desk = desk_for(joiner, desk_number);
+    struct desk_copy *desk = desk_for(joiner, head->desk);
     if ((tail.pages && (tail.pages != desk->pages || tail.size != desk->bytes.count)) ||
         exchange_is_behind(joiner->exchange))
         return false;
@@ -182,6 +224,7 @@ static bool take_copy(struct joiner *joiner, struct walked_task *task, uint64_t 
     copy->time = time;
     copy->epoch = tail.epoch;
     copy->is_in_call = tail.is_in_call;
+    copy->language = head->has_heap_frames ? language_stack_move(&desk->heap) : NULL;
     take_registers(copy, &tail);
     copied_stack_release(task->base);
     task->base = copied_stack_hold_base(copy);
@@ -215,7 +258,7 @@ static void take_chain(struct joiner *joiner, const struct sample *sample, struc
     words[0] = PERF_CONTEXT_USER;
     memcpy(words + 1, frames, 8 * (size_t)head.count);
     if (head.end == CHAIN_COPIED &&
-        take_copy(joiner, task, sample->time, head.desk, message, &words[count + 1])) {
+        take_copy(joiner, task, sample->time, &head, message, &words[count + 1])) {
         words[count] = CONTEXT_STACK_COPY;
         count += 2;
     } else if (head.end == CHAIN_COPIED) {
@@ -226,6 +269,11 @@ static void take_chain(struct joiner *joiner, const struct sample *sample, struc
     if (task->fault && count == 1)
         words[count++] = head.user_ip;
     task->words.count = count > 1 ? count : 0;
+    const struct desk_copy *desk = desk_for(joiner, head.desk);
+    if (head.has_heap_frames && !desk->is_heap_named)
+        task->fault = task->fault ?: STACK_RUNTIME;
+    else if (head.has_heap_frames && task->words.count && desk->heap.frames.count)
+        join_heap_frames(joiner, desk, task);
     if (task->waiting.size)
         release(joiner, task, UINT64_MAX, true);
 }
@@ -233,10 +281,22 @@ static void take_chain(struct joiner *joiner, const struct sample *sample, struc
 void joiner_take_message(struct joiner *joiner, const struct sample *carrier)
 {
     struct cursor message = cursor_make(carrier->raw.data, carrier->raw.size, false);
-    if (carrier->raw.data[0] == MESSAGE_PAGE)
+    switch (carrier->raw.data[0]) {
+    case MESSAGE_PAGE:
         take_page(joiner, carrier->cpu, message);
-    else
+        break;
+    case MESSAGE_CODE:
+        code_table_add(&joiner->codes, carrier->raw);
+        break;
+    case MESSAGE_HEAP_FRAMES:
+        take_heap_frames(joiner, carrier->raw);
+        break;
+    case MESSAGE_PLACES:
+        take_places(joiner, carrier->raw);
+        break;
+    default:
         take_chain(joiner, carrier, message);
+    }
 }
 
 static void walked_task_deinit(struct walked_task *task)
@@ -279,8 +339,14 @@ void joiner_deinit(struct joiner *joiner)
 {
     vector_for_each (task, &joiner->tasks)
         walked_task_deinit(task);
-    vector_for_each (desk, &joiner->desks)
+    vector_for_each (desk, &joiner->desks) {
         vector_deinit(&desk->bytes);
+        vector_deinit(&desk->places);
+        language_stack_deinit(&desk->heap);
+    }
+    code_table_deinit(&joiner->codes);
+    vector_deinit(&joiner->native);
+    vector_deinit(&joiner->joined);
     table_deinit(&joiner->tasks);
     vector_deinit(&joiner->desks);
     output_deinit(&joiner->made);

@@ -6,6 +6,7 @@
 #include "capture/bpf/walks.h"
 #include "capture/sample/sampler.h"
 #include "event/sample.h"
+#include "runtime/code_table.h"
 #include "unwind/exchange.h"
 
 struct walked_task;
@@ -15,6 +16,7 @@ struct desk_copy;
 struct joiner {
     const struct event_table *events; /* as the kernel writes them */
     struct walk_exchange *exchange;
+    struct frame_names *names;
     struct cpu_counts *counts;
     record_taker *take;
     void *context;
@@ -23,12 +25,14 @@ struct joiner {
     TABLE(struct walked_task) tasks;
     VECTOR(struct desk_copy) desks;
     size_t waiting; /* samples whose walks have yet to come */
+    struct code_table codes;
+    placed_frames native, joined;
 };
 
 /* The user registers that an event whose walk comes after it needs, to tell its own walk by. */
 uint64_t joiner_registers(void);
 
-/* A page or a chain, which is the raw data of `carrier`. */
+/* A chain or a part of one, which is the raw data of `carrier`. */
 void joiner_take_message(struct joiner *joiner, const struct sample *carrier);
 void joiner_take_sample(struct joiner *joiner, const struct sample *sample, enum walk_place place);
 /* A ring had no room: the walk that comes or came next to a sample may not be its own. */

@@ -133,6 +133,7 @@ static struct error *open_with_walks(const struct sampler_setup *setup, bool rep
     exchange_init(setup->exchange, rules);
     sampler->joiner.events = &sampler->events;
     sampler->joiner.exchange = setup->exchange;
+    sampler->joiner.names = setup->names;
     sampler->joiner.counts = walker_counts(sampler->walker);
     walker_enable(sampler->walker, setup->target->is_workload && !setup->plan->is_delayed);
     setup->plan->sends_command_lines = true;
@@ -314,7 +315,10 @@ static void drain(void *untyped, record_taker *take, void *context)
     sampler->joiner.take = take;
     sampler->joiner.context = context;
     uint64_t now = sampler->is_disabled ? UINT64_MAX : clock_ns(sampler->setup.plan->clock);
+    uint64_t generation = sampler->joiner.codes.generation;
     rings_drain_in_order(&sampler->rings->rings, &sampler->events, now, take_record, sampler);
+    if (generation != sampler->joiner.codes.generation)
+        walker_forget_code(sampler->walker);
     joiner_give_up(&sampler->joiner, sampler->is_disabled ? now : now - LONGEST_WALK);
 }
 
@@ -339,6 +343,11 @@ static struct sampler_totals sum_up(void *untyped, struct output *records)
     return ring_sampler_kind.sum_up(sampler->rings, records);
 }
 
+static bool walk_heap(void *sampler, const struct heap_process *process)
+{
+    return walker_walk_heap(((struct walk_sampler *)sampler)->walker, process);
+}
+
 const struct sampler_kind walk_sampler_kind = {
     .open = open_sampler,
     .events = events,
@@ -347,5 +356,6 @@ const struct sampler_kind walk_sampler_kind = {
     .drain = drain,
     .disable = disable,
     .sum_up = sum_up,
+    .walk_heap = walk_heap,
     .destroy = walk_sampler_destroy,
 };

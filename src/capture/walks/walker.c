@@ -12,8 +12,10 @@
 #include "tracepoint/tracefs.h"
 #include "unwind/exchange.h"
 
+#include "capture/bpf/heap_keys.h"
 #include "capture/syscalls/bpf_items.h"
 #include "capture/walker.skeleton.h"
+#include "capture/walks/heap_plans.h"
 
 struct walker {
     struct sampler_setup setup;
@@ -340,6 +342,22 @@ struct cpu_counts *walker_counts(const struct walker *walker)
 struct error *walker_map_rules(const struct walker *walker, struct rule_bucket **rules)
 {
     return map_array(walker->object->maps.rules, RULE_TABLE_SIZE, (void **)rules);
+}
+
+bool walker_walk_heap(struct walker *walker, const struct heap_process *process)
+{
+    __atomic_store_n(&walker->object->bss->has_heap_plans, true, __ATOMIC_SEQ_CST);
+    return heap_plans_add(bpf_map__fd(walker->object->maps.heap_plans), process);
+}
+
+void walker_forget_code(struct walker *walker)
+{
+    const size_t size = DESCRIBED_SLOTS * sizeof(uint64_t);
+    void *slots = NULL;
+    if (error_discard(map_array(walker->object->maps.described, size, &slots)))
+        return;
+    memset(slots, 0, size);
+    munmap(slots, size);
 }
 
 uint64_t walker_skipped_events(const struct walker *walker)

@@ -39,5 +39,9 @@ const struct event_set *walker_message_events(const struct walker *walker);
 struct cpu_counts *walker_counts(const struct walker *walker);
 /* A new mapping of the table of rules, for exchange_init. */
 MUST_CHECK struct error *walker_map_rules(const struct walker *walker, struct rule_bucket **rules);
+/* As the sampler's `walk_heap`. */
+bool walker_walk_heap(struct walker *walker, const struct heap_process *process);
+/* Has the programs describe each function's code again. */
+void walker_forget_code(struct walker *walker);
 /* Events that the kernel dropped because they interrupted a walk. */
 uint64_t walker_skipped_events(const struct walker *walker);

@@ -50,6 +50,8 @@ static const struct option rows[] = {
     {OPTION_FLAG, 0, "no-inline", NULL, AT(no_inline), "Leave out inlined functions."},
     {OPTION_FLAG, 0, "no-lines", NULL, AT(no_lines), "Leave out source files and lines."},
     {OPTION_FLAG, 0, "no-demangle", NULL, AT(images.no_demangle), "Show symbols as they are."},
+    {OPTION_FLAG, 0, "no-native", NULL, AT(images.no_native),
+     "Where a thread has Python, Java or JavaScript frames, show only those."},
     {0},
 };
 

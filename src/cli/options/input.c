@@ -33,6 +33,8 @@ const struct option symbol_option_rows[] = {
      "Take binaries from this archive, made by 'stint archive'."},
     {OPTION_FLAG, 0, "no-demangle", NULL, INPUT(images.no_demangle),
      "Show C++ and Rust names as the linker has them."},
+    {OPTION_FLAG, 0, "no-native", NULL, INPUT(images.no_native),
+     "Where a stack has Python, Java or JavaScript frames, show only those."},
     {0},
 };
 

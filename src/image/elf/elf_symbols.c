@@ -26,6 +26,42 @@ bool elf_symbol_at(const struct elf_file *file, const struct elf_section *table,
     return true;
 }
 
+/* The first symbol of the name's bucket in a GNU hash table, or 0. `chain` starts at its hash. */
+static uint32_t first_in_bucket(const struct elf_file *file, const struct elf_section *table,
+                                const char *name, struct cursor *chain)
+{
+    uint32_t hash = 5381;
+    for (const char *at = name; *at; at++)
+        hash = hash * 33 + (uint8_t)*at;
+    *chain = elf_cursor(file, table->bytes);
+    uint32_t buckets = cursor_u32(chain), first_hashed = cursor_u32(chain);
+    uint64_t filter_words = cursor_u32(chain);
+    cursor_take(chain, sizeof(uint32_t) + filter_words * (file->wide ? 8 : 4));
+    const uint8_t *heads = cursor_take_array(chain, buckets, sizeof(uint32_t));
+    uint32_t first =
+        heads && buckets ? load_u32(heads + sizeof(uint32_t) * (hash % buckets), file->swap) : 0;
+    return cursor_take_array(chain, first - first_hashed, sizeof(uint32_t)) ? first : 0;
+}
+
+bool elf_find_export(const struct elf_file *file, const char *name, struct elf_symbol *symbol)
+{
+    const struct elf_section *table = elf_section_of_type(file, SHT_DYNSYM),
+                             *hashes = elf_section_of_type(file, SHT_GNU_HASH);
+    if (!table)
+        return false;
+    struct bytes names = elf_linked_strings(file, table);
+    struct cursor chain = {0};
+    for (uint64_t index = hashes ? first_in_bucket(file, hashes, name, &chain) : 1;
+         index && elf_symbol_at(file, table, index, symbol); index++) {
+        if (symbol->section != SHN_UNDEF && symbol->name < names.size &&
+            !strcmp((const char *)names.data + symbol->name, name))
+            return true;
+        if (hashes && (cursor_u32(&chain) & 1 || chain.failed))
+            break;
+    }
+    return false;
+}
+
 static bool is_wanted_label(const struct elf_symbol *symbol, const struct elf_section *section,
                             const char *name)
 {

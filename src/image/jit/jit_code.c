@@ -16,6 +16,8 @@
 #define DUMP_CODE_LOAD 0
 #define DUMP_CODE_MOVE 1
 #define DUMP_CODE_LINES 2
+#define DUMP_CODE_UNWINDING 4
+#define LARGEST_UNWINDING ((uint64_t)1 << 20)
 /* V8 pads its header with this, and places lines as if an ELF header came before the code. */
 #define V8_PADDING 0xdeadbeef
 #define V8_LINE_SHIFT 64
@@ -53,7 +55,7 @@ static void read_map(struct jit_code *code, struct cursor *text)
 }
 
 static void add_dump_code(struct jit_code *code, uint64_t time, uint64_t address, uint64_t size,
-                          const char *name, struct jit_line_run lines)
+                          const char *name, struct jit_line_run lines, struct bytes eh_frame)
 {
     if (!size || size > MOST_CODE_SIZE || address + size < address ||
         !has_room(code, JIT_DUMP, code->dump_symbols.count))
@@ -68,6 +70,21 @@ static void add_dump_code(struct jit_code *code, uint64_t time, uint64_t address
     vector_push(&code->dump_times, code->dump_has_own_clock ? 0 : time);
     vector_push(&code->dump_symbols, (struct symbol){offset, offset + size, name});
     vector_push(&code->dump_runs, lines);
+    vector_push(&code->dump_frames, eh_frame);
+}
+
+/* Its .eh_frame comes first, and then an index that one function does not need. V8 writes only the
+ * index, for code that keeps a frame pointer. */
+static void read_unwinding(struct jit_code *code, struct cursor record)
+{
+    uint64_t size = cursor_u64(&record), index_size = cursor_u64(&record);
+    cursor_u64(&record);
+    size -= MIN(size, index_size);
+    const uint8_t *eh_frame = cursor_take(&record, size);
+    bool is_usable = eh_frame && size && size <= LARGEST_UNWINDING && !record.swap;
+    code->next_frame = is_usable ? (struct bytes){arena_copy(&code->names, eh_frame, size), size}
+                                 : (struct bytes){0};
+    code->dump_unwinds |= is_usable;
 }
 
 static void read_dump_record(struct jit_code *code, uint32_t type, struct cursor record)
@@ -75,6 +92,10 @@ static void read_dump_record(struct jit_code *code, uint32_t type, struct cursor
     uint64_t time = cursor_u64(&record);
     if (type == DUMP_CODE_LINES) {
         jit_lines_read(&code->dump_lines, record);
+        return;
+    }
+    if (type == DUMP_CODE_UNWINDING) {
+        read_unwinding(code, record);
         return;
     }
     cursor_take(&record, 16); /* pid, tid, and the address again */
@@ -87,13 +108,14 @@ static void read_dump_record(struct jit_code *code, uint32_t type, struct cursor
         name = demangled ?: name;
         if (*name)
             add_dump_code(code, time, address, size, keep_name(code, name, strlen(name)),
-                          jit_lines_claim(&code->dump_lines, address));
+                          jit_lines_claim(&code->dump_lines, address), code->next_frame);
+        code->next_frame = (struct bytes){0};
     } else if (type == DUMP_CODE_MOVE) {
         uint64_t new_address = cursor_u64(&record), size = cursor_u64(&record);
         uint32_t moved = range_index_find(&code->dump_ranges, address, NO_RANGE).before;
         if (moved != NO_RANGE)
             add_dump_code(code, time, new_address, size, code->dump_symbols.items[moved].name,
-                          code->dump_runs.items[moved]);
+                          code->dump_runs.items[moved], code->dump_frames.items[moved]);
     }
 }
 
@@ -217,6 +239,15 @@ bool jit_code_find_line(const struct jit_code *code, uint64_t offset, struct sou
                           offset - symbol->start, frame);
 }
 
+struct jit_unwinding jit_code_find_unwinding(const struct jit_code *code, uint64_t offset)
+{
+    size_t rank = vector_address_rank(&code->dump_symbols, offset);
+    const struct symbol *symbol = rank ? &code->dump_symbols.items[rank - 1] : NULL;
+    if (!symbol || offset >= symbol->end)
+        return (struct jit_unwinding){0};
+    return (struct jit_unwinding){code->dump_frames.items[rank - 1], offset - symbol->start};
+}
+
 void jit_code_forget(struct jit_code *code, enum jit_format format)
 {
     vector_deinit(&code->streams[format].unfinished);
@@ -238,6 +269,7 @@ void jit_code_deinit(struct jit_code *code)
     vector_deinit(&code->dump_times);
     vector_deinit(&code->dump_symbols);
     vector_deinit(&code->dump_runs);
+    vector_deinit(&code->dump_frames);
     jit_lines_deinit(&code->dump_lines);
     arena_deinit(&code->names);
 }

@@ -31,6 +31,9 @@ struct jit_code {
     VECTOR(struct symbol) dump_symbols;
     VECTOR(struct jit_line_run) dump_runs; /* one for each symbol */
     struct jit_lines dump_lines;
+    VECTOR(struct bytes) dump_frames; /* one for each symbol: its .eh_frame, in `names` */
+    struct bytes next_frame;          /* for the code that is loaded next */
+    bool dump_unwinds;
     bool has_dump_header, dump_swap, dump_has_own_clock;
 };
 
@@ -42,6 +45,7 @@ uint64_t jit_code_offset(struct jit_code *code, uint64_t address, uint64_t time,
 bool jit_code_is_reused(struct jit_code *code, uint64_t address);
 bool jit_code_find(struct jit_code *code, uint64_t offset, struct symbol *symbol);
 bool jit_code_find_line(const struct jit_code *code, uint64_t offset, struct source_frame *frame);
+struct jit_unwinding jit_code_find_unwinding(const struct jit_code *code, uint64_t offset);
 /* Starts again, but keeps the names that were handed out. */
 void jit_code_forget(struct jit_code *code, enum jit_format format);
 void jit_code_deinit(struct jit_code *code);

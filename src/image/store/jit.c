@@ -13,8 +13,10 @@
 #define READ_SIZE ((size_t)256 << 10)
 
 #define HOW_TO_NAME_JIT_CODE                                                                       \
-    "the runtime wrote no names for its JIT code; run it with node --perf-basic-prof, java "       \
-    "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, or python3.12 -X perf"
+    "the runtime wrote no names for its JIT code; record it with 'stint record -g', which reads "  \
+    "those of "                                                                                    \
+    "Java and node, or have it write a perf map, as with node --perf-basic-prof or "               \
+    "DOTNET_PerfMapEnabled=1"
 
 struct jit_file {
     char *path;
@@ -259,6 +261,27 @@ uint64_t image_jit_offset(struct image *image, uint64_t address, uint64_t time,
     check_times(image->store, process, address);
     pthread_mutex_unlock(&process->lock);
     return offset;
+}
+
+bool image_jit_may_unwind(struct image *image)
+{
+    struct jit_process *process = image->jit;
+    if (!process)
+        return false;
+    pthread_mutex_lock(&process->lock);
+    bool may = process->code.dump_unwinds ||
+               (process->files[JIT_DUMP].path && !process->code.dump_symbols.count);
+    pthread_mutex_unlock(&process->lock);
+    return may;
+}
+
+struct jit_unwinding image_jit_unwinding(struct image *image, uint64_t offset)
+{
+    struct jit_process *process = image->jit;
+    pthread_mutex_lock(&process->lock);
+    struct jit_unwinding unwinding = jit_code_find_unwinding(&process->code, offset);
+    pthread_mutex_unlock(&process->lock);
+    return unwinding;
 }
 
 void image_store_add_jit_data(struct image_store *store, int32_t pid, enum jit_format format,

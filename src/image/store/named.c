@@ -13,8 +13,16 @@ struct named_place image_store_add_name(struct image_store *store, const struct 
         store, &(struct image_key){.kind = IMAGE_NAMED,
                                    .path = object,
                                    .name = *object == '/' ? path_base_name(object) : object});
+    /* A language's function has its file and first line after its name. */
+    AUTO_OUTPUT struct output identity = OUTPUT_MEMORY;
+    output_string(&identity, name->function);
+    if (name->is_language) {
+        output_char(&identity, '\0');
+        output_printf(&identity, "%s:%u", name->file ?: "", name->first_line);
+        store->has_language = true;
+    }
     uint64_t function =
-        interner_add_shared(&store->functions, name->function, strlen(name->function));
+        interner_add_shared(&store->functions, output_as_string(&identity), identity.size);
     AUTO_OUTPUT struct output line = OUTPUT_MEMORY;
     output_u32(&line, name->line);
     output_string(&line, name->file ?: "");
@@ -38,4 +46,26 @@ size_t named_source_frame(struct image *image, uint64_t offset, struct source_fr
     *frame = (struct source_frame){.file = line + sizeof frame->line};
     memcpy(&frame->line, line, sizeof frame->line);
     return *frame->file ? 1 : 0;
+}
+
+bool image_store_has_language(const struct image_store *store)
+{
+    return store->has_language;
+}
+
+struct source_function *image_language_function(struct image *image, uint64_t offset)
+{
+    if (!image || image->key.kind != IMAGE_NAMED)
+        return NULL;
+    struct bytes identity =
+        interner_bytes(&image->store->functions, (uint32_t)(offset >> LINE_BITS));
+    return strlen((const char *)identity.data) < identity.size ? (void *)identity.data : NULL;
+}
+
+struct long_names named_long_names(const struct source_function *function)
+{
+    const char *name = (const char *)function, *place = path_base_name(name + strlen(name) + 1);
+    return (struct long_names){
+        xasprintf("%s (%.*s)", name, (int)(strrchr(place, ':') - place), place),
+        xasprintf("%s (%s)", name, place)};
 }

@@ -247,7 +247,8 @@ size_t image_source_frames(struct image *image, uint64_t offset, bool with_lines
 
 struct long_names image_long_names(struct image *image, struct source_function *origin)
 {
-    return source_index_long_names(image->source, origin);
+    return image->key.kind == IMAGE_NAMED ? named_long_names(origin)
+                                          : source_index_long_names(image->source, origin);
 }
 
 static struct bytes bytes_of(const struct elf_file *file)

@@ -51,6 +51,7 @@ struct image_store {
 
     struct kernel_sources *kernel;
     struct interner functions, lines; /* of named frames */
+    atomic_bool has_language;
 };
 
 struct image {
@@ -143,4 +144,5 @@ void jit_process_destroy(struct jit_process *process);
 
 bool named_find_symbol(struct image *image, uint64_t offset, struct symbol *symbol);
 /* 1, or 0 if it has no source. */
+struct long_names named_long_names(const struct source_function *function);
 size_t named_source_frame(struct image *image, uint64_t offset, struct source_frame *frame);

@@ -35,6 +35,7 @@ struct recording {
     struct thread_times kept;
     struct relay relay;
     struct walk_exchange *exchange; /* of a capture; else NULL */
+    struct runtime_set *runtimes;   /* the same */
     struct scanner *scanner;        /* the rest, for pipeline/ alone */
 };
 

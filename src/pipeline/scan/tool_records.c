@@ -1,5 +1,6 @@
 #include "pipeline/scan/tool_records.h"
 
+#include "base/parse.h"
 #include "pipeline/scan/scanner.h"
 
 #define LARGEST_PREAMBLE ((size_t)512 << 20)
@@ -26,7 +27,9 @@ static void add_jit_data(struct recording *recording, struct cursor payload)
 {
     int32_t pid = (int32_t)cursor_u32(&payload);
     uint32_t format = cursor_u32(&payload);
-    if (!payload.failed && format <= JIT_DUMP)
+    /* What only passes a capture on needs no names, but may unwind by a jitdump. */
+    if (!payload.failed &&
+        (format == JIT_DUMP || (format == JIT_PERF_MAP && !recording->relay.take)))
         image_store_add_jit_data(recording->scanner->local_images, pid, format,
                                  (struct bytes){payload.at, cursor_left(&payload)});
 }
@@ -38,10 +41,15 @@ static struct error *add_named_frame(struct recording *recording, struct cursor 
     name.function = cursor_string(&payload);
     name.object = cursor_string(&payload);
     name.file = cursor_string(&payload);
+    uint64_t first_line = 0;
+    name.is_language =
+        cursor_left(&payload) && parse_unsigned(cursor_string(&payload), &first_line);
+    name.first_line = (uint32_t)first_line;
     if (payload.failed || number >= MOST_NAMED_FRAMES)
         return error_create("the name of a frame is malformed");
-    table_get(&recording->scanner->named_frames, &number)->place =
-        image_store_add_name(recording->catalog->images, &name);
+    /* Another recording may have the same function in another place. */
+    table_get(&recording->scanner->named_frames, &number)->place = image_store_add_name(
+        name.is_language ? recording->scanner->local_images : recording->catalog->images, &name);
     return NULL;
 }
 
@@ -61,6 +69,8 @@ static struct error *take_extension(struct recording *recording, struct record r
     struct extension extension = extension_of(record, recording->info.events.swap);
     struct cursor payload = extension.payload;
     if (recording->relay.take) {
+        if (extension.kind == EXTENSION_JIT_DATA)
+            add_jit_data(recording, payload);
         recording->relay.take(recording->relay.context, record);
         return NULL;
     }

@@ -18,7 +18,8 @@ struct frame location_function(const struct location *location)
     if (!image_find_symbol(location->image, location->offset, &symbol))
         return (struct frame){0};
     return (struct frame){symbol.name, symbol.start, .made_up = symbol.made_up,
-                          .mangled = symbol.mangled};
+                          .mangled = symbol.mangled,
+                          .origin = image_language_function(location->image, location->offset)};
 }
 
 size_t location_frames(const struct location *location, unsigned detail,

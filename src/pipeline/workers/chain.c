@@ -3,6 +3,7 @@
 #include "machine/mappings.h"
 #include "pipeline/scan/scanner.h"
 #include "pipeline/workers/resolver.h"
+#include "runtime/runtime_set.h"
 #include "syscall/syscall.h"
 #include "unwind/exchange.h"
 #include "unwind/frame_search.h"
@@ -15,7 +16,8 @@
 struct code_search {
     struct stack_resolver *resolver;
     const struct address_space *space;
-    uint64_t moment;
+    const struct machine *machine;
+    uint64_t moment, time;
     /* Neighbouring frames are mostly in one page or one mapping. */
     const struct mapping *mapping;
     struct unwind_module *module;
@@ -64,6 +66,23 @@ static struct unwind_code find_code(void *context, uint64_t address)
     return (struct unwind_code){UNWIND_CODE_MODULE, search->module, address - mapping->bias};
 }
 
+static bool find_generated(void *context, uint64_t address, struct bytes *eh_frame,
+                           uint64_t *offset)
+{
+    const struct code_search *search = context;
+    struct interval valid = INTERVAL_ALWAYS;
+    const struct mapping *mapping =
+        address_space_find(search->space, address, search->moment, &valid);
+    if (!mapping || !mapping->is_jit || !image_jit_may_unwind(mapping->image))
+        return false;
+    struct named_place place =
+        machine_jit_place(search->machine, search->space, mapping, address, search->time, &valid);
+    struct jit_unwinding unwinding = image_jit_unwinding(place.image, place.offset);
+    *eh_frame = unwinding.eh_frame;
+    *offset = unwinding.offset;
+    return true;
+}
+
 static enum arch arch_of(const struct recording_info *info, const struct sample *sample)
 {
     enum arch arch = info->arch_name ? info->arch : ARCH_NATIVE;
@@ -86,22 +105,42 @@ static struct code_search begin_search(struct worker *worker, const struct sampl
         table_clear(&resolver->code);
     return (struct code_search){.resolver = resolver,
                                 .space = worker_task(worker, sample)->space,
-                                .moment = sample->moment};
+                                .machine = worker->recording->machine,
+                                .moment = sample->moment,
+                                .time = sample->time};
 }
 
-static enum stack_fault append_walk(struct stack_resolver *resolver,
-                                    const struct unwind_request *request, size_t most)
+/* The other kinds of call graph are perf's, and show the runtime itself. */
+static struct runtime_process *enter_runtime(const struct worker *worker,
+                                             const struct sample *sample)
+{
+    struct runtime_set *runtimes = worker->recording->runtimes;
+    return runtimes && sample->layout->flagged
+               ? runtime_set_enter(runtimes, sample->pid, sample->time, RUNTIME_STEPS)
+               : NULL;
+}
+
+static enum stack_fault append_walk(struct worker *worker, const struct sample *sample,
+                                    struct language_request request, size_t most)
 {
     static const enum stack_fault faults[] = {
         [UNWIND_COMPLETE] = STACK_WHOLE,           [UNWIND_SHORT_STACK] = STACK_SHORT_COPY,
         [UNWIND_OTHER_STACK] = STACK_SIGNAL_STACK, [UNWIND_MISSING_RULES] = STACK_MISSING_RULES,
         [UNWIND_BAD_FRAME] = STACK_BAD_FRAME,      [UNWIND_TOO_DEEP] = STACK_TOO_DEEP,
+        [UNWIND_FOREIGN_STUCK] = STACK_RUNTIME,
     };
+    struct stack_resolver *resolver = worker->resolver;
     vector_reserve(&resolver->addresses, resolver->addresses.count + most);
     size_t count = 0;
+    uint64_t *addresses = resolver->addresses.items + resolver->addresses.count;
+    request.process = enter_runtime(worker, sample);
     enum unwind_outcome outcome =
-        unwinder_walk(resolver->unwinder, request,
-                      resolver->addresses.items + resolver->addresses.count, most, &count);
+        request.process || request.heap
+            ? language_walk(&resolver->language, resolver->unwinder, request, addresses, most,
+                            &count)
+            : unwinder_walk(resolver->unwinder, request.unwinding, addresses, most, &count);
+    if (request.process)
+        runtime_set_leave(worker->recording->runtimes);
     resolver->addresses.count += count;
     return faults[outcome];
 }
@@ -129,10 +168,12 @@ static enum stack_fault append_unwound(struct worker *worker, const struct sampl
         .stack = sample->user_stack,
         .frame_pointer_chain = user_callers(sample, kernel_words),
         .find_code = find_code,
+        .find_generated = find_generated,
         .context = &search,
     };
     vector_push(&worker->resolver->addresses, (uint64_t)PERF_CONTEXT_USER);
-    enum stack_fault fault = append_walk(worker->resolver, &request, MOST_UNWOUND_FRAMES);
+    enum stack_fault fault = append_walk(
+        worker, sample, (struct language_request){.unwinding = &request}, MOST_UNWOUND_FRAMES);
     bool met_absent_page = fault == STACK_SHORT_COPY &&
                            request.stack.size < sample->layout->attr.sample_stack_user &&
                            !((unwind_stack_pointer(&request) + request.stack.size) % SMALLEST_PAGE);
@@ -158,6 +199,7 @@ static enum stack_fault append_from_copy(struct worker *worker, const struct sam
         .registers = copy->registers,
         .stack = copied_stack_bytes(copy, &resolver->copied_bytes),
         .find_code = find_code,
+        .find_generated = find_generated,
         .note_rule = copy->arch == ARCH_X86_64 && !copy->is_found ? teach_rule : NULL,
         .context = &search,
         .starts_in_call = copy->is_in_call,
@@ -166,8 +208,9 @@ static enum stack_fault append_from_copy(struct worker *worker, const struct sam
     if (copy->is_found)
         unwind_find_frame_pointer(resolver->unwinder, &request, registers);
     size_t first = resolver->addresses.count;
-    enum stack_fault fault =
-        append_walk(resolver, &request, MOST_UNWOUND_FRAMES - MIN(walked, MOST_UNWOUND_FRAMES));
+    enum stack_fault fault = append_walk(
+        worker, sample, (struct language_request){.unwinding = &request, .heap = copy->language},
+        MOST_UNWOUND_FRAMES - MIN(walked, MOST_UNWOUND_FRAMES));
     /* A frame that a signal interrupted. */
     if (walked && !copy->is_in_call && resolver->addresses.count > first)
         resolver->addresses.items[first]++;
@@ -265,9 +308,21 @@ struct chain worker_chain(struct worker *worker, const struct sample *sample)
         chain.fault = append_deferred(worker, sample);
     else if (has_copy)
         chain.fault =
-            append_from_copy(worker, sample, kept.count - count_before_user(kept, false) - 1);
+            append_from_copy(worker, sample, kept.count - count_before_user(kept, false) - 1)
+                ?: chain.fault;
     chain.unwound = has_dump || has_calls;
     chain.words =
         (struct words){(const uint8_t *)resolver->addresses.items, resolver->addresses.count};
     return chain;
+}
+
+uint64_t chain_own_address(struct chain chain, const struct sample *sample)
+{
+    bool is_in_user =
+        (sample->record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
+    if (!is_in_user || !sample->layout->flagged || chain.words.count < 2 ||
+        words_at(chain.words, 0, false) != (uint64_t)PERF_CONTEXT_USER)
+        return sample->ip;
+    uint64_t first = words_at(chain.words, 1, false);
+    return is_named_frame(first) ? first : sample->ip;
 }

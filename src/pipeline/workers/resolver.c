@@ -2,6 +2,8 @@
 
 #include "event/waker.h"
 #include "pipeline/scan/scanner.h"
+#include "pipeline/stacks/language.h"
+#include "runtime/runtime_set.h"
 #include "unwind/unwind.h"
 
 #define LOWEST_X86_64_KERNEL_CODE UINT64_C(0xffffffff80000000)
@@ -37,9 +39,27 @@ void stack_resolver_destroy(struct stack_resolver *resolver)
     vector_deinit(&resolver->addresses);
     vector_deinit(&resolver->locations);
     vector_deinit(&resolver->copied_bytes);
+    language_walker_deinit(&resolver->language);
     if (resolver->unwinder)
         unwinder_destroy(resolver->unwinder);
     free(resolver);
+}
+
+/* A capture's runtimes name frames while its windows are read, so those come in no record. */
+static bool find_named_frame(const struct recording *recording, uint64_t address,
+                             struct named_place *place)
+{
+    uint64_t number = named_frame_number(address);
+    const struct numbered_frame *named = table_find(&recording->scanner->named_frames, &number);
+    struct frame_name name;
+    if (named)
+        *place = named->place;
+    else if (recording->runtimes &&
+             frame_names_find(runtime_set_names(recording->runtimes), number, &name))
+        *place = image_store_add_name(recording->scanner->local_images, &name);
+    else
+        return false;
+    return true;
 }
 
 static void look_up_place(const struct inquiry *inquiry, const struct address_space *space,
@@ -56,12 +76,10 @@ static void look_up_place(const struct inquiry *inquiry, const struct address_sp
         location.offset = address - mapping->bias;
         location.stepped_back = role == ADDRESS_RETURN;
     }
-    const struct numbered_frame *named =
-        table_find(&inquiry->worker->recording->scanner->named_frames,
-                   &(uint64_t){(address - NAMED_FRAME_BASE) / NAMED_FRAME_SLOT});
-    if (named && !mapping) {
-        location.image = named->place.image;
-        location.offset = named->place.offset;
+    struct named_place named;
+    if (!mapping && find_named_frame(inquiry->worker->recording, address, &named)) {
+        location.image = named.image;
+        location.offset = named.offset;
     }
     struct catalog *catalog = inquiry->worker->catalog;
     if (mapping && catalog->loads_kernel_early && !catalog->kernel_seen &&
@@ -121,10 +139,19 @@ struct location_id worker_locate(struct worker *worker, const struct sample *sam
     return locate(&inquiry, mode, address, ADDRESS_EXACT);
 }
 
+static bool has_language(const struct worker *worker)
+{
+    const struct runtime_set *runtimes = worker->recording->runtimes;
+    return runtimes ? !runtime_set_is_unused(runtimes)
+                    : image_store_has_language(worker->recording->scanner->local_images);
+}
+
 struct location_id worker_location(struct worker *worker, const struct sample *sample)
 {
     if (UNLIKELY(state_marker(sample)))
         return catalog_add_marker(worker->catalog, state_marker(sample), 0);
+    if (UNLIKELY(has_language(worker)))
+        return catalog_stack(worker->catalog, worker_stack(worker, sample)).own;
     return worker_locate(worker, sample, mode_of(sample), sample->ip);
 }
 
@@ -184,6 +211,22 @@ static void check_chain(const struct worker *worker, const struct sample *sample
                             recording->name);
 }
 
+/* The first location is the sample's own. Gives the new count. */
+static size_t drop_native(const struct catalog *catalog, struct location_id *locations,
+                          size_t count)
+{
+    if (first_language_frame(catalog, locations + 1, count - 1) == count - 1)
+        return count;
+    size_t kept = 1;
+    for (size_t i = 1; i < count; i++) {
+        const struct location *location = catalog_location(catalog, locations[i]);
+        if (location->marker || location_is_language(location))
+            locations[kept++] = locations[i];
+    }
+    locations[0] = locations[1];
+    return kept;
+}
+
 static struct stack_id build_stack(struct inquiry *inquiry, struct chain chain)
 {
     const struct sample *sample = inquiry->sample;
@@ -197,7 +240,8 @@ static struct stack_id build_stack(struct inquiry *inquiry, struct chain chain)
         locations[0] = locations[1] = catalog_add_marker(catalog, state_marker(sample), 0);
         count = 2;
     } else {
-        locations[count++] = locate(inquiry, mode_of(sample), sample->ip, ADDRESS_EXACT);
+        locations[count++] =
+            locate(inquiry, mode_of(sample), chain_own_address(chain, sample), ADDRESS_EXACT);
     }
     unsigned mode = mode_of(sample);
     enum address_role role = ADDRESS_EXACT;
@@ -212,6 +256,8 @@ static struct stack_id build_stack(struct inquiry *inquiry, struct chain chain)
         role = chain.unwound && mode == PERF_RECORD_MISC_USER ? ADDRESS_UNWOUND_RETURN
                                                               : ADDRESS_RETURN;
     }
+    if (catalog->image_options.no_native)
+        count = drop_native(catalog, locations, count);
     if (chain.fault && count == 1)
         locations[count++] = locations[0];
     if (chain.fault)
@@ -287,5 +333,6 @@ struct stack_id worker_stack_with_waker(struct worker *worker, const struct samp
 
 struct stack_id worker_own_stack(struct worker *worker, const struct sample *sample)
 {
-    return find_stack(worker, sample, (struct chain){0});
+    return has_language(worker) ? worker_stack(worker, sample)
+                                : find_stack(worker, sample, (struct chain){0});
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pipeline/workers/worker.h"
+#include "runtime/language_walk.h"
 #include "unwind/exchange.h"
 
 /* Deeper stacks get the root [truncated]. A record of 64 KB holds about twice as many frames. */
@@ -44,6 +45,7 @@ struct stack_resolver {
     VECTOR(uint64_t) addresses;
     VECTOR(struct location_id) locations;
     struct unwinder *unwinder;
+    struct language_walker language;
     byte_list copied_bytes;
 };
 

@@ -86,7 +86,8 @@ struct stack_id worker_stack(struct worker *worker, const struct sample *sample)
  * stack to its own leaf. */
 struct stack_id worker_stack_with_waker(struct worker *worker, const struct sample *sample);
 
-/* A stack without its chain. */
+/* A stack without its chain, unless the recording has a language's frames, for which native code
+ * works. */
 struct stack_id worker_own_stack(struct worker *worker, const struct sample *sample);
 
 /* The same stack as addresses, in the form of the kernel's call chains: leaf first, with
@@ -98,6 +99,9 @@ struct chain {
                    */
 };
 struct chain worker_chain(struct worker *worker, const struct sample *sample);
+
+/* The sample's own address, or the named frame that has taken its place in the chain. */
+uint64_t chain_own_address(struct chain chain, const struct sample *sample);
 
 /* The name of the global variable at an address of the task, or NULL. */
 const char *worker_variable(struct worker *worker, const struct sample *sample, uint64_t address,

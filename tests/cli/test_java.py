@@ -1,0 +1,100 @@
+"""Java's methods, from a JVM that was given no flag."""
+
+import pathlib
+import shutil
+
+import pytest
+
+from languages import (SHOPS, below, contained, in_order, is_whole, ordinary_owner, own_frames,
+                       programs, record, share)
+from naming import folded, needs_x86, running
+from support import needs, needs_root, ordinary_user, run, stint
+
+pytestmark = [needs_x86, needs("javac")]
+# Only to start sooner, and to leave nothing in /tmp.
+QUIET = ("-XX:+UseSerialGC", "-XX:-UsePerfData", "-cp", ".", "Shop")
+CHECKOUT = ("Shop.main", "Shop.play", "Shop.checkout", "Shop.discount", "Shop.price")
+CALLERS = {
+    "Shop.play": {"Shop.main"},
+    "Shop.calls": {"Shop.play"},
+    "Shop.fibonacci": {"Shop.calls", "Shop.fibonacci"},
+    "java.util.ArrayList.get": {"Shop.calls"},
+}
+
+
+@pytest.fixture(params=programs("STINT_JAVAS", "java"))
+def java(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def compiled(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("java")
+    run("javac", "-J-XX:TieredStopAtLevel=1", "--release", "17", "-d", folder, SHOPS / "Shop.java")
+    return folder / "Shop.class"
+
+
+@pytest.fixture
+def shop(java, compiled):
+    shutil.copy(compiled, ".")
+    return lambda scene, seconds, *flags: (java, *flags, *QUIET, scene, seconds)
+
+
+@pytest.mark.parametrize("flag", ["-Xmixed", "-Xint", "-XX:TieredStopAtLevel=1",
+                                  "-XX:+PreserveFramePointer"])
+def test_methods_of_each_tier_to_the_threads_start(shop, flag):
+    record(*shop("checkout", 0.5, flag))
+    assert share(below(own_frames(), "Shop.play"), lambda stack: stack == CHECKOUT[1:]) > 0.8
+    stacks = below(folded(), "Shop.price")
+    whole = sum(n for stack, n in folded().items() if in_order(stack, "start_thread", *CHECKOUT))
+    assert whole >= 0.98 * sum(stacks.values())
+
+
+@pytest.mark.parametrize("flag", ["-Xmixed", "-Xint", "-XX:-Inline"])
+def test_half_built_frames_have_their_true_callers(shop, flag):
+    with running(*shop("calls", 60, flag)) as pid:
+        stint("record", "-N", "-e", "cpu-clock:u", "-F", 5000, "-g", "-p", pid, "--", "sleep", 0.7)
+    stacks = folded()
+    assert share(stacks, is_whole) > 0.98
+    for stack in below(own_frames(), "Shop.main"):
+        for caller, callee in zip(stack, stack[1:]):
+            assert caller in CALLERS.get(callee, {caller}), stack
+
+
+def test_lines_and_native_code(shop):
+    record(*shop("compress", 0.4))
+    wanted = ("Shop.compress", "java.util.zip.Deflater.deflate", "Java_java_util_zip", "deflate")
+    assert share(below(folded(), "Shop.play"), lambda stack: in_order(stack, *wanted)) > 0.5
+    source = (SHOPS / "Shop.java").read_text().splitlines()
+    line = next(n for n, text in enumerate(source, 1) if "deflater.deflate(" in text)
+    assert f"Shop.java:{line}" in stint("report", "--stdio", "-g", "none", "-s", "srcline").stdout
+
+
+def test_samples_without_stacks_have_names(shop):
+    stint("record", "-N", "-e", "cpu-clock:u", *shop("checkout", 0.7))
+    assert folded()[("Shop.price",)] > 100
+
+
+@needs_root
+def test_waits_in_a_container(shop):
+    with contained(*shop("nap", 60)) as pid:
+        stint("record", "-N", "--wall", "-g", "-p", pid, "--", "sleep", 0.3)
+    wanted = ("Shop.main", "Shop.nap", "LockSupport.parkNanos", "Unsafe.park", "[off-cpu]")
+    assert any(in_order(stack, "start_thread", *wanted) for stack in folded())
+
+
+def test_as_an_ordinary_user(shop, compiled):
+    with ordinary_user(compiled) as (call, _):
+        record(*shop("checkout", 0.5), call=call)
+        stacks = below(folded(call=call), "start_thread")
+    assert share(stacks, lambda stack: in_order(stack, *CHECKOUT)) > 0.3
+    with ordinary_owner(*shop("nap", 60), files=[compiled]) as (call, pid):
+        while "Shop.nap" not in (text := call("stacks", "-p", pid).stdout):
+            assert "start_thread" in text
+    assert in_order(text.splitlines(), "Unsafe.park", "Shop.nap", "Shop.main", "start_thread")
+
+
+def test_each_part_of_a_long_recording_has_its_names(shop):
+    record("--switch-output=1s", *shop("checkout", 1.3))
+    last = max(pathlib.Path().glob("perf.data.*"))
+    assert "Shop.price" in stint("report", "--stdio", "-i", last).stdout

@@ -1,0 +1,6 @@
+#include "runtime_image.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    return read_image(&hotspot_runtime, data, size);
+}
