@@ -44,7 +44,6 @@ library_dependencies = [
 build_config = configuration_data()
 build_config.set_quoted('STINT_VERSION', meson.project_version())
 
-subdir('src/export/push')
 subdir('src')
 
 stint = executable('stint', 'src/cli/main.c', dependencies: cli_dependency, install: true)

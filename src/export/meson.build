@@ -30,3 +30,5 @@ library_sources += files(
   'trace_fields.c',
   'tracks.c',
 )
+
+subdir('push')

@@ -15,6 +15,7 @@ import urllib.parse
 import urllib.request
 
 PASSWORD = "s3cret: word"
+# A far time zone shows any date that depends on the server's.
 CONFIG = """<yandex>
   <logger><level>warning</level><log>{folder}/server.log</log></logger>
   <listen_host>127.0.0.1</listen_host>

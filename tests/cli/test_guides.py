@@ -10,6 +10,7 @@ import tempfile
 
 import pytest
 
+from stores import ClickHouse
 from support import NOBODY, ROOT, STINT, needs, needs_root, run, wait_until
 
 GUIDES = ROOT / "docs" / "guides"
@@ -181,6 +182,22 @@ def test_who_allocates():
         r"\(1 samples?\)",
         r"main;make_table;\w*calloc 500000",
     )
+
+
+@needs("clickhouse-server")
+def test_fleet(tmp_path, monkeypatch):
+    stored = r"[1-9]\d* samples in 1 profile stored"
+    with ClickHouse(tmp_path) as server:
+        monkeypatch.setenv("DB", server.url)
+        monkeypatch.setenv("no_proxy", "*")
+        monkeypatch.delenv("XDG_STATE_HOME", raising=False)
+        follow(
+            "fleet.md",
+            *[stored] * 3,
+            r"% +web-3\n.*% +web-[12]\n.*% +web-[12]\n",
+            ("fleet.svg", b"varied"),
+            r" [3-5]\.\dx [^\n]*\] varied\n.*\] steady",
+        )
 
 
 def test_another_machine():

@@ -249,6 +249,7 @@ static struct error *run(void *untyped, struct invocation *invocation)
     const char *text_flag = settings->json ? "--json" : settings->markdown ? "--markdown" : NULL;
     TRY(view_choose(&settings->view, false, text_flag, invocation));
     CLEANUP(inputs_deinit) struct inputs inputs = {0};
+    settings->input.selection.by_host = keys_name_hosts(settings->sort);
     TRY(inputs_open(&inputs, &settings->input, invocation));
     CLEANUP(job_deinit) struct job job = {settings};
     prepare_side(&job.old, settings, inputs.catalog, true);
@@ -277,6 +278,7 @@ const struct command diff_command = {
              "Fail a CI job if anything became 10% slower in repeated runs."},
             {0}},
     .groups = (const struct option_group[]){{"Comparison", options, 0},
+                                            STORE_OPTION_GROUPS(AT(input.selection)),
                                             {"View", view_option_rows, AT(view)},
                                             {"Filters", filter_rows, 0},
                                             {"Filters", frame_option_rows, AT(filter)},

@@ -283,6 +283,20 @@ static struct error *report(struct job *job, struct inputs *inputs, struct outpu
     return output_flush(output);
 }
 
+/* A store that need not tell stacks apart answers for a thousand hosts with a thousand rows. */
+static void ask_store_for_enough(struct settings *settings)
+{
+    const struct report_options *report = &settings->report;
+    const struct question_options *question = &settings->question;
+    struct store_selection *selection = &settings->input.selection;
+    selection->by_host = keys_name_hosts(report->sort) || keys_name_hosts(question->fields);
+    selection->without_stacks = keys_name_no_code(report->sort) && !question->fields &&
+                                settings->view == VIEW_TEXT && report->graph &&
+                                !strcmp(report->graph, "none") && !question->parent &&
+                                !question->exclude_other && !question->cpu_modes &&
+                                !filter_looks_at_code(&settings->filter);
+}
+
 static struct error *run(void *untyped, struct invocation *invocation)
 {
     struct settings *settings = untyped;
@@ -290,6 +304,7 @@ static struct error *run(void *untyped, struct invocation *invocation)
     AUTO_OUTPUT struct output output = OUTPUT_STDOUT;
     TRY(check_flags(settings));
     TRY(view_choose(&settings->view, true, text_flag(settings), invocation));
+    ask_store_for_enough(settings);
     TRY(inputs_open(&inputs, &settings->input, invocation));
     if (settings->stats)
         return print_stats(settings, &inputs, invocation, &output);
@@ -333,6 +348,7 @@ const struct command report_command = {
              "What happens below parse, except in malloc."},
             {0}},
     .groups = (const struct option_group[]){{"Input", input_option_rows, AT(input)},
+                                            STORE_OPTION_GROUPS(AT(input.selection)),
                                             {"View", view_option_rows, AT(view)},
                                             {"View", colour_option_rows, AT(colour)},
                                             {"Output", options, 0},

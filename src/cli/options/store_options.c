@@ -31,3 +31,14 @@ bool keys_name_hosts(const char *keys)
 {
     return keys && strcasestr(keys, "host");
 }
+
+bool keys_name_no_code(const char *keys)
+{
+    CLEANUP(string_list_deinit) string_list names = {0};
+    string_list_split(&names, keys ?: "sym", ", ");
+    vector_for_each (name, &names) {
+        if (strcasecmp(*name, "host") != 0 && strcasecmp(*name, "comm") != 0)
+            return false;
+    }
+    return true;
+}

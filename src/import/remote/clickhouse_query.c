@@ -115,34 +115,51 @@ static struct error *explain_emptiness(const struct clickhouse *server)
                         output_as_string(&services));
 }
 
+/* A stack's id settles the event and the command, so these are keys only in its absence. */
+static struct error *write_sums_query(struct output *sql, const struct store_selection *selection,
+                                      struct conditions *conditions)
+{
+    bool has_stacks = !selection->without_stacks, name_is_key = selection->group_by || !has_stacks;
+    output_string(sql, has_stacks ? "SELECT stack, any(event), any(unit), "
+                                  : "SELECT toUInt64(0), event, any(unit), ");
+    if (name_is_key)
+        TRY(write_name(sql, selection->group_by ?: "comm"));
+    AUTO_FREE char *keys =
+        xasprintf("%s%s%s", has_stacks ? "stack" : "event", name_is_key ? ", name" : "",
+                  selection->by_host ? ", host" : "");
+    output_printf(
+        sql,
+        "%s AS name, %s, sum(samples), sum(weight), sum(toFloat64(weight)) FROM " SAMPLES_TABLE
+        " FINAL WHERE %s%s GROUP BY %s ORDER BY %s FORMAT RowBinary",
+        name_is_key ? "" : "any(comm)",
+        selection->by_host ? "if(empty(host), '[unknown]', host)" : "''",
+        output_as_string(&conditions->common), output_as_string(&conditions->samples), keys, keys);
+    return NULL;
+}
+
+static char *stacks_query(const struct store_selection *selection, struct conditions *conditions)
+{
+    if (selection->without_stacks)
+        return xstrdup("SELECT toUInt64(0), ['[all]'], ['[all]'], [0] FORMAT RowBinary");
+    const char *common = output_as_string(&conditions->common);
+    return xasprintf("SELECT id, functions, objects, flags FROM " STACKS_TABLE
+                     " WHERE %s AND id IN (SELECT DISTINCT stack FROM " SAMPLES_TABLE
+                     " WHERE %s%s) LIMIT 1 BY id FORMAT RowBinary",
+                     common, common, output_as_string(&conditions->samples));
+}
+
 struct error *clickhouse_query(const struct clickhouse *server,
                                const struct store_selection *selection, struct output *sums,
                                struct output *stacks)
 {
     CLEANUP(conditions_deinit) struct conditions conditions = {OUTPUT_MEMORY, OUTPUT_MEMORY};
-    AUTO_OUTPUT struct output name = OUTPUT_MEMORY;
+    AUTO_OUTPUT struct output for_sums = OUTPUT_MEMORY;
     TRY(write_conditions(selection, &conditions));
-    if (selection->group_by)
-        TRY(write_name(&name, selection->group_by));
-    const char *common = output_as_string(&conditions.common);
-    const char *samples = output_as_string(&conditions.samples);
-    AUTO_FREE char *keys = xasprintf("stack%s%s", selection->group_by ? ", name" : "",
-                                     selection->by_host ? ", host" : "");
-    AUTO_FREE char *for_sums =
-        xasprintf("SELECT stack, any(event), any(unit), %s AS name, %s, sum(samples), sum(weight), "
-                  "sum(toFloat64(weight)) FROM " SAMPLES_TABLE
-                  " FINAL WHERE %s%s GROUP BY %s ORDER BY %s FORMAT RowBinary",
-                  selection->group_by ? output_as_string(&name) : "any(comm)",
-                  selection->by_host ? "if(empty(host), '[unknown]', host)" : "''", common, samples,
-                  keys, keys);
-    TRY(ask(server, for_sums, sums));
+    TRY(write_sums_query(&for_sums, selection, &conditions));
+    TRY(ask(server, output_as_string(&for_sums), sums));
     if (!sums->size && !sums->flushed)
         return explain_emptiness(server);
     /* Asked later, it has at least the stacks of those sums. */
-    AUTO_FREE char *for_stacks =
-        xasprintf("SELECT id, functions, objects, flags FROM " STACKS_TABLE
-                  " WHERE %s AND id IN (SELECT DISTINCT stack FROM " SAMPLES_TABLE
-                  " WHERE %s%s) LIMIT 1 BY id FORMAT RowBinary",
-                  common, common, samples);
+    AUTO_FREE char *for_stacks = stacks_query(selection, &conditions);
     return ask(server, for_stacks, stacks);
 }

@@ -40,6 +40,7 @@ struct store_selection {
     string_list labels;   /* KEY=VALUE, sorted by a merge; each key must have one of its values */
     const char *group_by; /* the label that stands in for the command */
     bool by_host;         /* the result tells hosts apart */
+    bool without_stacks;  /* it shows no code, so all stacks may count as one */
     struct http_options http;
 };
 
