@@ -1,4 +1,4 @@
-"""Measures the web page of recordings: its size, the time to open it, and the time to filter it.
+"""Measures the web page of recordings: its size, and the times to open, filter and scroll it.
 
 Usage: STINT=build/stint /usr/bin/python3 bench/web.py RECORDING...
 """
@@ -25,6 +25,17 @@ const start = performance.now();
 document.getElementById("strip-chart").dispatchEvent(new KeyboardEvent("keydown", { key }));
 requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)));
 """
+SCROLL = """
+const [frames, done] = arguments;
+const table = document.querySelector(".table");
+const step = (left) => {
+  table.scrollTop += 120;
+  if (left) requestAnimationFrame(() => step(left - 1));
+  else done();
+};
+step(frames);
+"""
+SCROLLED_FRAMES = 100
 DRAWN = "requestAnimationFrame(() => setTimeout(() => arguments[0](performance.now())))"
 
 
@@ -49,6 +60,13 @@ def measure(browser, page, view):
     return [statistics.median(each) for each in (opening, filtering, working)]
 
 
+def scrolling_ms(browser):
+    """The CPU time for each frame of scrolling the table in view."""
+    before = processor_ms(browser)
+    browser.driver.execute_async_script(SCROLL, SCROLLED_FRAMES)
+    return (processor_ms(browser) - before) / SCROLLED_FRAMES
+
+
 def main(recordings):
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         page = pathlib.Path(folder) / "page.html"
@@ -59,6 +77,7 @@ def main(recordings):
             print(f"{recording}: {page.stat().st_size / 1e6:.2f} MB, exported in {seconds:.2f} s")
             for view in VIEWS:
                 print(LINE.format(view, *measure(browser, page, view)))
+            print(f"  the timeline scrolls with {scrolling_ms(browser):.1f} ms of CPU a frame")
 
 
 if __name__ == "__main__":

@@ -220,7 +220,7 @@ static void write_span(void *context, const struct span *span)
     put_thread(writer, span->key.thread, span->key.cpu, 0);
     output_signed(begin_cell(writer, COLUMN_RESULT), span->result, 0);
     output_string(begin_cell(writer, COLUMN_FAILED), span->failed ? "true" : "false");
-    /* The kind of lock is the only field that these spans can have. */
+    /* The kind is the only field that these spans can have. */
     const char *kind = profile->fields.count
                            ? catalog_name(profile->catalog, profile_field(profile, &span->key, 0))
                            : "";

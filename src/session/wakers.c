@@ -1,33 +1,18 @@
 #include "session/wakers.h"
 
-#include <fnmatch.h>
-
+#include "analysis/sched/waker_signs.h"
 #include "capture/walks/foreign_wakeups.h"
-#include "event/waker.h"
-#include "pipeline/stacks/frames.h"
 
 /* A wake-up takes effect within microseconds. */
 #define REMEMBERED 1024
 /* So that a waiter's stack and its waker's fit in one record. */
 #define MOST_WORDS 1024
-/* In a tracepoint's common_flags. */
+/* Of a tracepoint's common_flags. */
 #define FLAGS_PLACE 2
-#define IN_HARD_INTERRUPT 0x08
 
 struct noted_waker {
     uint32_t number;
     struct output data;
-};
-
-/* A soft interrupt alone is no sign: that of a loopback socket runs for the thread that sends. */
-static const struct {
-    const char *function;
-    enum waker_kind kind;
-} signs[] = {
-    {"__hrtimer_run_queues*", WAKER_TIMER},    {"hrtimer_wakeup", WAKER_TIMER},
-    {"call_timer_fn*", WAKER_TIMER},           {"asm_sysvec_*", WAKER_INTERRUPT},
-    {"asm_common_interrupt", WAKER_INTERRUPT}, {"fred_extint", WAKER_INTERRUPT},
-    {"el[01]_interrupt", WAKER_INTERRUPT},     {"handle_riscv_irq", WAKER_INTERRUPT},
 };
 
 static enum waker_kind kind_shown_by(struct wakers *wakers, struct worker *worker,
@@ -37,12 +22,7 @@ static enum waker_kind kind_shown_by(struct wakers *wakers, struct worker *worke
     if (!known->value) {
         struct location_id place =
             worker_locate(worker, sample, PERF_RECORD_MISC_KERNEL, address - 1);
-        const char *name = location_function(catalog_location(worker->catalog, place)).function;
-        known->value = 1 + WAKER_THREAD;
-        for (size_t i = 0; name && i < ARRAY_SIZE(signs); i++) {
-            if (!fnmatch(signs[i].function, name, 0))
-                known->value = 1 + (uint64_t)signs[i].kind;
-        }
+        known->value = 1 + (uint64_t)waker_kind_shown_by(catalog_location(worker->catalog, place));
     }
     return (enum waker_kind)(known->value - 1);
 }

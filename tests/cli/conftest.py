@@ -10,6 +10,7 @@ from guest import guest  # noqa: F401 (a fixture)
 from pages import browser, chromium_session, firefox_session, sampled  # noqa: F401 (fixtures)
 from recording import antics  # noqa: F401 (a fixture)
 from support import STINT, WORKLOADS
+from terminal import terminal  # noqa: F401 (a fixture)
 from time_limit import pytest_runtest_teardown, pytest_timeout_set_timer  # noqa: F401 (hooks)
 
 

@@ -7,7 +7,9 @@ import subprocess
 import tempfile
 import time
 
-from support import STINT
+import pytest
+
+from support import STINT, stint
 
 PATIENCE = 60
 
@@ -83,6 +85,15 @@ class Terminal:
             self.folder.cleanup()
             self.folder = tempfile.TemporaryDirectory(prefix="tmux")
         self.running = False
+
+
+@pytest.fixture
+def terminal():
+    if "without ncursesw" in stint("report", "--tui", status=None).stderr:
+        pytest.skip("built without ncursesw")
+    made = Terminal()
+    yield made
+    made.close()
 
 
 def rows(screen):

@@ -11,21 +11,12 @@ import signal
 import pytest
 
 from support import needs, needs_root, stint, stint_json, wait_until
-from terminal import Terminal, row, rows
+from terminal import row, rows
 
 pytestmark = [needs("tmux"), needs_root]
 GETPPID = "syscalls:sys_enter_getppid"
 # Runs until the test lets it go on, so that nothing depends on time. The shell calls getppid once.
 GATED = 'printf noi; echo se; "$0" {};  read x <gate; "$0" {}; read x <gate; exit 7'
-
-
-@pytest.fixture
-def terminal():
-    if "without ncursesw" in stint("report", "--tui", status=None).stderr:
-        pytest.skip("built without ncursesw")
-    made = Terminal()
-    yield made
-    made.close()
 
 
 @pytest.fixture(scope="module")

@@ -188,6 +188,17 @@ def test_a_comparison_equals_diff(browser, budgets):
     assert "Only the whole is compared with the base" in browser.texts("#filters .hint")
 
 
+def test_a_base_of_several_runs_is_their_mean(browser, tmp_path):
+    s = Synth()
+    (tmp_path / "old").mkdir()
+    for path, count in (("old/1.data", 10), ("old/2.data", 30), ("perf.data", 50)):
+        samples = (s.stack(MS * (1 + i), 7, [0], period=MS) for i in range(count))
+        s.write(s.process(7, "made", ["work"]), *samples, path=path)
+    stint("export", "html", "--base", "old", "-o", "page.html")
+    browser.open("page.html", view="functions")
+    assert [row["change"] for row in browser.table("Functions")] == [f"{20 * MS} → {50 * MS}"]
+
+
 def test_source_lines_and_the_self_of_an_inlined_function(browser, budgets):
     stint("export", "html", "--sources", "-i", budgets[1], "-o", "page.html")
     [event] = stint_json("report", "-i", budgets[1], "-g", "none", "--sort", "sym")["events"]

@@ -191,6 +191,16 @@ def test_locks_show_their_holders_in_any_range(browser, workload):
 
 
 @needs_root
+def test_the_scheduler_tells_timers_from_threads(browser, workload, tmp_path):
+    recorded = Recorded(tmp_path, "--timeline", "-g", "--", workload("contend"))
+    browser.open(recorded.page, view="timeline")
+    main, _ = browser.table("Threads")
+    assert re.search("in sleep_us, .* by a timer", browser.texts(".status")[0])
+    browser.press(DOWN, "w")
+    assert [row["tid"] for row in browser.table("Threads") if row["selected"]] == [main["tid"]]
+
+
+@needs_root
 def test_a_pair_of_ones_own(browser, workload, tmp_path):
     begin, end = "syscalls:sys_enter_getppid", "syscalls:sys_exit_getppid"
     recorded = Recorded(tmp_path, "-e", f"{begin},{end}", "--", workload("paths"))

@@ -58,11 +58,9 @@ static char *failure_of(const struct recording *recording)
     return share > MOST_LOST_PERCENT ? xasprintf("%.0f%% of its samples were lost", share) : NULL;
 }
 
-struct error *runs_add(void *context, struct recording *recording)
+void runs_note(struct runs *runs, const struct recording *recording)
 {
-    struct runs *runs = context;
     const struct recording_info *info = &recording->info;
-    TRY(profile_loader_add(runs->loader, recording));
     note_file(runs, recording);
     vector_for_each (event, &info->events.list) {
         note_rate(runs, (*event)->name, rate_of(*event));
@@ -72,6 +70,13 @@ struct error *runs_add(void *context, struct recording *recording)
     if (failure)
         vector_push(&runs->failures, xasprintf("%s: %s", recording->name, failure));
     runs->unverified += recording_info_is_perfs(info) || events_lack(&info->events);
+}
+
+struct error *runs_add(void *context, struct recording *recording)
+{
+    struct runs *runs = context;
+    TRY(profile_loader_add(runs->loader, recording));
+    runs_note(runs, recording);
     return NULL;
 }
 

@@ -17,6 +17,8 @@ struct runs {
 
 /* Reads one recording into the loader. `context` is the runs, for recordings_for_each. */
 recording_user runs_add;
+/* The same for a recording that the caller has read. */
+void runs_note(struct runs *runs, const struct recording *recording);
 void runs_deinit(struct runs *runs);
 
 /* Which run a row of the loader's profile came from. */

@@ -1,12 +1,11 @@
 #include "analysis/sched/changes.h"
 
+#include "analysis/sched/waker_signs.h"
 #include "tracepoint/format.h"
 
 /* prev_state has a bit for each kind of sleep. Preemption sets a higher one, or none. */
 #define SLEEP_BITS 0xffu
 #define DEAD_BITS 0x30u
-/* In common_flags: a hard or a soft interrupt. */
-#define INTERRUPT_BITS 0x18u
 
 struct scheduler_event {
     enum change_kind kind;
@@ -105,7 +104,7 @@ bool change_from_sample(const struct change_reader *reader, struct worker *worke
         change->traced_tid = (int32_t)trace_field_integer(event->own, sample->raw, 0);
         change->traced_other = (int32_t)trace_field_integer(event->other, sample->raw, 0);
         change->site.in_interrupt =
-            event->flags && trace_field_integer(event->flags, sample->raw, 0) & INTERRUPT_BITS;
+            event->flags && trace_field_integer(event->flags, sample->raw, 0) & IN_HARD_INTERRUPT;
     }
     if (event->kind == CHANGE_TRACED_SWITCH)
         change->next_activity = activity_after(trace_field_integer(event->state, sample->raw, 0));

@@ -100,6 +100,29 @@ void grid_spread(struct grid *grid, struct cell_key key, struct interval time)
     }
 }
 
+struct interval grid_cell_time(const struct grid *grid, const struct grid_cell *cell)
+{
+    uint64_t width = grid_slice_width(grid);
+    return cell->time.until
+               ? cell->time
+               : (struct interval){cell->key.slice * width, (cell->key.slice + 1) * width};
+}
+
+struct amount grid_cell_amount(const struct grid *grid, const struct grid_cell *cell,
+                               struct interval range, bool critical)
+{
+    struct interval time = grid_cell_time(grid, cell);
+    uint64_t skipped = critical ? cell->off_path : 0;
+    time.from += cell->time.until ? skipped : 0;
+    interval_narrow(&time, range);
+    if (time.from >= time.until || (critical && !cell->key.is_critical))
+        return (struct amount){0};
+    if (!cell->time.until)
+        return (struct amount){cell->count, cell->weight - skipped};
+    wide_sum part = (wide_sum)cell->weight * (time.until - time.from);
+    return (struct amount){cell->count, (uint64_t)(part / (cell->time.until - cell->time.from))};
+}
+
 void grid_deinit(struct grid *grid)
 {
     table_deinit(&grid->sums);

@@ -4,7 +4,7 @@
  * known. One writer. */
 #pragma once
 
-#include "analysis/profile/profile.h"
+#include "analysis/profile/query.h"
 
 /* Slices are this long times a power of two, which passes through 1 ms. */
 #define NARROWEST_SLICE_NS 15625
@@ -116,4 +116,10 @@ void grid_rekey(struct grid *grid, void (*rekey)(void *context, struct cell_key 
                 void *context);
 /* Widens the slices until there are at most `most_cells`, or few slices are left. */
 void grid_fit(struct grid *grid, size_t most_cells);
+/* When a cell begins and ends, from the origin. For a sum, that is its slice. */
+struct interval grid_cell_time(const struct grid *grid, const struct grid_cell *cell);
+/* What `range`, of whole slices from the origin, leaves of a cell's amount. With `critical`, what
+ * the critical path leaves of that: of a wait, its end. */
+struct amount grid_cell_amount(const struct grid *grid, const struct grid_cell *cell,
+                               struct interval range, bool critical);
 void grid_deinit(struct grid *grid);

@@ -12,11 +12,17 @@ void held_samples_add(struct held_samples *held, int32_t tid, const struct held_
     held->count++;
 }
 
-static uint32_t bar_of(uint64_t duration)
+uint32_t bar_of_duration(uint64_t duration)
 {
     unsigned octave = 63 - (unsigned)__builtin_clzll(duration | 1);
     wide_sum steps = (wide_sum)MAX(duration, 1) * BARS_PER_OCTAVE >> octave;
     return octave * BARS_PER_OCTAVE + (uint32_t)steps - BARS_PER_OCTAVE;
+}
+
+uint64_t bar_start(uint32_t bar)
+{
+    wide_sum steps = BARS_PER_OCTAVE + bar % BARS_PER_OCTAVE;
+    return (uint64_t)((steps << bar / BARS_PER_OCTAVE) / BARS_PER_OCTAVE);
 }
 
 /* Recursion would repeat the innermost. */
@@ -43,9 +49,10 @@ void held_samples_enclose(struct held_samples *held, int32_t tid, const struct s
         struct interval time = samples[i].time;
         if (interval_holds((struct interval){span->start, span->end},
                            time.from + (time.until - time.from) / 2))
-            samples[i].key.enclosure = enclose(
-                held, (struct enclosure_key){samples[i].key.enclosure, bar_of(span->duration),
-                                             span->key.name, category});
+            samples[i].key.enclosure =
+                enclose(held, (struct enclosure_key){samples[i].key.enclosure,
+                                                     bar_of_duration(span->duration),
+                                                     span->key.name, category});
     }
 }
 

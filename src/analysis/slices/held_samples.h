@@ -7,6 +7,10 @@
 
 /* Durations are told apart by equal parts of an octave. */
 #define BARS_PER_OCTAVE 4
+#define BAR_COUNT (64 * BARS_PER_OCTAVE)
+
+uint32_t bar_of_duration(uint64_t duration);
+uint64_t bar_start(uint32_t bar);
 
 struct held_sample {
     struct cell_key key;

@@ -1,6 +1,6 @@
 #include "analysis/slices/slices.h"
 
-#include "event/waker.h"
+#include "analysis/sched/waker_signs.h"
 #include "perfdata/encode.h"
 
 struct sample_item {
@@ -45,15 +45,17 @@ static void note_change(struct worker *worker, const struct state_change *change
         state->first_time = change->time;
 }
 
+static const enum cell_waker cell_wakers[] = {[WAKER_THREAD] = WOKEN_BY_THREAD,
+                                              [WAKER_TIMER] = WOKEN_BY_TIMER,
+                                              [WAKER_INTERRUPT] = WOKEN_BY_INTERRUPT};
+
 static void note_waker(struct cell_key *key, struct worker *worker, const struct sample *sample)
 {
     struct waker waker;
     struct words chain;
     if (!sample_waker(sample, &waker, &chain))
         return;
-    key->woken_by = waker.kind == WAKER_THREAD  ? WOKEN_BY_THREAD
-                    : waker.kind == WAKER_TIMER ? WOKEN_BY_TIMER
-                                                : WOKEN_BY_INTERRUPT;
+    key->woken_by = cell_wakers[waker.kind];
     key->waker = waker.kind == WAKER_THREAD
                      ? recording_thread(worker->recording, waker.pid, waker.tid, waker.comm).index
                      : NO_INDEX;
@@ -188,6 +190,27 @@ static uint32_t chain_of(const struct slices *slices, const struct sched_site *s
                : NO_INDEX;
 }
 
+/* Only a stack tells whether a task outside the target was merely interrupted. */
+static void note_traced_waker(struct slices *slices, struct cell_key *key,
+                              const struct sched_site *site)
+{
+    const struct recording *recording = slices->recording;
+    const struct thread *thread = catalog_thread(recording->catalog, site->thread);
+    uint32_t stack = chain_of(slices, site);
+    struct u64_entry *known = u64_table_get(&slices->waker_kinds, stack);
+    if (!known->value)
+        known->value =
+            1 + (stack == NO_INDEX ? WAKER_THREAD
+                                   : waker_kind_of_stack(recording->catalog, site->stack));
+    enum waker_kind kind = known->value - 1 ?: site->in_interrupt ? WAKER_INTERRUPT : WAKER_THREAD;
+    if (!kind && stack == NO_INDEX &&
+        !machine_task(recording->machine, thread->pid, thread->tid, UINT64_MAX - 1).comm)
+        return;
+    key->woken_by = cell_wakers[kind];
+    key->waker = kind ? NO_INDEX : site->thread.index;
+    key->waker_stack = kind == WAKER_TIMER ? NO_INDEX : stack;
+}
+
 /* The model drops the stretches that are open at a loss, which leaves a gap. */
 static void add_lost_time(struct slices *slices, const struct stretch *stretch)
 {
@@ -209,11 +232,8 @@ static void add_stretch(void *context, const struct stretch *stretch)
     struct cell_key key = activity_key(states[stretch->state], stretch->thread.index);
     if (key.state == CELL_BLOCKED)
         key.stack = chain_of(slices, stretch->stack);
-    if (key.state == CELL_BLOCKED && stretch->waker) {
-        key.woken_by = stretch->waker->in_interrupt ? WOKEN_BY_INTERRUPT : WOKEN_BY_THREAD;
-        key.waker = stretch->waker->in_interrupt ? NO_INDEX : stretch->waker->thread.index;
-        key.waker_stack = chain_of(slices, stretch->waker);
-    }
+    if (key.state == CELL_BLOCKED && stretch->waker && !slices->has_wall_clock)
+        note_traced_waker(slices, &key, stretch->waker);
     if (!slices->has_wall_clock)
         add_lost_time(slices, stretch);
     if (!slices->has_wall_clock || key.state == CELL_RUNNING)
@@ -384,6 +404,7 @@ void slices_deinit(struct slices *slices)
     path_search_deinit(&slices->search);
     thread_times_deinit(&slices->path);
     table_deinit(&slices->last_stretches);
+    table_deinit(&slices->waker_kinds);
 }
 
 struct stack waker_part(const struct catalog *catalog, struct stack_id id)

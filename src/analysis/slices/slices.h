@@ -34,6 +34,7 @@ struct slices {
     struct path_search search;
     struct thread_times path;
     TABLE(struct last_stretch) last_stretches;
+    u64_table waker_kinds; /* by stack, plus 1 */
     const struct event_desc *clock;
 };
 

@@ -72,7 +72,7 @@ export function showTooltip(event, ...children) {
     event.clientX + TOOLTIP_GAP,
     innerWidth - tooltip.offsetWidth - TOOLTIP_GAP,
   );
-  tooltip.style.transform = `translate(${Math.max(left, 0)}px, ${top}px)`;
+  tooltip.style.transform = `translate(${Math.max(left, 0)}px, ${Math.max(top, 0)}px)`;
 }
 
 export function hideTooltip() {

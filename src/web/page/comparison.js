@@ -2,6 +2,7 @@
 
 import { make } from "./dom.js";
 import { formatWeight } from "./format.js";
+import { memo } from "./memo.js";
 
 const NOISE_STANDARD_ERRORS = 3;
 
@@ -11,14 +12,17 @@ const NOISE_STANDARD_ERRORS = 3;
  * @typedef {{before: number, now: number, change: number, isNoise: boolean}} Change
  */
 
+const isSampled = memo(
+  (/** @type {Series} */ { kind, count, weight }) =>
+    kind !== "spans" && count.some((each, cell) => each !== weight[cell]),
+);
+
 /** @param {Series} series @param {Amount} before @param {Amount} now @returns {Change} */
 export function changeOf(series, before, now) {
   const variance = (/** @type {Amount} */ { count, weight }) => count && weight ** 2 / count;
-  const isExact =
-    series.kind === "spans" || (before.count === before.weight && now.count === now.weight);
   const margin = NOISE_STANDARD_ERRORS * Math.sqrt(variance(before) + variance(now));
   const change = now.weight - before.weight;
-  const isNoise = !change || (!isExact && Math.abs(change) <= margin);
+  const isNoise = !change || (isSampled(series) && Math.abs(change) <= margin);
   return { before: before.weight, now: now.weight, change, isNoise };
 }
 

@@ -71,7 +71,7 @@ export function layersOf(recording, source) {
     ...layerOf("open", recording.openSpans, recording.openSpans, "Unfinished spans"),
   ];
   const rate =
-    states.length || spans.length || !source
+    states.length || source?.kind !== "samples"
       ? []
       : layerOf("chart", source, source, countTitle(source));
   return { states: [...states, ...rate], spans, areComplete };
@@ -99,18 +99,21 @@ export function cellsOfThread(recording, series, thread) {
  * without them is outside the target, and is known only by what it did to those inside.
  * @param {Selection} selection
  * @param {Series} source
+ * @param {Series[]} events whose samples count too, where the states are not complete
  */
-export function threadsInRange(selection, source) {
+export function threadsInRange(selection, source, events = []) {
   const { recording } = selection;
   const { states, spans, areComplete } = layersOf(recording, source);
-  const found = new Uint8Array(recording.threads.length);
+  const tasks = new Uint8Array(recording.tasks.length);
   const all = areComplete
     ? states.map(({ summed }) => summed)
-    : [...[...states, ...spans].map(({ series }) => series), ...recording.sources];
+    : [...[...states, ...spans].map(({ series }) => series), ...events];
   for (const series of new Set(all)) {
     const cells = selection.inRange(series);
-    for (const cell of selection.critical ? selection.shown(series, cells) : cells)
-      found[recording.tasks[series.task[cell]].thread] = 1;
+    const kept = selection.critical ? selection.shown(series, cells) : cells;
+    for (let i = 0; i < kept.length; i++) tasks[series.task[kept[i]]] = 1;
   }
+  const found = new Uint8Array(recording.threads.length);
+  recording.tasks.forEach(({ thread }, task) => (found[thread] |= tasks[task]));
   return found;
 }

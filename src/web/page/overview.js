@@ -71,7 +71,7 @@ function tiles(app) {
   const cpu = layersOf(recording, app.source).states.find(({ key }) => key === "running")?.summed;
   const busy = cpu ? sumOf(selection.within(cpu).weight, selection.shown(cpu)) : 0;
   const events = recording.sources.filter(({ kind }) => kind === "samples");
-  const present = threadsInRange(selection, app.source);
+  const present = threadsInRange(selection, app.source, recording.sources);
   const threads = [...present.keys()].filter(
     (thread) => present[thread] && (!tids.size || tids.has(recording.threads[thread].tid)),
   );

@@ -94,11 +94,12 @@ export function rates(recording, series, cells, range, most) {
 export function drawArea(context, values, { width, bottom, scale }, colour) {
   context.beginPath();
   context.moveTo(0, bottom);
-  values.forEach((value, bin) => {
-    const y = bottom - (value ? Math.max(value * scale, 1.5) : 0);
+  for (let bin = 0, end = 0; bin < values.length; bin = end) {
+    for (end = bin + 1; values[end] === values[bin];) end++;
+    const y = bottom - (values[bin] ? Math.max(values[bin] * scale, 1.5) : 0);
     context.lineTo((bin * width) / values.length, y);
-    context.lineTo(((bin + 1) * width) / values.length, y);
-  });
+    context.lineTo((end * width) / values.length, y);
+  }
   context.lineTo(width, bottom);
   context.fillStyle = themeValue(colour);
   context.fill();

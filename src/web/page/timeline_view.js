@@ -19,6 +19,9 @@ const CELL_PADDING = 24;
 const NAME_SHARE = 0.24;
 const FIGURES_SHARE = 0.27;
 const FIGURE_WIDTH = 78;
+const NARROW_TABLE = 700;
+/** Of figures, the least first. */
+const IMPORTANCE = ["tid", "runnable", "lost", "span", "chart", "running", "blocked"];
 
 /**
  * @import { App, View } from "./app.js"
@@ -119,6 +122,7 @@ class TimelineView {
       onSelect: () => this.#describeWait(),
       onCheck: (node) => toggleThread(app, node),
       onOpen: ({ thread }) => app.update({ threads: [threads[thread].tid] }),
+      onResize: () => this.render(),
       onColumns: () => this.#drawAxis(),
     });
     const path =
@@ -185,10 +189,13 @@ class TimelineView {
       if (piece && this.#canFollow(piece)) this.#goTo(wakerOf(app.recording, piece), piece.end);
       else this.#goTo(lane.thread, time);
     });
-    new ResizeObserver(() => element.isConnected && this.render()).observe(element);
   }
 
-  /** The lanes matter most, so figures get only a part of the width. @param {Layers} layers */
+  /**
+   * The lanes matter most, so figures get only a part of the width.
+   * @param {Layers} layers
+   * @returns {ThreadColumn[]}
+   */
   #columns(layers) {
     const { app } = this;
     const { threads } = app.recording;
@@ -205,10 +212,11 @@ class TimelineView {
         value: ({ thread }) => threads[thread].tid,
       },
     ];
-    const most = room < 700 ? 0 : Math.floor((room * FIGURES_SHARE) / FIGURE_WIDTH);
-    const lost = figures.filter(({ key }) => figures.length > most && key === "runnable");
-    /** @type {ThreadColumn[]} */
-    const columns = [
+    const most = room < NARROW_TABLE ? 0 : Math.floor((room * FIGURES_SHARE) / FIGURE_WIDTH);
+    const kept = [...figures]
+      .sort((a, b) => IMPORTANCE.indexOf(b.key) - IMPORTANCE.indexOf(a.key))
+      .slice(0, most);
+    return [
       {
         key: "name",
         title: "Thread, by start",
@@ -217,7 +225,7 @@ class TimelineView {
         cell: (node) => threadLabel(app, node),
         value: ({ thread }) => threads[thread].start,
       },
-      ...figures.filter((column) => !lost.includes(column)).slice(0, most),
+      ...figures.filter((column) => kept.includes(column)),
       {
         key: "lane",
         title: this.#axis,
@@ -225,7 +233,6 @@ class TimelineView {
         cell: ({ thread }) => this.#laneOf(thread).canvas,
       },
     ];
-    return columns;
   }
 
   /** @param {number} thread */
@@ -271,7 +278,7 @@ class TimelineView {
     const node = this.table.selected;
     const { moment } = this.app.state;
     const layers = this.#layers.states.filter(({ key }) => key === "blocked");
-    const waits = node ? this.#laneOf(node.thread).pieces(layers) : [];
+    const waits = node && layers.length ? this.#laneOf(node.thread).pieces(layers) : [];
     const rank = (/** @type {Piece} */ { layer, cell, start }) =>
       moment < 0 ? layer.series.weight[cell] : start;
     const earlier = waits.filter(({ start }) => moment < 0 || start < moment);

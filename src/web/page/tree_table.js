@@ -37,6 +37,7 @@ const NAME_ROOM = 300;
  * @property {(item: Item) => void} [onSelect]
  * @property {(item: Item) => void} [onOpen] by Enter or a double click
  * @property {(item: Item) => void} [onCheck] by the space bar
+ * @property {() => void} [onResize] if given, it calls `show` with columns for the new width
  * @property {() => void} [onColumns] they have been fitted to a new width
  */
 
@@ -70,6 +71,7 @@ export class TreeTable {
   #rowsChanged = changeDetector();
   #headChanged = changeDetector();
   #selected = -1;
+  #width = 0;
   #flexibleWidth = 0;
   #head = make("div", { class: "row head", role: "row" });
   #body = make("div", { class: "body", role: "rowgroup" });
@@ -93,7 +95,7 @@ export class TreeTable {
       (event) => event.target === this.element && this.#onKey(event),
     );
     this.#body.addEventListener("click", (event) => this.#onClick(event));
-    new ResizeObserver(() => this.element.isConnected && this.#fit()).observe(this.element);
+    new ResizeObserver(() => this.element.isConnected && this.#onResize()).observe(this.element);
   }
 
   /** Undefined if the selected row is gone. Until one is selected, it is the first. */
@@ -170,8 +172,14 @@ export class TreeTable {
     this.#repaint();
   }
 
+  #onResize() {
+    if (this.element.clientWidth === this.#width) this.#paint();
+    else if (this.options.onResize) this.options.onResize();
+    else this.#fit();
+  }
+
   #fit() {
-    const room = this.element.clientWidth;
+    const room = (this.#width = this.element.clientWidth);
     this.#columns = fitColumns(this.#allColumns, room, this.#sort.replace("-", ""));
     this.#flexibleWidth = this.#columns.reduce((left, { width }) => left - (width ?? 0), room);
     const widths = this.#columns.map(({ width }) => (width ? `${width}px` : "minmax(0, 1fr)"));
@@ -282,6 +290,7 @@ export class TreeTable {
       if (!element.parentNode)
         this.#body.insertBefore(element, this.#painted.get(index + 1) ?? null);
       this.#painted.set(index, element);
+      if (element.getAttribute("aria-selected") === String(index === selected)) continue;
       element.setAttribute("aria-selected", String(index === selected));
       if (index === selected) this.element.setAttribute("aria-activedescendant", element.id);
     }

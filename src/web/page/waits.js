@@ -7,7 +7,7 @@ import { frameLabel, nounOf } from "./widgets.js";
 
 const MOST_FRAMES = 7;
 const KERNEL_PLUMBING =
-  /^(_*schedule|entry_SYSCALL|do_syscall_|x64_sys_call|el0|do_el0|invoke_syscall|asm_)/;
+  /^(_*schedule|_*traceiter_|(perf_)?trace_|entry_SYSCALL|do_syscall_|x64_sys_call|el0|do_el0|invoke_syscall|asm_)/;
 
 /**
  * @import { Piece } from "./lane_chart.js"
