@@ -119,7 +119,8 @@ struct command_line_head {
  * file is unfinished. */
 #define INTERIM_TABLE_TAG "stint-ft"
 
-#define SEAL_LARGEST_BLOCK 65536
+/* The largest record, after the padding of its seal. */
+#define SEAL_LARGEST_BLOCK (65536 + EXTENSION_SMALLEST)
 #define SEAL_IS_LAST 1u
 
 /* Vouches for the block that follows it: its own record's padding, and then whole records. */
