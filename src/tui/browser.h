@@ -41,7 +41,8 @@ struct screen {
     const struct screen_kind *kind;
     struct browser *browser;
     struct screen *below;
-    const char *caption; /* makes it a panel at the foot of the screen below */
+    const struct binding *bindings; /* beside those of its kind; may be NULL */
+    const char *caption;            /* makes it a panel at the foot of the screen below */
     bool closing;
 };
 
@@ -83,7 +84,7 @@ void browser_show_busy(const char *text);
 PRINTF_LIKE(2, 3) void phrase_add(struct output *line, const char *format, ...);
 
 /* keys.c: the tables that apply to a screen, the strongest first, ending with NULL. */
-#define MOST_BINDING_TABLES 5
+#define MOST_BINDING_TABLES 6
 void screen_bindings(const struct screen *screen,
                      const struct binding *tables[MOST_BINDING_TABLES]);
 /* NULL if the key does nothing. */

@@ -69,6 +69,13 @@ static void descend(struct outline *outline, box_list *boxes)
     *boxes = next;
 }
 
+static const struct {
+    const char *object;
+    enum style style;
+} runtimes[] = {{"[python]", STYLE_PYTHON_BOX},
+                {"[java]", STYLE_JAVA_BOX},
+                {"[javascript]", STYLE_JAVASCRIPT_BOX}};
+
 static enum style box_style(struct profile_screen *self, const struct row *row)
 {
     struct outline *outline = &self->screen.outline;
@@ -78,6 +85,10 @@ static enum style box_style(struct profile_screen *self, const struct row *row)
         return STYLE_CURSOR;
     if (*outline->filter && outline_matches(outline, row))
         return STYLE_MATCH;
+    for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++) {
+        if (!strcmp(frame->object, runtimes[i].object))
+            return runtimes[i].style;
+    }
     if (frame->level == 'k')
         return STYLE_KERNEL_BOX + shade % (STYLE_USER_BOX - STYLE_KERNEL_BOX);
     return STYLE_USER_BOX + shade % (STYLE_COUNT - STYLE_USER_BOX);

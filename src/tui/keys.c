@@ -268,6 +268,8 @@ void screen_bindings(const struct screen *screen, const struct binding *tables[M
 {
     if (screen->browser->feed && screen->kind->follows_feed)
         *tables++ = live_keys;
+    if (screen->bindings)
+        *tables++ = screen->bindings;
     if (screen->kind->bindings)
         *tables++ = screen->kind->bindings;
     if (!screen->kind->is_list)

@@ -17,6 +17,11 @@ library_sources += files(
   'profile_keys.c',
   'profile_model.c',
   'profile_screen.c',
+  'sliced/inside_calls.c',
+  'sliced/sliced_view.c',
+  'sliced/timeline_keys.c',
+  'sliced/timeline_screen.c',
+  'sliced/timeline_words.c',
   'syscall_browser.c',
   'syscall_screen.c',
 )

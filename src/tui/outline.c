@@ -18,7 +18,7 @@ const struct cell *outline_cell(struct outline *outline, const struct row *row, 
 {
     struct cell *cell = &outline->cell;
     cell->text.fd = -1;
-    cell->text.size = 0;
+    cell->text.size = cell->styles.count = 0;
     cell->order = 0;
     cell->style = STYLE_PLAIN;
     outline->source->cell(outline, row, column, cell);
@@ -277,4 +277,5 @@ void outline_deinit(struct outline *outline)
     vector_deinit(&outline->trail);
     table_deinit(&outline->folds);
     output_deinit(&outline->cell.text);
+    vector_deinit(&outline->cell.styles);
 }

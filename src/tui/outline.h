@@ -29,7 +29,8 @@ typedef VECTOR(struct row) row_list;
 enum column_kind {
     COLUMN_NUMBER,
     COLUMN_TEXT,
-    COLUMN_TREE, /* exactly one */
+    COLUMN_TREE,    /* exactly one */
+    COLUMN_PICTURE, /* at most one, and last; its cells fill whatever width it has */
 };
 
 struct column {
@@ -45,6 +46,7 @@ struct cell {
     struct output text;
     double order; /* in a COLUMN_NUMBER */
     enum style style;
+    VECTOR(enum style) styles; /* in a COLUMN_PICTURE, for each character */
 };
 
 struct outline;
@@ -62,6 +64,8 @@ struct outline_source {
 };
 
 #define UNSORTED (-1)
+/* The least share of the screen that a COLUMN_PICTURE has. */
+#define PICTURE_PERCENT 38
 
 /* Zero it, and set `source` and `sort_column`. */
 struct outline {

@@ -26,6 +26,8 @@ static void find_rows_in_sight(struct outline *outline, int height, row_pointers
 static void measure_row(struct outline *outline, const struct row *row)
 {
     vector_for_each (column, &outline->columns) {
+        if (column->kind == COLUMN_PICTURE)
+            continue;
         int width = terminal_measure(outline_cell(outline, row, column->id)->text.data);
         if (column->kind == COLUMN_TREE)
             width += LEVEL_WIDTH * ((int)row->indent + 1);
@@ -41,7 +43,7 @@ static int heading_width(const struct column *column)
 
 static int gap_before(const struct column *column)
 {
-    return column->kind == COLUMN_TEXT ? 2 * GAP : GAP;
+    return column->kind == COLUMN_TEXT || column->kind == COLUMN_PICTURE ? 2 * GAP : GAP;
 }
 
 static int room_left(const struct outline *outline, int width)
@@ -79,7 +81,8 @@ static void fit_columns(struct outline *outline, int width)
 {
     struct column *tree = outline->columns.items, *text;
     vector_for_each (column, &outline->columns) {
-        column->width = MAX(column->widest, heading_width(column));
+        column->width = column->kind == COLUMN_PICTURE ? width * PICTURE_PERCENT / 100
+                                                       : MAX(column->widest, heading_width(column));
         tree = column->kind == COLUMN_TREE ? column : tree;
     }
     int fair_share = MAX(width / 7, NARROWEST_TEXT), wanted = MIN(tree->width, ROOMY_NAME);
@@ -90,6 +93,8 @@ static void fit_columns(struct outline *outline, int width)
         continue;
     int room = MAX(room_left(outline, width), NARROWEST_TEXT);
     tree->width = tree == vector_last(&outline->columns) ? room : MIN(tree->width, room);
+    if (vector_last(&outline->columns)->kind == COLUMN_PICTURE)
+        vector_last(&outline->columns)->width += room - tree->width;
 }
 
 static bool is_last(const struct row *row)
@@ -127,6 +132,17 @@ static const char *skip_characters(const char *text, int count)
     return text;
 }
 
+static void draw_picture(const struct cell *cell, int y, int x)
+{
+    const char *text = cell->text.data;
+    vector_for_each (style, &cell->styles) {
+        const char *next = skip_characters(text, 1);
+        AUTO_FREE char *character = xstrndup(text, (size_t)(next - text));
+        x += terminal_write(y, x, 1, *style, character);
+        text = next;
+    }
+}
+
 static void draw_row(struct outline *outline, const struct row *row, int y, uint32_t hidden)
 {
     bool chosen = row == outline->cursor;
@@ -137,6 +153,10 @@ static void draw_row(struct outline *outline, const struct row *row, int y, uint
             continue;
         x += gap_before(column);
         const struct cell *cell = outline_cell(outline, row, column->id);
+        if (column->kind == COLUMN_PICTURE) {
+            draw_picture(cell, y, x);
+            break;
+        }
         const char *text = cell->text.data;
         int used = column->kind == COLUMN_NUMBER ? column->width - terminal_measure(text) : 0;
         if (column->kind == COLUMN_TREE) {

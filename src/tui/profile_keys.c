@@ -39,8 +39,7 @@ static void regroup(struct screen *screen, UNUSED int key)
         use_keys(screen, &keys);
 }
 
-/* The label of the cursor's entry for a key, if the table has that key. */
-static bool find_subject(struct screen *screen, const char *key, struct subject *subject)
+bool profile_find_subject(struct screen *screen, const char *key, struct subject *subject)
 {
     const struct sort_keys *keys = &model_of(screen)->query.keys;
     for (size_t i = 0; screen->outline.cursor && i < keys->count; i++) {
@@ -88,7 +87,7 @@ static void zoom_on_thread(struct screen *screen, UNUSED int key)
         }
     }
     for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-        if (find_subject(screen, keys[i], &subject)) {
+        if (profile_find_subject(screen, keys[i], &subject)) {
             zoom_into(screen, subject);
             return;
         }
@@ -104,7 +103,7 @@ static void zoom_on_object(struct screen *screen, int key)
         subject = (struct subject){KEY_LEVEL, LEVEL_KERNEL};
     if (focus_zooms_on(&model_of(screen)->focus, subject.key))
         focus_zoom_out(&change(screen)->focus, subject.key);
-    else if (subject.text || find_subject(screen, "dso", &subject))
+    else if (subject.text || profile_find_subject(screen, "dso", &subject))
         zoom_into(screen, subject);
     else
         browser_say(screen->browser, "This row is of no one object; group by object with g");
@@ -119,7 +118,7 @@ static void hide(struct screen *screen, int key)
         focus_unhide(&change(screen)->focus);
     else if (row && row->kind != ROW_ENTRY)
         browser_say(screen->browser, "Only an entry can be hidden; c goes to it");
-    else if (find_subject(screen, keys->keys[leading_key(keys)].json_name, &subject))
+    else if (profile_find_subject(screen, keys->keys[leading_key(keys)].json_name, &subject))
         focus_add(&change(screen)->focus, subject, true);
 }
 

@@ -224,6 +224,8 @@ bool profile_model_lists(const struct profile_model *model, const struct profile
 void profile_model_describe(const struct profile_model *model, const struct profile_table *table,
                             struct output *subject, struct output *manner)
 {
+    if (model->view.scope)
+        phrase_add(manner, "%s", model->view.scope);
     focus_describe(&model->focus, manner);
     if (model->relative)
         phrase_add(manner, "shares of these");

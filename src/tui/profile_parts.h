@@ -19,6 +19,9 @@ struct profile_screen profile_screen_for(struct profile_model *model);
 void profile_screen_add_children(struct outline *outline, struct row *parent, row_list *rows);
 void profile_screen_unload(struct outline *outline);
 
+/* The label of the cursor's entry for a key, if the table has that key. */
+bool profile_find_subject(struct screen *screen, const char *key, struct subject *subject);
+
 /* Keys that the flame graph has too. */
 void profile_switch_event(struct screen *screen, int key);
 void profile_invert(struct screen *screen, int key);

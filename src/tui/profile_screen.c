@@ -224,7 +224,9 @@ struct profile_screen profile_screen_for(struct profile_model *model)
     int column = order == FIGURE_NAME    ? FIRST_KEY + (int)leading_key(&model->query.keys)
                  : order == FIGURE_TOTAL ? TOTAL_SHARE
                                          : (int)order;
-    return (struct profile_screen){.screen.outline.sort_column = column, .model = model};
+    return (struct profile_screen){
+        .screen = {.outline.sort_column = column, .bindings = model->view.bindings},
+        .model = model};
 }
 
 struct error *profile_browse(const struct browser_options *options, const struct profile_view *view)

@@ -38,6 +38,10 @@ static const struct look {
     [STYLE_WARM] = {0, 0, COLOR_GREEN, OWN, COLOR_GREEN, OWN},
     [STYLE_WARNING] = {A_BOLD, A_BOLD, COLOR_YELLOW, OWN, 166, OWN},
     [STYLE_MATCH] = {A_BOLD | A_UNDERLINE, 0, COLOR_WHITE, COLOR_MAGENTA, 231, 127},
+    [STYLE_MARK] = {A_REVERSE, 0, COLOR_WHITE, COLOR_MAGENTA, 231, 127},
+    [STYLE_PYTHON_BOX] = {0, 0, COLOR_WHITE, COLOR_BLUE, 16, 75},
+    [STYLE_JAVA_BOX] = {0, 0, COLOR_BLACK, COLOR_MAGENTA, 16, 182},
+    [STYLE_JAVASCRIPT_BOX] = {0, 0, COLOR_BLACK, COLOR_WHITE, 16, 80},
     [STYLE_KERNEL_BOX] = {0, 0, COLOR_BLACK, COLOR_GREEN, 16, 108},
     {0, 0, COLOR_BLACK, COLOR_GREEN, 16, 150},
     [STYLE_USER_BOX] = {0, 0, COLOR_BLACK, COLOR_YELLOW, 16, 209},
@@ -52,6 +56,8 @@ static const char *const glyphs[][2] = {
     [GLYPH_STEM] = {"|", "│"},       [GLYPH_FORK] = {"|", "├"},      [GLYPH_LAST_FORK] = {"`", "└"},
     [GLYPH_RULE] = {"-", "─"},       [GLYPH_CUT] = {"~", "…"},       [GLYPH_DOT] = {"|", "·"},
     [GLYPH_DESCENDING] = {"v", "↓"}, [GLYPH_ASCENDING] = {"^", "↑"}, [GLYPH_EDGE] = {"|", "▏"},
+    [GLYPH_RUNNING] = {"#", "▇"},    [GLYPH_RUNNABLE] = {"+", "▒"},  [GLYPH_LOST] = {"?", "?"},
+    [GLYPH_SPAN] = {"=", "═"},       [GLYPH_BEGINNING] = {"[", "├"}, [GLYPH_ASIDE] = {".", "·"},
 };
 
 static const struct {

@@ -17,6 +17,10 @@ enum style {
     STYLE_WARM,
     STYLE_WARNING,
     STYLE_MATCH,
+    STYLE_MARK,
+    STYLE_PYTHON_BOX,
+    STYLE_JAVA_BOX,
+    STYLE_JAVASCRIPT_BOX,
     STYLE_KERNEL_BOX, /* and the next */
     STYLE_USER_BOX = STYLE_KERNEL_BOX + 2,
     STYLE_COUNT = STYLE_USER_BOX + 5,
@@ -36,6 +40,12 @@ enum glyph {
     GLYPH_ASCENDING,
     GLYPH_DOT,
     GLYPH_EDGE,
+    GLYPH_RUNNING,
+    GLYPH_RUNNABLE,
+    GLYPH_LOST,
+    GLYPH_SPAN,
+    GLYPH_BEGINNING,
+    GLYPH_ASIDE,
 };
 
 /* Any other key is its byte. */

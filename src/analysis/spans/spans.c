@@ -665,6 +665,21 @@ bool spans_use_event(const struct spans *spans, const struct event_desc *event)
             spans->plan.by_event.items[event->index].count);
 }
 
+void spans_list_holders(struct spans *spans)
+{
+    if (!spans->holders.rows.count)
+        return;
+    struct profile_event event = spans->profile->events.items[spans->event];
+    event.name = "holders";
+    event.is_spans = false;
+    uint32_t index = profile_add_event(spans->profile, event, 0);
+    vector_for_each (row, &spans->holders.rows) {
+        struct profile_row holder = *row;
+        holder.key.event = index;
+        *table_get(&spans->profile->rows, &holder.key) = holder;
+    }
+}
+
 void spans_warn_of_unmatched(const struct spans *spans)
 {
     if (spans->unmatched_begins || spans->unmatched_ends)

@@ -86,5 +86,7 @@ struct consumer spans_consumer(struct spans *spans);
 void spans_rescue(void *context, struct catalog_copier *copier);
 /* Whether the event takes part in any span. */
 bool spans_use_event(const struct spans *spans, const struct event_desc *event);
+/* Adds the holders of locks to the profile, as one more event. */
+void spans_list_holders(struct spans *spans);
 /* Says how many begins and ends had no partner, if any. */
 void spans_warn_of_unmatched(const struct spans *spans);

@@ -8,7 +8,7 @@
 #include "cli/process/pager.h"
 #include "text/description.h"
 #include "text/records/dump.h"
-#include "tui/profile_screen.h"
+#include "tui/sliced/sliced_view.h"
 
 struct settings {
     struct input_options input;
@@ -229,10 +229,17 @@ static struct error *browse(struct job *job, const struct inputs *inputs)
     CLEANUP(view_options_release)
     struct browser_options view = view_options(job->invocation, &inputs->paths);
     view.header = output_as_string(&job->headers);
-    return profile_browse(&view,
-                          &(struct profile_view){&job->loader.profile, &frames, job->question.query,
-                                                 &report->style, job->loader.spans.unmatched_begins,
-                                                 job->loader.spans.unmatched_ends});
+    struct profile_view shown = {&job->loader.profile,
+                                 &frames,
+                                 job->question.query,
+                                 &report->style,
+                                 job->loader.spans.unmatched_begins,
+                                 job->loader.spans.unmatched_ends,
+                                 .bindings = sliced_bindings,
+                                 .recordings = inputs_recordings(inputs),
+                                 .filter = &job->settings->filter,
+                                 .spans = &known_spans};
+    return profile_browse(&view, &shown);
 }
 
 /* The flag, if any, that asks for something that only text has. */

@@ -39,6 +39,7 @@ static const struct option choice_options[] = {
 #define PRESET(name, flag, help, ...)                                                              \
     {OPTION_FLAG, 0, flag, NULL, AT(choice.presets[PRESET_##name]), help},
 #include "analysis/spans/presets.def"
+#include "tui/sliced/sliced_view.h"
 #undef PRESET
     {OPTION_LIST, 0, "func", "[PATH:]SYMBOL", AT(choice.functions),
      "Entry to return of a user or kernel function."},
@@ -129,7 +130,7 @@ static void job_init(struct job *job, struct catalog *catalog)
     job->loader.plan = plan;
     job->loader.context = job;
     job->loader.spans.least_duration = settings->least_duration;
-    job->loader.spans.for_table = settings->view != VIEW_TERMINAL;
+    job->loader.spans.for_table = true;
     job->loader.spans.slowest_wanted = settings->slowest;
 }
 
@@ -187,6 +188,11 @@ static struct error *browse(struct job *job, const struct inputs *inputs)
     struct profile_view view = view_of(job);
     view.profile = &job->loader.profile;
     view.frames = &frames;
+    view.bindings = sliced_bindings;
+    view.recordings = inputs_recordings(inputs);
+    view.filter = &job->settings->filter;
+    view.spans = &job->settings->choice;
+    spans_list_holders(&job->loader.spans);
     return profile_browse(&options, &view);
 }
 
@@ -195,6 +201,7 @@ static struct error *plan_live(void *context, struct recording *recording,
 {
     struct job *job = context;
     job_init(job, recording->catalog);
+    job->loader.spans.for_table = false;
     TRY(profile_loader_begin(&job->loader, recording));
     *live = (struct live_profile){&job->loader.profile, &job->loader.spans, view_of(job),
                                   report_options_detail(&job->settings->report, &job->query),
