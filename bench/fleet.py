@@ -22,6 +22,7 @@ stores = importlib.import_module("stores")
 
 ROWS_PER_PROFILE = 50
 STACKS = """INSERT INTO stint_stacks SELECT toDate(now(), 'UTC'), 'shop', intHash64(number),
+    'cpu-clock', 'nanoseconds', concat('worker-', toString(number % 4)),
     arrayMap(level -> concat('shop::function_', toString(intHash64(level + 64 * bitShiftRight(
         number, level)) % 5000)), range(12 + number % 20)) AS functions,
     arrayMap(name -> 'shop', functions), arrayMap(name -> 0, functions) FROM numbers({stacks})"""

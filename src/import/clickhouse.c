@@ -130,7 +130,7 @@ static void describe(struct reading *reading)
         AUTO_FREE char *name =
             xstrndup(event->name.data, MIN(event->name.size, LONGEST_EVENT_NAME));
         importer_add_event(reading->importer,
-                           &(struct imported_event){.name = name,
+                           &(struct imported_event){.name = *name ? name : "[unknown]",
                                                     .lacks = lacks,
                                                     .counts_time = event->counts_time,
                                                     .has_stacks = true,

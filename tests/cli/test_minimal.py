@@ -16,6 +16,11 @@ def test_asking_for_bpf_names_the_build_option():
     assert "-Dbpf=enabled" in stint("trace", "-s", "--capture", "bpf", "true", status=1).stderr
 
 
+def test_asking_for_a_store_names_the_build_option():
+    words = ["push", "--to", "clickhouse+http://127.0.0.1:1", "--flush"]
+    assert "-Dcurl=enabled" in stint(*words, status=1).stderr
+
+
 def test_it_profiles_a_program(workload):
     stint("record", "-g", "--", workload("paths"), 3000000, 0, 0)
     assert "via_a" in stint("report", "--stdio").stdout

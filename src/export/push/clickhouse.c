@@ -7,7 +7,8 @@
 #define PARCEL_SIZE ((size_t)8 << 20)
 
 static const char *const inserts[PARCEL_PIECES] = {
-    "INSERT INTO " STACKS_TABLE " (day, service, id, functions, objects, flags) FORMAT RowBinary",
+    "INSERT INTO " STACKS_TABLE
+    " (day, service, id, event, unit, comm, functions, objects, flags) FORMAT RowBinary",
     "INSERT INTO " SAMPLES_TABLE " (id, day, service, time, milliseconds, host, comm, cgroup, "
     "container, labels, event, unit, stack, samples, weight) FORMAT RowBinary",
 };
@@ -41,11 +42,19 @@ static uint64_t stack_id_of(const struct pushed_row *row)
     return hash_bytes(parts, sizeof parts);
 }
 
+static void put_event(struct output *output, const struct pushed_row *row)
+{
+    put_text(output, row->event);
+    put_text(output, row->weighs_time ? UNIT_OF_TIME : "count");
+}
+
 static void put_stack(struct output *output, const struct pushed_profile *profile,
                       const struct pushed_row *row)
 {
     put_day_and_service(output, profile);
     output_u64(output, stack_id_of(row));
+    put_event(output, row);
+    put_text(output, row->own[OWN_COMM]);
     output_varint(output, row->depth);
     for (size_t i = 0; i < row->depth; i++)
         put_text(output, row->frames[i]->function);
@@ -70,8 +79,7 @@ static void put_sample(struct output *output, const struct pushed_profile *profi
     output_varint(output, profile->labels->count);
     vector_for_each (label, profile->labels)
         put_text(output, *label);
-    put_text(output, row->event);
-    put_text(output, row->weighs_time ? UNIT_OF_TIME : "count");
+    put_event(output, row);
     output_u64(output, stack_id_of(row));
     output_u64(output, row->count);
     output_u64(output, row->weight);

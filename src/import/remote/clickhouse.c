@@ -2,7 +2,8 @@
 
 static const char *const table_definitions[] = {
     "CREATE TABLE IF NOT EXISTS " STACKS_TABLE " (day Date, service String, id UInt64, "
-    "functions Array(String), objects Array(String), flags Array(UInt8)) "
+    "event String, unit String, comm String, functions Array(String), objects Array(String), flags "
+    "Array(UInt8)) "
     "ENGINE = ReplacingMergeTree() PARTITION BY day ORDER BY (service, id)",
     "CREATE TABLE IF NOT EXISTS " SAMPLES_TABLE " (day Date, service String, time DateTime, "
     "id UInt64, milliseconds UInt32, host String, comm String, cgroup String, container String, "

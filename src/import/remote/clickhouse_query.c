@@ -115,25 +115,37 @@ static struct error *explain_emptiness(const struct clickhouse *server)
                         output_as_string(&services));
 }
 
-/* A stack's id settles the event and the command, so these are keys only in its absence. */
+/* A stack's id settles the event and the command, so those are looked up after the adding. */
 static struct error *write_sums_query(struct output *sql, const struct store_selection *selection,
                                       struct conditions *conditions)
 {
     bool has_stacks = !selection->without_stacks, name_is_key = selection->group_by || !has_stacks;
-    output_string(sql, has_stacks ? "SELECT stack, any(event), any(unit), "
-                                  : "SELECT toUInt64(0), event, any(unit), ");
-    if (name_is_key)
-        TRY(write_name(sql, selection->group_by ?: "comm"));
-    AUTO_FREE char *keys =
-        xasprintf("%s%s%s", has_stacks ? "stack" : "event", name_is_key ? ", name" : "",
-                  selection->by_host ? ", host" : "");
-    output_printf(
-        sql,
-        "%s AS name, %s, sum(samples), sum(weight), sum(toFloat64(weight)) FROM " SAMPLES_TABLE
-        " FINAL WHERE %s%s GROUP BY %s ORDER BY %s FORMAT RowBinary",
-        name_is_key ? "" : "any(comm)",
-        selection->by_host ? "if(empty(host), '[unknown]', host)" : "''",
-        output_as_string(&conditions->common), output_as_string(&conditions->samples), keys, keys);
+    AUTO_OUTPUT struct output name = OUTPUT_MEMORY;
+    if (name_is_key) {
+        output_string(&name, ", ");
+        TRY(write_name(&name, selection->group_by ?: "comm"));
+        output_string(&name, " AS name");
+    }
+    const char *common = output_as_string(&conditions->common);
+    const char *first = has_stacks ? "stack" : "event, unit",
+               *host = selection->by_host ? ", host" : "";
+    AUTO_FREE char *keys = xasprintf("%s%s%s", first, name_is_key ? ", name" : "", host);
+    output_printf(sql,
+                  "SELECT %s, event, unit, %s, %s, all_samples, all_weight, rough_weight FROM ",
+                  has_stacks ? "stack" : "toUInt64(0)", name_is_key ? "name" : "comm",
+                  selection->by_host ? "if(empty(host), '[unknown]', host)" : "''");
+    output_printf(sql,
+                  "(SELECT %s%s%s, sum(samples) AS all_samples, sum(weight) AS all_weight, "
+                  "sum(toFloat64(weight)) AS rough_weight FROM " SAMPLES_TABLE
+                  " FINAL WHERE %s%s GROUP BY %s) AS sums",
+                  first, output_as_string(&name), host, common,
+                  output_as_string(&conditions->samples), keys);
+    if (has_stacks)
+        output_printf(sql,
+                      " ANY LEFT JOIN (SELECT id AS stack, event, unit, comm FROM " STACKS_TABLE
+                      " WHERE %s) AS stacks USING stack",
+                      common);
+    output_printf(sql, " ORDER BY %s FORMAT RowBinary", keys);
     return NULL;
 }
 
