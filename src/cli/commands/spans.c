@@ -10,6 +10,7 @@
 #include "cli/process/pager.h"
 #include "text/slow_calls.h"
 #include "text/span_table.h"
+#include "tui/sliced/sliced_view.h"
 #include <unistd.h>
 
 struct settings {
@@ -39,7 +40,6 @@ static const struct option choice_options[] = {
 #define PRESET(name, flag, help, ...)                                                              \
     {OPTION_FLAG, 0, flag, NULL, AT(choice.presets[PRESET_##name]), help},
 #include "analysis/spans/presets.def"
-#include "tui/sliced/sliced_view.h"
 #undef PRESET
     {OPTION_LIST, 0, "func", "[PATH:]SYMBOL", AT(choice.functions),
      "Entry to return of a user or kernel function."},
