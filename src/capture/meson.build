@@ -19,6 +19,7 @@ library_sources += files(
   'sample/kernel_names.c',
   'sample/late_frames.c',
   'sample/multiplexing.c',
+  'sample/pause_log.c',
   'sample/payload.c',
   'sample/priority.c',
   'sample/recorder.c',

@@ -61,8 +61,10 @@ struct run {
     struct event_set set;
     struct task_tracker tracker;
     struct counter_reading *previous; /* for each descriptor */
-    uint64_t start, last_read, end;
+    uint64_t start, last_turn, end;
     uint64_t interval_end, intervals;
+    bool is_paused;
+    uint64_t unpaused_ns; /* since the last reading, up to `last_turn` */
 };
 
 static void run_deinit(struct run *run)
@@ -94,14 +96,15 @@ static struct error *open_run(struct counting *counting, struct run *run)
     TRY(session_prepare(counting->session, NULL));
     *run = (struct run){.counting = counting,
                         .target = session_target(counting->session),
-                        .interval_end = UINT64_MAX};
+                        .interval_end = UINT64_MAX,
+                        .is_paused = options->session.control.starts_paused};
     vector_for_each (spec, counting->specs) {
         if (spec->uncore && options->aggregation == AGGREGATE_BY_THREAD)
             return error_usage("%s belongs to no thread; leave out --per-thread", spec->name);
         spec->attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
         spec->attr.disabled = true;
         spec->attr.inherit = !run->target->options->no_inherit && !run->target->system_wide;
-        spec->attr.enable_on_exec = run->target->is_workload && !options->session.delay_ns;
+        spec->attr.enable_on_exec = run->target->is_workload && !run->is_paused;
     }
     TRY(event_set_open(&run->set, counting->specs, run->target,
                        &(struct event_set_options){.skip_unsupported = true}, counting->warnings));
@@ -211,13 +214,21 @@ static void add_own_figures(struct counting *counting, const struct run *run, ui
     }
 }
 
+/* The elapsed time leaves out the pauses, so that rates are right. */
+static void advance_clock(struct run *run, uint64_t now)
+{
+    run->unpaused_ns += run->is_paused ? 0 : now - run->last_turn;
+    run->last_turn = now;
+}
+
 /* Takes what was counted since the last time, and reports it if it is an interval. */
 static struct error *collect(struct counting *counting, struct run *run, uint64_t now)
 {
     TRY(read_counters(counting, run));
-    add_own_figures(counting, run, now - run->last_read);
+    advance_clock(run, now);
+    add_own_figures(counting, run, run->unpaused_ns);
     counts_end_run(&counting->counts);
-    run->last_read = now;
+    run->unpaused_ns = 0;
     if (!counting->options->interval_ns)
         return NULL;
     counting->counts.interval_end_ns = now - run->start;
@@ -229,26 +240,29 @@ static struct error *collect(struct counting *counting, struct run *run, uint64_
 static void start_clock(struct run *run)
 {
     uint64_t step = run->counting->options->interval_ns;
-    run->start = run->last_read = monotonic_ns();
+    run->start = run->last_turn = monotonic_ns();
     run->interval_end = step ? run->start + step : UINT64_MAX;
 }
 
-static struct error *start_counting(void *untyped)
+static struct error *set_paused(void *untyped, bool paused)
 {
     struct run *run = untyped;
-    start_clock(run);
-    return event_set_enable(&run->set);
+    if (paused)
+        event_set_disable(&run->set);
+    if (!run->start)
+        start_clock(run);
+    advance_clock(run, monotonic_ns());
+    run->is_paused = paused;
+    return paused ? NULL : event_set_enable(&run->set);
 }
 
 static struct error *begin(void *untyped)
 {
     struct run *run = untyped;
-    if (run->counting->options->session.delay_ns)
+    if (run->is_paused)
         return NULL;
-    if (!run->target->is_workload)
-        return start_counting(run);
     start_clock(run);
-    return NULL;
+    return run->target->is_workload ? NULL : event_set_enable(&run->set);
 }
 
 /* Collects every interval but the last. */
@@ -285,7 +299,7 @@ static struct error *finish(void *untyped)
 static struct error *count_once(struct counting *counting)
 {
     static const struct engine_kind kind = {
-        .begin = begin, .end_delay = start_counting, .work = work, .finish = finish};
+        .begin = begin, .set_paused = set_paused, .work = work, .finish = finish};
     struct session *session = counting->session;
     CLEANUP(run_deinit) struct run run = {0};
     TRY(open_run(counting, &run));
@@ -316,17 +330,39 @@ static void warn_of_idle_counters(const struct counting *counting)
     }
 }
 
+static struct error *run_hook(const struct counting *counting, const char *flag, const char *script)
+{
+    if (!script)
+        return NULL;
+    CLEANUP(workload_deinit) struct workload shell = {0};
+    TRY(workload_prepare(&shell, (char *[]){"/bin/sh", "-c", (char *)script, NULL},
+                         &(struct workload_options){
+                             .stdout_to_stderr = counting->options->session.stdout_to_stderr}));
+    TRY(workload_release(&shell));
+    workload_reap(&shell, true);
+    return shell.status
+               ? error_create("the command of %s failed with status %d", flag, shell.status)
+               : NULL;
+}
+
+/* The runs before a hook's failure are still reported. */
 static struct error *count_all(struct counting *counting)
 {
     const struct counting_options *options = counting->options;
-    for (uint64_t run = 0;
-         (!options->runs || run < options->runs) && !session_was_interrupted(counting->session);
-         run++)
+    struct error *failure = NULL;
+    for (uint64_t run = 0; !failure && (!options->runs || run < options->runs) &&
+                           !session_was_interrupted(counting->session);
+         run++) {
+        failure = run_hook(counting, "--pre", options->before);
+        if (failure)
+            break;
         TRY(count_once(counting));
-    if (options->interval_ns)
-        return NULL;
+        failure = run_hook(counting, "--post", options->after);
+    }
+    if (options->interval_ns || !counting->counts.elapsed_ns.count)
+        return failure;
     warn_of_idle_counters(counting);
-    return options->report(options->context, &counting->counts);
+    return error_first(failure, options->report(options->context, &counting->counts));
 }
 
 struct error *counting_run(event_spec_list *specs, const struct counting_options *options)

@@ -10,7 +10,8 @@ struct counting_options {
     uint64_t runs;                        /* 0 for as many as fit before a signal */
     uint64_t interval_ns, interval_count; /* each 0 for none */
     bool unscaled;
-    bool unmerged; /* the units of an uncore PMU stay apart */
+    bool unmerged;              /* the units of an uncore PMU stay apart */
+    const char *before, *after; /* shell commands around each run; or NULL */
     /* Gets each interval's counts, or else the whole result once. */
     struct error *(*report)(void *context, const struct counts *counts);
     void *context;

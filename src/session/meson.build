@@ -1,6 +1,7 @@
 library_sources += files(
   'calibration.c',
   'capture.c',
+  'control.c',
   'counting.c',
   'inspection.c',
   'off_cpu.c',

@@ -62,8 +62,7 @@ static void add_frame(struct off_cpu *off_cpu, const struct thread_account *acco
 /* Gives the time by which that moves the account on. */
 static uint64_t cover(const struct off_cpu *off_cpu, struct thread_account *account, uint64_t until)
 {
-    uint64_t start = *off_cpu->options.start;
-    uint64_t from = account->covered ? MAX(account->covered, start) : until;
+    uint64_t from = account->covered ? MAX(account->covered, off_cpu->resumed) : until;
     account->covered = MAX(account->covered, until);
     return until - MIN(from, until);
 }
@@ -138,10 +137,45 @@ static void take_stretch(void *context, const struct stretch *stretch)
         add_stretch(off_cpu, account, stretch);
 }
 
+static void cut_waits(struct off_cpu *off_cpu, uint64_t time)
+{
+    vector_for_each (account, &off_cpu->accounts) {
+        struct stretch wait = {.time.until = time};
+        wait.state =
+            scheduler_activity(&off_cpu->scheduler, (int32_t)account->key, &wait.time.from);
+        if (wait.state == ACTIVITY_BLOCKED || wait.state == ACTIVITY_RUNNABLE)
+            add_stretch(off_cpu, account, &wait);
+    }
+}
+
+static void pause_at(struct off_cpu *off_cpu, uint64_t time)
+{
+    cut_waits(off_cpu, time);
+    vector_for_each (account, &off_cpu->accounts) {
+        uint64_t since;
+        if (scheduler_activity(&off_cpu->scheduler, (int32_t)account->key, &since) ==
+            ACTIVITY_RUNNING)
+            account->owed += (int64_t)cover(off_cpu, account, time);
+    }
+    off_cpu->resumed = UINT64_MAX;
+}
+
+static void follow_pauses(struct off_cpu *off_cpu, uint64_t until)
+{
+    for (uint64_t time;
+         off_cpu->options.pauses && pause_log_take(off_cpu->options.pauses, until, &time);) {
+        if (off_cpu->resumed == UINT64_MAX)
+            off_cpu->resumed = time;
+        else
+            pause_at(off_cpu, time);
+    }
+}
+
 void off_cpu_init(struct off_cpu *off_cpu, const struct off_cpu_options *options)
 {
     const struct perf_event_attr *attr = &options->owner->attr;
     *off_cpu = (struct off_cpu){.options = *options,
+                                .resumed = UINT64_MAX,
                                 .reader.wants_every_sample = true,
                                 .scheduler = {.on_stretch = take_stretch,
                                               .context = off_cpu,
@@ -204,6 +238,7 @@ bool off_cpu_take_sample(struct off_cpu *off_cpu, struct worker *worker,
                          const struct sample *sample)
 {
     struct state_change change;
+    follow_pauses(off_cpu, sample->time);
     if (sample->ip == named_frame_address(FRAME_UNSAMPLED) ||
         !change_from_sample(&off_cpu->reader, worker, sample, &change))
         return false;
@@ -267,6 +302,7 @@ void off_cpu_take_side_record(struct off_cpu *off_cpu, struct worker *worker,
                               const struct side_record *side)
 {
     struct state_change change;
+    follow_pauses(off_cpu, side->time);
     if (!change_from_side_record(worker, side, &change))
         return;
     off_cpu->lost += change.kind == CHANGE_LOSS ? side->lost.count : 0;
@@ -284,17 +320,13 @@ void off_cpu_take_side_record(struct off_cpu *off_cpu, struct worker *worker,
 
 void off_cpu_cut_waits(struct off_cpu *off_cpu, uint64_t time)
 {
-    vector_for_each (account, &off_cpu->accounts) {
-        struct stretch wait = {.time.until = time};
-        wait.state =
-            scheduler_activity(&off_cpu->scheduler, (int32_t)account->key, &wait.time.from);
-        if (wait.state == ACTIVITY_BLOCKED || wait.state == ACTIVITY_RUNNABLE)
-            add_stretch(off_cpu, account, &wait);
-    }
+    follow_pauses(off_cpu, time);
+    cut_waits(off_cpu, time);
 }
 
 void off_cpu_finish(struct off_cpu *off_cpu, uint64_t time, uint64_t lost)
 {
+    follow_pauses(off_cpu, time);
     if (lost > off_cpu->lost)
         scheduler_apply(&off_cpu->scheduler, &(struct state_change){.kind = CHANGE_LOSS});
     scheduler_finish(&off_cpu->scheduler, time);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analysis/sched/scheduler.h"
+#include "capture/sample/pause_log.h"
 #include "session/wakers.h"
 
 struct thread_account;
@@ -15,8 +16,8 @@ struct off_cpu_options {
     const struct event_desc *owner;   /* of the samples that it makes */
     /* Threads that already existed are taken to be blocked from then on, unless it is 0. */
     uint64_t attached;
-    const _Atomic uint64_t *start; /* what is earlier is left out */
-    bool sees_last_switches; /* which come after a thread's exit, and only to a CPU's events */
+    struct pause_log *pauses; /* what lies before the start or in a pause is left out */
+    bool sees_last_switches;  /* which come after a thread's exit, and only to a CPU's events */
     struct output *samples;
 };
 
@@ -26,6 +27,7 @@ struct off_cpu {
     unsigned named_frames; /* a bit for each own_frame; clear it when a new file may begin */
 
     uint64_t interval; /* between the owner's samples, if it is a timer; else 0 */
+    uint64_t resumed;  /* UINT64_MAX in a pause */
     uint64_t lost;
     struct change_reader reader;
     struct scheduler scheduler;

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/parallel.h"
 #include "perfdata/encode.h"
 #include "pipeline/workers/pipeline.h"
 #include "runtime/runtime_set.h"
@@ -23,6 +24,8 @@ struct save_job {
     struct off_cpu off_cpu;
     struct output made;
     uint64_t followed_until; /* every earlier record has been through `off_cpu` */
+    uint64_t saved_until;    /* every earlier record has been through the pipeline */
+    uint64_t requested_at;   /* of a switch of files that is still to be made; or 0 */
     uint32_t names_saved;    /* the number of the first named frame that the saver lacks */
 };
 
@@ -51,11 +54,22 @@ static void add_directly(void *context, struct output *records)
         save_records(job, output_contents(records));
 }
 
+/* What led up to a request belongs in the file that it ends, and the pipeline lags behind. */
+static bool take_switch_request(struct save_job *job)
+{
+    if (session_take_switch_request(job->capture->session))
+        job->requested_at = job->requested_at ?: clock_ns(job->plan->clock);
+    if (!job->requested_at || (job->capture->recording && job->saved_until < job->requested_at))
+        return false;
+    job->requested_at = 0;
+    return true;
+}
+
 static struct error *end_round(void *context)
 {
     struct save_job *job = context;
     struct session *session = job->capture->session;
-    bool switches = saver_is_switch_due(job->saver, session_take_switch_request(session));
+    bool switches = saver_is_switch_due(job->saver, take_switch_request(job));
     if (switches) {
         off_cpu_cut_waits(&job->off_cpu, job->followed_until);
         save_made(job);
@@ -195,7 +209,7 @@ static void prepare_off_cpu(struct save_job *job, const struct event_table *capt
                                     .events = &job->rewritten,
                                     .owner = job->rewritten.list.items[plan->off_cpu_event],
                                     .attached = target->options->pids.count ? totals->started : 0,
-                                    .start = &totals->enabled,
+                                    .pauses = recorder_pauses(job->capture->recorder),
                                     .sees_last_switches = target->system_wide,
                                     .samples = &job->made});
 }
@@ -248,6 +262,8 @@ static struct error *rewrite_records(struct save_job *job)
         TRY(pipeline_step(pipeline));
         /* A step that brings nothing has caught up with the recorder. */
         job->followed_until = *latest == before ? MAX(settled, before) : *latest;
+        job->saved_until =
+            MAX(recording_window_end(recording), recording_has_backlog(recording) ? 0 : settled);
         TRY(end_round(job));
     }
     warn_of_unseen_waits(job, totals->ended - totals->started);
@@ -261,6 +277,7 @@ static bool needs_pipeline(const struct save_job *job)
     const event_spec_list *specs = job->capture->specs;
     /* Slow compression must not hold up the rings, nor run at their thread's real-time priority. */
     bool needs = job->plan->is_bursty && job->saver->options.compression > QUICK_COMPRESSION;
+    needs |= job->saver->options.is_asynchronous;
     for (size_t event = 0; event < specs->count; event++)
         needs |= sampling_rewrites(job->plan, specs, event);
     return needs;

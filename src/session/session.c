@@ -15,6 +15,7 @@
 #define LONGEST_TICK NS_PER_SECOND
 /* How long a command has to end before the user is told what we are waiting for. */
 #define SILENT_WAIT (200 * NS_PER_MS)
+#define MOST_COMMANDS_A_TICK 64
 
 struct session {
     struct session_options options;
@@ -23,12 +24,15 @@ struct session {
     struct target target;
     struct cpu_watch cpus;
     struct engine engine;
+    struct control_channel channel;
     uint64_t started;
+    size_t turns_done;
+    bool is_paused, has_observed;
     _Atomic enum session_end end;
     atomic_bool switch_requested;
 };
 
-/* --timeout and --interval-count ask for the end of the command, so they need no word. */
+/* --timeout, --interval-count and `stop` ask for the end of the command, so they need no word. */
 static const char *const reasons[] = {
     [END_CLOSED_PIPE] = "the reader of the output has gone",
     [END_MAX_SIZE] = "--max-size was reached",
@@ -39,9 +43,14 @@ static const char *const reasons[] = {
 
 struct error *session_create(const struct session_options *options, struct session **session)
 {
+    const struct control_options *control = &options->control;
+    if (control->starts_paused && !control->turn_count && !control->channel)
+        return error_usage("-D -1 waits for the command enable, so it needs --control");
     CLEANUP(session_destroyp) struct session *made = NEW(struct session);
     made->options = *options;
-    TRY(signals_init(&made->signals, options->keeps_usr2));
+    struct error *error = signals_init(&made->signals, options->keeps_usr2);
+    TRY(error_first(error,
+                    control_channel_open(&made->channel, control->channel, made->signals.fd)));
     *session = TAKE(made);
     return NULL;
 }
@@ -58,6 +67,7 @@ static void forget_run(struct session *session)
 void session_destroy(struct session *session)
 {
     forget_run(session);
+    control_channel_deinit(&session->channel);
     signals_deinit(&session->signals);
     free(session);
 }
@@ -90,6 +100,9 @@ struct workload *session_workload(struct session *session)
 struct error *session_start(struct session *session, struct engine engine)
 {
     session->engine = engine;
+    session->turns_done = 0;
+    session->is_paused = session->options.control.starts_paused;
+    session->has_observed = !session->is_paused;
     if (engine.is_per_cpu)
         cpu_watch_init(&session->cpus, &session->target);
     if (engine.kind->begin)
@@ -124,7 +137,7 @@ bool session_take_switch_request(struct session *session)
 
 bool session_was_interrupted(const struct session *session)
 {
-    return session->signals.ending;
+    return session->signals.ending || session->end == END_STOP_COMMAND;
 }
 
 void session_release_signals(struct session *session)
@@ -165,30 +178,74 @@ static uint64_t time_until(uint64_t moment)
     return moment - MIN(moment, monotonic_ns());
 }
 
+static struct error *set_paused(struct session *session, bool paused)
+{
+    if (session->end || paused == session->is_paused)
+        return NULL;
+    session->is_paused = paused;
+    session->has_observed = true;
+    return session->engine.kind->set_paused(session->engine.object, paused);
+}
+
+static uint64_t next_turn(const struct session *session)
+{
+    const struct control_options *control = &session->options.control;
+    return session->turns_done < control->turn_count
+               ? session->started + control->turns_ns[session->turns_done]
+               : UINT64_MAX;
+}
+
+static struct error *obey(struct session *session, enum control_command command)
+{
+    if (command == CONTROL_ENABLE || command == CONTROL_DISABLE)
+        return set_paused(session, command == CONTROL_DISABLE);
+    if (command == CONTROL_STOP)
+        session_stop(session, END_STOP_COMMAND);
+    else if (command == CONTROL_SNAPSHOT && session->options.keeps_usr2)
+        session->switch_requested = true;
+    else if (command != CONTROL_PING)
+        warnings_add(session->options.warnings, "control",
+                     "--control: '%s' had no effect; send enable, disable, ping or stop alone, or "
+                     "snapshot with --overwrite or --switch-output",
+                     session->channel.line);
+    return NULL;
+}
+
+/* Each is answered, even after the end, since its sender may be the command and wait for that. */
+static struct error *take_commands(struct session *session)
+{
+    enum control_command command;
+    for (int i = 0; i < MOST_COMMANDS_A_TICK && (command = control_channel_read(&session->channel));
+         i++) {
+        struct error *error = obey(session, command);
+        control_channel_acknowledge(&session->channel);
+        TRY(error);
+    }
+    return NULL;
+}
+
 static struct error *tick_until_end(struct session *session)
 {
     const struct session_options *options = &session->options;
     const struct engine engine = session->engine;
     bool is_attached = !session->target.system_wide && !session->target.is_workload;
-    uint64_t delay_end = options->delay_ns ? session->started + options->delay_ns : UINT64_MAX;
-    uint64_t timeout = options->timeout_ns
-                           ? session->started + options->delay_ns + options->timeout_ns
-                           : UINT64_MAX;
+    uint64_t delay = options->control.turn_count ? options->control.turns_ns[0] : 0;
+    uint64_t timeout =
+        options->timeout_ns ? session->started + delay + options->timeout_ns : UINT64_MAX;
     for (;;) {
+        TRY(take_commands(session));
         uint64_t due = take_signals(session);
         look_for_end(session);
         if (!time_until(timeout))
             session_stop(session, END_TIMEOUT);
         if (session->end)
             return NULL;
-        if (!time_until(delay_end)) {
-            TRY(engine.kind->end_delay(engine.object));
-            delay_end = UINT64_MAX;
-        }
+        if (!time_until(next_turn(session)))
+            TRY(set_paused(session, session->turns_done++ % 2));
         cpu_watch_look(&session->cpus, options->warnings);
-        uint64_t wait = time_until(MIN(due, MIN(delay_end, timeout)));
+        uint64_t wait = time_until(MIN(due, MIN(next_turn(session), timeout)));
         bool gone = false;
-        TRY(engine.kind->work(engine.object, session->signals.fd,
+        TRY(engine.kind->work(engine.object, session->channel.wake_fd,
                               MIN(wait, is_attached ? TARGET_CHECK : LONGEST_TICK), &gone));
         if (gone)
             session_stop(session,
@@ -201,6 +258,11 @@ struct error *session_run(struct session *session)
     struct error *error = tick_until_end(session);
     if (error)
         session_fail(session, error->number);
+    if (!session->has_observed)
+        warnings_add(session->options.warnings, "paused",
+                     "nothing was observed, because the capture ended before %s",
+                     session->options.control.turn_count ? "the delay of -D did"
+                                                         : "--control sent enable");
     cpu_watch_finish(&session->cpus, session->options.warnings);
     return error_first(error, session->engine.kind->finish(session->engine.object));
 }
@@ -238,6 +300,7 @@ static void linger(struct session *session, const struct error *error)
     for (bool runs; (runs = command_runs(session)) || dependents;) {
         if (!runs)
             signals->ending = 0;
+        error_discard(take_commands(session));
         uint64_t due = take_signals(session);
         earlier_ending = signals->ending ?: earlier_ending;
         if (due == UINT64_MAX && (signals->impatient || (!runs && signals->ending)))
@@ -250,7 +313,7 @@ static void linger(struct session *session, const struct error *error)
         if (dependents)
             dependents = serve_dependents(session, MIN(wait, TARGET_CHECK));
         else if (command_runs(session))
-            engine_sleep(signals->fd, wait);
+            engine_sleep(session->channel.wake_fd, wait);
     }
     signals->ending = earlier_ending;
 }

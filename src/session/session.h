@@ -13,14 +13,16 @@
 #include "base/warnings.h"
 #include "capture/target/engine.h"
 #include "capture/target/target.h"
+#include "session/control.h"
 
 /* All of it is borrowed for the session's life. */
 struct session_options {
     const struct target_options *target;
-    char **argv;                   /* the command; NULL, or empty, for none */
-    bool stdout_to_stderr;         /* our standard output carries data, so the command's must not */
-    uint64_t delay_ns, timeout_ns; /* 0 for none; the timeout counts from the end of the delay */
-    bool keeps_usr2;               /* for session_take_switch_request */
+    char **argv;           /* the command; NULL, or empty, for none */
+    bool stdout_to_stderr; /* our standard output carries data, so the command's must not */
+    struct control_options control;
+    uint64_t timeout_ns; /* 0 for none; it counts from the end of a delay */
+    bool keeps_usr2;     /* for session_take_switch_request */
     struct warnings *warnings;
     /* Tells the user at once why stint has not returned. */
     void (*notify)(void *context, const char *message);
@@ -40,6 +42,7 @@ enum session_end {
     END_MAX_SIZE,
     END_MAX_EVENTS,
     END_TIMEOUT,
+    END_STOP_COMMAND,
     END_VIEW_CLOSED,
     END_TARGET_EXITED,
 };
@@ -69,10 +72,10 @@ MUST_CHECK struct error *session_wait(struct session *session, struct error *err
 void session_stop(struct session *session, enum session_end reason);
 /* For a failure with this errno, which may be 0. */
 void session_fail(struct session *session, int number);
-/* Whether SIGUSR2 has come since the last call. */
+/* Whether SIGUSR2 or the command `snapshot` has come since the last call. */
 bool session_take_switch_request(struct session *session);
 
-/* Whether a signal has asked for the end, even if the command worked on. */
+/* Whether a signal or the command `stop` has asked for the end, even if the command worked on. */
 bool session_was_interrupted(const struct session *session);
 /* Gives the signals back early, for a view that stays open after the capture. */
 void session_release_signals(struct session *session);

@@ -21,7 +21,7 @@ void gap_watch_begin(struct gap_watch *watch, const struct event_table *events)
     if (!watch->tasks.target->system_wide && !watch->tasks.target->options->cpus.count)
         unsampled_init(&watch->unsampled, events);
     watch->unsampled.only_privileged = watch->follows_switches;
-    watch->at_start = watch->latest = target_cpu_time(&watch->tasks);
+    watch->at_resume = watch->latest = target_cpu_time(&watch->tasks);
 }
 
 static void store_warnings(struct gap_watch *watch, struct output *records)
@@ -41,10 +41,22 @@ static void store_warnings(struct gap_watch *watch, struct output *records)
 /* A process that has gone takes its account with it. */
 static struct cpu_time read_account(struct gap_watch *watch)
 {
+    if (watch->unsampled.is_paused)
+        return watch->before_pause;
     struct cpu_time now = target_cpu_time(&watch->tasks);
     watch->latest =
         (struct cpu_time){MAX(watch->latest.user, now.user), MAX(watch->latest.system, now.system)};
-    return cpu_time_since(watch->latest, watch->at_start);
+    struct cpu_time since = cpu_time_since(watch->latest, watch->at_resume);
+    return (struct cpu_time){watch->before_pause.user + since.user,
+                             watch->before_pause.system + since.system};
+}
+
+void gap_watch_set_paused(struct gap_watch *watch, bool paused)
+{
+    watch->before_pause = read_account(watch);
+    watch->unsampled.is_paused = paused;
+    if (!paused)
+        watch->at_resume = watch->latest = target_cpu_time(&watch->tasks);
 }
 
 static void make_up(struct gap_watch *watch, struct cpu_time used, uint64_t time, uint64_t lost,

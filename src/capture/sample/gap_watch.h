@@ -13,13 +13,16 @@ struct gap_watch {
     bool is_saved;         /* else the warnings reach the user by themselves */
 
     struct unsampled unsampled;
-    struct cpu_time at_start, latest;
+    struct cpu_time latest;                  /* of the account */
+    struct cpu_time at_resume, before_pause; /* the account then, and what had been observed */
     uint64_t reading_due, make_up_due;
     size_t warnings_seen;
 };
 
 /* When the events start to count. */
 void gap_watch_begin(struct gap_watch *watch, const struct event_table *events);
+/* What the target does in a pause is not missing. */
+void gap_watch_set_paused(struct gap_watch *watch, bool paused);
 /* All records from before `time` have been drained, and `lost` were not. */
 void gap_watch_tick(struct gap_watch *watch, uint64_t time, uint64_t lost, struct output *records);
 void gap_watch_finish(struct gap_watch *watch, uint64_t time, uint64_t lost,

@@ -7,6 +7,7 @@
 #include "capture/sample/jit_follower.h"
 #include "capture/sample/kernel_names.h"
 #include "capture/sample/multiplexing.h"
+#include "capture/sample/pause_log.h"
 #include "capture/sample/payload.h"
 #include "capture/sample/runtime_follower.h"
 #include "capture/sample/sampler.h"
@@ -40,6 +41,7 @@ struct recorder {
     struct record_sink sink;
     struct output pending;
     struct recorder_totals totals;
+    struct pause_log pauses;
     struct priority priority;
     struct gap_watch gaps;
     struct found_threads found;
@@ -79,6 +81,7 @@ struct error *recorder_open(const struct recorder_options *options, struct recor
     CLEANUP(recorder_destroyp) struct recorder *made = NEW(struct recorder);
     made->options = *options;
     made->description = made->saved_description = made->pending = made->moved_text = OUTPUT_MEMORY;
+    pause_log_init(&made->pauses);
     binaries_init(&made->binaries, options->warnings);
     TRY(sampling_prepare(&made->plan, options->specs, &options->sampling, options->target,
                          options->warnings));
@@ -123,6 +126,7 @@ void recorder_destroy(struct recorder *recorder)
     binaries_deinit(&recorder->binaries);
     exchange_deinit(&recorder->exchange);
     found_threads_deinit(&recorder->found);
+    pause_log_deinit(&recorder->pauses);
     gap_watch_deinit(&recorder->gaps);
     multiplexing_deinit(&recorder->multiplexing);
     jit_follower_deinit(&recorder->jit);
@@ -328,40 +332,59 @@ static void take_found_threads(struct recorder *recorder)
     take_made_up(recorder, &records);
 }
 
-static struct error *enable(struct recorder *recorder, bool only_tracker, uint64_t time)
+static struct error *enable(struct recorder *recorder, bool paused)
 {
-    TRY(recorder->kind->enable(recorder->sampler, only_tracker));
-    multiplexing_set_enabled(&recorder->multiplexing, !only_tracker);
-    found_threads_confirm(&recorder->found, time);
+    TRY(recorder->kind->enable(recorder->sampler, paused));
+    multiplexing_set_enabled(&recorder->multiplexing, !paused);
     return NULL;
+}
+
+static void note_turn(struct recorder *recorder, uint64_t time)
+{
+    if (recorder->plan.switch_event != NO_EVENT)
+        pause_log_add(&recorder->pauses, time);
 }
 
 static struct error *begin(void *untyped)
 {
     struct recorder *recorder = untyped;
-    const struct recorder_options *options = &recorder->options;
-    if (!recorder->plan.is_delayed)
-        look_at_threads(recorder);
+    bool paused = recorder->plan.starts_paused;
+    look_at_threads(recorder);
     /* Events come from now on, and the way to the first drain must not wait for a CPU either. */
     priority_raise(recorder->priority);
-    if (!recorder->plan.is_delayed)
-        gap_watch_begin(&recorder->gaps, &recorder->info.events);
+    gap_watch_begin(&recorder->gaps, &recorder->info.events);
     recorder->totals.started = clock_ns(recorder->plan.clock);
-    recorder->totals.enabled = recorder->plan.is_delayed ? UINT64_MAX : recorder->totals.started;
-    return options->target->is_workload
-               ? NULL
-               : enable(recorder, recorder->plan.is_delayed, recorder->totals.started);
+    if (paused)
+        gap_watch_set_paused(&recorder->gaps, true);
+    else
+        note_turn(recorder, recorder->totals.started);
+    if (recorder->options.target->is_workload)
+        return NULL;
+    TRY(enable(recorder, paused));
+    found_threads_confirm(&recorder->found, recorder->totals.started);
+    return NULL;
 }
 
-static struct error *end_delay(void *untyped)
+/* A loss of no samples, which keeps a reader from pairing events across the pause. */
+static void mark_pause(struct recorder *recorder, uint64_t time)
+{
+    const struct event_desc *tracker = recorder->info.events.list.items[recorder->plan.tracker];
+    size_t start = record_begin(&recorder->pending, PERF_RECORD_LOST_SAMPLES, 0);
+    output_u64(&recorder->pending, 0);
+    encode_timed_trailer(&recorder->pending, &tracker->attr, tracker->ids.items[0], time);
+    record_end(&recorder->pending, start);
+}
+
+static struct error *set_paused(void *untyped, bool paused)
 {
     struct recorder *recorder = untyped;
-    look_at_threads(recorder);
-    gap_watch_begin(&recorder->gaps, &recorder->info.events);
-    recorder->totals.enabled = clock_ns(recorder->plan.clock);
-    TRY(enable(recorder, false, recorder->totals.enabled));
-    if (recorder->has_snapshot)
-        take_found_threads(recorder);
+    gap_watch_set_paused(&recorder->gaps, paused);
+    uint64_t before = clock_ns(recorder->plan.clock);
+    TRY(enable(recorder, paused));
+    uint64_t time = paused ? clock_ns(recorder->plan.clock) : before;
+    note_turn(recorder, time);
+    if (paused)
+        mark_pause(recorder, time);
     return NULL;
 }
 
@@ -451,7 +474,7 @@ static struct error *finish(void *untyped)
 struct engine recorder_engine(struct recorder *recorder, struct record_sink sink)
 {
     static const struct engine_kind kind = {
-        .begin = begin, .end_delay = end_delay, .work = work, .finish = finish};
+        .begin = begin, .set_paused = set_paused, .work = work, .finish = finish};
     recorder->sink = sink;
     return (struct engine){.kind = &kind, .object = recorder, .is_per_cpu = true};
 }
@@ -464,6 +487,11 @@ const struct sampling_plan *recorder_plan(const struct recorder *recorder)
 const struct recorder_totals *recorder_totals(const struct recorder *recorder)
 {
     return &recorder->totals;
+}
+
+struct pause_log *recorder_pauses(struct recorder *recorder)
+{
+    return &recorder->pauses;
 }
 
 struct walk_exchange *recorder_exchange(struct recorder *recorder)

@@ -33,9 +33,7 @@ struct record_sink {
 /* `started` is known once the engine has begun, and the rest once it has finished. */
 struct recorder_totals {
     uint64_t started, ended; /* by the events' clock */
-    /* When all events began to run, for any thread to read. UINT64_MAX during a delay. */
-    _Atomic uint64_t enabled;
-    /* Also for any thread: the sink has had all earlier records, and a further round after them. */
+    /* For any thread: the sink has had all earlier records, and a further round after them. */
     _Atomic uint64_t settled;
     uint64_t lost, throttled;
     bool was_full; /* a buffer once had no room */
@@ -52,6 +50,8 @@ DEFINE_DESTROYP(recorder)
 struct engine recorder_engine(struct recorder *recorder, struct record_sink sink);
 const struct sampling_plan *recorder_plan(const struct recorder *recorder);
 const struct recorder_totals *recorder_totals(const struct recorder *recorder);
+/* It is kept only if the plan has a switch event. */
+struct pause_log *recorder_pauses(struct recorder *recorder);
 struct walk_exchange *recorder_exchange(struct recorder *recorder);
 struct runtime_set *recorder_runtimes(const struct recorder *recorder);
 /* The engine raises it when it begins, on the calling thread. */

@@ -70,14 +70,14 @@ static const struct event_set *events(const void *sampler)
     return &((const struct ring_sampler *)sampler)->events;
 }
 
-static struct error *enable(void *untyped, bool only_tracker)
+static struct error *enable(void *untyped, bool paused)
 {
     struct ring_sampler *sampler = untyped;
-    if (!only_tracker)
+    if (!paused)
         return event_set_enable(&sampler->events);
     vector_for_each (descriptor, &sampler->events.descriptors) {
-        if (descriptor->event == sampler->setup.plan->tracker)
-            ioctl(descriptor->fd, PERF_EVENT_IOC_ENABLE, 0);
+        bool runs = sampling_runs_in_pause(sampler->setup.plan, descriptor->event);
+        ioctl(descriptor->fd, runs ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
     }
     return NULL;
 }

@@ -34,8 +34,8 @@ struct sampler_kind {
     struct error *(*open)(const struct sampler_setup *setup, void **sampler);
     /* The descriptors whose ids its records carry. */
     const struct event_set *(*events)(const void *sampler);
-    /* With `only_tracker`, only the records of tasks and mappings start. */
-    struct error *(*enable)(void *sampler, bool only_tracker);
+    /* Starts the events. If `paused`, it stops those that do not run in a pause. */
+    struct error *(*enable)(void *sampler, bool paused);
     /* Until it has much to hand on, `wake_fd` is readable, or the time is up. */
     void (*wait)(void *sampler, int wake_fd, uint64_t timeout_ns);
     /* Hands on what has come. A record is valid only during its call. */

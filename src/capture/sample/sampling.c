@@ -17,6 +17,8 @@
 #define SAMPLES_PER_THOUSAND 967
 #define WAKER_TRACEPOINT "sched:sched_waking"
 #define DWARF_STACK_SIZE 8192
+/* x86 has several latencies for a sample. */
+#define SAMPLE_WEIGHTS (ARCH_NATIVE == ARCH_X86_64 ? PERF_SAMPLE_WEIGHT_STRUCT : PERF_SAMPLE_WEIGHT)
 
 /* The kernel copies only as much of a stack as exists, but reserves the whole size in the ring for
  * every sample. A burst of 500 samples fits in the large ring. */
@@ -284,17 +286,23 @@ static void set_attributes(const struct sampling_plan *plan, event_spec_list *sp
     attr->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
                         (specs->count > 1 ? PERF_SAMPLE_IDENTIFIER : 0) |
                         (traces || has_wakers ? PERF_SAMPLE_RAW : 0) |
-                        (options->sample_address ? PERF_SAMPLE_ADDR : 0) |
+                        (options->sample_address ? PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC : 0) |
+                        (options->sample_weight ? SAMPLE_WEIGHTS : 0) |
                         (options->cgroups ? PERF_SAMPLE_CGROUP : 0);
     if (traces || options->sample_cpu || target->system_wide || target->options->cpus.count)
         attr->sample_type |= PERF_SAMPLE_CPU;
+    if (options->branches && event_uses_counter(attr) && !is_tracepoint(spec)) {
+        attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+        attr->branch_sample_type = options->branches;
+    }
+    attr->inherit_stat = options->thread_counts && sampling_saves(plan, event);
     attr->read_format = SAMPLED_READ_FORMAT;
     attr->sample_id_all = attr->use_clockid = true;
     attr->clockid = plan->clock;
     attr->inherit = !options->no_inherit && !target->system_wide;
     attr->disabled = spec == leader;
-    attr->enable_on_exec =
-        spec == leader && target->is_workload && (!options->delay_ms || event == plan->tracker);
+    attr->enable_on_exec = spec == leader && target->is_workload &&
+                           (!plan->starts_paused || sampling_runs_in_pause(plan, event));
     if (leader->sample_read) {
         bool grouped =
             spec != leader || (event + 1 < specs->count && specs->items[event + 1].leader == event);
@@ -324,6 +332,21 @@ static struct error *check_event(const struct event_spec *spec, size_t ring_byte
     return NULL;
 }
 
+static struct error *check_branches(const event_spec_list *specs)
+{
+    bool has_branches = false;
+    vector_for_each (spec, specs) {
+        if (spec->call_graph.mode == CALL_GRAPH_LBR)
+            return error_usage(
+                "--call-graph lbr takes the branch recorder that -b and -j need; use -g");
+        has_branches |= spec->attr.sample_type & PERF_SAMPLE_BRANCH_STACK;
+    }
+    return has_branches ? NULL
+                        : error_create("-b and -j need a hardware event, and %s is not one; 'stint "
+                                       "list' names those that this machine has",
+                                       specs->items[0].name);
+}
+
 struct error *sampling_prepare(struct sampling_plan *plan, event_spec_list *specs,
                                const struct sampling_options *options, const struct target *target,
                                struct warnings *warnings)
@@ -333,7 +356,7 @@ struct error *sampling_prepare(struct sampling_plan *plan, event_spec_list *spec
                                    .waker_event = NO_EVENT,
                                    .id_event = NO_EVENT,
                                    .off_cpu_event = NO_EVENT,
-                                   .is_delayed = options->delay_ms > 0,
+                                   .starts_paused = options->starts_paused,
                                    .has_command_lines =
                                        (options->wall || options->off_cpu) && !target->system_wide};
     if (options->period && options->frequency)
@@ -344,7 +367,7 @@ struct error *sampling_prepare(struct sampling_plan *plan, event_spec_list *spec
     if (!specs->count)
         TRY(event_specs_add_default(specs));
     /* Tasks and mappings must be followed on every CPU, and from the very start. */
-    if (specs->items[0].cpus.count || options->delay_ms || specs->items[0].sample_read)
+    if (specs->items[0].cpus.count || options->may_pause || specs->items[0].sample_read)
         TRY(add_event(specs, "dummy:u", &plan->tracker));
 
     for (size_t event = 0; event < specs->count; event++)
@@ -355,6 +378,8 @@ struct error *sampling_prepare(struct sampling_plan *plan, event_spec_list *spec
         plan->is_bursty |=
             is_tracepoint(&specs->items[event]) || copies_stack(&specs->items[event]);
     }
+    if (options->branches)
+        TRY(check_branches(specs));
     return sampling_fit(plan, specs, options, warnings);
 }
 
@@ -381,6 +406,11 @@ bool sampling_needs_more_than(const event_spec_list *specs, size_t ring_bytes)
             return true;
     }
     return false;
+}
+
+bool sampling_runs_in_pause(const struct sampling_plan *plan, size_t event)
+{
+    return event == plan->tracker || event == plan->switch_event || !sampling_saves(plan, event);
 }
 
 bool sampling_saves(const struct sampling_plan *plan, size_t event)

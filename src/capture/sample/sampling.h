@@ -14,9 +14,11 @@ struct sampling_options {
     struct call_graph_spec call_graph;
     uint64_t frequency, period;
     uint64_t ring_bytes; /* for each CPU */
-    int64_t delay_ms;
-    const char *clock; /* a name or a number; NULL is CLOCK_MONOTONIC */
-    bool sample_cpu, sample_address, sample_raw;
+    uint64_t branches;   /* the branch_sample_type of hardware events */
+    const char *clock;   /* a name or a number; NULL is CLOCK_MONOTONIC */
+    bool sample_cpu, sample_address, sample_raw, sample_weight;
+    bool thread_counts; /* the count of each thread, when it exits */
+    bool starts_paused, may_pause;
     bool switch_events;
     bool cgroups; /* each sample's, and their paths */
     bool no_inherit;
@@ -35,9 +37,9 @@ struct sampling_options {
 struct sampling_plan {
     size_t ring_bytes;
     int clock;
-    size_t tracker;  /* the event that carries the records of tasks and mappings */
-    bool is_bursty;  /* the rings can fill within a few milliseconds */
-    bool is_delayed; /* at first only the tracker runs */
+    size_t tracker; /* the event that carries the records of tasks and mappings */
+    bool is_bursty; /* the rings can fill within a few milliseconds */
+    bool starts_paused;
     bool has_command_lines;
     bool sends_command_lines; /* the sampler does, for each new program */
     /* For time off the CPU: the event that samples each switch, the one that tells of wake-ups, and
@@ -60,6 +62,10 @@ MUST_CHECK struct error *sampling_fit(const struct sampling_plan *plan, event_sp
                                       struct warnings *warnings);
 /* Whether rings this small call for that again. */
 bool sampling_needs_more_than(const event_spec_list *specs, size_t ring_bytes);
+
+/* Tasks and mappings are followed through a pause. So are waits, since the stack of one that
+ * outlasts the pause can be had only as it begins. */
+bool sampling_runs_in_pause(const struct sampling_plan *plan, size_t event);
 
 /* Whether the event is in the file, and whether its samples are made anew on their way there. */
 bool sampling_saves(const struct sampling_plan *plan, size_t event);

@@ -49,7 +49,8 @@ void unsampled_init(struct unsampled *unsampled, const struct event_table *event
 void unsampled_note_departure(void *context, const struct departed_task *task)
 {
     struct unsampled *unsampled = context;
-    if (!unsampled->event || (unsampled->only_privileged && !task->unseen_time))
+    if (!unsampled->event || unsampled->is_paused ||
+        (unsampled->only_privileged && !task->unseen_time))
         return;
     struct unsampled_command *command = table_find(&unsampled->commands, &task->name);
     if (!command && unsampled->commands.count == MOST_COMMANDS)

@@ -14,8 +14,9 @@ struct engine_kind {
     struct error *(*begin)(void *engine);
     /* Lets the command go and waits for its exec. NULL stands for workload_release. */
     struct error *(*release)(void *engine);
-    /* The session's delay is over. May be NULL for an engine that is never given one. */
-    struct error *(*end_delay)(void *engine);
+    /* Stops or resumes observing; only called for a change. May be NULL for an engine whose session
+     * has no control. */
+    struct error *(*set_paused)(void *engine, bool paused);
     /* The tick: waits at most `timeout_ns`, or until `wake_fd` is readable, and takes in what has
      * come. Sets `*gone` if it knows that the target has ended. */
     struct error *(*work)(void *engine, int wake_fd, uint64_t timeout_ns, bool *gone);

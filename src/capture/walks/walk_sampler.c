@@ -113,6 +113,11 @@ static void list_events(struct walk_sampler *sampler)
         event_table_add_id(events, *vector_last(&events->list), descriptor->id);
 }
 
+static bool needs_walker(const struct sampling_plan *plan, bool paused)
+{
+    return !paused || plan->switch_event != NO_EVENT;
+}
+
 static struct error *open_with_walks(const struct sampler_setup *setup, bool reports_wakes,
                                      void **result)
 {
@@ -135,7 +140,8 @@ static struct error *open_with_walks(const struct sampler_setup *setup, bool rep
     sampler->joiner.exchange = setup->exchange;
     sampler->joiner.names = setup->names;
     sampler->joiner.counts = walker_counts(sampler->walker);
-    walker_enable(sampler->walker, setup->target->is_workload && !setup->plan->is_delayed);
+    walker_enable(sampler->walker, setup->target->is_workload &&
+                                       needs_walker(setup->plan, setup->plan->starts_paused));
     setup->plan->sends_command_lines = true;
     *result = TAKE(sampler);
     return NULL;
@@ -204,11 +210,15 @@ static const struct event_set *events(const void *sampler)
     return &((const struct walk_sampler *)sampler)->rings->events;
 }
 
-static struct error *enable(void *untyped, bool only_tracker)
+static struct error *enable(void *untyped, bool paused)
 {
     struct walk_sampler *sampler = untyped;
-    walker_enable(sampler->walker, !only_tracker);
-    return ring_sampler_kind.enable(sampler->rings, only_tracker);
+    /* No event may fire without its walk. */
+    if (needs_walker(sampler->setup.plan, paused))
+        walker_enable(sampler->walker, true);
+    TRY(ring_sampler_kind.enable(sampler->rings, paused));
+    walker_enable(sampler->walker, needs_walker(sampler->setup.plan, paused));
+    return NULL;
 }
 
 static void wait_for_records(void *sampler, int wake_fd, uint64_t timeout_ns)

@@ -1,31 +1,43 @@
-#include "base/escape.h"
+#include <unistd.h>
 
 #include "analysis/spans/span_choice.h"
 #include "base/parse.h"
 #include "capture/walks/walk_sampler.h"
 #include "cli/commands/record_run.h"
+#include "spec/branch_filter.h"
 #include "spec/timeline.h"
-#include "text/description.h"
-#include <unistd.h>
 
 struct settings {
     struct capture_options capture;
     struct save_options save;
     struct span_choice spans;
     const char *cache_folder;
-    uint64_t runs;
-    bool timeline, dry_run, always;
+    uint64_t runs, map_timeout;
+    bool timeline, dry_run, all_user, all_kernel, always;
 };
 
 #define AT(field) offsetof(struct settings, field)
 
-static struct error *parse_delay(void *field, const char *value)
+static struct error *parse_branches(void *field, const char *value)
 {
-    int64_t *delay = field;
-    if (parse_signed(value, delay) && *delay >= 0 && *delay <= INT32_MAX)
-        return NULL;
-    return error_usage(
-        "'%s' is not a number of milliseconds; perf's -1 and ranges are not in stint", value);
+    return branch_filter_parse(value ? value : "any", field);
+}
+
+/* perf's number of writes in flight has no counterpart, as the queue is bounded by its size. */
+static struct error *parse_aio(void *field, const char *value)
+{
+    *(bool *)field = true;
+    return parse_unsigned(value, &(uint64_t){0}) ? NULL
+                                                 : error_usage("'%s' is not a whole number", value);
+}
+
+static struct error *parse_recent(void *field, const char *value)
+{
+    uint64_t *bytes = field, memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
+    if (!parse_size(value, bytes) || *bytes < RECENT_SMALLEST || *bytes > memory / 2)
+        return error_usage("'%s' is not a size such as 100M, from 128K to half of the memory",
+                           value);
+    return NULL;
 }
 
 static const struct option options[] = {
@@ -44,17 +56,31 @@ static const struct option options[] = {
     {OPTION_FLAG, 0, "all-cgroups", NULL, AT(capture.sampling.cgroups),
      "Record each sample's cgroup."},
     {OPTION_FLAG, 'd', "data", NULL, AT(capture.sampling.sample_address),
-     "Record each sample's data address."},
+     "Record each sample's data address, and where the data came from."},
+    {OPTION_FLAG, 'W', "weight", NULL, AT(capture.sampling.sample_weight),
+     "Record each sample's weight, such as the latency of a load, if the event has one."},
+    {OPTION_CALLBACK, 'b', "branch-any", NULL, AT(capture.sampling.branches),
+     "Record the last taken branches with each sample of a hardware event.", parse_branches},
+    {OPTION_CALLBACK, 'j', "branch-filter", "KINDS", AT(capture.sampling.branches),
+     "The same for some kinds of branch, such as any_call,u.", parse_branches},
+    {OPTION_FLAG, 's', "stat", NULL, AT(capture.sampling.thread_counts),
+     "Record each new thread's counts when it exits, for 'perf report -T'."},
+    {OPTION_FLAG, 0, "all-user", NULL, AT(all_user), "Sample user space only."},
+    {OPTION_FLAG, 0, "all-kernel", NULL, AT(all_kernel), "Sample the kernel only."},
     {OPTION_FLAG, 'R', "raw-samples", NULL, AT(capture.sampling.sample_raw),
      "Record raw data and the CPU for every event."},
     {OPTION_FLAG, 'T', "timestamp", NULL, AT(always),
      "Record times, event ids and build ids, as stint always does."},
     {OPTION_FLAG, 0, "sample-identifier", NULL, AT(always)},
     {OPTION_FLAG, 0, "buildid-mmap", NULL, AT(always)},
+    {OPTION_FLAG, 'P', "period", NULL, AT(always),
+     "Record periods, as stint always does where they vary."},
+    {OPTION_FLAG, 0, "no-bpf-event", NULL, AT(always),
+     "Leave out the code of BPF programs, as stint always does. Their names are kept."},
+    {OPTION_UNSIGNED, 0, "proc-map-timeout", "MS", AT(map_timeout),
+     "Has no effect, as stint always reads all of a process's mappings."},
     {OPTION_FLAG, 'i', "no-inherit", NULL, AT(capture.target.no_inherit),
      "Do not follow new threads and child processes."},
-    {OPTION_CALLBACK, 'D', "delay", "MS", AT(capture.sampling.delay_ms),
-     "Wait so long before sampling.", parse_delay},
     {OPTION_STRING, 'k', "clockid", "CLOCK", AT(capture.sampling.clock),
      "The samples' clock: monotonic (the default), monotonic_raw, realtime, boottime or tai."},
     {OPTION_STRING, 0, "buildid-dir", "DIR", AT(cache_folder),
@@ -62,6 +88,17 @@ static const struct option options[] = {
     {OPTION_CALLBACK, 0, "repeat", "N", AT(runs),
      "Run the command N times, into the files 1.data to N.data of the folder that -o names.",
      option_parse_positive},
+    {OPTION_CALLBACK, 0, "overwrite", "SIZE", AT(save.saver.recent_bytes),
+     "Keep only the latest records, in this much memory (32M), and write them on SIGUSR2 and at "
+     "the end.",
+     parse_recent, .implied = "32M"},
+    {OPTION_FLAG, 0, "tail-synthesize", NULL, AT(always),
+     "Give each file the names and mappings that it needs, as stint always does."},
+    {OPTION_CALLBACK, 0, "aio", "N", AT(save.saver.is_asynchronous),
+     "Write on another thread, so that a slow disk does not hold up the buffers.", parse_aio,
+     .implied = "1"},
+    {OPTION_COUNT, 'v', "verbose", NULL, AT(save.verbose),
+     "Print the attributes with which each event was opened."},
     {OPTION_FLAG, 0, "dry-run", NULL, AT(dry_run),
      "Print each event's attributes, and neither open nor run anything."},
     {0},
@@ -83,17 +120,19 @@ static struct error *print_attributes(struct settings *settings, struct invocati
                                                                 .target = &target,
                                                                 .warnings = invocation->warnings}));
     AUTO_OUTPUT struct output output = OUTPUT_STDOUT;
-    vector_for_each (spec, &capture->events.specs) {
-        escape_text(&output, spec->name);
-        output_string(&output, ": ");
-        attr_print(&output, &spec->attr, ": ");
-        if (spec->call_graph.mode == CALL_GRAPH_AUTO)
-            output_printf(&output, ", user_stacks: %s",
-                          spec->call_graph.walk == WALK_BY_COPY ? "copied"
-                                                                : "walked in the kernel");
-        output_char(&output, '\n');
-    }
-    return output_flush(&output);
+    return capture_print_events(&output, &capture->events.specs);
+}
+
+/* Only the events that were asked for, and not those that other options add. */
+static struct error *confine_events(struct settings *settings)
+{
+    event_spec_list *specs = &settings->capture.events.specs;
+    if (settings->capture.sampling.wall)
+        return error_usage(
+            "--wall covers all of a thread's time; leave out --all-user and --all-kernel");
+    if (!specs->count)
+        TRY(event_specs_add_default(specs));
+    return event_specs_confine(specs, settings->all_user, settings->all_kernel);
 }
 
 static struct error *run(void *untyped, struct invocation *invocation)
@@ -102,6 +141,8 @@ static struct error *run(void *untyped, struct invocation *invocation)
     if (settings->cache_folder)
         setenv("PERF_BUILDID_DIR", settings->cache_folder, true);
     struct capture_options *capture = &settings->capture;
+    if (settings->all_user || settings->all_kernel)
+        TRY(confine_events(settings));
     if (settings->spans.functions.count) {
         if (!capture->events.specs.count && !capture->sampling.wall)
             TRY(event_specs_add_default(&capture->events.specs));
@@ -144,31 +185,22 @@ const struct command record_command = {
     .groups = (const struct option_group[]){{"Events", event_option_rows, AT(capture.events)},
                                             {"Sampling", sampling_option_rows, AT(capture)},
                                             {"Sampling", options, 0},
+                                            {"Sampling", control_option_rows, AT(capture.control)},
                                             {"Target", target_option_rows, AT(capture.target)},
                                             {"Output", save_option_rows, AT(save)},
                                             {0}},
     .refused =
         (const struct refused_option[]){
-            {'b', "branch-any"},
-            {'j', "branch-filter"},
             {'I', "intr-regs"},
             {'n', "no-samples", "use 'stint stat'"},
-            {'P', "period", "periods are recorded wherever they vary"},
             {'r', "realtime", "the buffers are drained at a raised priority where that is needed"},
-            {'s', "stat", "use 'stint stat --per-thread'"},
-            {'S', "snapshot", "use --switch-output"},
-            {'v', "verbose", "use --dry-run"},
-            {'W', "weight"},
+            {'S', "snapshot", "use --overwrite"},
             {0, "affinity"},
-            {0, "aio"},
-            {0, "all-kernel", "add :k to the events"},
-            {0, "all-user", "add :u to the events"},
             {0, "aux-sample"},
             {0, "buildid-all"},
             {0, "clang-opt"},
             {0, "clang-path"},
             {0, "code-page-size"},
-            {0, "control"},
             {0, "data-page-size"},
             {0, "debuginfod", "set DEBUGINFOD_URLS when you report"},
             {0, "exclude-perf", "use --filter"},
@@ -178,19 +210,15 @@ const struct command record_command = {
             {0, "max-stack", "use --call-graph fp,DEPTH or the term max-stack"},
             {0, "mmap-flush"},
             {0, "namespaces"},
-            {0, "no-bpf-event"},
             {0, "no-buffering"},
             {0, "num-thread-synthesize"},
-            {0, "overwrite", "use --switch-output with --switch-max-files"},
             {0, "per-thread", "use -i"},
             {0, "pfm-events", "give those names to -e"},
             {0, "phys-data"},
-            {0, "proc-map-timeout"},
             {0, "running-time"},
             {0, "strict-freq"},
             {0, "switch-output-event"},
             {0, "synth"},
-            {0, "tail-synthesize"},
             {0, "threads"},
             {0, "timestamp-boundary"},
             {0, "timestamp-filename", "use --switch-output"},

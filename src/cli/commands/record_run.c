@@ -7,13 +7,14 @@
 #include "base/escape.h"
 #include "base/file.h"
 #include "session/save.h"
+#include "text/description.h"
 
 static struct error *open_events(struct capture_run *run, struct capture_options *options,
                                  struct session_options session, bool is_saved,
                                  struct invocation *invocation)
 {
     TRY(capture_settle(options, invocation));
-    session.delay_ns = (uint64_t)options->sampling.delay_ms * NS_PER_MS;
+    session.control = options->control;
     TRY(session_create(&session, &run->session));
     return capture_open(&run->capture, run->session,
                         (struct recorder_options){.specs = &options->events.specs,
@@ -44,6 +45,21 @@ void capture_run_deinit(struct capture_run *run)
 {
     capture_deinit(&run->capture);
     session_destroyp(&run->session);
+}
+
+struct error *capture_print_events(struct output *output, const event_spec_list *specs)
+{
+    vector_for_each (spec, specs) {
+        escape_text(output, spec->name);
+        output_string(output, ": ");
+        attr_print(output, &spec->attr, ": ");
+        if (spec->call_graph.mode == CALL_GRAPH_AUTO)
+            output_printf(output, ", user_stacks: %s",
+                          spec->call_graph.walk == WALK_BY_COPY ? "copied"
+                                                                : "walked in the kernel");
+        output_char(output, '\n');
+    }
+    return output_flush(output);
 }
 
 PRINTF_LIKE(1, 2) static void announce(const char *format, ...)
@@ -102,15 +118,24 @@ static struct error *save_one(struct capture_options *options, const struct save
     struct saver_options where = save->saver;
     where.path = where.path ? where.path : "perf.data";
     where.switched = save->quiet ? NULL : announce_part;
-    if (where.most_files && !where.switches)
+    bool has_parts = where.switches || where.recent_bytes;
+    if (where.most_files && !has_parts)
         return error_usage("--switch-max-files goes with --switch-output; give that too");
+    if (where.recent_bytes && (where.largest || where.switch_bytes))
+        return error_usage(
+            "--overwrite=SIZE bounds each file; leave out --max-size and --switch-output=SIZE");
+    /* A whole file at once takes longer to write than a burst takes to fill the rings. */
+    where.is_asynchronous |= where.recent_bytes > 0;
     struct session_options session = session_options_for(
         invocation, &options->target, save->workload_to_stderr || !strcmp(where.path, "-"));
-    session.keeps_usr2 = where.switches;
+    session.keeps_usr2 = has_parts;
     CLEANUP(capture_run_deinit) struct capture_run run = {0};
     CLEANUP(saver_deinit) struct saver saver = {0};
     TRY(open_events(&run, options, session, true, invocation));
     TRY(saver_open(&saver, &where));
+    AUTO_OUTPUT struct output details = OUTPUT_STDERR;
+    if (save->verbose)
+        error_discard(capture_print_events(&details, &options->events.specs));
     TRY(capture_save(&run.capture, &saver, invocation->warnings));
     /* A command that we ended ourselves did not fail. */
     if (saver.full)
@@ -187,8 +212,9 @@ struct error *capture_to_folder(const struct capture_options *options,
         return error_usage("--repeat needs a command to repeat");
     if (!folder || !strcmp(folder, "-"))
         return error_usage("--repeat writes a folder; name it with -o");
-    if (save->saver.switches)
-        return error_usage("choose one of --repeat and --switch-output");
+    if (save->saver.switches || save->saver.recent_bytes)
+        return error_usage("choose one of --repeat and %s",
+                           save->saver.switches ? "--switch-output" : "--overwrite");
     TRY(make_folder(folder));
     bool was_interrupted = false;
     for (uint64_t done = 0; done < runs && !was_interrupted; done++) {

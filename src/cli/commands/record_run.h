@@ -21,6 +21,9 @@ struct profile_loader;
 MUST_CHECK struct error *capture_run_load(struct capture_run *run, struct profile_loader *loader);
 void capture_run_deinit(struct capture_run *run);
 
+/* A line for each event, with its attributes. */
+MUST_CHECK struct error *capture_print_events(struct output *output, const event_spec_list *specs);
+
 /* All of `record`: captures to a file, fills the build-id cache, says what was written, and sets
  * the command's status. */
 MUST_CHECK struct error *capture_to_file(struct capture_options *options,

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "base/destination.h"
+#include "base/escape.h"
 #include "base/file.h"
 #include "cli/options/command.h"
 #include "cli/options/target_options.h"
@@ -16,9 +17,11 @@
 struct settings {
     struct event_options events;
     struct target_options target;
-    int detail;
+    struct control_options control;
+    const char *before, *after;
+    int detail, verbose;
     bool no_events, all_user, all_kernel;
-    uint64_t runs, delay_ms, timeout_ms, interval_ms, interval_count;
+    uint64_t runs, timeout_ms, interval_ms, interval_count;
     bool by_cpu, by_thread, scale, unmerged;
     const char *separator, *path;
     uint64_t log_fd;
@@ -37,7 +40,8 @@ static const struct option counting_rows[] = {
      "leave out new threads and child processes"},
     {OPTION_UNSIGNED, 'r', "repeat", "N", AT(runs),
      "run N times, and show the mean and its spread; 0 runs until interrupted"},
-    {OPTION_UNSIGNED, 'D', "delay", "MS", AT(delay_ms), "start counting after this long"},
+    {OPTION_STRING, 0, "pre", "COMMAND", AT(before), "run this shell command before each run"},
+    {OPTION_STRING, 0, "post", "COMMAND", AT(after), "run this shell command after each run"},
     {OPTION_UNSIGNED, 0, "timeout", "MS", AT(timeout_ms), "stop after this long"},
     {OPTION_UNSIGNED, 'I', "interval-print", "MS", AT(interval_ms),
      "print the counts of each interval"},
@@ -58,6 +62,8 @@ static const struct option output_rows[] = {
     {OPTION_FLAG, 'j', "json-output", NULL, AT(json_lines),
      "print perf's JSON, an object for each count"},
     {OPTION_FLAG, 0, "json", NULL, AT(json), "print one JSON document, to standard output"},
+    {OPTION_COUNT, 'v', "verbose", NULL, AT(verbose),
+     "also print each raw count with its enabled and running times, to standard error"},
     {OPTION_STRING, 'o', "output", "FILE", AT(path), "write to this file, not to standard error"},
     {OPTION_FLAG, 0, "append", NULL, AT(append), "add to the end of the file of -o"},
     {OPTION_UNSIGNED, 0, "log-fd", "N", AT(log_fd), "write to this file descriptor"},
@@ -92,13 +98,12 @@ static struct error *check_settings(const struct settings *settings, bool has_wo
         {settings->interval_count && !settings->interval_ms, "--interval-count needs -I"},
         {settings->json + settings->json_lines + !!settings->separator > 1,
          "choose one of -x, -j and --json"},
-        {settings->all_user && settings->all_kernel, "choose one of --all-user and --all-kernel"},
         {settings->path && settings->log_fd, "choose one of -o and --log-fd"},
         {settings->append && !settings->path && !settings->log_fd, "--append needs -o"},
         {settings->no_events && (settings->events.specs.count || settings->detail),
          "-n counts nothing; leave out -e and -d"},
-        {(settings->delay_ms | settings->timeout_ms | settings->interval_ms) > LONGEST_TIME_MS,
-         "-D, -I and --timeout take at most 49 days"},
+        {(settings->timeout_ms | settings->interval_ms) > LONGEST_TIME_MS,
+         "-I and --timeout take at most 49 days"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
         if (checks[i].wrong)
@@ -113,14 +118,7 @@ static struct error *choose_events(struct settings *settings, bool system_wide)
     if (!specs->count && !settings->no_events)
         TRY(counting_add_defaults(specs, system_wide));
     TRY(counting_add_details(specs, settings->detail));
-    vector_for_each (spec, specs) {
-        if (spec->privilege_chosen || !(settings->all_user || settings->all_kernel))
-            continue;
-        spec->privilege_chosen = true;
-        spec->attr.exclude_kernel = settings->all_user;
-        spec->attr.exclude_user = settings->all_kernel;
-    }
-    return NULL;
+    return event_specs_confine(specs, settings->all_user, settings->all_kernel);
 }
 
 static char *describe_subject(const struct target_options *target, char **argv)
@@ -188,6 +186,24 @@ static struct error *report(void *context, const struct counts *counts)
     return output_flush(printer->output);
 }
 
+static struct error *report_verbosely(void *context, const struct counts *counts)
+{
+    AUTO_OUTPUT struct output output = OUTPUT_STDERR;
+    for (size_t i = 0; i < counts->cells.count; i++) {
+        const struct count *cell = &counts->cells.items[i];
+        int place = counts->places.items[i / counts->specs->count].id;
+        if (!cell->present)
+            continue;
+        escape_text(&output, counts->specs->items[i % counts->specs->count].name);
+        if (place >= 0)
+            output_printf(&output, ": %d", place);
+        output_printf(&output, ": %.0f %.0f %.0f\n", cell->raw.mean, cell->enabled_ns.mean,
+                      cell->running_ns.mean);
+    }
+    TRY(output_flush(&output));
+    return report(context, counts);
+}
+
 static struct error *count(struct settings *settings, struct invocation *invocation,
                            struct output *output)
 {
@@ -218,10 +234,12 @@ static struct error *count(struct settings *settings, struct invocation *invocat
         .interval_count = settings->interval_count,
         .unscaled = !settings->scale,
         .unmerged = settings->unmerged,
-        .report = report,
+        .before = settings->before,
+        .after = settings->after,
+        .report = settings->verbose ? report_verbosely : report,
         .context = &printer,
     };
-    options.session.delay_ns = settings->delay_ms * NS_PER_MS;
+    options.session.control = settings->control;
     options.session.timeout_ns = settings->timeout_ms * NS_PER_MS;
     return counting_run(&settings->events.specs, &options);
 }
@@ -270,6 +288,7 @@ const struct command stat_command = {
     .groups = (const struct option_group[]){{"Events", event_option_rows, AT(events)},
                                             {"Target", target_option_rows, AT(target)},
                                             {"Counting", counting_rows},
+                                            {"Counting", control_option_rows, AT(control)},
                                             {"Output", output_rows},
                                             {0}},
     .refused =
@@ -278,8 +297,6 @@ const struct command stat_command = {
             {'M', "metrics", NO_METRICS},
             {'S', "sync", "run 'sync' first"},
             {'T', "transaction", NO_METRICS},
-            {'v', "verbose", "--json has the raw counts and times"},
-            {0, "control", "-D and --timeout choose when to count"},
             {0, "cputype", "name the core type, as in -e cpu_core/cycles/"},
             {0, "for-each-cgroup", "repeat the events, and give -G a cgroup for each"},
             {0, "hybrid-merge"},
@@ -295,8 +312,6 @@ const struct command stat_command = {
             {0, "per-socket", BY_CPU},
             {0, "percore-show-thread", BY_CPU},
             {0, "pfm-events", "-e takes libpfm4's names"},
-            {0, "post"},
-            {0, "pre"},
             {0, "quiet", "use -o /dev/null"},
             {0, "smi-cost", NO_METRICS},
             {0, "summary"},

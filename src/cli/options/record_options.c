@@ -64,7 +64,8 @@ const struct option sampling_option_rows[] = {
 static struct error *parse_level(void *field, const char *value)
 {
     uint64_t level;
-    if (!parse_unsigned(value, &level) || level > HIGHEST_COMPRESSION)
+    /* cargo-flamegraph writes -z=3. */
+    if (!parse_unsigned(value + (*value == '='), &level) || level > HIGHEST_COMPRESSION)
         return error_usage("'%s' is not a level from 0 to %d", value, HIGHEST_COMPRESSION);
     *(int *)field = (int)level;
     return NULL;
@@ -116,6 +117,9 @@ struct error *capture_settle(struct capture_options *options, const struct invoc
     const struct configuration *configuration = invocation->configuration;
     struct call_graph_spec *graph = &options->sampling.call_graph;
     options->sampling.no_inherit = options->target.no_inherit;
+    options->sampling.starts_paused = options->control.starts_paused;
+    options->sampling.may_pause = options->control.starts_paused || options->control.channel ||
+                                  options->control.turn_count > 1;
     if (!options->stacks || graph->mode != CALL_GRAPH_UNSET)
         return NULL;
     const char *mode = configuration_string(configuration, "call-graph.record-mode", "auto");

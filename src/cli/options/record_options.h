@@ -13,6 +13,7 @@ struct capture_options {
     struct target_options target;
     struct event_options events;
     struct sampling_options sampling;
+    struct control_options control;
     bool stacks; /* -g, whose kind the configuration may choose */
 };
 
@@ -33,6 +34,7 @@ MUST_CHECK struct error *capture_settle(struct capture_options *options,
 struct save_options {
     struct saver_options saver;
     bool quiet, no_cache;
+    int verbose;
     bool workload_to_stderr; /* the command prints data on standard output afterwards */
 };
 

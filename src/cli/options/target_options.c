@@ -18,6 +18,21 @@ const struct option target_option_rows[] = {
     {0},
 };
 
+static struct error *parse_delay(void *field, const char *value)
+{
+    return control_parse_delay(field, value);
+}
+
+const struct option control_option_rows[] = {
+    {OPTION_CALLBACK, 'D', "delay", "MS", 0,
+     "start after this long; -1 waits for --control, and 10-20,30-40 observes only in those ranges",
+     parse_delay},
+    {OPTION_STRING, 0, "control", "fifo:CTL[,ACK]", offsetof(struct control_options, channel),
+     "obey enable, disable, ping and stop from CTL, and answer each on ACK; fd:CTL[,ACK] takes "
+     "descriptors"},
+    {0},
+};
+
 static struct error *parse_event(void *field, const char *value)
 {
     struct event_options *events = field;

@@ -11,6 +11,9 @@
  * some use that letter for their input. */
 extern const struct option target_option_rows[];
 
+/* -D and --control, over a struct control_options. */
+extern const struct option control_option_rows[];
+
 /* What -e and --filter fill. The command's `release` calls event_options_release. */
 struct event_options {
     event_spec_list specs;
