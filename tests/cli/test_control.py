@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import select
+import struct
 import sys
 import time
 
@@ -12,7 +13,9 @@ import pytest
 from reading import codes
 from recording import CALL, Background, chains, counts, perf_counts, record, stats, through
 from support import STINT, needs, needs_root, run, stint, stint_json
+from synth import Synth, tracepoint
 
+LOST_SAMPLES = 13
 FIFOS = ("--control", "fifo:ctl,ack")
 # A program that switches its own profiler, through descriptors.
 SELF = """
@@ -136,6 +139,21 @@ def test_no_span_crosses_a_pause(antics, send):
     spans = ("--begin", events.split(",")[0], "--end", events.split(",")[1])
     rows = stint_json("spans", "-i", "perf.data", *spans)["rows"]
     assert sum(row["count"] for row in rows) == begins - 1 == ends - 1
+
+
+def test_no_wait_for_a_cpu_crosses_a_pause():
+    fields = [(b"char prev_comm[16]", 16), (b"int prev_pid", 4), (b"char next_comm[16]", 16)]
+    fields += [(b"int next_pid", 4), (b"long prev_state", 8)]
+    synth = Synth(tracepoint(b"sched:sched_switch", fields))
+
+    def switch(ms, old, new):
+        raw = struct.pack("<16si16siq", b"", old, b"", new, 0)
+        return synth.sample(ms * 10**6, old, 0, raw=raw)
+
+    pause = synth.side(LOST_SAMPLES, synth.pack("Q", 0), 4 * 10**6, 0, 0)
+    for marks, is_long in (((), True), ((pause,), False)):
+        synth.write_pipe(switch(1, 7, 8), switch(3, 8, 7), *marks, switch(903, 7, 8))
+        assert ("900.000" in stint("sched", "latency").stdout) == is_long
 
 
 def test_a_command_is_answered_after_the_capture_has_ended(send):

@@ -130,10 +130,17 @@ static enum change_kind kind_of_record(struct record record)
     }
 }
 
+/* The mark of a pause. Tracepoints stop there, while records of switches go on. */
+static bool hides_switches(const struct side_record *side)
+{
+    return side->record.type == PERF_RECORD_LOST_SAMPLES && side->time && !side->lost.count &&
+           side->event && !side->event->attr.context_switch;
+}
+
 bool change_from_side_record(struct worker *worker, const struct side_record *side,
                              struct state_change *change)
 {
-    enum change_kind kind = kind_of_record(side->record);
+    enum change_kind kind = hides_switches(side) ? CHANGE_LOSS : kind_of_record(side->record);
     if (kind == CHANGE_NONE)
         return false;
     bool is_switch = kind == CHANGE_IN || kind == CHANGE_OUT;
