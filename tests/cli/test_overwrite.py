@@ -65,6 +65,20 @@ def test_a_long_wait_counts_only_within_the_stretch(antics):
     assert 0 < waited / 1e9 < max(times) - min(times) + 0.2
 
 
+@needs_root
+def test_a_frame_that_was_named_long_ago_keeps_its_name():
+    script = """
+import os
+def caller():
+    os.getppid()
+for _ in range(3000):
+    caller()
+"""
+    record("--overwrite=128K", "-g", "-e", CALL, "/usr/bin/python3", "-Sc", script)
+    stacks = chains()
+    assert 0 < through(stacks, "caller") and sum(stacks.values()) < 3000
+
+
 def test_old_mappings_and_names_do_not_pile_up():
     script = """
 import mmap, time

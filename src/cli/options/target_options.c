@@ -27,9 +27,9 @@ const struct option control_option_rows[] = {
     {OPTION_CALLBACK, 'D', "delay", "MS", 0,
      "start after this long; -1 waits for --control, and 10-20,30-40 observes only in those ranges",
      parse_delay},
-    {OPTION_STRING, 0, "control", "fifo:CTL[,ACK]", offsetof(struct control_options, channel),
-     "obey enable, disable, ping and stop from CTL, and answer each on ACK; fd:CTL[,ACK] takes "
-     "descriptors"},
+    {OPTION_STRING, 0, "control", "CHANNEL", offsetof(struct control_options, channel),
+     "fifo:CTL[,ACK] or fd:CTL[,ACK]; obey enable, disable, ping and stop from CTL, and answer "
+     "each on ACK"},
     {0},
 };
 
