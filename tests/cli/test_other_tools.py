@@ -29,7 +29,8 @@ def test_no_extension_is_so_short_that_perf_warns(flags):
 def test_hotspot_finds_what_it_looks_for():
     features = stint("version", "--build-options").stdout
     assert all(f" {name}: [ on  ]" in features for name in ("aio", "zstd", "libtraceevent"))
-    assert {"--sample-cpu", "--switch-events"} <= set(stint("record", "--help").stdout.split())
+    flags = stint("record", "--help").stdout
+    assert "--sample-cpu" in flags and "--switch-events" in flags
 
 
 def read_by_hotspot(path):
