@@ -17,6 +17,7 @@ library_sources += files(
   'profile/census.c',
   'profile/collector.c',
   'profile/event_choice.c',
+  'profile/descriptor_field.c',
   'profile/field_set.c',
   'profile/frame_table.c',
   'profile/namesakes.c',

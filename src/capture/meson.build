@@ -8,6 +8,8 @@ library_sources += files(
   'events/event_open.c',
   'events/event_set.c',
   'events/probe_anchors.c',
+  'inspect/call_reader.c',
+  'inspect/descriptor_probe.c',
   'inspect/running_threads.c',
   'inspect/thread_probe.c',
   'inspect/thread_view.c',

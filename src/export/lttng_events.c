@@ -157,12 +157,17 @@ static void add_fields(struct ctf_class *class, const struct recording_info *inf
     }
 }
 
+static bool is_given_string(const struct syscall_argument *argument)
+{
+    return argument->kind == SYSCALL_STRING && argument->copy.sides & SIDE_ENTRY;
+}
+
 /* LTTng gives a path as a string. Where only its address was recorded, that is the string. */
-static struct ctf_field argument_field(const char *name, enum syscall_kind kind,
+static struct ctf_field argument_field(const char *name, const struct syscall_argument *argument,
                                        const struct trace_field *trace, uint32_t element)
 {
     struct ctf_field field = {name, CTF_S32, CTF_INTEGER, trace, .element = element};
-    switch (kind) {
+    switch (argument->is_pointer && !is_given_string(argument) ? SYSCALL_HEX : argument->kind) {
     case SYSCALL_STRING:
         field.type = CTF_TEXT;
         field.source = CTF_ADDRESS_TEXT;
@@ -173,6 +178,7 @@ static struct ctf_field argument_field(const char *name, enum syscall_kind kind,
         break;
     case SYSCALL_LONG:
     case SYSCALL_CONSTANTS:
+    case SYSCALL_IOCTL_REQUEST:
         field.type = CTF_S64;
         break;
     case SYSCALL_SIZE:
@@ -182,8 +188,7 @@ static struct ctf_field argument_field(const char *name, enum syscall_kind kind,
         field.type = CTF_HEX32;
         break;
     case SYSCALL_HEX:
-    case SYSCALL_SOCKADDR:
-    case SYSCALL_SOCKADDR_OUT:
+    case SYSCALL_HANDLER:
     case SYSCALL_FCNTL_ARGUMENT:
         field.type = CTF_HEX64;
         break;
@@ -226,7 +231,7 @@ static bool describe_raw_call(struct ctf_class *class, const struct recording_in
         ctf_class_add(class, ctf_field_of(values));
     for (uint32_t i = 0; call && is_entry && i < call->argument_count; i++)
         ctf_class_add(class,
-                      argument_field(call->arguments[i].name, call->arguments[i].kind, values, i));
+                      argument_field(call->arguments[i].name, &call->arguments[i], values, i));
     return true;
 }
 
@@ -244,10 +249,10 @@ static void add_call_fields(struct ctf_class *class, const struct trace_format *
         if (call && next < call->argument_count) {
             AUTO_FREE char *name = xasprintf("__%s_val", trace->name);
             const struct trace_field *text = trace_format_field(format, name);
-            enum syscall_kind kind = call->arguments[next++].kind;
-            field = kind == SYSCALL_STRING && text
+            const struct syscall_argument *argument = &call->arguments[next++];
+            field = is_given_string(argument) && text
                         ? (struct ctf_field){trace->name, CTF_TEXT, CTF_STRING, text}
-                        : argument_field(trace->name, kind, trace, 0);
+                        : argument_field(trace->name, argument, trace, 0);
         }
         ctf_class_add(class, field);
     }

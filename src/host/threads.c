@@ -143,12 +143,21 @@ char *thread_name(pid_t tid)
     return file_read_text("/proc/%d/comm", tid);
 }
 
-bool thread_ignores_signal(pid_t tid, int signal)
+static bool set_has_signal(pid_t tid, const char *label, int signal)
 {
-    static const char label[] = "\nSigIgn:";
     AUTO_FREE char *status = file_read_text("/proc/%d/status", tid);
     const char *line = status ? strstr(status, label) : NULL;
     return line && strtoull(line + strlen(label), NULL, 16) >> (signal - 1) & 1;
+}
+
+bool thread_ignores_signal(pid_t tid, int signal)
+{
+    return set_has_signal(tid, "\nSigIgn:", signal);
+}
+
+bool thread_handles_signal(pid_t tid, int signal)
+{
+    return set_has_signal(tid, "\nSigCgt:", signal);
 }
 
 bool threads_in_pid_namespace(void)

@@ -45,5 +45,6 @@ bool thread_has_ended(pid_t tid, bool whole_process);
 /* A thread's name, for the caller to free; NULL if it is gone. */
 char *thread_name(pid_t tid);
 bool thread_ignores_signal(pid_t tid, int signal);
+bool thread_handles_signal(pid_t tid, int signal);
 /* Whether the ids that stint sees differ from those in the fields of tracepoints. */
 bool threads_in_pid_namespace(void);

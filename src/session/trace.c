@@ -61,6 +61,11 @@ static struct error *finish(void *untyped)
         warn_of_survivors(job->request->warnings, workload, survivors);
     }
     job->kind->finish(job->tracer);
+    if (job->collector->has_further_paths)
+        warnings_add(
+            job->request->warnings, "limit",
+            "there were too many files and sockets, so the later ones share the row " FURTHER_PATHS
+            "; trace for less long, or narrow the trace with -e or --duration");
     syscall_collector_end(job->collector, end);
     return NULL;
 }
@@ -129,6 +134,8 @@ static struct error *run_rings(struct job *job)
                                        .warnings = request->warnings};
     TRY(trace_events_prepare(request->events, true, &specs, &options.sampling));
     options.sampling.syscall_contents = job->collector->sink.line != NULL;
+    options.sampling.copies = (struct copy_options){
+        .descriptors = true, .memory = true, .payload = request->tracer.payload};
     size_t end = specs.count;
     CLEANUP(capture_deinit) struct capture capture = {0};
     TRY(capture_open(&capture, job->session, options));
@@ -152,7 +159,10 @@ static struct error *run_first_that_attaches(struct job *job)
         if (is_final(job, bpf_error))
             return TAKE(bpf_error);
     }
-    CLEANUP(error_destroyp) struct error *ring_error = run_rings(job);
+    CLEANUP(error_destroyp)
+    struct error *ring_error = job->request->tracer.paths
+                                   ? error_create("--summary-mode=path needs BPF or ptrace")
+                                   : run_rings(job);
     if (is_final(job, ring_error))
         return TAKE(ring_error);
     bool is_privileged = !geteuid() || (may_monitor_performance() && capability_is_global(CAP_BPF));

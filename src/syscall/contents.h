@@ -1,11 +1,27 @@
-/* What a call's arguments point at, at the end of the raw data of its sample. Only a live trace has
- * them there. */
+/* The pieces that were copied for a call (copy.h), and their place at the end of the raw data of a
+ * sample. They may hold anything. */
 #pragma once
 
+#include "base/cursor.h"
 #include "base/output.h"
-#include "syscall/event.h"
+#include "syscall/copy.h"
 
-/* Appends the event's `contents` and `truncated`, in a whole number of words. */
-void contents_encode(const struct syscall_event *event, struct output *raw);
-/* Sets those two, if the raw data has them. */
-void contents_decode(struct bytes raw, struct syscall_event *event);
+struct piece {
+    struct piece_head head;
+    struct bytes bytes; /* `data` is NULL if there is no such piece */
+    struct cursor rest; /* the pieces after it */
+};
+
+/* Takes the next piece, if there is a whole one. */
+struct piece contents_next(struct cursor *pieces);
+/* The piece of an argument as the call left it, or else as it was at the entry. */
+struct piece contents_find(struct bytes contents, unsigned argument);
+/* Only the latter. */
+struct piece contents_find_early(struct bytes contents, unsigned argument);
+/* The head's size is set here. */
+void contents_add(struct output *contents, struct piece_head head, struct bytes bytes);
+
+/* Appends them to raw data, in a whole number of words. */
+void contents_encode(struct bytes contents, struct output *raw);
+/* Empty if the raw data has none. */
+struct bytes contents_decode(struct bytes raw);

@@ -1,7 +1,7 @@
 #include "syscall/decode.h"
 
 #include "base/escape.h"
-#include "syscall/tables.h"
+#include "syscall/decoder.h"
 
 /* These values are the same on every architecture that we know. */
 #define CURRENT_DIRECTORY (-100)
@@ -9,6 +9,7 @@
 #define COMMAND_SETFL 4
 #define FAMILY_INET 2
 #define FAMILY_INET6 10
+#define FAMILY_NETLINK 16
 #define LEVEL_SOCKET 1
 #define LEVEL_TCP 6
 
@@ -50,11 +51,6 @@ const struct syscall *syscall_of_event(const struct syscall_event *event)
     return call ? call : &unknown_call;
 }
 
-static bool constant_applies(const struct constant *constant, enum arch arch, uint32_t value)
-{
-    return (value & constant->mask) == constant->value && constant->arches & ARCH_BIT(arch);
-}
-
 static bool zero_has_name(unsigned set)
 {
     for (size_t i = 0; i < syscall_constants[set].count; i++) {
@@ -64,55 +60,9 @@ static bool zero_has_name(unsigned set)
     return false;
 }
 
-static void write_hex(struct output *output, uint64_t value)
-{
-    if (value)
-        output_string(output, "0x");
-    output_hex(output, value, 0);
-}
-
-void syscall_decode_constants(unsigned set, enum arch arch, uint32_t value, struct output *output)
-{
-    const struct constant_table *table = &syscall_constants[set];
-    uint32_t named = 0;
-    for (const struct constant *row = table->rows; row < table->rows + table->count; row++) {
-        if (named & row->mask || !constant_applies(row, arch, value))
-            continue;
-        if (named)
-            output_char(output, '|');
-        output_string(output, row->name);
-        named |= row->mask;
-    }
-    if (named && !(value & ~named))
-        return;
-    if (named)
-        output_char(output, '|');
-    /* In a set of plain values, such as signals, a small number reads best in decimal. */
-    if (!named && table->rows->mask == UINT32_MAX && (int32_t)value < 256)
-        output_signed(output, (int32_t)value, 0);
-    else
-        write_hex(output, value & ~named);
-}
-
-void syscall_decode_string(struct bytes text, struct output *output)
-{
-    const char *characters = (const char *)text.data;
-    size_t written = 0;
-    output_char(output, '"');
-    for (size_t at = 0; at < text.size; at++) {
-        if (characters[at] == '"' || characters[at] == '\\') {
-            escape_text_bytes(output, characters + written, at - written);
-            output_char(output, '\\');
-            written = at;
-        }
-    }
-    escape_text_bytes(output, characters + written, text.size - written);
-    output_char(output, '"');
-}
-
 static struct syscall_argument named_by(enum constant_set set)
 {
-    return (struct syscall_argument){.kind = SYSCALL_CONSTANTS, .constants = set};
+    return (struct syscall_argument){.kind = SYSCALL_CONSTANTS, .table = set};
 }
 
 /* Turns a kind that depends on an earlier argument into a plain one. */
@@ -127,6 +77,8 @@ static struct syscall_argument resolve(const struct syscall *call,
             return named_by(second == COMMAND_SETFD ? CONSTANTS_FD_FLAGS : CONSTANTS_OPEN_FLAGS);
         return event->arguments[index] > INT32_MAX ? hex : number;
     case SYSCALL_PROTOCOL:
+        if (first == FAMILY_NETLINK)
+            return named_by(CONSTANTS_NETLINK_PROTOCOL);
         return first == FAMILY_INET || first == FAMILY_INET6 ? named_by(CONSTANTS_IP_PROTOCOL)
                                                              : number;
     case SYSCALL_SOCKET_OPTION:
@@ -164,48 +116,35 @@ bool syscall_argument_is_shown(const struct syscall *call, const struct syscall_
         return false;
     struct syscall_argument argument = resolve(call, event, index);
     uint64_t value = argument_value(event, index);
-    switch (argument.kind) {
+    switch (argument.is_pointer ? SYSCALL_HEX : argument.kind) {
     case SYSCALL_FD:
+    case SYSCALL_HANDLER:
         return true;
     case SYSCALL_CONSTANTS:
-        return (uint32_t)value || zero_has_name(argument.constants);
+        return (uint32_t)value || zero_has_name(argument.table);
     case SYSCALL_INT:
     case SYSCALL_UNSIGNED:
     case SYSCALL_HEX32:
     case SYSCALL_OCTAL:
+    case SYSCALL_IOCTL_REQUEST:
         return (uint32_t)value;
     default:
         return value;
     }
 }
 
-static void write_descriptor(int fd, struct bytes path, bool truncated, struct output *output)
+void write_descriptor(int fd, struct piece path, struct output *output)
 {
     if (fd == CURRENT_DIRECTORY) {
         output_string(output, "CWD");
         return;
     }
     output_signed(output, fd, 0);
-    if (path.data) {
-        output_string(output, truncated ? "<..." : "<");
-        escape_text_bytes(output, (const char *)path.data, path.size);
+    if (path.bytes.data) {
+        output_string(output, path.head.is_cut ? "<..." : "<");
+        escape_text_bytes(output, (const char *)path.bytes.data, path.bytes.size);
         output_char(output, '>');
     }
-}
-
-static void write_number(enum syscall_kind kind, enum arch arch, uint64_t value,
-                         struct output *output)
-{
-    if (kind == SYSCALL_INT || (kind == SYSCALL_LONG && syscall_arch_is_32_bit(arch)))
-        output_signed(output, (int32_t)value, 0);
-    else if (kind == SYSCALL_LONG)
-        output_signed(output, (int64_t)value, 0);
-    else if (kind == SYSCALL_UNSIGNED || kind == SYSCALL_SIZE)
-        output_unsigned(output, kind == SYSCALL_SIZE ? value : (uint32_t)value, 0);
-    else if (kind == SYSCALL_OCTAL)
-        output_printf(output, "%#o", (uint32_t)value);
-    else
-        write_hex(output, kind == SYSCALL_HEX32 ? (uint32_t)value : value);
 }
 
 void syscall_decode_argument(const struct syscall *call, const struct syscall_event *event,
@@ -213,20 +152,12 @@ void syscall_decode_argument(const struct syscall *call, const struct syscall_ev
 {
     struct syscall_argument argument = resolve(call, event, index);
     uint64_t value = argument_value(event, index);
-    struct bytes contents = event->contents[index];
-    bool truncated = event->truncated & ARGUMENT(index);
-    if (argument.kind == SYSCALL_FD) {
-        write_descriptor((int)value, contents, truncated, output);
-    } else if (argument.kind == SYSCALL_CONSTANTS) {
-        syscall_decode_constants(argument.constants, event->arch, (uint32_t)value, output);
-    } else if (contents.data && argument.kind == SYSCALL_STRING) {
-        syscall_decode_string(contents, output);
-        output_string(output, truncated ? "..." : "");
-    } else if (contents.data && contents.size >= sizeof(uint16_t)) {
-        syscall_decode_sockaddr(contents, output);
-    } else {
-        write_number(argument.kind, event->arch, value, output);
-    }
+    if (argument.kind == SYSCALL_FD)
+        write_descriptor((int)value, contents_find(event->contents, index), output);
+    else if (!argument.is_pointer)
+        write_value(event->arch, &argument, value, arch_word_size(event->arch), output);
+    else if (!write_pointed(event, &argument, index, output))
+        write_hex(value, output);
 }
 
 void syscall_decode_result(const struct syscall *call, const struct syscall_event *event,
@@ -244,7 +175,10 @@ void syscall_decode_result(const struct syscall *call, const struct syscall_even
     } else if (error) {
         output_printf(output, "-1 E%d (Unknown error)", error);
     } else if (call->result == SYSCALL_HEX || call->result == SYSCALL_OCTAL) {
-        write_number(call->result, event->arch, (uint64_t)event->result, output);
+        write_value(event->arch, &(struct syscall_argument){.kind = call->result},
+                    (uint64_t)event->result, sizeof event->result, output);
+    } else if (call->result == SYSCALL_CONNECTION) {
+        write_descriptor((int)event->result, contents_find(event->contents, COPY_RESULT), output);
     } else {
         output_signed(output, event->result, 0);
     }

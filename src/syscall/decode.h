@@ -17,6 +17,10 @@ void syscall_decode_result(const struct syscall *call, const struct syscall_even
                            struct output *output);
 /* "{ .family: INET, port: 80, addr: 127.0.0.1 }". */
 void syscall_decode_sockaddr(struct bytes bytes, struct output *output);
+/* "SIGSEGV" and " { .si_code: MAPERR, .si_addr: 0x10 }", from a siginfo of this machine. */
+void syscall_decode_signal(struct bytes info, struct output *name, struct output *text);
+/* "TCP:[127.0.0.1:37288->127.0.0.1:80]". It is not escaped. */
+void syscall_decode_socket(const struct socket_facts *socket, struct output *output);
 /* The names of a value in one of the sets of constants.txt, with "|" between them. */
 void syscall_decode_constants(unsigned set, enum arch arch, uint32_t value, struct output *output);
 /* Between double quotes, with the quote and the backslash escaped too. */

@@ -7,11 +7,18 @@
 #include "base/statistics.h"
 #include "syscall/syscall.h"
 
+/* The path of the calls that have none. */
+#define NO_DESCRIPTOR "[no descriptor]"
+/* A server may see millions of sockets, so those that come after this many share one row. */
+#define MOST_PATHS 30000
+#define FURTHER_PATHS "[further paths]"
+
 struct traced_thread {
     uint64_t identity; /* tells apart threads that had the same tid */
     pid_t pid, tid;
     const char *name, *process_name;
     const char *cgroup;      /* NULL if unknown */
+    const char *path;        /* in a summary by path: what these of its calls used, or NULL */
     const char *file, *host; /* of a recording; NULL for a live capture */
 };
 
@@ -26,7 +33,7 @@ struct traced_stack {
     size_t count;
 };
 
-/* A page fault or a tracepoint. */
+/* A page fault, a tracepoint or a signal. */
 struct traced_event {
     uint64_t time;
     const char *name;
@@ -43,15 +50,12 @@ struct syscall_event {
     uint64_t start, end; /* a missing half stands at the edge of what was observed */
     uint64_t arguments[SYSCALL_MOST_ARGUMENTS];
     int64_t result;
-    /* The string or socket address that an argument points at, or the path of a descriptor. `data`
-     * is NULL where that was not captured. */
-    struct bytes contents[SYSCALL_MOST_ARGUMENTS];
-    unsigned truncated; /* a bit for each of `contents` that is incomplete */
+    struct bytes contents; /* what was copied for its arguments: see contents.h */
+    /* For a summary by path: what it counts for, if anything, and how much it moved. */
+    const char *paths[2];
+    uint64_t bytes;
     struct traced_stack stack;
 };
-
-/* The most bytes of one string that are captured. */
-#define SYSCALL_LONGEST_STRING 1023
 
 /* Calls of one thread with the same number and outcome. */
 struct syscall_tally {
@@ -62,6 +66,10 @@ struct syscall_tally {
     unsigned bucket;             /* of all `durations`, if percentiles were asked for */
     uint64_t unfinished;
     uint64_t events; /* entries and exits */
+    /* For a summary by path. A transfer is tallied for both of its ends, the second as an echo. */
+    const char *path;
+    uint64_t bytes;
+    bool is_echo;
 };
 
 struct thread_usage {
@@ -106,6 +114,8 @@ struct syscall_sink {
     void (*end)(void *context, const struct traced_thread *thread);
     void (*line)(void *context, const struct traced_thread *thread,
                  const struct syscall_event *event);
+    void (*signal)(void *context, const struct traced_thread *thread,
+                   const struct traced_event *event);
     /* Narrows the lines or, if there are none, the tallies. */
     struct syscall_filter filter;
     uint64_t *lost; /* set to how many events are missing so far; may be NULL */
@@ -122,13 +132,6 @@ static inline bool syscall_filter_passes(const struct syscall_filter *filter, ui
     return duration >= filter->shortest && (error || !filter->failures_only);
 }
 
-/* Whether a signal cut the call short. If that signal kills the thread, the program never gets
- * this result, and the call counts as unfinished. */
-static inline bool syscall_was_interrupted(int64_t result)
-{
-    return result == -4 || (result <= -512 && result >= -516);
-}
-
 /* A 32-bit program's result, whose upper half may hold anything. */
 static inline int64_t syscall_result_of_32_bits(uint64_t raw)
 {
@@ -136,6 +139,9 @@ static inline int64_t syscall_result_of_32_bits(uint64_t raw)
 }
 
 struct syscall_tally syscall_event_tally(const struct syscall_event *event);
+/* `info` is the start of a siginfo in this machine's layout, or just the signal's number. */
+void syscall_sink_signal(const struct syscall_sink *sink, const struct traced_thread *thread,
+                         uint64_t time, struct bytes info);
 /* Hands one call to whichever of `tally` and `line` wants it. */
 void syscall_sink_deliver(const struct syscall_sink *sink, const struct traced_thread *thread,
                           const struct syscall_event *event);

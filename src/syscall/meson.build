@@ -11,6 +11,7 @@ syscall_tables = custom_target(
     'data/i386.txt',
     'data/ppc64.txt',
     'data/riscv64.txt',
+    'data/structures.txt',
     'data/x86_64.txt',
   ),
 )
@@ -18,9 +19,14 @@ syscall_tables = custom_target(
 library_sources += syscall_tables
 library_sources += files(
   'contents.c',
+  'copy_plan.c',
   'decode.c',
   'event.c',
+  'pointers.c',
   'selection.c',
+  'signal_info.c',
   'sockaddr.c',
+  'socket_name.c',
   'syscall.c',
+  'values.c',
 )

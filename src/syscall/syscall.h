@@ -4,8 +4,9 @@
 
 #include "base/arch.h"
 #include "base/common.h"
+#include "syscall/copy.h"
 
-#define SYSCALL_MOST_ARGUMENTS 6
+#define SYSCALL_MOST_ARGUMENTS COPY_ARGUMENTS
 #define SYSCALL_LARGEST_ERRNO 4095
 
 /* How an argument or a result reads. */
@@ -18,10 +19,22 @@ enum syscall_kind {
     SYSCALL_HEX32,
     SYSCALL_OCTAL,
     SYSCALL_FD,
-    SYSCALL_STRING,       /* points at a path or another terminated string */
-    SYSCALL_SOCKADDR,     /* the next argument is its length */
-    SYSCALL_SOCKADDR_OUT, /* the kernel fills it; the next argument points at its length */
     SYSCALL_CONSTANTS,
+    SYSCALL_FILE_MODE,
+    SYSCALL_WAIT_STATUS,
+    SYSCALL_SIGNALS, /* a set of them */
+    SYSCALL_HANDLER,
+    SYSCALL_LIMIT,
+    SYSCALL_IOCTL_REQUEST,
+    /* These lie in memory. */
+    SYSCALL_STRUCTURE,
+    SYSCALL_SIGNAL_INFO,
+    SYSCALL_STRING, /* a path, or another terminated string */
+    SYSCALL_TEXT,   /* the same with a length */
+    SYSCALL_DATA,   /* the program's own, which is copied only on request */
+    SYSCALL_WORDS,  /* pointers to strings, up to a null one */
+    SYSCALL_SOCKADDR,
+    SYSCALL_FD_SET,
     /* The meaning of these three depends on an earlier argument. */
     SYSCALL_FCNTL_ARGUMENT,
     SYSCALL_PROTOCOL,
@@ -29,12 +42,28 @@ enum syscall_kind {
     /* Results only. */
     SYSCALL_CHILD, /* the call returns in a new task too */
     SYSCALL_NEVER,
+    SYSCALL_CONNECTION, /* a descriptor that is shown with its ends */
+    SYSCALL_MESSAGES,   /* how many were sent or received */
 };
 
+/* Which way data goes through a descriptor. */
+enum syscall_flow {
+    FLOW_NONE,
+    FLOW_SOURCE,
+    FLOW_SINK,
+};
+
+/* Also a field of a structure. */
 struct syscall_argument {
     const char *name; /* the kernel's */
     enum syscall_kind kind;
-    unsigned constants; /* which set, for SYSCALL_CONSTANTS */
+    unsigned table; /* which set of constants, or which structure */
+    enum syscall_flow flow;
+    bool is_pointer;       /* to its kind */
+    struct copy_rule copy; /* what the table says of it */
+    /* Of a field. */
+    bool is_filled;
+    uint8_t offset, size;
 };
 
 struct syscall {

@@ -26,7 +26,7 @@ struct errno_row {
 struct constant {
     uint32_t value, mask;
     uint8_t arches;
-    char name[31];
+    char name[35];
 };
 
 struct constant_table {
@@ -34,6 +34,12 @@ struct constant_table {
     size_t count;
 };
 
+struct structure {
+    const struct syscall_argument *fields;
+    uint16_t count, size;
+};
+
+extern const struct structure syscall_structures[ARCH_RISCV64 + 1][STRUCTURE_COUNT];
 extern const struct syscall syscall_calls[];
 extern const struct number_table syscall_numbers[ARCH_RISCV64 + 1];
 extern const struct errno_row syscall_errnos[];

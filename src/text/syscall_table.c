@@ -83,6 +83,25 @@ static void print_time(const struct statistics *durations, double value, struct 
         output_string(output, "         -");
 }
 
+static void print_errnos(const struct syscall_row *row, const struct syscall_table_style *style,
+                         struct output *output)
+{
+    for (size_t i = 0; style->errnos && i < row->figures.errnos.count; i++) {
+        const struct errno_count *errors = &row->figures.errnos.items[i];
+        char buffer[ERRNO_LABEL_SIZE];
+        output_printf(output, "\t\t\t\t%s: %" PRIu64 "\n", errno_label(errors, buffer),
+                      errors->count);
+    }
+}
+
+static void print_percentiles(const struct statistics *durations,
+                              const struct syscall_table_style *style, struct output *output)
+{
+    for (size_t i = 0; style->percentiles && i < ARRAY_SIZE(percentiles); i++)
+        print_time(durations, (double)statistics_percentile(durations, percentiles[i].percent),
+                   output);
+}
+
 static void print_row(const struct syscall_row *row, const struct syscall_table_style *style,
                       struct output *output)
 {
@@ -98,18 +117,11 @@ static void print_row(const struct syscall_row *row, const struct syscall_table_
         output_printf(output, " %9.2f%%", statistics_relative_error(durations));
     else
         output_string(output, "          -");
-    for (size_t i = 0; style->percentiles && i < ARRAY_SIZE(percentiles); i++)
-        print_time(durations, (double)statistics_percentile(durations, percentiles[i].percent),
-                   output);
+    print_percentiles(durations, style, output);
     if (row->figures.unfinished)
         output_printf(output, "  (%" PRIu64 " unfinished)", row->figures.unfinished);
     output_char(output, '\n');
-    for (size_t i = 0; style->errnos && i < row->figures.errnos.count; i++) {
-        const struct errno_count *errors = &row->figures.errnos.items[i];
-        char buffer[ERRNO_LABEL_SIZE];
-        output_printf(output, "\t\t\t\t%s: %" PRIu64 "\n", errno_label(errors, buffer),
-                      errors->count);
-    }
+    print_errnos(row, style, output);
 }
 
 static void print_group(const struct syscall_report *report, const struct syscall_group *group,
@@ -122,9 +134,80 @@ static void print_group(const struct syscall_report *report, const struct syscal
     output_string(output, "\n\n");
 }
 
+static void print_path_titles(const struct syscall_table_style *style, struct output *output)
+{
+    size_t extra = style->percentiles ? ARRAY_SIZE(percentiles) : 0;
+    output_string(output, "      calls  errors         read      written     total       max");
+    for (size_t i = 0; i < extra; i++)
+        output_printf(output, "%10s", percentiles[i].title);
+    output_string(output, "  most time in     path\n                         (bytes)      (bytes)  "
+                          "  (msec)    (msec)");
+    for (size_t i = 0; i < extra; i++)
+        output_string(output, "    (msec)");
+    output_string(output, "\n   --------  ------ ------------ ------------ --------- ---------");
+    for (size_t i = 0; i < extra; i++)
+        output_string(output, " ---------");
+    output_string(output, "  ---------------  ----\n");
+}
+
+static const char *longest_call(const struct syscall_group *group)
+{
+    const struct syscall_row *longest = NULL;
+    vector_for_each (row, &group->rows) {
+        if (!longest || row->figures.durations.total > longest->figures.durations.total)
+            longest = row;
+    }
+    return longest ? longest->name : "";
+}
+
+static void print_path(const struct syscall_row *row, const char *call,
+                       const struct syscall_table_style *style, struct output *output)
+{
+    const struct syscall_figures *figures = &row->figures;
+    const struct statistics *durations = &figures->durations;
+    output_printf(output, "   %8" PRIu64 " %7" PRIu64 " %12" PRIu64 " %12" PRIu64 " %9.3f",
+                  durations->count, durations->errors, figures->bytes_read, figures->bytes_written,
+                  milliseconds((double)durations->total));
+    print_time(durations, (double)durations->max, output);
+    print_percentiles(durations, style, output);
+    output_printf(output, "  %-*s  ", NAME_WIDTH, call);
+    escape_text(output, row->name);
+    if (figures->unfinished)
+        output_printf(output, "  (%" PRIu64 " unfinished)", figures->unfinished);
+    output_char(output, '\n');
+    print_errnos(row, style, output);
+}
+
+/* Paths are many, so each gets a row and not a table. */
+static void print_paths(const struct syscall_report *report,
+                        const struct syscall_table_style *style, struct output *output)
+{
+    AUTO_VECTOR VECTOR(struct syscall_row) rows = {0};
+    AUTO_TABLE u64_table groups = {0}; /* by the address of the name */
+    vector_for_each (group, &report->groups) {
+        vector_push(&rows, syscall_group_sum(group));
+        u64_table_get(&groups, (uintptr_t)group->name)->pointer = group;
+    }
+    syscall_rows_sort(rows.items, rows.count, report->query.rows);
+    print_heading(report, &report->total, style, output);
+    print_path_titles(style, output);
+    for (size_t i = 0; i < rows.count; i++) {
+        struct syscall_row *row = &rows.items[i];
+        if (!style->most_rows || i < style->most_rows)
+            print_path(row, longest_call(u64_table_get(&groups, (uintptr_t)row->name)->pointer),
+                       style, output);
+        syscall_figures_deinit(&row->figures);
+    }
+    output_string(output, "\n\n");
+}
+
 void syscall_table_print(const struct syscall_report *report,
                          const struct syscall_table_style *style, struct output *output)
 {
+    if (report->query.mode == SUMMARY_BY_PATH) {
+        print_paths(report, style, output);
+        return;
+    }
     vector_for_each (group, &report->groups)
         print_group(report, group, style, output);
     if (!report->groups.count || (style->closing_total && report->groups.count > 1))
@@ -140,6 +223,12 @@ static void json_time(struct json *json, const char *key, const struct statistic
         json_string(json, key, NULL);
 }
 
+static void json_bytes(const struct syscall_figures *figures, struct json *json)
+{
+    json_unsigned(json, "bytes_read", figures->bytes_read);
+    json_unsigned(json, "bytes_written", figures->bytes_written);
+}
+
 static void json_row(const struct syscall_row *row, const struct syscall_table_style *style,
                      struct json *json)
 {
@@ -150,6 +239,8 @@ static void json_row(const struct syscall_row *row, const struct syscall_table_s
     json_unsigned(json, "errors", durations->errors);
     json_unsigned(json, "unfinished", row->figures.unfinished);
     json_unsigned(json, "total_ns", durations->total);
+    if (style->bytes)
+        json_bytes(&row->figures, json);
     json_time(json, "min_ns", durations, durations->min);
     json_time(json, "avg_ns", durations, durations->total / MAX(durations->count, 1));
     json_time(json, "max_ns", durations, durations->max);
@@ -178,6 +269,12 @@ static void json_group(const char *key, const struct syscall_group *group,
     json_unsigned(json, "threads", group->threads);
     json_unsigned(json, "events", group->events);
     json_unsigned(json, "total_ns", group->time);
+    if (style->bytes) {
+        struct syscall_row sum = syscall_group_sum(group);
+        json_unsigned(json, "calls", sum.figures.durations.count);
+        json_bytes(&sum.figures, json);
+        syscall_figures_deinit(&sum.figures);
+    }
     if (style->runtime)
         json_unsigned(json, "runtime_ns", group->usage.runtime);
     if (style->major_faults)

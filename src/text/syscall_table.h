@@ -7,8 +7,8 @@
 struct syscall_table_style {
     uint64_t most_rows; /* of each table; 0 for all */
     bool percentiles, errnos;
-    bool runtime, major_faults, minor_faults; /* whether each was measured */
-    bool closing_total;                       /* several tables end with their total */
+    bool runtime, major_faults, minor_faults, bytes; /* whether each was measured */
+    bool closing_total;                              /* several tables end with their total */
 };
 
 void syscall_table_print(const struct syscall_report *report,

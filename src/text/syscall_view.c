@@ -1,5 +1,6 @@
 #include "text/syscall_view.h"
 
+#include "syscall/contents.h"
 #include "syscall/decode.h"
 
 #define FLUSH_BYTES (32 << 10)
@@ -53,7 +54,7 @@ static bool write_line(void *context, const struct traced_thread *thread,
     }
     const struct syscall *call = syscall_of_event(event);
     for (unsigned i = 0; i < call->argument_count; i++) {
-        if (event->contents[i].data)
+        if (contents_find(event->contents, i).bytes.data)
             ++*(call->arguments[i].kind == SYSCALL_FD ? &view->descriptors : &view->strings);
     }
     return end_line(view);

@@ -7,6 +7,8 @@
 enum {
     SHARE = FIGURE_END,
     UNFINISHED,
+    BYTES_READ,
+    BYTES_WRITTEN,
     RUNTIME,
     MAJOR_FAULTS,
     MINOR_FAULTS
@@ -50,7 +52,8 @@ static bool accepts_thread(const struct focus *focus, const struct traced_thread
     const char *const names[] = {[SUMMARY_BY_COMM] = thread->name,
                                  [SUMMARY_BY_CGROUP] = thread->cgroup,
                                  [SUMMARY_BY_FILE] = thread->file,
-                                 [SUMMARY_BY_HOST] = thread->host};
+                                 [SUMMARY_BY_HOST] = thread->host,
+                                 [SUMMARY_BY_PATH] = syscall_group_name(SUMMARY_BY_PATH, thread)};
     for (size_t mode = 0; focus->conditions.count && mode < ARRAY_SIZE(names); mode++) {
         if (!focus_accepts(focus, subject_of(mode, names[mode], thread->pid, thread->tid)))
             return false;
@@ -80,14 +83,6 @@ static void build_report(struct syscall_screen *self, const struct syscall_summa
     syscall_report_build(&self->report, &part, &self->query);
 }
 
-static struct syscall_row sum_of(const struct syscall_group *group)
-{
-    struct syscall_row sum = {group->name};
-    vector_for_each (row, &group->rows)
-        syscall_figures_merge(&sum.figures, &row->figures);
-    return sum;
-}
-
 static void load(struct outline *outline)
 {
     struct syscall_screen *self = self_of(outline);
@@ -95,13 +90,20 @@ static void load(struct outline *outline)
     size_t count = self->report.groups.count;
     self->sums = xcalloc(count + 1, sizeof *self->sums);
     for (size_t i = 0; i <= count; i++)
-        self->sums[i] = sum_of(i < count ? &self->report.groups.items[i] : &self->report.total);
+        self->sums[i] =
+            syscall_group_sum(i < count ? &self->report.groups.items[i] : &self->report.total);
 
-    outline_add_column(outline, (struct column){FIGURE_NAME, "Name", COLUMN_TREE, .widest = 20});
+    outline_add_column(outline,
+                       (struct column){FIGURE_NAME, "Name", COLUMN_TREE,
+                                       .widest = self->query.mode == SUMMARY_BY_PATH ? 48 : 20});
     outline_add_column(outline, (struct column){SHARE, "Share", .expendable = 5});
     outline_add_figures(outline, "Calls", self->style.percentiles);
     if (self->sums[count].figures.unfinished)
         outline_add_column(outline, (struct column){UNFINISHED, "Unfinished", .expendable = 7});
+    if (self->style.bytes) {
+        outline_add_column(outline, (struct column){BYTES_READ, "Read", .expendable = 1});
+        outline_add_column(outline, (struct column){BYTES_WRITTEN, "Written", .expendable = 1});
+    }
     if (self->style.runtime)
         outline_add_column(outline, (struct column){RUNTIME, "CPU ms", .expendable = 1});
     if (self->style.major_faults)
@@ -178,6 +180,9 @@ static void cell(struct outline *outline, const struct row *row, int column, str
         cell_figure(cell, &call->figures.durations, column);
     } else if (column == UNFINISHED) {
         cell_count(cell, call->figures.unfinished);
+    } else if (column == BYTES_READ || column == BYTES_WRITTEN) {
+        cell_count(cell,
+                   column == BYTES_READ ? call->figures.bytes_read : call->figures.bytes_written);
     } else if (group && column == RUNTIME) {
         cell_milliseconds(cell, (double)group->usage.runtime);
     } else if (group) {
@@ -208,7 +213,7 @@ static void describe(struct screen *screen, struct output *subject, struct outpu
 static void regroup(struct screen *screen, UNUSED int key)
 {
     static const char *const texts[] = {"Thread", "Total", "Process", "Command",
-                                        "Cgroup", "File",  "Host"};
+                                        "Cgroup", "File",  "Host",    "Path"};
     struct syscall_screen *self = self_of(screen);
     const struct syscall_summary *summary = self->snapshot ? &self->snapshot->summary : NULL;
     struct traced_thread any = {0};
@@ -218,7 +223,9 @@ static void regroup(struct screen *screen, UNUSED int key)
     int modes[ARRAY_SIZE(texts)];
     size_t current = 0;
     for (int mode = 0; mode < (int)ARRAY_SIZE(texts); mode++) {
-        if (mode == SUMMARY_BY_CGROUP ? !any.cgroup : mode > SUMMARY_BY_CGROUP && !any.file)
+        if (mode == SUMMARY_BY_PATH     ? !self->style.bytes
+            : mode == SUMMARY_BY_CGROUP ? !any.cgroup
+                                        : mode > SUMMARY_BY_CGROUP && !any.file)
             continue;
         current = mode == (int)self->query.mode ? items.count : current;
         modes[items.count] = mode;

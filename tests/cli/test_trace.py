@@ -204,7 +204,7 @@ def test_lines(way, calls, tmp_path):
         "umyaddr: { .family: INET, port: 0, addr: 127.0.0.1 }, addrlen: 16) = 0",
         f"usockaddr: {{ .family: INET, port: {int(result.stdout)}, addr: 127.0.0.1 }}",
         'uservaddr: { .family: LOCAL, path: "absent" }',
-        "connect(fd: 4<socket:[",
+        "connect(fd: 4<UNIX",
         'unlinkat(dfd: CWD, pathname: "untouched")',
         f'pathname: "{"x" * 1023}"..., mode: 0700) = -1 ENAMETOOLONG',
         "exit_group() = ?",

@@ -79,3 +79,14 @@ def test_paths(guest, workload):
     lines = trace(guest, f"cd /tmp; stint trace --capture=bpf {workload('calls')} decode").stderr
     for expected in ('"/no/such/file"', '"untouched"', r'3</tmp/a "b"\x0a>', "addr: 127.0.0.1"):
         assert expected in lines
+
+
+def test_sockets_and_signals(guest, workload):
+    script = f"cd /tmp; stint trace --capture=bpf -S --summary-mode=path {workload('decoding')}"
+    lines = trace(guest, script).stderr
+    for expected in (
+        r"read\(fd: 5<TCP:\[127.0.0.1:\d+->127.0.0.1:\d+\]>", r"<UNIX-STREAM:\[\d+->\d+\]>",
+        r"</tmp/gone \(deleted\)>", '"two words"', "SIGTERM { .si_code: USER",
+        r" 0 +3 +[\d.]+ +[\d.]+ +\w+ +TCPv6:\[\[::1\]",
+    ):
+        assert re.search(expected, lines)

@@ -10,13 +10,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct syscall_event event = {.arch = cursor_u8(&input) % (ARCH_RISCV64 + 1), .entered = true};
     event.number = cursor_u16(&input);
     event.exited = cursor_u8(&input) & 1;
-    event.truncated = cursor_u8(&input);
     event.result = (int64_t)cursor_u64(&input);
-    for (size_t i = 0; i < SYSCALL_MOST_ARGUMENTS; i++) {
+    for (size_t i = 0; i < SYSCALL_MOST_ARGUMENTS; i++)
         event.arguments[i] = cursor_u64(&input);
-        size_t length = cursor_u8(&input);
-        event.contents[i] = (struct bytes){length ? cursor_take(&input, length) : NULL, length};
-    }
+    event.contents = (struct bytes){input.at, cursor_left(&input)};
     AUTO_FREE char *name = fuzz_string(input.at, cursor_left(&input));
     AUTO_OUTPUT struct output output = OUTPUT_MEMORY;
     syscall_line_print(&(struct syscall_line_style){.names = true},

@@ -3,11 +3,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/in.h>
+#include <poll.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "analysis/syscalls/syscall_collector.h"
 #include "analysis/syscalls/syscall_report.h"
+#include "syscall/contents.h"
 #include "syscall/decode.h"
 #include "syscall/selection.h"
 
@@ -73,6 +78,62 @@ TEST(arguments)
     assert_decodes(ARCH_X86_64, "futex", 1, 0x189, "WAIT_BITSET|PRIVATE_FLAG|CLOCK_REALTIME");
     assert_decodes(ARCH_X86_64, "clone", 0, 0x1200011, "CHILD_CLEARTID|CHILD_SETTID|SIGCHLD");
     assert_decodes(ARCH_I386, "lseek", 1, 0xffffffff, "-1");
+}
+
+TEST(an_ioctl_request_is_a_name_or_its_parts)
+{
+    assert_decodes(ARCH_X86_64, "ioctl", 1, 0xffffffff80081272, "BLKGETSIZE64");
+    assert_decodes(ARCH_X86_64, "ioctl", 1, 0xc0086b0a, "_IOC(READ|WRITE, 0x6b, 0xa, 0x8)");
+    assert_decodes(ARCH_ARM64, "ioctl", 1, 0x54fe, "_IOC(NONE, 0x54, 0xfe, 0)");
+    assert_decodes(ARCH_PPC64, "ioctl", 1, 0x40086b09, "_IOC(READ, 0x6b, 0x9, 0x8)");
+    assert_decodes(ARCH_PPC64, "ioctl", 1, 0x20006b09, "_IOC(NONE, 0x6b, 0x9, 0)");
+}
+
+/* The text of an argument that points at these bytes, once the call has succeeded. */
+static void assert_points_at(const char *name, unsigned index, const void *data, size_t size,
+                             const char *expected)
+{
+    AUTO_OUTPUT struct output contents = OUTPUT_MEMORY;
+    AUTO_OUTPUT struct output output = OUTPUT_MEMORY;
+    contents_add(&contents, (struct piece_head){.argument = index & 7, .is_late = true},
+                 (struct bytes){data, size});
+    struct syscall_event event = {ARCH_NATIVE, syscall_number(ARCH_NATIVE, name),
+                                  .contents = output_contents(&contents)};
+    event.arguments[index] = 0x1000;
+    syscall_decode_argument(syscall_of_event(&event), &event, index, &output);
+    assert_string_equal(output_as_string(&output), expected);
+}
+
+TEST(structures_are_laid_out_as_the_compiler_has_them)
+{
+    struct stat status = {.st_mode = S_IFDIR | 01777, .st_size = 1L << 40};
+    assert_points_at("fstat", 1, &status, sizeof status,
+                     "{ .st_mode: DIR|01777, .st_size: 1099511627776 }");
+    assert_points_at("fstat", 1, &status, 20, "0x1000");
+    struct epoll_event events[] = {{EPOLLIN, {.u64 = 1}}, {EPOLLHUP | EPOLLERR, {.u64 = 2}}};
+    assert_points_at("epoll_pwait", 1, events, sizeof events,
+                     "[{ .events: IN, .data: 0x1 }, { .events: ERR|HUP, .data: 0x2 }]");
+    struct pollfd wait = {-1, POLLOUT, POLLNVAL};
+    assert_points_at("ppoll", 0, &wait, sizeof wait, "[{ .fd: -1, .events: OUT, .revents: NVAL }]");
+    siginfo_t info = {.si_signo = SIGCHLD, .si_code = CLD_STOPPED};
+    info.si_pid = 9;
+    info.si_status = SIGTSTP;
+    assert_points_at(
+        "waitid", 2, &info, sizeof info,
+        "{ .si_signo: CHLD, .si_code: STOPPED, .si_pid: 9, .si_uid: 0, .si_status: TSTP }");
+}
+
+TEST(wait_statuses_and_sets_of_signals)
+{
+    assert_points_at("wait4", 1, &(int){W_EXITCODE(255, 0)}, sizeof(int), "{ .exited: 255 }");
+    assert_points_at("wait4", 1, &(int){SIGABRT | WCOREFLAG}, sizeof(int),
+                     "{ .killed: ABRT, .core_dumped }");
+    assert_points_at("wait4", 1, &(int){W_STOPCODE(SIGTRAP) | 4 << 16}, sizeof(int),
+                     "{ .stopped: TRAP, .event: 4 }");
+    assert_points_at("wait4", 1, &(int){0xffff}, sizeof(int), "{ .continued }");
+    assert_points_at("rt_sigpending", 0, &(uint64_t){0}, 8, "[]");
+    assert_points_at("rt_sigpending", 0, &(uint64_t){2 | UINT64_C(1) << 63}, 8, "[INT 64]");
+    assert_points_at("rt_sigpending", 0, &(uint64_t){~UINT64_C(0x40100)}, 8, "~[KILL STOP]");
 }
 
 TEST(a_short_socket_address_shows_only_its_family)
@@ -248,6 +309,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(numbers_follow_the_architecture),
         cmocka_unit_test(arguments),
+        cmocka_unit_test(an_ioctl_request_is_a_name_or_its_parts),
+        cmocka_unit_test(structures_are_laid_out_as_the_compiler_has_them),
+        cmocka_unit_test(wait_statuses_and_sets_of_signals),
         cmocka_unit_test(a_short_socket_address_shows_only_its_family),
         cmocka_unit_test(selection),
         cmocka_unit_test(every_grouping_adds_up_and_is_sorted),

@@ -1,5 +1,6 @@
 #include "analysis/profile/sample_fields.h"
 
+#include "analysis/profile/descriptor_field.h"
 #include "event/branch.h"
 #include "event/waker.h"
 #include "pipeline/stacks/frames.h"
@@ -209,6 +210,7 @@ static uint64_t read_branch_flags(const struct field_source *source)
 static const struct sample_field sample_fields[] = {
     {FIELD_TRACE, print_trace},
     {FIELD_WAKER, print_waker},
+    {FIELD_DESCRIPTOR, print_descriptor_field},
     {FIELD_COMMAND_LINE, print_command_line},
     {FIELD_PARENT, print_parent, NULL, PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER,
      "call chains", "record with -g"},

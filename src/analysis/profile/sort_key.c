@@ -1,5 +1,6 @@
 #include "analysis/profile/sort_key.h"
 
+#include "analysis/profile/descriptor_field.h"
 #include "analysis/profile/field_set.h"
 #include "base/file.h"
 #include "base/parse.h"
@@ -171,7 +172,8 @@ bool events_have_field(const struct event_table *events, const char *name)
 {
     for (size_t i = 0; events && i < events->list.count; i++) {
         const struct event_desc *event = events->list.items[i];
-        if (field_find(event, name) || (event->format && !strcmp(name, FIELD_TRACE)))
+        if (field_find(event, name) || (event->format && !strcmp(name, FIELD_TRACE)) ||
+            (event_has_descriptor_field(event) && !strcmp(name, FIELD_DESCRIPTOR)))
             return true;
     }
     return false;

@@ -1,21 +1,53 @@
 #include "analysis/syscalls/syscall_collector.h"
 
 #include "analysis/syscalls/syscall_fold.h"
+#include "base/parse.h"
 
 #define FEWEST_TO_FOLD 256
+#define DIGITS "0123456789"
+
+/* A local socket has the inode of its peer only from the accept until that one is closed, so
+ * leaving it out keeps the socket in one row. NULL for any other path. */
+static char *without_peer(const char *path)
+{
+    const char *inode = path && after_prefix(path, "UNIX") ? strchr(path, '[') : NULL;
+    const char *end = inode ? inode + 1 + strspn(inode + 1, DIGITS) : "";
+    const char *peer = after_prefix(end, "->");
+    return peer ? xasprintf("%.*s%s", (int)(end - path), path, peer + strspn(peer, DIGITS)) : NULL;
+}
+
+static const char *row_for(struct syscall_collector *collector, const char *path)
+{
+    if (collector->paths.count < MOST_PATHS)
+        interner_add_string(&collector->paths, path);
+    if (strcmp(path, FURTHER_PATHS) != 0 &&
+        interner_find(&collector->paths, path, strlen(path), &(uint32_t){0}))
+        return path;
+    collector->has_further_paths = true;
+    return FURTHER_PATHS;
+}
+
+static uint32_t place_of(struct syscall_collector *collector, struct traced_thread thread,
+                         const char *path)
+{
+    AUTO_FREE char *shorter = without_peer(path);
+    thread.path = path ? row_for(collector, shorter ?: path) : NULL;
+    thread.host = collector->options.host;
+    return syscall_summary_thread(&collector->recent, &thread);
+}
 
 static void take_tally(void *context, const struct traced_thread *thread,
                        const struct syscall_tally *tally)
 {
-    struct syscall_summary *summary = &((struct syscall_collector *)context)->recent;
-    syscall_summary_add(summary, syscall_summary_thread(summary, thread), tally);
+    struct syscall_collector *collector = context;
+    syscall_summary_add(&collector->recent, place_of(collector, *thread, tally->path), tally);
 }
 
 static void take_usage(void *context, const struct traced_thread *thread,
                        const struct thread_usage *usage)
 {
-    struct syscall_summary *summary = &((struct syscall_collector *)context)->recent;
-    syscall_summary_add_usage(summary, syscall_summary_thread(summary, thread), usage);
+    struct syscall_collector *collector = context;
+    syscall_summary_add_usage(&collector->recent, place_of(collector, *thread, NULL), usage);
 }
 
 void syscall_collector_end_thread(struct syscall_collector *collector,
@@ -52,6 +84,12 @@ void syscall_collector_event(struct syscall_collector *collector,
         collector->stopped = !observer->event(observer->context, thread, event);
 }
 
+static void take_signal(void *context, const struct traced_thread *thread,
+                        const struct traced_event *event)
+{
+    syscall_collector_event(context, thread, event);
+}
+
 static void take_line(void *context, const struct traced_thread *thread,
                       const struct syscall_event *event)
 {
@@ -73,6 +111,7 @@ void syscall_collector_init(struct syscall_collector *collector,
                  .usage = options->summary ? take_usage : NULL,
                  .end = take_end,
                  .line = observer->line ? take_line : NULL,
+                 .signal = observer->line && options->signals ? take_signal : NULL,
                  .filter = options->filter,
                  .lost = &collector->lost},
         .epoch = 1,
@@ -145,4 +184,5 @@ void syscall_collector_deinit(struct syscall_collector *collector)
     syscall_summary_deinit(&collector->recent);
     syscall_summary_deinit(&collector->whole);
     table_deinit(&collector->ended);
+    interner_deinit(&collector->paths);
 }

@@ -23,7 +23,7 @@ struct syscall_observer {
     /* Lines are captured only if this is set. False ends the trace. */
     bool (*line)(void *context, const struct traced_thread *thread,
                  const struct syscall_event *event);
-    /* The same for the page faults and tracepoints among them. */
+    /* The same for the page faults, tracepoints and signals among them. */
     bool (*event)(void *context, const struct traced_thread *thread,
                   const struct traced_event *event);
     /* `recent` holds the interval, and `whole` all of them so far. */
@@ -36,6 +36,8 @@ struct syscall_observer {
 
 struct syscall_collector_options {
     bool summary, percentiles;
+    bool signals;         /* get lines, where there are any */
+    const char *host;     /* of a live trace */
     uint64_t interval_ns; /* 0 for none */
     uint64_t delay_ns;    /* what ends before this is left out */
     struct syscall_filter filter;
@@ -51,6 +53,8 @@ struct syscall_collector {
     uint64_t epoch;  /* grows whenever indices into `recent` lose their meaning */
     u64_table ended; /* identities of threads that wait to be folded */
     size_t fold_at;
+    struct interner paths; /* that have rows */
+    bool has_further_paths;
     uint64_t start, interval_start;
     uint64_t next_cut;      /* when syscall_collector_cut is due; UINT64_MAX for never */
     uint64_t last_identity; /* of the threads of all recordings */

@@ -43,19 +43,50 @@ static struct traced_thread thread_of(const struct syscall_lines *lines, struct 
         .pid = thread->pid, .tid = thread->tid, .name = catalog_name(lines->catalog, thread->comm)};
 }
 
+void syscall_lines_hold(struct syscall_lines *lines, struct syscall_mark *mark,
+                        const struct output *texts)
+{
+    if (!mark->contents_size)
+        return;
+    void *contents = xmemdup(texts->data + mark->text, mark->contents_size);
+    mark->text = ++lines->last_key;
+    u64_table_get(&lines->held, mark->text)->pointer = contents;
+}
+
+static void *held_contents(const struct syscall_lines *lines, const struct syscall_mark *mark)
+{
+    const struct u64_entry *held =
+        mark && mark->contents_size ? u64_table_find(&lines->held, mark->text) : NULL;
+    return held ? held->pointer : NULL;
+}
+
+void syscall_lines_release(struct syscall_lines *lines, const struct syscall_mark *mark)
+{
+    AUTO_FREE void *contents = held_contents(lines, mark);
+    if (contents)
+        table_remove(&lines->held, &(uint64_t){mark->text});
+}
+
+static void join_contents(struct syscall_lines *lines, const struct syscall_mark *mark)
+{
+    const void *contents = held_contents(lines, mark);
+    if (contents)
+        output_bytes(&lines->joined, contents, mark->contents_size);
+}
+
 void syscall_lines_call(struct syscall_lines *lines, const struct syscall_mark *entry,
                         const struct syscall_mark *exit, struct thread_id id,
                         struct syscall_event *event)
 {
     if (!find_stack(lines, entry, lines->options->kernel_frames, &event->stack))
         return;
-    for (size_t i = 0; entry && i < SYSCALL_MOST_ARGUMENTS; i++) {
-        event->arguments[i] = entry->arguments[i];
-        const struct syscall_mark *source = entry->strings[i].index || !exit ? entry : exit;
-        if (source->strings[i].index)
-            event->contents[i] = interner_bytes(&lines->catalog->names, source->strings[i].index);
-        event->truncated |= source->truncated & 1u << i;
-    }
+    if (entry)
+        memcpy(event->arguments, entry->arguments, sizeof event->arguments);
+    lines->joined.fd = -1;
+    lines->joined.size = 0;
+    join_contents(lines, entry);
+    join_contents(lines, exit);
+    event->contents = output_contents(&lines->joined);
     struct traced_thread thread = thread_of(lines, id);
     lines->collector->sink.line(lines->collector, &thread, event);
 }
@@ -70,8 +101,17 @@ void syscall_lines_event(struct syscall_lines *lines, const struct syscall_mark 
         syscall_collector_event(lines->collector, &thread, &event);
 }
 
-void syscall_lines_deinit(struct syscall_lines *lines)
+void syscall_lines_forget_stacks(struct syscall_lines *lines)
 {
     table_deinit(&lines->stacks);
     arena_deinit(&lines->arena);
+}
+
+void syscall_lines_deinit(struct syscall_lines *lines)
+{
+    syscall_lines_forget_stacks(lines);
+    vector_for_each (held, &lines->held)
+        free(held->pointer);
+    table_deinit(&lines->held);
+    output_deinit(&lines->joined);
 }

@@ -74,38 +74,33 @@ static ALWAYS_INLINE struct syscall_mark *add_sample_mark(struct worker *worker,
     return mark;
 }
 
-static OUT_OF_LINE void copy_arguments(struct worker *worker, struct syscall_mark *mark,
-                                       const struct event_plan *plan, struct bytes raw)
+static void copy_arguments(struct syscall_mark *mark, const struct event_plan *plan,
+                           struct bytes raw, struct output *contents)
 {
     const struct syscall *call = syscall_find(mark->arch, mark->number);
     for (unsigned i = 0; i < SYSCALL_MOST_ARGUMENTS; i++) {
         const struct trace_field *field = plan->value ? plan->value : plan->arguments[i];
         mark->arguments[i] = field ? trace_field_integer(field, raw, plan->value ? i : 0) : 0;
-        mark->strings[i] = (struct name_id){0};
-        if (plan->strings[i] && call && i < call->argument_count &&
-            call->arguments[i].kind == SYSCALL_STRING) {
-            struct bytes text = trace_field_bytes(plan->strings[i], raw);
-            AUTO_FREE char *string = xstrndup(text.size ? (const char *)text.data : "", text.size);
-            mark->strings[i] = catalog_add_name(worker->catalog, string);
-        }
+        if (!plan->strings[i] || !call || i >= call->argument_count ||
+            call->arguments[i].kind != SYSCALL_STRING)
+            continue;
+        struct bytes text = trace_field_bytes(plan->strings[i], raw);
+        if (text.size && *text.data)
+            contents_add(contents, (struct piece_head){.kind = PIECE_TEXT, .argument = i & 7},
+                         (struct bytes){text.data, strnlen((const char *)text.data, text.size)});
     }
 }
 
-static OUT_OF_LINE void copy_contents(struct worker *worker, struct syscall_mark *mark,
-                                      struct bytes raw)
+static OUT_OF_LINE void complete_line(struct worker *worker, struct syscall_mark *mark,
+                                      const struct event_plan *plan, struct bytes raw)
 {
-    struct syscall_event copied = {0};
-    if (worker->recording->is_live)
-        contents_decode(raw, &copied);
-    mark->truncated = (uint16_t)copied.truncated;
-    for (unsigned i = 0; i < SYSCALL_MOST_ARGUMENTS; i++) {
-        struct bytes contents = copied.contents[i];
-        if (contents.data)
-            mark->strings[i].index =
-                interner_add_shared(&worker->catalog->names, contents.data, contents.size);
-        else if (mark->mark.role == MARK_END)
-            mark->strings[i].index = 0;
-    }
+    struct output *texts = &((struct syscall_marker_state *)worker->state)->texts;
+    struct bytes copied = contents_decode(raw);
+    mark->text = texts->size;
+    output_bytes(texts, copied.data, copied.size);
+    if (plan->use == USE_ENTRY)
+        copy_arguments(mark, plan, raw, texts);
+    mark->contents_size = (uint32_t)(texts->size - mark->text);
 }
 
 static ALWAYS_INLINE void set_number(struct syscall_mark *mark, int32_t number,
@@ -136,11 +131,8 @@ static ALWAYS_INLINE void mark_call(struct worker *worker, const struct task_ref
     set_number(mark, (int32_t)trace_field_integer(plan->number, sample->raw, 0), state);
     if (plan->use == USE_EXIT)
         mark->value = (int64_t)trace_field_integer(plan->value, sample->raw, 0);
-    if (!((const struct syscall_marker *)worker->context)->lines)
-        return;
-    if (plan->use == USE_ENTRY)
-        copy_arguments(worker, mark, plan, sample->raw);
-    copy_contents(worker, mark, sample->raw);
+    if (((const struct syscall_marker *)worker->context)->lines)
+        complete_line(worker, mark, plan, sample->raw);
 }
 
 static void write_place(const struct location *location, struct output *text)

@@ -29,11 +29,11 @@ struct syscall_mark {
     uint16_t was_found; /* an entry that stands for a call which was already under way */
 
     uint64_t arguments[SYSCALL_MOST_ARGUMENTS];
-    struct name_id strings[SYSCALL_MOST_ARGUMENTS]; /* 0 where the recording has none */
     struct stack_id stack;
-    uint16_t has_stack, truncated;
-    /* Of a fault or another event: where its terminated name and text lie in the worker's `texts`.
-     */
+    uint16_t has_stack;
+    uint32_t contents_size;
+    /* Where a call's contents lie in the worker's `texts`, or the terminated name and text of
+     * another event. Once a call is committed, it is their key in syscall_lines. */
     size_t text;
 };
 

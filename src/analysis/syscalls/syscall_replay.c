@@ -201,11 +201,20 @@ static ALWAYS_INLINE void take_call(struct replay *replay, struct life *life,
     take_unusual_call(replay, life, entry, exit, &event);
 }
 
+static ALWAYS_INLINE void release_mark(struct replay *replay, const struct syscall_mark *mark)
+{
+    if (UNLIKELY(replay->marker.lines))
+        syscall_lines_release(&replay->lines, mark);
+}
+
 static void settle_interrupted(struct replay *replay, struct life *life, bool killed)
 {
     AUTO_FREE struct syscall_mark *marks = TAKE(life->interrupted);
-    if (marks)
-        take_call(replay, life, &marks[0], killed ? NULL : &marks[1]);
+    if (!marks)
+        return;
+    take_call(replay, life, &marks[0], killed ? NULL : &marks[1]);
+    release_mark(replay, &marks[0]);
+    release_mark(replay, &marks[1]);
 }
 
 static void on_paired(void *context, const struct mark *begin, const struct mark *end,
@@ -219,6 +228,8 @@ static void on_paired(void *context, const struct mark *begin, const struct mark
         settle_interrupted(replay, life, false);
     if (LIKELY(!syscall_was_interrupted(exit->value))) {
         take_call(replay, life, entry, exit);
+        release_mark(replay, entry);
+        release_mark(replay, exit);
         return;
     }
     life->interrupted = xcalloc(2, sizeof *life->interrupted);
@@ -238,6 +249,7 @@ static void on_unmatched(void *context, const struct mark *half, UNUSED enum unm
     } else if (mark->number >= 0) {
         take_call(replay, life_of(replay, mark), NULL, mark);
     }
+    release_mark(replay, mark);
 }
 
 static void end_life(struct replay *replay, struct life *life, bool killed)
@@ -381,15 +393,17 @@ static struct error *commit(struct worker *worker)
     struct replay *replay = worker->context;
     struct output *texts = &((struct syscall_marker_state *)worker->state)->texts;
     const size_t size = replay->marker.mark_size, total = worker->output.size;
-    const char *marks = worker->output.data;
+    char *marks = worker->output.data;
     for (size_t at = 0; at < total && !replay->collector->stopped;) {
-        const struct syscall_mark *mark = (const struct syscall_mark *)(marks + at);
+        struct syscall_mark *mark = (struct syscall_mark *)(marks + at);
         advance(replay, mark->mark.time);
         if (mark->mark.role > MARK_LOSS) {
             take_own_mark(replay, mark, texts);
             at += size;
             continue;
         }
+        if (replay->marker.lines && mark->mark.role != MARK_LOSS)
+            syscall_lines_hold(&replay->lines, mark, texts);
         /* The engine takes all that comes before the next mark of ours or the next cut. */
         size_t first = at;
         uint64_t until = replay->marker.lines || !replay->begun ? 0 : replay->collector->next_cut;
@@ -447,7 +461,7 @@ static void rescue(void *context, struct catalog_copier *copier)
         for (size_t i = 0; life->interrupted && i < 2; i++)
             rescue_whole_mark(copier, &life->interrupted[i].mark);
     }
-    syscall_lines_deinit(&replay->lines);
+    syscall_lines_forget_stacks(&replay->lines);
 }
 
 static struct error *read_all(struct replay *replay)

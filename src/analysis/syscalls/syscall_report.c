@@ -1,7 +1,7 @@
 #include "analysis/syscalls/syscall_report.h"
 
-const char *const summary_mode_names[] = {"thread", "total", "process", "comm",
-                                          "cgroup", "file",  "host",    NULL};
+const char *const summary_mode_names[] = {"thread", "total", "process", "comm", "cgroup",
+                                          "file",   "host",  "path",    NULL};
 const char *const group_order_names[] = {"events", "time", "runtime", NULL};
 
 #define NO_GROUP UINT32_MAX
@@ -36,6 +36,7 @@ const char *syscall_group_name(enum summary_mode mode, const struct traced_threa
         [SUMMARY_BY_CGROUP] = thread->cgroup,
         [SUMMARY_BY_FILE] = thread->file,
         [SUMMARY_BY_HOST] = thread->host,
+        [SUMMARY_BY_PATH] = thread->path ?: NO_DESCRIPTOR,
     };
     return names[mode] ? names[mode] : "[unknown]";
 }
@@ -120,9 +121,14 @@ void syscall_report_build(struct syscall_report *report, const struct syscall_su
     vector_for_each (cell, &summary->cells) {
         char buffer[SYSCALL_LABEL_SIZE];
         const char *name = keep(report, syscall_label(cell->key.arch, cell->key.number, buffer));
-        add_cell(&builder, NO_GROUP, name, &cell->figures);
+        /* Only a path counts an echo as a call. */
+        struct syscall_figures bytes = {.bytes_read = cell->figures.bytes_read,
+                                        .bytes_written = cell->figures.bytes_written};
+        const struct syscall_figures *once = cell->key.is_echo ? &bytes : &cell->figures;
+        add_cell(&builder, NO_GROUP, name, once);
         if (grouped)
-            add_cell(&builder, places[cell->key.thread], name, &cell->figures);
+            add_cell(&builder, places[cell->key.thread], name,
+                     query->mode == SUMMARY_BY_PATH ? &cell->figures : once);
     }
     table_deinit(&builder.groups);
     table_deinit(&builder.members);
@@ -163,11 +169,20 @@ static int compare_groups(const void *left, const void *right, void *context)
     return order ?: strcmp(a->name, b->name) ?: COMPARE(a->time, b->time);
 }
 
-static void sort_rows(struct syscall_group *group, enum figure order)
+struct syscall_row syscall_group_sum(const struct syscall_group *group)
 {
-    vector_sort_with(&group->rows, compare_rows, &order);
+    struct syscall_row sum = {group->name};
     vector_for_each (row, &group->rows)
-        vector_sort(&row->figures.errnos, compare_errnos);
+        syscall_figures_merge(&sum.figures, &row->figures);
+    return sum;
+}
+
+void syscall_rows_sort(struct syscall_row *rows, size_t count, enum figure order)
+{
+    if (count)
+        qsort_r(rows, count, sizeof *rows, compare_rows, &order);
+    for (size_t i = 0; i < count; i++)
+        vector_sort(&rows[i].figures.errnos, compare_errnos);
 }
 
 void syscall_report_sort(struct syscall_report *report, enum figure rows, enum group_order groups)
@@ -176,8 +191,8 @@ void syscall_report_sort(struct syscall_report *report, enum figure rows, enum g
     report->query.groups = groups;
     vector_sort_with(&report->groups, compare_groups, &groups);
     vector_for_each (group, &report->groups)
-        sort_rows(group, rows);
-    sort_rows(&report->total, rows);
+        syscall_rows_sort(group->rows.items, group->rows.count, rows);
+    syscall_rows_sort(report->total.rows.items, report->total.rows.count, rows);
 }
 
 static void group_deinit(struct syscall_group *group)

@@ -13,6 +13,7 @@ enum summary_mode {
     SUMMARY_BY_CGROUP,
     SUMMARY_BY_FILE,
     SUMMARY_BY_HOST,
+    SUMMARY_BY_PATH,
 };
 
 /* Ascending, so that the busiest is printed last. */
@@ -55,6 +56,9 @@ struct syscall_report {
 const char *syscall_group_name(enum summary_mode mode, const struct traced_thread *thread);
 void syscall_report_build(struct syscall_report *report, const struct syscall_summary *summary,
                           const struct syscall_query *query);
+/* All its calls in one row, whose figures the caller releases. */
+struct syscall_row syscall_group_sum(const struct syscall_group *group);
+void syscall_rows_sort(struct syscall_row *rows, size_t count, enum figure order);
 /* Sorts again. Ties break by name and id. */
 void syscall_report_sort(struct syscall_report *report, enum figure rows, enum group_order groups);
 void syscall_report_deinit(struct syscall_report *report);

@@ -19,6 +19,8 @@ void syscall_figures_merge(struct syscall_figures *into, const struct syscall_fi
     statistics_merge(&into->durations, &from->durations);
     into->unfinished += from->unfinished;
     into->events += from->events;
+    into->bytes_read += from->bytes_read;
+    into->bytes_written += from->bytes_written;
     vector_for_each (errors, &from->errnos)
         syscall_figures_add_errno(into, *errors);
 }
@@ -43,13 +45,15 @@ static void update(struct syscall_summary *summary, const char **kept, const cha
 
 uint32_t syscall_summary_thread(struct syscall_summary *summary, const struct traced_thread *thread)
 {
-    __typeof__(summary->threads.items->key) key = {thread->identity, keep(summary, thread->cgroup)};
+    __typeof__(summary->threads.items->key) key = {thread->identity, keep(summary, thread->cgroup),
+                                                   keep(summary, thread->path)};
     struct summary_thread *entry = table_get(&summary->threads, &key);
     struct traced_thread *kept = &entry->thread;
     kept->identity = thread->identity;
     kept->pid = thread->pid;
     kept->tid = thread->tid;
     kept->cgroup = key.cgroup;
+    kept->path = key.path;
     update(summary, &kept->name, thread->name);
     update(summary, &kept->process_name, thread->process_name);
     update(summary, &kept->file, thread->file);
@@ -60,26 +64,36 @@ uint32_t syscall_summary_thread(struct syscall_summary *summary, const struct tr
 uint32_t syscall_summary_cell(struct syscall_summary *summary, uint32_t thread, enum arch arch,
                               int64_t number)
 {
-    __typeof__(summary->cells.items->key) key = {thread, arch, number};
+    __typeof__(summary->cells.items->key) key = {thread, (uint16_t)arch, false, number};
     const struct summary_cell *cell = table_get(&summary->cells, &key);
     return (uint32_t)(cell - summary->cells.items);
 }
 
 static struct syscall_figures *figures_of(struct syscall_summary *summary, uint32_t thread,
-                                          enum arch arch, int64_t number)
+                                          enum arch arch, bool is_echo, int64_t number)
 {
-    uint32_t cell = syscall_summary_cell(summary, thread, arch, number);
-    return &summary->cells.items[cell].figures;
+    __typeof__(summary->cells.items->key) key = {thread, (uint16_t)arch, is_echo, number};
+    return &table_get(&summary->cells, &key)->figures;
+}
+
+/* An echo is the other end of a transfer, so it goes the other way. */
+static void add_bytes(struct syscall_figures *figures, const struct syscall_tally *tally)
+{
+    bool reads = syscall_find(tally->arch, tally->number)->arguments->flow == FLOW_SOURCE;
+    *(reads != tally->is_echo ? &figures->bytes_read : &figures->bytes_written) += tally->bytes;
 }
 
 void syscall_summary_add(struct syscall_summary *summary, uint32_t thread,
                          const struct syscall_tally *tally)
 {
-    struct syscall_figures *figures = figures_of(summary, thread, tally->arch, tally->number);
+    struct syscall_figures *figures =
+        figures_of(summary, thread, tally->arch, tally->is_echo, tally->number);
     uint64_t calls = tally->durations.count;
     statistics_merge(&figures->durations, &tally->durations);
     figures->unfinished += tally->unfinished;
     figures->events += tally->events;
+    if (tally->bytes)
+        add_bytes(figures, tally);
     if (calls && summary->histograms)
         statistics_add_bucket(&figures->durations, tally->bucket, calls);
     if (calls && tally->error)
@@ -107,9 +121,9 @@ void syscall_summary_merge_cells(struct syscall_summary *into, const struct sysc
                                  const uint32_t *places)
 {
     vector_for_each (cell, &from->cells) {
-        syscall_figures_merge(
-            figures_of(into, places[cell->key.thread], cell->key.arch, cell->key.number),
-            &cell->figures);
+        syscall_figures_merge(figures_of(into, places[cell->key.thread], cell->key.arch,
+                                         cell->key.is_echo, cell->key.number),
+                              &cell->figures);
     }
 }
 

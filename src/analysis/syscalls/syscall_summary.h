@@ -13,9 +13,10 @@ struct errno_count {
 };
 
 struct syscall_figures {
-    struct statistics durations; /* of the calls whose start and end were both seen */
-    uint64_t unfinished;         /* the others */
-    uint64_t events;             /* entries and exits */
+    struct statistics durations;        /* of the calls whose start and end were both seen */
+    uint64_t unfinished;                /* the others */
+    uint64_t events;                    /* entries and exits */
+    uint64_t bytes_read, bytes_written; /* only in a summary by path */
     VECTOR(struct errno_count) errnos;
 };
 
@@ -23,12 +24,12 @@ void syscall_figures_add_errno(struct syscall_figures *figures, struct errno_cou
 void syscall_figures_merge(struct syscall_figures *into, const struct syscall_figures *from);
 void syscall_figures_deinit(struct syscall_figures *figures);
 
-/* A thread, for as long as it was in one cgroup; or the ended threads of a group, see
- * syscall_fold.h. */
+/* A thread, for as long as it was in one cgroup and used one path; or the ended threads of a group,
+ * see syscall_fold.h. */
 struct summary_thread {
     struct {
         uint64_t identity;
-        const char *cgroup;
+        const char *cgroup, *path;
     } key;
     struct traced_thread thread; /* its strings belong to the summary */
     struct thread_usage usage;
@@ -40,7 +41,8 @@ struct summary_thread {
 struct summary_cell {
     struct {
         uint32_t thread; /* an index into `threads` */
-        uint32_t arch;
+        uint16_t arch;
+        uint16_t is_echo; /* these calls are in a cell of another path too */
         int64_t number;
     } key;
     struct syscall_figures figures;

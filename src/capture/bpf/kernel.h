@@ -14,6 +14,7 @@
 #define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000
 #define SIGKILL_BIT (1 << 8)
+#define SIGKILL 9
 #define EINTR 4
 #define ENOSPC 28
 #define ENOSYS 38
@@ -65,14 +66,21 @@ struct super_block {
 
 struct inode {
     unsigned long i_ino;
+    __u32 i_generation;
     struct super_block *i_sb;
 };
 
 struct qstr {
+    __u64 hash_len;
     const unsigned char *name;
 };
 
+struct hlist_bl_node {
+    struct hlist_bl_node **pprev;
+};
+
 struct dentry {
+    struct hlist_bl_node d_hash;
     struct dentry *d_parent;
     struct qstr d_name;
     struct inode *d_inode;
@@ -95,6 +103,53 @@ struct path {
 
 struct file {
     struct path f_path;
+    struct inode *f_inode;
+    void *private_data;
+};
+
+struct socket {
+    struct file *file;
+    struct sock *sk;
+};
+
+struct in6_addr {
+    __u8 bytes[16];
+};
+
+struct sock_common {
+    __u32 skc_daddr, skc_rcv_saddr;
+    __u16 skc_dport;
+    unsigned short skc_family;
+    struct in6_addr skc_v6_daddr, skc_v6_rcv_saddr;
+};
+
+struct sock {
+    struct sock_common __sk_common;
+    __u16 sk_protocol;
+    struct socket *sk_socket;
+};
+
+struct inet_sock {
+    __u32 inet_saddr;
+    __u16 inet_sport;
+};
+
+struct sockaddr_un {
+    char sun_path[108];
+};
+
+struct unix_address {
+    int len;
+    struct sockaddr_un name[1];
+};
+
+struct unix_sock {
+    struct unix_address *addr;
+    struct sock *peer;
+};
+
+struct netlink_sock {
+    __u32 portid;
 };
 
 struct fdtable {
@@ -116,6 +171,19 @@ typedef struct {
 
 struct sigpending {
     sigset_t signal;
+};
+
+struct signal_struct {
+    unsigned flags;
+    int group_exit_code;
+};
+
+typedef struct {
+    __u32 val;
+} kuid_t;
+
+struct cred {
+    kuid_t uid;
 };
 
 struct sched_entity {
@@ -169,6 +237,8 @@ struct task_struct {
     struct fs_struct *fs;
     struct files_struct *files;
     struct sigpending pending;
+    struct signal_struct *signal;
+    const struct cred *cred;
     struct css_set *cgroups;
     int pid, prio;
     struct mm_struct *mm;
@@ -185,7 +255,7 @@ struct task_struct___two_contexts {
 };
 
 struct linux_binprm {
-    const char *filename;
+    const char *filename, *interp;
 };
 
 struct bpf_iter__task {

@@ -1,39 +1,31 @@
 /* What the BPF programs and their loader both know. */
 #pragma once
 
-#include <linux/types.h>
+#include "syscall/copy.h"
 
 #define TRACER_NUMBERS 512
-#define TRACER_ARGUMENTS 6
 #define TRACER_NAME_SIZE 16
 #define TRACER_MOST_CGROUPS 16
 #define TRACER_MOST_THREADS 65536
 #define TRACER_MOST_COUNTS 131072
-
-/* What to copy for an argument. */
-enum item_kind {
-    ITEM_NONE,
-    ITEM_STRING,
-    ITEM_SOCKADDR,
-    ITEM_SOCKADDR_OUT,
-    ITEM_PATH,  /* of a descriptor: its terminated parts, from the last to the first */
-    ITEM_INODE, /* in place of a path: a struct inode_item */
-};
-
-struct call_plan {
-    __u8 selected;
-    __u8 is_exec;
-    __u8 items[TRACER_ARGUMENTS];
-};
+#define TRACER_SLOT_BITS 9
+#define TRACER_SLOTS (1 << TRACER_SLOT_BITS)
+#define TRACER_KNOWN_PATHS 32768
 
 /* Fixed before loading, so that the verifier drops the code of what is not wanted. */
+struct copy_settings {
+    __u16 payload;
+    __u8 is_enabled;
+};
+
+/* The same. */
 struct tracer_settings {
     __u64 shortest;
     __u64 cgroups[TRACER_MOST_CGROUPS]; /* ids; all zero for any */
     __u32 wake_bytes;
     __u32 held_pid; /* the workload, which is traced from its exec */
     __u8 everything, inherit;
-    __u8 counts, lines, failures_only, percentiles, usage;
+    __u8 counts, paths, lines, failures_only, percentiles, usage;
     __u8 name_cgroups, some_cpus;
     __u8 others_selected; /* calls with a number beyond the plans */
 };
@@ -44,16 +36,21 @@ struct tracer_settings {
 #define WATCH_IGNORED (3ULL << 60)
 #define WATCH_CPU (4ULL << 60)
 #define WATCH_NAMED_CGROUP (5ULL << 60)
+#define WATCH_NAMED_PATH (6ULL << 60)
 
 /* Outcomes below these are errnos. The low two bits of an unfinished one count its events. */
 #define OUTCOME_UNFINISHED 0x1000
 #define OUTCOME_THREAD 0x2000 /* the value is a struct thread_facts */
 
+/* The id of a path whose name could not be sent. */
+#define PATH_UNNAMED 0xffffffff
+
 struct count_key {
     __u32 serial; /* of a thread in one cgroup */
     __s32 number;
     __u16 outcome;
-    __u16 compat : 1, bucket : 15;
+    __u16 compat : 1, is_echo : 1, bucket : 14;
+    __u32 path; /* 0 for none */
 };
 
 struct usage_counters {
@@ -75,45 +72,50 @@ struct thread_facts {
 
 union count_value {
     struct {
-        __u64 count, total, min, max, squares_low, squares_high;
+        __u64 count, total, min, max, squares_low, squares_high, bytes;
     };
     struct thread_facts facts;
 };
 
+/* Counts that get here first are spared the cost of a hash map. A zeroed one is free. */
+struct count_slot {
+    union {
+        struct count_key key;
+        __u64 key_words[2];
+    };
+    union count_value value;
+} __attribute__((aligned(64)));
+
 enum record_kind {
     RECORD_LINE,
     RECORD_CGROUP,
+    RECORD_PATH,
+    RECORD_SIGNAL,  /* a struct signal_record */
     RECORD_CROWDED, /* the counts should be collected */
 };
 
-#define ITEM_MOST_BYTES 1024
-#define PART_MOST_BYTES 256
-#define RECORD_ITEM_BYTES 3584
-
-struct item_header {
-    __u16 size;
-    __u8 argument;
-    __u8 kind : 7, truncated : 1;
-};
-
-struct inode_item {
-    __u64 number, magic;
-    char name[32];
-};
-
-/* Only `used` bytes of `items` are sent. A later item replaces an earlier one. */
+/* Only the used pieces are sent. For a cgroup or a path, the id is the first argument and the name
+ * is the one piece. */
 struct ring_record {
-    __u8 kind, compat, entered, exited;
-    __u32 used;
-    __u32 identity, pid, tid;
+    __u8 kind, entered, was_found;
     __s32 number;
+    __u32 identity, pid, tid;
     __u64 start, end;
-    __u64 arguments[TRACER_ARGUMENTS]; /* a cgroup's id is the first, and its path the one item */
-    __s64 result;
     char name[TRACER_NAME_SIZE];
-    __u32 missed; /* a bit for each argument whose page was absent at the entry */
-    __u32 item_start;
-    __u8 items[RECORD_ITEM_BYTES];
+    struct call_copy call;
+};
+
+#define RECORD_HEAD_BYTES __builtin_offsetof(struct ring_record, call.pieces)
+
+struct signal_record {
+    __u32 kind, identity, pid, tid;
+    __u64 time;
+    char name[TRACER_NAME_SIZE];
+    struct {
+        __s32 signal, error, code, padding;
+        __u32 pid, uid;
+        __u64 more;
+    } info; /* the start of a siginfo */
 };
 
 enum walk_purpose {
@@ -123,5 +125,5 @@ enum walk_purpose {
 };
 
 struct tracer_losses {
-    __u64 threads, counts, lines;
+    __u64 threads, counts, lines, paths;
 };

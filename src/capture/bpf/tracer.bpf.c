@@ -7,6 +7,14 @@
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 #define CGROUP_MOST_LEVELS 24
+#define MOST_MESSAGES 1024
+#define SIGNAL_GROUP_EXIT 4
+#define SIGNAL_WAS_QUEUED 0
+#define SIGNAL_WAS_IGNORED 1
+/* In place of a siginfo. */
+#define SIGNAL_FROM_CURRENT_TASK 0
+#define SIGNAL_FROM_KERNEL 1
+#define CODE_OF_KERNEL 0x80
 
 enum phase {
     PHASE_OUTSIDE,
@@ -23,10 +31,19 @@ struct thread {
     __u32 serial, identity;
     __u32 described; /* one more than the epoch that has its facts */
     __u32 pid, tid;
+    __u32 paths[2]; /* the ids of those that its call counts for */
+    __u64 call_arguments[2];
     __u64 cgroup;
     struct usage_counters usage_at_start, used;
     __u64 switched_in, runtime_at_switch; /* when it last got a CPU; 0 if that was not seen */
 };
+
+/* A thread that finds its slot free lives there, and its entry in `threads` lies idle. That saves
+ * two look-ups in each call. */
+struct thread_slot {
+    __u64 task; /* 0 if it is free, and 1 while it is being filled */
+    struct thread thread;
+} __attribute__((aligned(64)));
 
 #define HASH_MAP(name, key_type, value_type, most)                                                 \
     struct {                                                                                       \
@@ -45,16 +62,32 @@ HASH_MAP(watched, __u64, __u8, TRACER_MOST_THREADS);
 HASH_MAP(even_counts, struct count_key, union count_value, TRACER_MOST_COUNTS);
 HASH_MAP(odd_counts, struct count_key, union count_value, TRACER_MOST_COUNTS);
 
+/* From a descriptor's digest to the id under which its name has been sent. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, TRACER_KNOWN_PATHS);
+    __uint(key_size, sizeof(__u64));
+    __uint(value_size, sizeof(__u32));
+} path_ids SEC(".maps");
+
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");
 
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, TRACER_SLOTS);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(struct thread_slot));
+} thread_slots SEC(".maps");
+
 const volatile struct tracer_settings settings;
 
 struct call_plan plans[2][TRACER_NUMBERS];
+struct count_slot count_slots[2][TRACER_SLOTS]; /* for even and odd epochs */
 struct ring_record blank_record;
 struct tracer_losses losses;
-__u32 epoch, stopped, walk_purpose, last_serial, pid_level;
+__u32 epoch, stopped, walk_purpose, last_serial, last_path, pid_level;
 __u64 pid_namespace, live_threads, added_counts;
 
 static __always_inline bool is_watched(__u64 key)
@@ -62,10 +95,36 @@ static __always_inline bool is_watched(__u64 key)
     return bpf_map_lookup_elem(&watched, &key);
 }
 
+static __always_inline __u32 slot_index(__u64 key)
+{
+    return key * 0x9e3779b97f4a7c15 >> (64 - TRACER_SLOT_BITS);
+}
+
+/* The verifier allows no arithmetic on a pointer, so this makes a plain number of it. */
+static __always_inline __u64 address_of(struct task_struct *task)
+{
+    __u64 address = 0;
+    bpf_probe_read_kernel(&address, sizeof address, &task);
+    return address;
+}
+
+static __always_inline struct thread_slot *thread_slot_of(__u64 key)
+{
+    __u32 index = slot_index(key);
+    return bpf_map_lookup_elem(&thread_slots, &index);
+}
+
+static __always_inline struct thread *thread_at(__u64 key)
+{
+    struct thread_slot *slot = thread_slot_of(key);
+    if (slot && slot->task == key)
+        return &slot->thread;
+    return bpf_map_lookup_elem(&threads, &key);
+}
+
 static __always_inline struct thread *find_thread(struct task_struct *task)
 {
-    __u64 key = (__u64)task;
-    return bpf_map_lookup_elem(&threads, &key);
+    return thread_at(address_of(task));
 }
 
 static __always_inline struct upid *upid_at(struct pid *pid, __u32 level)
@@ -147,7 +206,7 @@ static void describe(struct task_struct *task, const struct thread *thread, __u3
     add_count(when, &key, &value);
 }
 
-static __always_inline void add_duration(union count_value *value, __u64 duration)
+static __always_inline void add_duration(union count_value *value, __u64 duration, __u64 bytes)
 {
     __u64 high = duration >> 32, low = (__u32)duration, cross = high * low;
     __u64 square = duration * duration;
@@ -156,6 +215,8 @@ static __always_inline void add_duration(union count_value *value, __u64 duratio
     value->squares_high += high * high + (cross >> 31) + carry + (value->squares_low < square);
     value->count++;
     value->total += duration;
+    if (settings.paths)
+        value->bytes += bytes;
     if (duration < value->min)
         value->min = duration;
     if (duration > value->max)
@@ -169,15 +230,22 @@ __noinline int bucket_of(__u64 duration)
 }
 
 static __always_inline void count(struct task_struct *task, struct thread *thread, __u16 outcome,
-                                  __u64 duration)
+                                  __u64 duration, __u64 bytes, bool is_echo)
 {
     __u32 when = *(volatile __u32 *)&epoch;
-    struct count_key key = {thread->serial, thread->number, outcome, thread->compat};
+    struct count_key key = {thread->serial, thread->number, outcome, thread->compat, is_echo};
+    if (settings.paths)
+        key.path = thread->paths[is_echo];
     if (settings.percentiles && outcome < OUTCOME_UNFINISHED)
         key.bucket = bucket_of(duration);
+    __u64 words[2];
+    __builtin_memcpy(words, &key, sizeof key);
+    struct count_slot *slot = &count_slots[when & 1][slot_index(words[0] + (words[1] << 20))];
+    if (slot->key_words[0] == words[0] && slot->key_words[1] == words[1])
+        return add_duration(&slot->value, duration, bytes);
     union count_value *value = find_count(when, &key);
     if (value)
-        return add_duration(value, duration);
+        return add_duration(value, duration, bytes);
     if (thread->described != when + 1) {
         thread->described = when + 1;
         thread->counted = true;
@@ -186,18 +254,22 @@ static __always_inline void count(struct task_struct *task, struct thread *threa
     union count_value first;
     __builtin_memset(&first, 0, sizeof first);
     first.min = duration;
-    add_duration(&first, duration);
-    add_count(when, &key, &first);
+    add_duration(&first, duration, bytes);
+    if (__sync_val_compare_and_swap(&slot->key_words[0], 0, words[0]))
+        return add_count(when, &key, &first);
+    slot->key_words[1] = words[1];
+    slot->value = first;
+}
+
+static __always_inline bool send(void *record, __u64 size)
+{
+    bool filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.wake_bytes;
+    return !bpf_ringbuf_output(&ring, record, size, filling ? 0 : BPF_RB_NO_WAKEUP);
 }
 
 static __always_inline bool send_record(struct ring_record *record)
 {
-    __u64 used = reload(&record->used);
-    if (used > RECORD_ITEM_BYTES)
-        return false;
-    bool filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.wake_bytes;
-    return !bpf_ringbuf_output(&ring, record, __builtin_offsetof(struct ring_record, items) + used,
-                               filling ? 0 : BPF_RB_NO_WAKEUP);
+    return send(record, RECORD_HEAD_BYTES + at_most(reload(&record->call.used), COPY_ROOM));
 }
 
 static struct ring_record *record_of(__u64 key)
@@ -238,20 +310,47 @@ __noinline int name_cgroup(__u64 address, __u64 id)
     if (!settings.name_cgroups || bpf_map_update_elem(&watched, &key, &present, BPF_NOEXIST))
         return 0;
     struct ring_record *record = record_of(key);
-    if (record && begin_parts(record)) {
+    if (record && begin_piece(&record->call)) {
         record->kind = RECORD_CGROUP;
-        record->arguments[0] = id;
+        record->call.arguments[0] = id;
         for (int level = 0; level < CGROUP_MOST_LEVELS && cgroup_above(cgroup); level++) {
-            if (!add_part(record, BPF_CORE_READ(cgroup, kn, name)))
+            if (!add_part(&record->call, BPF_CORE_READ(cgroup, kn, name)))
                 break;
             cgroup = cgroup_above(cgroup);
         }
-        end_parts(record, 0, !cgroup_above(cgroup));
+        end_piece(&record->call, PIECE_PATH, cgroup_above(cgroup));
     }
     if (!record || !send_record(record))
         bpf_map_delete_elem(&watched, &key);
     bpf_map_delete_elem(&records, &key);
     return 0;
+}
+
+/* Sends a name the first time that it is met. 0 for a descriptor that is not open. */
+__noinline int path_id_of(__u32 fd)
+{
+    __u64 digest = settings.paths ? descriptor_digest(fd) : 0;
+    if (!digest)
+        return 0;
+    __u32 *known = bpf_map_lookup_elem(&path_ids, &digest);
+    if (known)
+        return *known;
+    __u32 id = __sync_fetch_and_add(&last_path, 1) + 1;
+    __u64 key = WATCH_NAMED_PATH | id;
+    struct ring_record *record = record_of(key);
+    if (record) {
+        record->kind = RECORD_PATH;
+        record->call.arguments[0] = id;
+        add_descriptor(&record->call, fd);
+    }
+    bool is_sent = record && send_record(record);
+    bpf_map_delete_elem(&records, &key);
+    if (!is_sent) {
+        __sync_fetch_and_add(&losses.paths, 1);
+        return PATH_UNNAMED;
+    }
+    bpf_map_update_elem(&path_ids, &digest, &id, BPF_ANY);
+    return id;
 }
 
 __noinline int is_under_chosen_cgroup(__u64 address)
@@ -313,31 +412,58 @@ static __always_inline void begin_line(struct task_struct *task, const struct th
                                        struct pt_regs *registers)
 {
     struct ring_record *record = record_of((__u64)task);
-    const struct call_plan *plan = plan_of(thread);
     if (!record)
         return;
-    record->used = record->missed = 0;
     record->entered = true;
-    BPF_CORE_READ_INTO(&record->name, task, comm);
-    read_arguments(registers, thread->compat, record->arguments);
-    for (__u32 i = 0; plan && i < TRACER_ARGUMENTS; i++) {
-        __u32 kind = plan->items[i];
-        if (kind && kind != ITEM_SOCKADDR_OUT)
-            add_item(record, i, kind);
-    }
+    record->was_found = thread->phase == PHASE_HELD;
+    if (!record->was_found)
+        BPF_CORE_READ_INTO(&record->name, task, comm);
+    begin_copy(&record->call, task, registers);
+    copy_call(&record->call, plan_of(thread));
 }
 
-/* A page that was absent at the entry has been brought in by the call itself. */
-__noinline int add_late_items(struct ring_record *record, const struct call_plan *plan)
+static __always_inline void begin_paths(struct thread *thread, struct pt_regs *registers)
 {
-    if (!record || !plan || (plan->is_exec && !record->result))
-        return 0;
-    for (__u32 i = 0; i < TRACER_ARGUMENTS; i++) {
-        __u32 kind = plan->items[i];
-        if (kind == ITEM_SOCKADDR_OUT ? record->result >= 0 : reload(&record->missed) >> i & 1)
-            add_item(record, i, kind);
+    const struct call_plan *plan = plan_of(thread);
+    __u64 arguments[COPY_ARGUMENTS];
+    if (!plan || !plan->paths.has_first)
+        return;
+    read_arguments(registers, thread->compat, arguments);
+    thread->paths[0] = path_id_of(arguments[0]);
+    if (plan->paths.second)
+        thread->paths[1] = path_id_of(plan->paths.second == 1 ? arguments[1] : arguments[2]);
+    thread->call_arguments[0] = arguments[0];
+    thread->call_arguments[1] = arguments[1];
+}
+
+/* The sum of the lengths in an array of mmsghdr. */
+__noinline int message_bytes(__u64 address, __u64 count, __u64 word, __u64 *sum)
+{
+    for (__u64 i = 0; settings.paths && sum && i < MOST_MESSAGES && i < count; i++) {
+        __u32 length = 0;
+        bpf_probe_read_user(&length, sizeof length,
+                            (void *)address + message_length_offset(i, word));
+        *sum += length;
     }
     return 0;
+}
+
+/* Gives the bytes that the call has moved. */
+static __always_inline __u64 end_paths(struct thread *thread, long result)
+{
+    const struct call_plan *plan = plan_of(thread);
+    if (!plan)
+        return 0;
+    if (plan->paths.late == 1)
+        thread->paths[0] = path_id_of(thread->call_arguments[0]);
+    if (result < 0)
+        return 0;
+    if (plan->paths.late == 1 + COPY_RESULT)
+        thread->paths[0] = path_id_of(result);
+    __u64 bytes = plan->paths.moves == MOVES_BYTES ? result : 0;
+    if (plan->paths.moves == MOVES_MESSAGES)
+        message_bytes(thread->call_arguments[1], result, thread->compat ? 4 : 8, &bytes);
+    return bytes;
 }
 
 static __always_inline void end_line(struct task_struct *task, const struct thread *thread,
@@ -350,23 +476,24 @@ static __always_inline void end_line(struct task_struct *task, const struct thre
         return;
     }
     if (!entered) {
-        record->used = 0;
+        record->call.used = record->was_found ? record->call.used : 0;
         BPF_CORE_READ_INTO(&record->name, task, comm);
     }
     record->entered = entered;
-    record->exited = exited;
-    record->compat = thread->compat;
+    record->call.exited = exited;
+    record->call.compat = thread->compat;
     record->number = thread->number;
     record->identity = thread->identity;
     record->pid = thread->pid;
     record->tid = thread->tid;
     record->start = thread->start;
     record->end = now;
-    record->result = result;
+    record->call.result = result;
     if (entered && exited)
-        add_late_items(record, plan_of(thread));
+        copy_call(&record->call, plan_of(thread));
     if (!send_record(record))
         __sync_fetch_and_add(&losses.lines, 1);
+    record->was_found = false;
 }
 
 static __always_inline void end_call(struct task_struct *task, struct thread *thread, bool exited,
@@ -376,9 +503,15 @@ static __always_inline void end_call(struct task_struct *task, struct thread *th
     __u64 duration = now - thread->start;
     __u16 error = result < 0 && result >= -LARGEST_ERRNO ? -result : 0;
     bool passes = duration >= settings.shortest && (error || !settings.failures_only);
-    if (settings.counts && (passes || settings.lines))
-        count(task, thread, entered && exited ? error : OUTCOME_UNFINISHED + entered + exited,
-              duration);
+    if (settings.counts && (passes || settings.lines)) {
+        __u16 outcome = entered && exited ? error : OUTCOME_UNFINISHED + entered + exited;
+        __u64 bytes = settings.paths && entered && exited ? end_paths(thread, result) : 0;
+        count(task, thread, outcome, duration, bytes, false);
+        if (settings.paths && thread->paths[1])
+            count(task, thread, outcome, duration, bytes, true);
+    }
+    if (settings.paths)
+        thread->paths[0] = thread->paths[1] = 0;
     if (settings.lines && passes)
         end_line(task, thread, exited, result, now);
     thread->phase = PHASE_OUTSIDE;
@@ -395,15 +528,25 @@ SEC("tp_btf/sys_enter")
 int BPF_PROG(on_enter, struct pt_regs *registers, long number)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct thread *thread = find_thread(task);
-    if (!thread || thread->phase == PHASE_HELD || stopped)
+    struct thread *thread = thread_at(bpf_get_current_task());
+    if (!thread || stopped)
         return 0;
+    /* The trace begins inside the workload's exec, whose arguments are worth having. */
+    if (thread->phase == PHASE_HELD) {
+        const struct call_plan *plan =
+            settings.lines && begin_call(task, thread, number) ? plan_of(thread) : NULL;
+        if (plan && plan->is_exec)
+            begin_line(task, thread, registers);
+        return 0;
+    }
     if (!begin_call(task, thread, number)) {
         thread->phase = PHASE_SKIPPED;
         return 0;
     }
     if (settings.lines)
         begin_line(task, thread, registers);
+    if (settings.paths)
+        begin_paths(thread, registers);
     thread->phase = PHASE_ENTERED;
     thread->start = bpf_ktime_get_ns();
     return 0;
@@ -419,7 +562,7 @@ SEC("tp_btf/sys_exit")
 int BPF_PROG(on_exit, struct pt_regs *registers, long result)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct thread *thread = find_thread(task);
+    struct thread *thread = thread_at(bpf_get_current_task());
     if (!thread || thread->phase == PHASE_HELD || stopped)
         return 0;
     if (thread->phase == PHASE_SKIPPED) {
@@ -436,7 +579,7 @@ int BPF_PROG(on_exit, struct pt_regs *registers, long result)
         return 0;
     }
     if (thread->compat)
-        result = (__u32)result >= (__u32)-LARGEST_ERRNO ? (long)(int)result : (long)(__u32)result;
+        result = narrow_result(result);
     end_call(task, thread, true, result, now);
     return 0;
 }
@@ -444,7 +587,7 @@ int BPF_PROG(on_exit, struct pt_regs *registers, long result)
 /* Starts to follow a task, if it is `wanted` or the loader watches it. */
 static __always_inline struct thread *adopt(struct task_struct *task, bool wanted)
 {
-    __u64 key = (__u64)task;
+    __u64 key = address_of(task);
     struct thread first = {.pid = visible_id(task->group_leader), .tid = visible_id(task)};
     if (!first.tid || is_watched(WATCH_IGNORED | first.pid))
         return NULL;
@@ -458,6 +601,11 @@ static __always_inline struct thread *adopt(struct task_struct *task, bool wante
         return NULL;
     }
     __sync_fetch_and_add(&live_threads, 1);
+    struct thread_slot *slot = thread_slot_of(key);
+    if (slot && !__sync_val_compare_and_swap(&slot->task, 0, 1)) {
+        slot->thread = first;
+        __sync_lock_test_and_set(&slot->task, key);
+    }
     struct thread *thread = find_thread(task);
     if (thread)
         follow_cgroup(task, thread);
@@ -466,7 +614,10 @@ static __always_inline struct thread *adopt(struct task_struct *task, bool wante
 
 static __always_inline void forget(struct task_struct *task)
 {
-    __u64 key = (__u64)task;
+    __u64 key = address_of(task);
+    struct thread_slot *slot = thread_slot_of(key);
+    if (slot && slot->task == key)
+        slot->task = 0;
     if (settings.lines)
         bpf_map_delete_elem(&records, &key);
     if (!bpf_map_delete_elem(&threads, &key))
@@ -492,13 +643,54 @@ int BPF_PROG(on_exec, struct task_struct *task, int old_tid, struct linux_binprm
         thread->phase = PHASE_OUTSIDE;
         thread->usage_at_start = read_usage(task);
     }
-    /* The old memory is gone, but the kernel has its own copy of the path. */
     struct ring_record *record = settings.lines ? record_of((__u64)task) : NULL;
-    __u8 *contents = record && record->missed & 1 ? begin_item(record) : NULL;
-    if (contents) {
-        long size = bpf_probe_read_kernel_str(contents, ITEM_MOST_BYTES + 1, program->filename);
-        if (size > 0)
-            end_string(record, 0, size);
+    const struct call_plan *plan = plan_of(thread);
+    if (record && plan && plan->selected && plan->is_exec)
+        copy_after_exec(&record->call, plan, task, program);
+    return 0;
+}
+
+static __always_inline void report_signal(struct task_struct *task, int signal, const void *info)
+{
+    struct thread *thread = find_thread(task);
+    if (!thread || thread->phase == PHASE_HELD || stopped || !is_observed(task, thread))
+        return;
+    struct signal_record record = {RECORD_SIGNAL, thread->identity,   thread->pid,
+                                   thread->tid,   bpf_ktime_get_ns(), .info.signal = signal};
+    BPF_CORE_READ_INTO(&record.name, task, comm);
+    if ((__u64)info == SIGNAL_FROM_KERNEL) {
+        record.info.code = CODE_OF_KERNEL;
+    } else if ((__u64)info == SIGNAL_FROM_CURRENT_TASK) {
+        struct task_struct *sender = (struct task_struct *)bpf_get_current_task();
+        record.info.pid = visible_id(BPF_CORE_READ(sender, group_leader));
+        record.info.uid = BPF_CORE_READ(sender, cred, uid.val);
+    } else {
+        bpf_probe_read_kernel(&record.info, sizeof record.info, info);
+    }
+    if (!send(&record, sizeof record))
+        __sync_fetch_and_add(&losses.lines, 1);
+}
+
+/* These two are loaded only when signals get lines. Every thread of a dying process takes a SIGKILL
+ * here, whichever signal it was. */
+SEC("raw_tp/signal_deliver")
+int BPF_PROG(on_signal_taken, int signal, const void *info)
+{
+    if (signal != SIGKILL)
+        report_signal(bpf_get_current_task_btf(), signal, info);
+    return 0;
+}
+
+/* A signal that is ignored, or kills outright, has its whole effect as it is sent. */
+SEC("tp_btf/signal_generate")
+int BPF_PROG(on_signal_sent, int signal, void *info, struct task_struct *task, int group, int fate)
+{
+    bool is_dying = task->signal->flags & SIGNAL_GROUP_EXIT;
+    if (is_dying ? fate == SIGNAL_WAS_QUEUED && task->signal->group_exit_code == signal
+                 : fate == SIGNAL_WAS_IGNORED) {
+        /* The verifier lets no program compare a typed pointer with a number. */
+        bpf_probe_read_kernel(&info, sizeof info, &ctx[1]);
+        report_signal(task, signal, info);
     }
     return 0;
 }

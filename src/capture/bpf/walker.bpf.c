@@ -35,33 +35,28 @@ static __always_inline int walk_member(void *context)
     return KEEP_SAMPLE;
 }
 
-/* A descriptor is looked up at the entry, and an address that the call fills in at the exit. The
- * rest is read at both, because a page that was absent at the entry has been brought in by the
- * call. */
-static __always_inline void send_contents(void *context, struct task_struct *task,
+/* Nothing is kept from the entry, so the exit takes every input to have been missed there. */
+static __always_inline void send_contents(__u64 *context, struct task_struct *task,
                                           const struct call_plan *plan, __u32 number, bool is_exit)
 {
-    __u32 desk_number, any = 0;
-    for (__u32 i = 0; i < TRACER_ARGUMENTS; i++)
-        any |= plan->items[i];
-    struct desk *desk = any ? take_desk(&desk_number) : NULL;
+    __u32 desk_number;
+    struct desk *desk = plan->copies ? take_desk(&desk_number) : NULL;
     if (!desk)
         return;
-    struct ring_record *call = &desk->call;
-    call->kind = MESSAGE_CONTENTS;
-    call->number = number;
-    call->exited = is_exit;
-    call->used = 0;
-    read_arguments((struct pt_regs *)bpf_task_pt_regs(task), in_compat_call(task), call->arguments);
-    for (__u32 i = 0; i < TRACER_ARGUMENTS; i++) {
-        __u32 kind = plan->items[i];
-        if (kind && kind != (is_exit ? ITEM_PATH : ITEM_SOCKADDR_OUT))
-            add_item(call, i, kind);
+    struct ring_record *record = &desk->call;
+    struct call_copy *copy = &record->call;
+    record->kind = MESSAGE_CONTENTS;
+    record->number = number;
+    begin_copy(copy, task, (struct pt_regs *)bpf_task_pt_regs(task));
+    if (is_exit) {
+        copy->exited = true;
+        copy->missed = ~0;
+        copy->result = copy->compat ? narrow_result(context[2]) : context[2];
     }
-    __u64 size = __builtin_offsetof(struct ring_record, items) + reload(&call->used);
-    barrier_var(size);
-    if (size <= sizeof *call && reload(&call->used))
-        send(context, call, size);
+    copy_call(copy, plan);
+    __u64 used = at_most(reload(&copy->used), COPY_ROOM);
+    if (used)
+        send(context, record, RECORD_HEAD_BYTES + used);
     desk->is_taken = 0;
 }
 
@@ -96,7 +91,7 @@ int on_call_entry(__u64 *record)
     const struct call_plan *plan = plan_for(task, number);
     if ((plan && !plan->selected) || !is_observed(task))
         return KEEP_SAMPLE;
-    if (settings.copies_contents && plan)
+    if (copying.is_enabled && plan)
         send_contents(record, task, plan, number, false);
     if (settings.walks_calls)
         walk(record, task);
@@ -109,8 +104,7 @@ int on_call_exit(__u64 *record)
     struct task_struct *task = bpf_get_current_task_btf();
     __u64 number = record[1];
     const struct call_plan *plan = plan_for(task, number);
-    /* After an exec the arguments point into another program. */
-    if (plan && plan->selected && !(plan->is_exec && !record[2]) && is_observed(task))
+    if (plan && plan->selected && is_observed(task))
         send_contents(record, task, plan, number, true);
     return KEEP_SAMPLE;
 }

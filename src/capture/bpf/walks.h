@@ -25,8 +25,8 @@ enum wake_kind {
 struct walker_settings {
     __u64 copy_budget; /* bytes of copies that may wait in one CPU's ring */
     __u32 desks;
-    __u8 everything;                   /* the target is every task */
-    __u8 walks_calls, copies_contents; /* for the calls in `plans` */
+    __u8 everything;  /* the target is every task */
+    __u8 walks_calls; /* for the calls in `plans` */
     __u8 wake_has_stack[WAKE_KINDS];
 };
 

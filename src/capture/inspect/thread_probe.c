@@ -3,16 +3,11 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
-#include <sys/socket.h>
 #include <sys/uio.h>
 
 #include "base/file.h"
 #include "base/parse.h"
 #include "host/threads.h"
-
-#define BUFFER_SIZE (SYSCALL_LONGEST_STRING + 1)
 
 bool thread_read_usage(pid_t tid, struct thread_usage *usage)
 {
@@ -91,77 +86,4 @@ size_t thread_read_memory(pid_t tid, uint64_t address, void *buffer, size_t size
     struct iovec remote[] = {{(void *)address, first}, {(void *)(address + first), size - first}};
     ssize_t copied = process_vm_readv(tid, &(struct iovec){buffer, size}, 1, remote, 2, 0);
     return (size_t)MAX(copied, 0);
-}
-
-static ssize_t read_string(pid_t tid, uint64_t address, char *buffer)
-{
-    /* Reading the next page would bring it in, so that waits until the string leads there. */
-    size_t size = thread_read_memory(tid, address, buffer, MIN(BUFFER_SIZE, 4096 - address % 4096));
-    if (size < BUFFER_SIZE && !memchr(buffer, '\0', size))
-        size = thread_read_memory(tid, address, buffer, BUFFER_SIZE);
-    size_t length = strnlen(buffer, size);
-    return length < size || size == BUFFER_SIZE ? (ssize_t)length : -1;
-}
-
-static ssize_t read_descriptor(pid_t tid, int fd, char *buffer)
-{
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, fd);
-    char target[PATH_MAX];
-    ssize_t length = fd < 0 ? -1 : readlink(path, target, sizeof target);
-    if (length < 0)
-        return -1;
-    /* Of a long path, the end says most. */
-    size_t kept = MIN((size_t)length, SYSCALL_LONGEST_STRING);
-    memcpy(buffer, target + length - kept, kept);
-    return length;
-}
-
-static ssize_t read_address(pid_t tid, uint64_t address, uint32_t length, char *buffer)
-{
-    size_t size = MIN(length, sizeof(struct sockaddr_storage));
-    return thread_read_memory(tid, address, buffer, size) == size ? (ssize_t)size : -1;
-}
-
-/* The length, which is more than SYSCALL_LONGEST_STRING if it was cut; or -1. */
-static ssize_t read_argument(pid_t tid, enum syscall_kind kind, const uint64_t *values,
-                             char *buffer)
-{
-    uint32_t length = 0;
-    if (kind == SYSCALL_FD)
-        return read_descriptor(tid, (int)values[0], buffer);
-    if (!values[0])
-        return -1;
-    if (kind == SYSCALL_STRING)
-        return read_string(tid, values[0], buffer);
-    if (kind == SYSCALL_SOCKADDR)
-        length = (uint32_t)values[1];
-    else
-        thread_read_memory(tid, values[1], &length, sizeof length);
-    return read_address(tid, values[0], length, buffer);
-}
-
-void thread_read_contents(pid_t tid, struct syscall_event *event, struct event_contents *contents)
-{
-    const struct syscall *call = syscall_find(event->arch, event->number);
-    for (unsigned i = 0; call && i < call->argument_count; i++) {
-        enum syscall_kind kind = call->arguments[i].kind;
-        bool is_input = kind == SYSCALL_FD || kind == SYSCALL_STRING || kind == SYSCALL_SOCKADDR;
-        if (event->exited ? kind != SYSCALL_SOCKADDR_OUT || event->result < 0 : !is_input)
-            continue;
-        if (!contents->buffers[i])
-            contents->buffers[i] = xmalloc(BUFFER_SIZE);
-        ssize_t length = read_argument(tid, kind, &event->arguments[i], contents->buffers[i]);
-        if (length < 0)
-            continue;
-        event->contents[i] = (struct bytes){(const uint8_t *)contents->buffers[i],
-                                            MIN((size_t)length, SYSCALL_LONGEST_STRING)};
-        event->truncated |= (unsigned)(length > SYSCALL_LONGEST_STRING) << i;
-    }
-}
-
-void event_contents_deinit(struct event_contents *contents)
-{
-    for (size_t i = 0; i < ARRAY_SIZE(contents->buffers); i++)
-        free(contents->buffers[i]);
 }

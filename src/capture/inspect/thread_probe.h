@@ -1,7 +1,6 @@
 /* What /proc and a thread's memory say about a thread that is being traced. */
 #pragma once
 
-#include "base/output.h"
 #include "syscall/event.h"
 
 /* Its CPU time and page faults since it began. False if it is gone. */
@@ -22,12 +21,3 @@ int thread_read_position(pid_t tid, struct thread_position *position);
 bool thread_read_blocked_call(pid_t tid, struct syscall_event *event);
 /* As many of the bytes, up to a page of them, as lie in readable pages. */
 size_t thread_read_memory(pid_t tid, uint64_t address, void *buffer, size_t size);
-
-/* Room for the `contents` of one event. */
-struct event_contents {
-    char *buffers[SYSCALL_MOST_ARGUMENTS];
-};
-
-/* Fills the `contents` that can be read before the call runs or, once it has `exited`, after. */
-void thread_read_contents(pid_t tid, struct syscall_event *event, struct event_contents *contents);
-void event_contents_deinit(struct event_contents *contents);

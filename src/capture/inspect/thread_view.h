@@ -2,6 +2,7 @@
  * only while its thread sleeps on. One thread. */
 #pragma once
 
+#include "capture/inspect/call_reader.h"
 #include "capture/inspect/thread_probe.h"
 #include "capture/target/target.h"
 #include "runtime/runtime_set.h"

@@ -172,7 +172,7 @@ static void add_entries(const struct found_threads *found, const struct event_de
         AUTO_OUTPUT struct output chain = OUTPUT_MEMORY;
         encode_fields(event->format, view, &raw);
         if (found->setup.options->syscall_contents)
-            contents_encode(call, &raw);
+            contents_encode(call->contents, &raw);
         add_sample(found, view, event, &chain, output_contents(&raw), records);
     }
 }

@@ -5,6 +5,7 @@
 #include "capture/target/target.h"
 #include "event/event_desc.h"
 #include "spec/event_spec.h"
+#include "syscall/copy_plan.h"
 #include "syscall/selection.h"
 
 #define OFF_CPU_EVENT_NAME "offcpu-time"
@@ -27,8 +28,9 @@ struct sampling_options {
     bool off_cpu; /* an event for the time off it */
     /* The calls of a trace, whose raw_syscalls events are filtered to those; else NULL. */
     const struct syscall_selection *syscalls;
-    bool syscall_contents; /* what their arguments point at is wanted too */
-    bool open_calls;       /* a call that a thread already sleeps in is given an entry */
+    bool syscall_contents;      /* what their arguments point at is wanted too */
+    struct copy_options copies; /* which of it */
+    bool open_calls;            /* a call that a thread already sleeps in is given an entry */
 };
 
 #define NO_EVENT SIZE_MAX

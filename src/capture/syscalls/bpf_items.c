@@ -2,32 +2,21 @@
 
 #include <linux/magic.h>
 
-#include "base/cursor.h"
+#include "syscall/contents.h"
+#include "syscall/decode.h"
 
 #define PIDFS_MAGIC 0x50494446
+#define REMOVED " (deleted)"
 
-static struct call_plan plan_call(const struct syscall *call, bool selected)
-{
-    static const uint8_t items[SYSCALL_NEVER + 1] = {
-        [SYSCALL_FD] = ITEM_PATH,
-        [SYSCALL_STRING] = ITEM_STRING,
-        [SYSCALL_SOCKADDR] = ITEM_SOCKADDR,
-        [SYSCALL_SOCKADDR_OUT] = ITEM_SOCKADDR_OUT,
-    };
-    struct call_plan plan = {selected, call && !strncmp(call->name, "execve", strlen("execve"))};
-    for (unsigned i = 0; call && i < call->argument_count; i++)
-        plan.items[i] = items[call->arguments[i].kind];
-    return plan;
-}
-
-void bpf_items_plan(const struct syscall_selection *selection,
+void bpf_items_plan(const struct syscall_selection *selection, const struct copy_options *options,
                     struct call_plan plans[2][TRACER_NUMBERS])
 {
     const enum arch arches[] = {ARCH_NATIVE, syscall_compat_arch(ARCH_NATIVE)};
     for (size_t i = 0; i < ARRAY_SIZE(arches); i++) {
-        for (int number = 0; number < TRACER_NUMBERS; number++)
-            plans[i][number] = plan_call(syscall_find(arches[i], number),
-                                         syscall_selection_has(selection, arches[i], number));
+        for (int number = 0; number < TRACER_NUMBERS; number++) {
+            plans[i][number] = copy_plan(arches[i], number, options);
+            plans[i][number].selected = syscall_selection_has(selection, arches[i], number);
+        }
     }
 }
 
@@ -47,7 +36,7 @@ static void write_path(struct bytes parts, struct output *path)
 /* As /proc/PID/fd names a file that is in no folder. */
 static void write_inode(struct bytes contents, struct output *path)
 {
-    struct inode_item inode = {0};
+    struct inode_facts inode = {0};
     memcpy(&inode, contents.data, MIN(contents.size, sizeof inode - 1));
     if (inode.magic == SOCKFS_MAGIC || inode.magic == PIPEFS_MAGIC)
         output_printf(path, "%s:[%llu]", inode.magic == SOCKFS_MAGIC ? "socket" : "pipe",
@@ -56,35 +45,65 @@ static void write_inode(struct bytes contents, struct output *path)
         output_string(path, "anon_inode:[pidfd]");
     else if (inode.magic == NSFS_MAGIC)
         output_printf(path, "namespace:[%llu]", inode.number);
+    else if (inode.magic == ANON_INODE_FS_MAGIC)
+        output_printf(path, "anon_inode:%s", inode.name);
     else
-        output_printf(path, "%s%s", inode.magic == ANON_INODE_FS_MAGIC ? "anon_inode:" : "/",
-                      inode.name);
+        output_printf(path, "/%s" REMOVED, inode.name);
 }
 
-void bpf_items_read(struct bpf_items *reader, const struct ring_record *record,
-                    struct syscall_event *event)
+static void write_descriptor(struct piece piece, struct output *text)
 {
-    struct cursor items = cursor_make(record->items, record->used, false);
-    while (cursor_left(&items) >= sizeof(struct item_header)) {
-        struct item_header header;
-        memcpy(&header, cursor_take(&items, sizeof header), sizeof header);
-        struct bytes contents = {cursor_take(&items, header.size), header.size};
-        if (!contents.data || header.argument >= TRACER_ARGUMENTS)
-            return;
-        if (header.kind == ITEM_PATH || header.kind == ITEM_INODE) {
-            struct output *path = &reader->paths[header.argument];
-            path->fd = -1;
-            path->size = 0;
-            (header.kind == ITEM_PATH ? write_path : write_inode)(contents, path);
-            contents = (struct bytes){(const uint8_t *)output_as_string(path), path->size};
-        }
-        event->contents[header.argument] = contents;
-        event->truncated |= (unsigned)header.truncated << header.argument;
+    if (piece.head.kind == PIECE_INODE) {
+        write_inode(piece.bytes, text);
+    } else if (piece.head.kind == PIECE_SOCKET) {
+        struct socket_facts socket = {0};
+        memcpy(&socket, piece.bytes.data, MIN(piece.bytes.size, sizeof socket));
+        syscall_decode_socket(&socket, text);
+    } else {
+        write_path(piece.bytes, text);
+        output_string(text, piece.head.kind == PIECE_REMOVED_PATH ? REMOVED : "");
     }
+}
+
+/* The kernel has put the interpreter and the script's path in place of the first word. */
+static void add_script_words(struct output *contents, struct piece words, struct bytes script)
+{
+    struct cursor rest = cursor_make(words.bytes.data, words.bytes.size, false);
+    words.head.kind = PIECE_LATER_WORDS;
+    for (cursor_string(&rest); script.data && cursor_left(&rest);) {
+        const char *word = cursor_string(&rest);
+        if (strlen(word) == script.size && !memcmp(word, script.data, script.size)) {
+            contents_add(contents, words.head, (struct bytes){rest.at, cursor_left(&rest)});
+            return;
+        }
+    }
+}
+
+struct bytes bpf_items_read(struct bpf_items *reader, const struct call_copy *copy)
+{
+    struct output *contents = &reader->contents, *text = &reader->text;
+    struct cursor pieces = cursor_make(copy->pieces, copy->used, false);
+    contents->fd = text->fd = -1;
+    contents->size = 0;
+    for (struct piece piece, before = {0}; (piece = contents_next(&pieces)).bytes.data;
+         before = piece) {
+        if (piece.head.kind == PIECE_SCRIPT_WORDS) {
+            add_script_words(contents, piece, before.bytes);
+            continue;
+        }
+        if (piece.head.kind >= PIECE_PATH) {
+            text->size = 0;
+            write_descriptor(piece, text);
+            piece.head.kind = PIECE_TEXT;
+            piece.bytes = output_contents(text);
+        }
+        contents_add(contents, piece.head, piece.bytes);
+    }
+    return output_contents(contents);
 }
 
 void bpf_items_deinit(struct bpf_items *reader)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(reader->paths); i++)
-        output_deinit(&reader->paths[i]);
+    output_deinit(&reader->contents);
+    output_deinit(&reader->text);
 }

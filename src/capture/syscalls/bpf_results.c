@@ -4,8 +4,12 @@
 #include <errno.h>
 
 #include "base/vector.h"
+#include "syscall/contents.h"
 
 #define BATCH_SIZE 1024
+/* More than there are rows, because --failure and --duration leave out calls whose paths were sent.
+ */
+#define MOST_NAMES (16 * MOST_PATHS)
 
 static enum arch arch_of(bool compat)
 {
@@ -23,41 +27,67 @@ static void add_found_arguments(struct bpf_results *results, uint64_t tid,
     if (found->number != event->number)
         return;
     event->was_found = true;
-    event->truncated = found->truncated;
     memcpy(event->arguments, found->arguments, sizeof event->arguments);
-    memcpy(event->contents, found->contents, sizeof event->contents);
+    event->contents = found->contents;
 }
 
-void bpf_results_take_record(struct bpf_results *results, const void *data, size_t size)
+static void take_line(struct bpf_results *results, const struct ring_record *record)
 {
-    const struct ring_record *record = data;
-    if (size < offsetof(struct ring_record, items)) {
-        results->crowded = true;
-        return;
-    }
     struct syscall_event event = {
-        .arch = arch_of(record->compat),
+        .arch = arch_of(record->call.compat),
         .number = record->number,
         .entered = record->entered,
-        .exited = record->exited,
+        .exited = record->call.exited,
+        .was_found = record->was_found,
         .start = record->start,
         .end = record->end,
-        .result = record->result,
+        .result = record->call.result,
+        .contents = bpf_items_read(&results->items, &record->call),
     };
-    memcpy(event.arguments, record->arguments, sizeof event.arguments);
-    bpf_items_read(&results->items, record, &event);
-    if (record->kind == RECORD_LINE) {
-        if (!event.entered)
-            add_found_arguments(results, record->tid, &event);
-        struct traced_thread thread = {record->identity, (pid_t)record->pid, (pid_t)record->tid,
-                                       record->name};
-        results->sink->line(results->sink->context, &thread, &event);
-    } else if (event.contents[0].data) {
-        struct u64_entry *entry = u64_table_get(&results->cgroup_paths, event.arguments[0]);
-        free(entry->pointer);
-        entry->pointer =
-            xasprintf("%s%s", event.truncated ? "..." : "", (const char *)event.contents[0].data);
-    }
+    memcpy(event.arguments, record->call.arguments, sizeof event.arguments);
+    if (!event.entered)
+        add_found_arguments(results, record->tid, &event);
+    struct traced_thread thread = {record->identity, (pid_t)record->pid, (pid_t)record->tid,
+                                   record->name};
+    results->sink->line(results->sink->context, &thread, &event);
+}
+
+static void take_name(struct bpf_results *results, const struct ring_record *record,
+                      u64_table *names)
+{
+    struct piece name = contents_find(bpf_items_read(&results->items, &record->call), 0);
+    if (!name.bytes.data)
+        return;
+    AUTO_FREE char *text = xasprintf("%s%.*s", name.head.is_cut ? "..." : "", (int)name.bytes.size,
+                                     (const char *)name.bytes.data);
+    uint32_t id;
+    if (record->kind != RECORD_PATH || results->names.count < MOST_NAMES)
+        id = interner_add_string(&results->names, text);
+    else if (!interner_find(&results->names, text, strlen(text), &id))
+        return;
+    u64_table_get(names, record->call.arguments[0])->pointer =
+        (char *)interner_string(&results->names, id);
+}
+
+static void take_signal(struct bpf_results *results, const struct signal_record *record)
+{
+    struct traced_thread thread = {record->identity, (pid_t)record->pid, (pid_t)record->tid,
+                                   record->name};
+    syscall_sink_signal(results->sink, &thread, record->time,
+                        (struct bytes){(const uint8_t *)&record->info, sizeof record->info});
+}
+
+void bpf_results_take_record(struct bpf_results *results, const void *data)
+{
+    enum record_kind kind = *(const uint8_t *)data;
+    if (kind == RECORD_LINE)
+        take_line(results, data);
+    else if (kind == RECORD_SIGNAL)
+        take_signal(results, data);
+    else if (kind == RECORD_CROWDED)
+        results->crowded = true;
+    else
+        take_name(results, data, kind == RECORD_PATH ? &results->paths : &results->cgroup_paths);
 }
 
 static struct traced_thread thread_of(const struct bpf_results *results,
@@ -87,9 +117,20 @@ static void take_facts(struct bpf_results *results, uint64_t serial,
     results->sink->usage(results->sink->context, &thread, &growth);
 }
 
-static struct syscall_tally tally_of(const struct count_key *key, const union count_value *value)
+static struct syscall_tally tally_of(const struct bpf_results *results, const struct count_key *key,
+                                     const union count_value *value)
 {
-    struct syscall_tally tally = {.arch = arch_of(key->compat), .number = key->number};
+    const struct u64_entry *path = u64_table_find(&results->paths, key->path);
+    struct syscall_tally tally = {
+        .arch = arch_of(key->compat),
+        .number = key->number,
+        .path = path                        ? path->pointer
+                : !key->path                ? NULL
+                : key->path == PATH_UNNAMED ? "[unknown]"
+                                            : FURTHER_PATHS,
+        .is_echo = key->is_echo,
+        .bytes = value->bytes,
+    };
     if (key->outcome >= OUTCOME_UNFINISHED) {
         tally.unfinished = value->count;
         tally.events = value->count * (key->outcome - OUTCOME_UNFINISHED);
@@ -109,7 +150,8 @@ static struct syscall_tally tally_of(const struct count_key *key, const union co
     return tally;
 }
 
-int bpf_results_take_counts(struct bpf_results *results, int map_fd)
+int bpf_results_take_counts(struct bpf_results *results, int map_fd,
+                            struct count_slot slots[TRACER_SLOTS])
 {
     AUTO_VECTOR VECTOR(struct count_key) keys = {0};
     AUTO_VECTOR VECTOR(union count_value) values = {0};
@@ -125,6 +167,13 @@ int bpf_results_take_counts(struct bpf_results *results, int map_fd)
             break;
         values.count = keys.count += count;
     }
+    for (struct count_slot *slot = slots; slot < slots + TRACER_SLOTS; slot++) {
+        if (slot->key.serial) {
+            vector_push(&keys, slot->key);
+            vector_push(&values, slot->value);
+            *slot = (struct count_slot){0};
+        }
+    }
 
     AUTO_TABLE u64_table threads = {0};
     for (size_t i = 0; i < keys.count; i++) {
@@ -139,7 +188,7 @@ int bpf_results_take_counts(struct bpf_results *results, int map_fd)
             results->unattributed += values.items[i].count;
         } else if (keys.items[i].outcome != OUTCOME_THREAD) {
             struct traced_thread thread = thread_of(results, facts->pointer);
-            struct syscall_tally tally = tally_of(&keys.items[i], &values.items[i]);
+            struct syscall_tally tally = tally_of(results, &keys.items[i], &values.items[i]);
             results->sink->tally(results->sink->context, &thread, &tally);
         }
     }
@@ -154,8 +203,8 @@ int bpf_results_take_counts(struct bpf_results *results, int map_fd)
 
 void bpf_results_deinit(struct bpf_results *results)
 {
-    vector_for_each (entry, &results->cgroup_paths)
-        free(entry->pointer);
+    interner_deinit(&results->names);
+    table_deinit(&results->paths);
     table_deinit(&results->cgroup_paths);
     table_deinit(&results->usage);
     table_deinit(&results->found_calls);

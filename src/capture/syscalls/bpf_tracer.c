@@ -14,13 +14,13 @@
 
 #define LINE_RING_BYTES (16 << 20)
 #define SUMMARY_RING_BYTES (256 << 10)
+#define PATH_RING_BYTES (4 << 20)
 #define LARGEST_RING_BYTES (1 << 30)
 #define POLL_NS (50 * NS_PER_MS)
 /* A busy target must not keep us from seeing a signal. */
 #define RECORDS_AT_A_TIME 65536
 
 _Static_assert(TRACER_NUMBERS == SYSCALL_USUAL_NUMBERS, "each usual number has a plan");
-_Static_assert(ITEM_MOST_BYTES == SYSCALL_LONGEST_STRING + 1, "every tracer copies as much");
 
 struct syscall_tracer {
     struct syscall_tracer_setup setup;
@@ -65,7 +65,9 @@ static uint32_t ring_bytes(const struct syscall_tracer_setup *setup)
 {
     uint64_t wanted = setup->options->buffer_bytes;
     if (!wanted)
-        return setup->sink->line ? LINE_RING_BYTES : SUMMARY_RING_BYTES;
+        return setup->sink->line       ? LINE_RING_BYTES
+               : setup->options->paths ? PATH_RING_BYTES
+                                       : SUMMARY_RING_BYTES;
     uint32_t bytes = (uint32_t)getpagesize();
     while (bytes < MIN(wanted, LARGEST_RING_BYTES))
         bytes *= 2;
@@ -83,6 +85,7 @@ static struct error *configure(struct syscall_tracer *tracer)
         .everything = target->system_wide,
         .inherit = !target->options->no_inherit,
         .counts = setup->sink->tally != NULL,
+        .paths = setup->options->paths,
         .lines = setup->sink->line != NULL,
         .failures_only = setup->sink->filter.failures_only,
         .percentiles = setup->options->percentiles,
@@ -94,12 +97,21 @@ static struct error *configure(struct syscall_tracer *tracer)
     TRY(choose_cgroups(target->options->cgroups, &settings));
     struct tracer_bpf *object = tracer->object;
     object->rodata->settings = settings;
-    bpf_items_plan(setup->options->selection, object->bss->plans);
+    object->rodata->copying = (struct copy_settings){
+        .payload = setup->options->payload, .is_enabled = settings.lines || settings.paths};
+    bpf_items_plan(setup->options->selection,
+                   &(struct copy_options){
+                       .descriptors = true, .memory = true, .payload = setup->options->payload},
+                   object->bss->plans);
+    bpf_program__set_autoload(object->progs.on_signal_taken, setup->sink->signal);
+    bpf_program__set_autoload(object->progs.on_signal_sent, setup->sink->signal);
     bpf_program__set_autoload(object->progs.on_switch, settings.usage);
     bpf_map__set_max_entries(object->maps.ring, ring_bytes(setup));
     /* The buckets of a map are allocated and cleared even if it stays empty. */
     if (!settings.lines)
         bpf_map__set_max_entries(object->maps.records, TRACER_MOST_THREADS / 64);
+    if (!settings.paths)
+        bpf_map__set_max_entries(object->maps.path_ids, 1);
     if (!settings.counts) {
         bpf_map__set_max_entries(object->maps.even_counts, 1);
         bpf_map__set_max_entries(object->maps.odd_counts, 1);
@@ -147,10 +159,10 @@ static struct error *walk_tasks(struct syscall_tracer *tracer, enum walk_purpose
     return NULL;
 }
 
-static int take_record(void *context, void *data, size_t size)
+static int take_record(void *context, void *data, UNUSED size_t size)
 {
     struct syscall_tracer *tracer = context;
-    bpf_results_take_record(&tracer->results, data, size);
+    bpf_results_take_record(&tracer->results, data);
     return --tracer->records_left ? 0 : -EINTR;
 }
 
@@ -235,7 +247,8 @@ static void take_counts(struct syscall_tracer *tracer, uint32_t epoch)
 {
     const struct tracer_bpf *object = tracer->object;
     int fd = bpf_map__fd(epoch & 1 ? object->maps.odd_counts : object->maps.even_counts);
-    int failure = bpf_results_take_counts(&tracer->results, fd);
+    int failure =
+        bpf_results_take_counts(&tracer->results, fd, object->bss->count_slots[epoch & 1]);
     if (failure)
         warn_of_failure(tracer, error_system(failure, "cannot read the kernel's counts"));
 }
@@ -246,7 +259,10 @@ static void switch_counts(struct syscall_tracer *tracer)
     __atomic_store_n(&tracer->object->bss->added_counts, 0, __ATOMIC_SEQ_CST);
     uint32_t epoch = __atomic_fetch_add(&tracer->object->bss->epoch, 1, __ATOMIC_SEQ_CST);
     wait_for_programs(tracer);
-    take_records(tracer); /* for the paths of cgroups */
+    /* The names that the counts refer to lie within one length of the ring. */
+    size_t rounds = ring_bytes(&tracer->setup) / (RECORDS_AT_A_TIME * sizeof(struct signal_record));
+    while (!take_records(tracer) && rounds--)
+        continue;
     take_counts(tracer, epoch);
 }
 
@@ -307,6 +323,12 @@ static void warn_of_losses(struct syscall_tracer *tracer)
                      "%llu lines were lost, because the buffer was full%s; raise -m, or narrow the "
                      "trace with -e",
                      losses.lines, tracer->setup.sink->tally ? " (the tables count them)" : "");
+    if (losses.paths)
+        warnings_add(
+            warnings, "lost",
+            "up to %llu calls are under [unknown], because the buffer had no room for their "
+            "paths; raise -m",
+            losses.paths);
     if (skipped)
         warnings_add(warnings, "lost",
                      "the kernel skipped %" PRIu64 " events while it was busy "

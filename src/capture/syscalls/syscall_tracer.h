@@ -10,6 +10,8 @@
 struct syscall_tracer_options {
     const struct syscall_selection *selection;
     bool percentiles, cgroups;
+    bool paths;            /* tallies are for each file and socket */
+    uint16_t payload;      /* how many bytes of the program's data a line shows */
     bool usage;            /* CPU time and page faults */
     uint64_t buffer_bytes; /* for lines on their way out of the kernel; 0 for the default */
     const int_list *ignored_pids;

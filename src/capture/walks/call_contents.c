@@ -18,19 +18,16 @@ void call_contents_take_message(struct call_contents *contents, const struct sam
     struct ring_record record;
     size_t size = MIN(carrier->raw.size, sizeof record);
     memcpy(&record, carrier->raw.data, size);
-    if (size < offsetof(struct ring_record, items) ||
-        record.used > size - offsetof(struct ring_record, items))
+    if (size < RECORD_HEAD_BYTES || record.call.used > size - RECORD_HEAD_BYTES)
         return;
-    struct syscall_event event = {0};
-    bpf_items_read(&contents->items, &record, &event);
     struct pending_contents *pending =
         table_get(&contents->pending, &(uint64_t){(uint32_t)carrier->tid});
     output_deinit(&pending->encoded);
     *pending = (struct pending_contents){.key = pending->key,
                                          .number = record.number,
-                                         .is_exit = record.exited,
+                                         .is_exit = record.call.exited,
                                          .encoded = OUTPUT_MEMORY};
-    contents_encode(&event, &pending->encoded);
+    contents_encode(bpf_items_read(&contents->items, &record.call), &pending->encoded);
 }
 
 static void extend_raw_data(struct call_contents *contents, struct sample *sample,

@@ -67,7 +67,8 @@ enum call_side call_side_of(const struct event_spec *spec, const struct sampling
 {
     if (options->syscalls && is_named(spec, "raw_syscalls:sys_enter"))
         return CALL_ENTRY;
-    return options->syscalls && is_named(spec, "raw_syscalls:sys_exit") ? CALL_EXIT : CALL_NEITHER;
+    return options->copies.memory && is_named(spec, "raw_syscalls:sys_exit") ? CALL_EXIT
+                                                                             : CALL_NEITHER;
 }
 
 enum wake_kind wake_kind_of(const struct event_spec *spec)
@@ -171,11 +172,12 @@ static struct error *load(struct walker *walker)
     struct walker_settings settings = {
         .copy_budget = setup->plan->ring_bytes / 2,
         .desks = (uint32_t)cpus * DESKS_PER_CPU + SPARE_DESKS,
-        .copies_contents = setup->options->syscall_contents,
         .everything = setup->target->system_wide,
     };
+    object->rodata->copying = (struct copy_settings){
+        .payload = setup->options->copies.payload, .is_enabled = setup->options->syscall_contents};
     if (setup->options->syscalls)
-        bpf_items_plan(setup->options->syscalls, object->bss->plans);
+        bpf_items_plan(setup->options->syscalls, &setup->options->copies, object->bss->plans);
     choose_programs(walker, &settings);
     object->rodata->settings = settings;
     bpf_map__set_max_entries(object->maps.desks, settings.desks);

@@ -1,6 +1,7 @@
 #include "analysis/load/profile_loader.h"
 #include "analysis/profile/caveats.h"
 
+#include "analysis/profile/descriptor_field.h"
 #include "base/file.h"
 #include "cli/commands/live_view.h"
 #include "cli/commands/record_run.h"
@@ -8,6 +9,7 @@
 #include "cli/options/report_options.h"
 #include "cli/options/view_options.h"
 #include "cli/process/pager.h"
+#include "syscall/selection.h"
 #include "text/slow_calls.h"
 #include "text/span_table.h"
 #include "tui/sliced/sliced_view.h"
@@ -56,7 +58,8 @@ static const struct option choice_options[] = {
 
 static const struct option output_options[] = {
     {OPTION_STRING, 0, "by", "KEYS", AT(report.sort),
-     "Group by report's sort keys, stack, or the begin's fields. The default is name."},
+     "Group by report's sort keys, stack, the begin's fields, or a system call's fd. The default "
+     "is name."},
     {OPTION_ENUM, 's', "sort", "FIGURE", AT(order),
      "Order by total, count, avg, min, max, p50, p90, p99, errors or name.",
      .choices = figure_names},
@@ -255,6 +258,20 @@ static struct error *read_live(struct job *job)
     return print_result(job);
 }
 
+/* Where BPF can help, the entry of each call gets the paths of its descriptors. */
+static void capture_paths_if_shown(struct settings *settings)
+{
+    static const struct syscall_selection every_call;
+    struct sampling_options *sampling = &settings->capture.sampling;
+    CLEANUP(string_list_deinit) string_list keys = {0};
+    string_list_split(&keys, settings->report.sort ?: "", ", ");
+    if (!settings->choice.presets[PRESET_SYSCALLS] ||
+        !string_list_contains(&keys, FIELD_DESCRIPTOR))
+        return;
+    sampling->syscalls = &every_call;
+    sampling->syscall_contents = sampling->copies.descriptors = true;
+}
+
 static struct error *capture(struct job *job)
 {
     struct settings *settings = job->settings;
@@ -269,6 +286,7 @@ static struct error *capture(struct job *job)
                      "are missing; add -a");
     settings->choice.on_this_machine = options->sampling.sample_cpu = true;
     options->sampling.open_calls = true;
+    capture_paths_if_shown(settings);
     if (options->sampling.call_graph.mode == CALL_GRAPH_UNSET)
         options->sampling.call_graph.mode = CALL_GRAPH_AUTO;
     if (!settings->save && settings->view == VIEW_TERMINAL)

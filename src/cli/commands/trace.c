@@ -1,3 +1,5 @@
+#include <sys/utsname.h>
+
 #include "base/destination.h"
 #include "base/file.h"
 #include "base/parse.h"
@@ -34,8 +36,27 @@ static struct error *check(const struct trace_settings *settings,
                                   settings->view.most_lines))
         return error_usage("tracepoints, --call-graph and --max-events are about lines, and -s "
                            "prints none; use -S");
+    if (!settings->view.lines && settings->payload)
+        return error_usage("--payload is about lines, and -s prints none; use -S");
     if (settings->events.syscalls == CHOICE_NO && !needs_rings)
         return error_usage("--no-syscalls leaves nothing to trace; add -F or a tracepoint");
+    return NULL;
+}
+
+static struct error *check_summary_mode(const struct trace_settings *settings)
+{
+    bool is_live = !settings->input.paths.count, by_path = settings->view.table.bytes;
+    const char *needs_rings =
+        settings->capture == CAPTURE_RINGS ? "--capture=rings" : trace_flag_needing_rings(settings);
+    if (is_live && settings->collector.summary && settings->view.query.mode == SUMMARY_BY_FILE)
+        return error_usage("--summary-mode=file has a table for each recording of -i; for the "
+                           "program's files and sockets, use --summary-mode=path");
+    if (by_path && !is_live)
+        return error_usage("--summary-mode=path needs a live trace; for a recording, use 'stint "
+                           "spans --syscalls --by fd'");
+    if (by_path && needs_rings)
+        return error_usage("--summary-mode=path needs BPF or ptrace, which rules out %s",
+                           needs_rings);
     return NULL;
 }
 
@@ -73,6 +94,10 @@ static void complete(struct trace_settings *settings)
     /* Lines have no place for the time on a CPU, so --sched brings the tables with it. */
     settings->collector.summary |= events->sched;
     events->sched |= settings->collector.summary && view->query.groups == GROUPS_BY_RUNTIME;
+    const struct syscall_filter *filter = &settings->collector.filter;
+    settings->collector.signals =
+        !settings->hides_signals && !filter->failures_only && !filter->shortest;
+    view->table.bytes = settings->collector.summary && view->query.mode == SUMMARY_BY_PATH;
     view->table.runtime = events->sched;
     view->table.major_faults = events->faults & FAULTS_MAJOR;
     view->table.minor_faults = events->faults & FAULTS_MINOR;
@@ -150,6 +175,7 @@ static struct error *run(void *context, struct invocation *invocation)
     if (settings->seccomp_filter)
         TRY(check_seccomp_filter(settings, invocation));
     TRY(check(settings, invocation));
+    TRY(check_summary_mode(settings));
     TRY(view_choose(&settings->display, false, text_flag(settings), invocation));
     CLEANUP(destination_deinit) struct destination destination = {0};
     TRY(destination_open(&destination, settings->output,
@@ -157,7 +183,9 @@ static struct error *run(void *context, struct invocation *invocation)
     settings->view.table.closing_total = isatty(destination.output.fd);
     if (settings->view.lines && settings->view.table.closing_total && !settings->input.paths.count)
         ignore_terminal_carriers(&settings->ignored_pids);
+    struct utsname system;
     if (!settings->input.paths.count) {
+        settings->collector.host = uname(&system) ? NULL : system.nodename;
         vector_push(&settings->ignored_pids, getpid());
         int_list_sort_unique(&settings->ignored_pids);
     }
@@ -200,6 +228,8 @@ const struct command trace_command = {
              "One table for a running process, until Ctrl-C."},
             {"stint trace -e 'open*' --failure -- ./program",
              "Show the files that it cannot open."},
+            {"stint trace -s --summary-mode=path -p 1234",
+             "Calls, bytes and time for each file and socket."},
             {"stint trace -a --duration 100", "Show each call on the machine that takes 100 ms."},
             {"stint trace -i perf.data -s --percentiles", "Sum up what 'trace record' saved."},
             {0},

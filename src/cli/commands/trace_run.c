@@ -95,6 +95,8 @@ static struct error *run_live(struct job *job, struct trace_display *display)
                 .selection = &settings->events.selection,
                 .percentiles = settings->collector.percentiles,
                 .cgroups = wants_cgroups(settings),
+                .paths = settings->view.table.bytes,
+                .payload = (uint16_t)settings->payload,
                 .usage = settings->events.sched || settings->events.faults,
                 .buffer_bytes = settings->buffer_bytes,
                 .ignored_pids = &settings->ignored_pids,

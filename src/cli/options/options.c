@@ -114,6 +114,7 @@ static struct error *apply(struct parser *parser, struct match match, const char
         value = match.negated ? "no" : NULL;
     } else if (!value && option->implied) {
         bool next = option->takes_next_word && more && **parser->next != '-';
+        next |= option->takes_next_number && more && parse_unsigned(*parser->next, &(uint64_t){0});
         value = next ? *parser->next++ : option->implied;
     } else if (!value) {
         if (!more)
@@ -130,7 +131,7 @@ static struct error *refuse(const struct parser *parser, const struct refused_op
     struct error *error =
         spelling[1] != '-' && refused->name
             ? error_usage("perf's %s (--%s) is not in stint", spelling, refused->name)
-            : error_usage("perf's %s is not in stint", spelling);
+            : error_usage("%s's %s is not in stint", refused->tool ?: "perf", spelling);
     if (refused->instead)
         return error_advise(error, "%s", refused->instead);
     return point_to_help(error, parser->command);

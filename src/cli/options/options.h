@@ -37,7 +37,8 @@ struct option {
     const char *implied;        /* makes the value optional, and stands in for it */
     /* With `implied`: whether a following word that is no option is the value, as in perf's -g. */
     bool takes_next_word;
-    const char *config; /* the configuration key that sets the default */
+    bool takes_next_number; /* the same, for a word of digits only */
+    const char *config;     /* the configuration key that sets the default */
 };
 
 #define CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -54,6 +55,7 @@ struct refused_option {
     char letter;
     const char *name;
     const char *instead; /* the nearest thing that we have, or NULL */
+    const char *tool;    /* whose flag it is, if not perf's */
 };
 
 struct command;

@@ -114,6 +114,14 @@ static struct error *parse_pages(void *field, const char *value)
     return *bytes ? NULL : error_usage("'%s' is no size; give pages, or bytes such as 64M", value);
 }
 
+static struct error *parse_payload(void *field, const char *value)
+{
+    uint64_t *bytes = field;
+    if (!parse_size(value, bytes) || *bytes > COPY_LONGEST_PAYLOAD)
+        return error_usage("give a number of bytes, at most %d", COPY_LONGEST_PAYLOAD);
+    return NULL;
+}
+
 static struct error *parse_call_graph(void *field, const char *value)
 {
     return call_graph_parse(value, field);
@@ -130,7 +138,8 @@ static struct error *choose_total(void *field, UNUSED const char *value)
 static const struct option summary_rows[] = {
     {OPTION_FLAG, 's', "summary", NULL, AT(summary_only), "Print tables, and no lines."},
     {OPTION_FLAG, 'S', "with-summary", NULL, AT(with_summary), "Print lines, and then tables."},
-    {OPTION_ENUM, 0, "summary-mode", "MODE", AT(view.query.mode), "What gets a table.",
+    {OPTION_ENUM, 0, "summary-mode", "MODE", AT(view.query.mode),
+     "What gets a table; with path, each file and socket gets a row.",
      .choices = summary_mode_names, .config = "trace.summary-mode"},
     {OPTION_CALLBACK, 0, "summary-total", NULL, 0, "The same as --summary-mode=total.",
      choose_total},
@@ -159,6 +168,11 @@ static const struct option line_rows[] = {
     {OPTION_CALLBACK, 0, "duration", "MS", AT(collector.filter.shortest),
      "Show only calls that took at least this long.", parse_milliseconds},
     {OPTION_UNSIGNED, 0, "max-events", "N", AT(view.most_lines), "Stop after N lines."},
+    {OPTION_CALLBACK, 0, "payload", "N", AT(payload),
+     "Show the first N bytes (default: 32) that each call reads or writes, and those that "
+     "tracepoints copy.",
+     parse_payload, .implied = "32", .takes_next_number = true},
+    {OPTION_FLAG, 0, "no-signals", NULL, AT(hides_signals), "Print no lines for signals."},
     {OPTION_FLAG, 'T', "time", NULL, AT(view.absolute_times),
      "Show the clock's times, and not those since the start."},
     {OPTION_FLAG, 0, "no-comm", NULL, AT(view.hide_names), "Show thread ids without names."},
@@ -190,7 +204,6 @@ static const struct option general_rows[] = {
      "programs lose their privilege, and the command is killed if stint is."},
     {OPTION_CALLBACK, 'm', "mmap-pages", "PAGES", AT(buffer_bytes),
      "The size of each buffer, in pages or as 64M.", parse_pages},
-    {OPTION_FLAG, 0, "payload", NULL, AT(payload), PAYLOAD_HELP},
     {OPTION_CALLBACK, 'D', "delay", "MS", AT(collector.delay_ns),
      "Leave out what ends in the first MS milliseconds.", parse_milliseconds},
     {OPTION_FLAG, 0, "no-inherit", NULL, AT(target.no_inherit),
@@ -230,6 +243,8 @@ const struct option_group trace_option_groups[] = {
 };
 
 const struct refused_option trace_refused_options[] = {
+    {'c', NULL, "-s counts the calls", "strace"},
+    {'y', NULL, "descriptors always show their paths and addresses", "strace"},
     {0, "force-btf"},
     {0, "libtraceevent_print", "'stint script' prints tracepoints by their formats"},
     {0, "map-dump", "use bpftool"},

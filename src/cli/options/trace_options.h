@@ -19,10 +19,10 @@ struct trace_settings {
     struct syscall_view_options view;
     enum view_choice display;
     bool summary_only, with_summary, asks_for_summary;
-    bool tool_stats, kernel_stacks, seccomp_filter, payload;
+    bool tool_stats, kernel_stacks, seccomp_filter, hides_signals;
     enum choice bpf;
     enum syscall_capture capture;
-    uint64_t buffer_bytes, max_stack, min_stack;
+    uint64_t buffer_bytes, payload, max_stack, min_stack;
     struct call_graph_spec call_graph;
 };
 

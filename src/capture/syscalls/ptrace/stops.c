@@ -68,7 +68,9 @@ static void on_entry(struct syscall_tracer *tracer, struct tracee *tracee, struc
         if (tracee->restart.deadline)
             tracer->next_deadline = MIN(tracer->next_deadline, tracee->restart.deadline);
     }
-    if (tracee->phase != TRACEE_INSIDE)
+    if (tracer->held)
+        tracee_note_first_exec(tracee, place.arch, number, arguments);
+    else if (tracee->phase != TRACEE_INSIDE)
         tracee_enter(tracee, place.arch, number, arguments);
     AUTO_FREE char *program = tracer->setup.options->seccomp_filter
                                   ? NULL
@@ -105,6 +107,10 @@ static void on_wake(struct syscall_tracer *tracer, struct tracee *tracee, int si
 {
     struct __ptrace_syscall_info info = read_stop(tracee->thread.tid);
     restart_on_wake(&tracee->restart, place_of(tracee->thread.tid, &info), signal);
+    siginfo_t details;
+    if (signal && tracer->setup.sink->signal &&
+        !ptrace_request(PTRACE_GETSIGINFO, tracee->thread.tid, (uintptr_t)&details))
+        tracee_take_signal(tracee, &details, true);
     resume(tracer, tracee, signal);
 }
 
@@ -187,7 +193,7 @@ static void on_first_exec(struct syscall_tracer *tracer, struct tracee *tracee)
                      "the kernel refused the filter of --seccomp-bpf, as it does in some "
                      "sandboxes, so every call stopped the program");
     tracee_begin(tracee);
-    tracee_assume_call(tracee, arch_of(&info), syscall_number(arch_of(&info), "execve"));
+    tracee_assume_first_exec(tracee, arch_of(&info));
 }
 
 static void on_exec(struct syscall_tracer *tracer, struct tracee *tracee)
@@ -202,13 +208,24 @@ static void on_exec(struct syscall_tracer *tracer, struct tracee *tracee)
             program, tracer->filtered ? "leave out --seccomp-bpf" : "trace it as root");
 }
 
+/* SIGKILL is the one signal for which no thread stops. */
+static void on_end(struct syscall_tracer *tracer, struct tracee *tracee, int status)
+{
+    if (tracer->setup.sink->signal && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL &&
+        tracee->thread.tid == tracee->thread.pid)
+        tracee_take_signal(tracee, &(siginfo_t){.si_signo = SIGKILL}, false);
+    tracee_end(tracee, true);
+}
+
 static void on_event(struct syscall_tracer *tracer, struct tracee *tracee, int event)
 {
     if (event == PTRACE_EVENT_EXEC) {
         tracee = take_over_leader(tracer, tracee);
         on_exec(tracer, tracee);
     } else if (event == PTRACE_EVENT_EXIT) {
-        tracee_end(tracee, true);
+        unsigned long status = 0;
+        ptrace_request(PTRACE_GETEVENTMSG, tracee->thread.tid, (uintptr_t)&status);
+        on_end(tracer, tracee, (int)status);
     } else {
         on_fork(tracer, tracee);
     }
@@ -235,7 +252,7 @@ static void on_death(struct syscall_tracer *tracer, pid_t tid, int status)
     if (tid == workload->pid)
         workload_note_end(workload, status);
     if (tracee) {
-        tracee_end(tracee, true);
+        on_end(tracer, tracee, status);
         tracees_remove(tracer, tracee);
     }
     if (WIFSIGNALED(status))

@@ -1,7 +1,9 @@
 #include "capture/syscalls/ptrace/tracee.h"
 
 #include "base/parallel.h"
+#include "capture/inspect/descriptor_probe.h"
 #include "host/threads.h"
+#include "syscall/copy_plan.h"
 
 static void replace(const char **text, char *newer)
 {
@@ -24,14 +26,22 @@ struct tracee *tracee_create(const struct syscall_tracer_setup *setup, pid_t tid
     tracee->setup = setup;
     tracee->thread = (struct traced_thread){identity, thread_process(tid), tid, xstrdup("")};
     tracee->muted = int_list_contains(setup->options->ignored_pids, tracee->thread.pid);
+    tracee->contents.payload = setup->options->payload;
     read_names(tracee);
     if (setup->options->cgroups)
         tracee->thread.cgroup = thread_read_cgroup(tid);
     return tracee;
 }
 
+static void forget_paths(struct syscall_event *call)
+{
+    free((char *)TAKE(call->paths[0]));
+    free((char *)TAKE(call->paths[1]));
+}
+
 void tracee_destroy(struct tracee *tracee)
 {
+    forget_paths(&tracee->call);
     free((char *)tracee->thread.name);
     free((char *)tracee->thread.process_name);
     free((char *)tracee->thread.cgroup);
@@ -71,6 +81,24 @@ static void deliver(struct tracee *tracee)
 {
     tracee->phase = TRACEE_OUTSIDE;
     syscall_sink_deliver(tracee->setup->sink, &tracee->thread, &tracee->call);
+    forget_paths(&tracee->call);
+}
+
+/* At the entry of a call, and again at its exit. */
+static void read_paths(struct tracee *tracee)
+{
+    struct syscall_event *call = &tracee->call;
+    struct path_plan plan = copy_plan(call->arch, call->number, &(struct copy_options){0}).paths;
+    pid_t tid = tracee->thread.tid;
+    if (call->exited ? plan.late == 1 : plan.has_first)
+        replace(&call->paths[0], descriptor_name(tid, (int)call->arguments[0]));
+    if (!call->exited && plan.second)
+        replace(&call->paths[1], descriptor_name(tid, (int)call->arguments[plan.second]));
+    if (!call->exited || call->result < 0)
+        return;
+    if (plan.late == 1 + COPY_RESULT)
+        replace(&call->paths[0], descriptor_name(tid, (int)call->result));
+    call->bytes = thread_read_moved_bytes(tid, call, plan.moves);
 }
 
 static bool is_named(enum arch arch, int64_t number, const char *name)
@@ -106,6 +134,8 @@ void tracee_enter(struct tracee *tracee, enum arch arch, int64_t number, const u
         replace(&tracee->thread.name, thread_name(tracee->thread.tid));
         thread_read_contents(tracee->thread.tid, call, &tracee->contents);
     }
+    if (tracee->setup->options->paths)
+        read_paths(tracee);
     tracee->phase = TRACEE_INSIDE;
     call->start = call->end = monotonic_ns();
 }
@@ -129,6 +159,8 @@ void tracee_exit(struct tracee *tracee, int64_t result, uint64_t now)
         syscall_arch_is_32_bit(call->arch) ? syscall_result_of_32_bits((uint64_t)result) : result;
     if (tracee->setup->sink->line && (call->entered || call->was_found))
         thread_read_contents(tracee->thread.tid, call, &tracee->contents);
+    if (tracee->setup->options->paths && call->entered)
+        read_paths(tracee);
     if (syscall_was_interrupted(call->result))
         tracee->phase = TRACEE_INTERRUPTED;
     else
@@ -153,6 +185,41 @@ void tracee_find_in_call(struct tracee *tracee, const struct syscall_event *foun
     call->was_found = true;
     memcpy(call->arguments, found->arguments, sizeof call->arguments);
     thread_read_contents(tracee->thread.tid, call, &tracee->contents);
+}
+
+void tracee_note_first_exec(struct tracee *tracee, enum arch arch, int64_t number,
+                            const uint64_t *arguments)
+{
+    struct syscall_event *call = &tracee->call;
+    if (!tracee->setup->sink->line || !is_named(arch, number, "execve"))
+        return;
+    *call = (struct syscall_event){.arch = arch, .number = number, .was_found = true};
+    memcpy(call->arguments, arguments, sizeof call->arguments);
+    thread_read_contents(tracee->thread.tid, call, &tracee->contents);
+}
+
+void tracee_assume_first_exec(struct tracee *tracee, enum arch arch)
+{
+    struct syscall_event noted = tracee->call, *call = &tracee->call;
+    tracee_assume_call(tracee, arch, syscall_number(arch, "execve"));
+    call->was_found = noted.was_found;
+    call->contents = noted.contents;
+    memcpy(call->arguments, noted.arguments, sizeof call->arguments);
+}
+
+void tracee_take_signal(struct tracee *tracee, const siginfo_t *info, bool has_details)
+{
+    const struct syscall_sink *sink = tracee->setup->sink;
+    if (tracee->muted)
+        return;
+    /* A handler will run, so the thread lives to get the result of the call that was cut short. */
+    if (tracee->phase == TRACEE_INTERRUPTED &&
+        thread_handles_signal(tracee->thread.tid, info->si_signo))
+        deliver(tracee);
+    replace(&tracee->thread.name, thread_name(tracee->thread.tid));
+    syscall_sink_signal(
+        sink, &tracee->thread, monotonic_ns(),
+        (struct bytes){(const uint8_t *)info, has_details ? sizeof *info : sizeof info->si_signo});
 }
 
 void tracee_end(struct tracee *tracee, bool dying)

@@ -2,6 +2,9 @@
  * each of these happens. */
 #pragma once
 
+#include <signal.h>
+
+#include "capture/inspect/call_reader.h"
 #include "capture/inspect/thread_probe.h"
 #include "capture/syscalls/ptrace/restart.h"
 #include "capture/syscalls/syscall_tracer.h"
@@ -42,5 +45,11 @@ void tracee_exit(struct tracee *tracee, int64_t result, uint64_t now);
 void tracee_assume_call(struct tracee *tracee, enum arch arch, int64_t number);
 /* The same for the call that it slept in before it was traced, whose arguments are known. */
 void tracee_find_in_call(struct tracee *tracee, const struct syscall_event *found);
+/* The trace begins inside the workload's execve. The first keeps its arguments for the second. */
+void tracee_note_first_exec(struct tracee *tracee, enum arch arch, int64_t number,
+                            const uint64_t *arguments);
+void tracee_assume_first_exec(struct tracee *tracee, enum arch arch);
+/* For a sink that wants signals. Without details, `info` has only the number. */
+void tracee_take_signal(struct tracee *tracee, const siginfo_t *info, bool has_details);
 /* Reports the call that it is in as unfinished, and mutes it. */
 void tracee_end(struct tracee *tracee, bool dying);

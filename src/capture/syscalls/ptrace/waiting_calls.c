@@ -2,13 +2,11 @@
 
 #include <errno.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "base/file.h"
 #include "base/parallel.h"
+#include "capture/inspect/descriptor_probe.h"
 #include "capture/inspect/thread_probe.h"
-#include "host/threads.h"
 
 /* Of io_uring_enter's flags: an extended argument, an absolute time, a registered argument. */
 #define URING_EXTENDED 0x08
@@ -104,20 +102,9 @@ static uint64_t read_uring_timeout(pid_t tid, uint64_t flags, uint64_t extension
     return read_timespec(tid, address, false);
 }
 
-/* Our own descriptor for it; -1 for any other kind of file, which closing might flush. */
-static int borrow_socket(pid_t tid, int fd)
-{
-    AUTO_FREE char *path = xasprintf("/proc/%d/fd/%d", tid, fd);
-    struct stat status;
-    if (stat(path, &status) || !S_ISSOCK(status.st_mode))
-        return -1;
-    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, thread_process(tid), 0);
-    return (int)syscall(SYS_pidfd_getfd, process, fd, 0);
-}
-
 static struct call_timeout read_socket_timeout(const struct waiting_call *call, pid_t tid, int fd)
 {
-    AUTO_CLOSE int socket = borrow_socket(tid, fd);
+    AUTO_CLOSE int socket = descriptor_borrow_socket(tid, fd);
     struct timeval time = {0};
     int domain = 0;
     getsockopt(socket, SOL_SOCKET, call->form == TIMEOUT_RECEIVE ? SO_RCVTIMEO : SO_SNDTIMEO, &time,
