@@ -297,6 +297,7 @@ def test_tls_is_verified():
         ("--to URL --service a --label zone -i stacks", "KEY=VALUE"),
         ("--to URL --service a --label a=1 --label a=2 -i stacks", "two values"),
         ("--to URL --service a --every 0 true", "from 100ms"),
+        ("--to URL --service a --renew 1h true", "no command"),
         ("--to URL --service a --at 2026-02-30 -i stacks", "not a time"),
         ("--to URL?tenant=a%0d%0aX:1 --service a -i stacks", "tenant"),
         ("--to URL0000 --service a -i stacks", "port"),
@@ -315,7 +316,8 @@ def test_libcurl_loads_on_first_use():
 
 
 def test_the_units_capabilities_profile_every_user_and_container(guest, workload, tmp_path):
-    """The guest has no network, so its spool is sent from here."""
+    """With profiles of an hour, only a renewal closes one. The guest has no network, so its spool
+    is sent from here."""
     unit = (STINT.parent / "systemd" / "stint-push.service").read_text()
     names = re.search(r"^AmbientCapabilities=(.*)", unit, re.M)[1].lower().split()
     held = ",".join(name.replace("cap_", "+") for name in names)
@@ -324,14 +326,17 @@ def test_the_units_capabilities_profile_every_user_and_container(guest, workload
     guest.run(
         f"""
         mkdir -p /tmp/push/private /tmp/push/state /sys/fs/cgroup{cgroup}; cd /tmp/push
-        cp "$(command -v stint)" .; cp {workload("budgets", "-fomit-frame-pointer")} private
+        cp "$(command -v stint)" .; cp {workload("budgets", "-O0")} private
         chmod 700 private; chown 2 private; chown 1 state
         before=$(sysctl -n kernel.perf_event_paranoid); sysctl -qw kernel.perf_event_paranoid=2
         (echo $BASHPID >/sys/fs/cgroup{cgroup}/cgroup.procs
          exec setpriv --reuid=2 --regid=2 --clear-groups private/budgets 200000 0) & busy=$!
         setpriv --reuid=1 --regid=1 --clear-groups --inh-caps={held} --ambient-caps={held} \\
-            ./stint push --to {url} --service shop --spool state -F 99 -a sleep 1.5 || true
-        kill $busy; wait; sysctl -qw kernel.perf_event_paranoid=$before
+            ./stint push --to {url} --service shop --spool state -a \\
+                --call-graph fp --every 1h --renew 2s & push=$!
+        until [ -n "$(find state -name '*.parcel')" ]; do sleep 1; done
+        kill $push; wait $push || [ $? = 3 ]; kill $busy; wait
+        sysctl -qw kernel.perf_event_paranoid=$before
         rmdir /sys/fs/cgroup{cgroup} /sys/fs/cgroup/pushed.slice
         cp -r state {tmp_path}/spool; rm -r /tmp/push"""
     )
