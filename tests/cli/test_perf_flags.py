@@ -1,12 +1,19 @@
-"""Each of perf's commands and flags is either ours too, with its meaning, or refused by name."""
+"""Each of perf's commands and flags is either ours too, with its meaning, or refused by name.
 
+They are those of the installed perf, and those of the newest, which newest_perf.txt lists. To renew
+that, run this file with the path of a perf.
+"""
+
+import pathlib
 import re
+import sys
 
 import pytest
 
-from support import needs, perf, stint
+from support import needs, perf, run, stint
 
 pytestmark = needs("perf")
+NEWEST = pathlib.Path(__file__).with_name("newest_perf.txt")
 
 SHARED = [
     "annotate",
@@ -47,12 +54,20 @@ def option_rows(help_text):
     ]
 
 
+def listed_rows(command, program="perf"):
+    result = run(program, *command.split(), "-h", status=None)
+    return option_rows(result.stdout + result.stderr)
+
+
+def newest(title):
+    lines = dict(line.split(": ") for line in NEWEST.read_text().splitlines() if line[0] != "#")
+    return lines[title].split()
+
+
 def perf_rows(command):
-    result = perf(*command.split(), "-h", status=None)
-    rows = option_rows(result.stdout + result.stderr)
-    if not rows:
-        pytest.skip(f"this perf lists no flags for {command}")
-    return rows
+    rows = listed_rows(command)
+    later = [set(word.split(",")) for word in newest(command)]
+    return rows + [row for row in later if row not in rows]
 
 
 def our_rows(command):
@@ -84,7 +99,7 @@ def test_a_letter_stands_for_the_same_name(command):
 
 
 def test_each_command_is_ours_or_refused_by_name():
-    commands = perf("--list-cmds").stdout.split()
+    commands = sorted({*perf("--list-cmds").stdout.split(), *newest("commands")})
     assert "record" in commands
     for command in commands:
         result = stint(command, "--help", status=None)
@@ -96,3 +111,16 @@ def test_perf_finds_the_cgroup_of_each_sample(workload):
     stint("record", "-N", "--all-cgroups", "--", workload("budgets"), 20, 0)
     rows = perf("report", "--stdio", "-q", "--sort", "cgroup").stdout.split()
     assert rows[0] == "100.00%" and rows[1].startswith("/")
+
+
+def write_newest(program):
+    lines = ["# " + run(program, "version").stdout.strip()]
+    lines.append("commands: " + " ".join(sorted(run(program, "--list-cmds").stdout.split())))
+    for command in SHARED:
+        rows = (",".join(sorted(row, key=len)) for row in listed_rows(command, program))
+        lines.append(f"{command}: " + " ".join(rows))
+    NEWEST.write_text("\n".join(lines) + "\n")
+
+
+if __name__ == "__main__":
+    write_newest(sys.argv[1])

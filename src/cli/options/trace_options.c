@@ -245,11 +245,13 @@ const struct option_group trace_option_groups[] = {
 const struct refused_option trace_refused_options[] = {
     {'c', NULL, "-s counts the calls", "strace"},
     {'y', NULL, "descriptors always show their paths and addresses", "strace"},
+    {0, "bitmask-list"},
     {0, "force-btf"},
     {0, "libtraceevent_print", "'stint script' prints tracepoints by their formats"},
     {0, "map-dump", "use bpftool"},
     {0, "print-sample", "use 'stint trace record' and 'stint script'"},
     {0, "proc-map-timeout"},
+    {0, "show-cpu", "use 'stint trace record' and 'stint script'"},
     {0, "show-on-off-events"},
     {0, "sort-events", "lines always come in the order in which calls end"},
     {0, "switch-off", "use --max-events"},
