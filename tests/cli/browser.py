@@ -1,6 +1,7 @@
 """Drives an exported page in headless Chromium or Firefox."""
 
 import contextlib
+import itertools
 import os
 import pathlib
 import shutil
@@ -16,7 +17,8 @@ from selenium.webdriver.support.wait import WebDriverWait
 from marionette import firefox_driver
 
 FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
-    --disable-component-update --disable-sync --disable-dev-shm-usage""".split()
+    --disable-component-update --disable-sync --disable-dev-shm-usage --in-process-gpu
+    --disable-site-isolation-trials --disable-features=BackForwardCache,RenderDocument""".split()
 PATIENCE = 60
 
 # Only the rows in sight are in the document, so this scrolls through the table.
@@ -53,13 +55,15 @@ BACK = 'addEventListener("hashchange", () => arguments[0](), { once: true }); hi
 class Browser:
     def __init__(self, driver):
         self.driver = driver
+        self.loads = itertools.count()
 
     def open(self, path, **state):
         self.load(f"{pathlib.Path(path).resolve().as_uri()}#{urllib.parse.urlencode(state)}")
 
     def load(self, url):
-        self.driver.get("about:blank")
-        self.driver.get(url)
+        """A new query makes the browser load the file again, in the process that it has."""
+        parts = urllib.parse.urlsplit(url)._replace(query=str(next(self.loads)))
+        self.driver.get(parts.geturl())
         self.wait_for("return document.body.ariaBusy === 'false'")
 
     def wait_for(self, script):
@@ -111,8 +115,12 @@ class Browser:
         metrics = dict(width=width, height=height, deviceScaleFactor=scale, mobile=False)
         self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
 
+    def url(self):
+        """Firefox tells its driver of a new fragment only a moment later."""
+        return self.run("return location.href")
+
     def state(self):
-        return dict(urllib.parse.parse_qsl(urllib.parse.urlparse(self.driver.current_url).fragment))
+        return dict(urllib.parse.parse_qsl(urllib.parse.urlparse(self.url()).fragment))
 
     def errors(self):
         """Exceptions and refused requests since the last call."""

@@ -20,9 +20,7 @@ from support import wait_until
 COMMANDS = {
     Command.NEW_SESSION: "NewSession",
     Command.GET: "Navigate",
-    Command.GET_CURRENT_URL: "GetCurrentURL",
     Command.GET_TITLE: "GetTitle",
-    Command.GO_BACK: "Back",
     Command.FIND_ELEMENT: "FindElement",
     Command.CLICK_ELEMENT: "ElementClick",
     Command.GET_ELEMENT_RECT: "GetElementRect",
@@ -39,6 +37,9 @@ PREFERENCES = {
     "network.connectivity-service.enabled": False,
     "dom.ipc.processPrelaunch.enabled": False,
     "fission.autostart": False,
+    "extensions.enabledScopes": 0,
+    "browser.newtabpage.enabled": False,
+    "toolkit.cosmeticAnimations.enabled": False,
 }
 
 

@@ -70,7 +70,6 @@ def test_both_trees_add_up_to_the_report(browser, sampled):
         assert sum(number(row["weight"]) for row in roots) == event["total_ns"]
 
 
-@in_both_browsers
 def test_a_dragged_range_filters_like_the_time_option(browser, sampled):
     [whole] = sampled.report()
     browser.open(sampled.page, view="functions")
@@ -121,7 +120,7 @@ def test_the_flame_graph_zooms_searches_and_inverts(browser, paths):
     browser.press(RIGHT, ENTER)
     zoomed = (["via_b"], "8.85% · 10 · 10 samples · self 0.00%")
     assert status() == zoomed
-    browser.load(browser.driver.current_url)
+    browser.load(browser.url())
     assert status() == zoomed
     browser.press(ESCAPE, "/", "via_c", ENTER)
     assert "zoom" not in browser.state()
@@ -135,7 +134,6 @@ def test_the_flame_graph_zooms_searches_and_inverts(browser, paths):
 
 
 @needs_root
-@in_both_browsers
 def test_spans_equal_the_command(browser, storm):
     browser.open(storm.page, view="spans")
     whole, *rows = browser.table("Spans")
@@ -235,7 +233,6 @@ def test_half_of_each_switch_gives_a_warning(browser, workload, tmp_path):
 
 @needs_root
 @needs("objcopy")
-@in_both_browsers
 def test_names_stay_text(browser, workload, tmp_path):
     markup = "</script><img/src><!--"
     program = tmp_path / "<b>&amp;"

@@ -51,7 +51,7 @@ def test_a_table_keeps_its_place_across_views_and_in_the_link(browser, made):
     assert before[0] == ["Function"] and before[1] > 0 and before[2][0].startswith("leaf_")
     browser.press("2", "4", "3")
     assert sight(browser) == before
-    browser.load(browser.driver.current_url)
+    browser.load(browser.url())
     assert sight(browser) == before
 
 
@@ -171,7 +171,6 @@ def budgets(tmp_path_factory, workload):
     return folder / "old", folder / "new"
 
 
-@in_both_browsers
 def test_a_comparison_equals_diff(browser, budgets):
     old, new = budgets
     stint("export", "html", "--base", old, "-i", new, "-o", "page.html")

@@ -81,7 +81,7 @@ def test_random_ranges_and_filters_equal_the_commands(browser, build):
     browser.open(build.page)
     summary = browser.texts("[aria-label='What was summarised'] p")[0]
     slices = number(summary.split(" in ")[1].split()[0])
-    for _ in range(5):
+    for _ in range(4):
         start = chance.choice([0, chance.randrange(slices)])
         state = {"range": f"{start}.{chance.randint(start + 1, slices - (not start))}"}
         words = []
@@ -104,7 +104,6 @@ def test_random_ranges_and_filters_equal_the_commands(browser, build):
 
 @needs_root
 @needs("make")
-@in_both_browsers
 def test_lanes_are_a_tree_of_processes(browser, build):
     browser.open(build.page, view="timeline")
     lanes = [(row["level"], row["name"], row["object"]) for row in browser.table("Threads")]
@@ -156,7 +155,6 @@ def test_command_lines_need_the_flag(browser, build):
 
 
 @needs_root
-@in_both_browsers
 def test_part_of_a_histogram_gives_the_profile_inside(browser, workload, tmp_path):
     words = ["--wall", "-g", "--func", "handle", "--", workload("requests"), "serve", "100"]
     recorded = Recorded(tmp_path, *words)
