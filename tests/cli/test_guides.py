@@ -82,6 +82,21 @@ def test_deadlock():
 
 
 @needs_root
+@needs("node")
+def test_python_java_node():
+    follow(
+        "python-java-node.md",
+        ("shop.pid", b"\n"),
+        WROTE,
+        r"(?=.*compress +shop\.py:30).*Order\.price +shop\.py:17",
+        r"Hottest lines\n[^\n]*shop\.py:17 +total",
+        r"libz\.so.*repeat\n.*compress\n.*deflate",
+        WROTE,
+        r"price +shop\.js:7.*repeat.*checkout.*discount.*price",
+    )
+
+
+@needs_root
 def test_why_it_waits():
     follow(
         "why-it-waits.md",

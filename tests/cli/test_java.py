@@ -1,6 +1,7 @@
 """Java's methods, from a JVM that was given no flag."""
 
 import pathlib
+import re
 import shutil
 
 import pytest
@@ -81,6 +82,13 @@ def test_waits_in_a_container(shop):
         stint("record", "-N", "--wall", "-g", "-p", pid, "--", "sleep", 0.3)
     wanted = ("Shop.main", "Shop.nap", "LockSupport.parkNanos", "Unsafe.park", "[off-cpu]")
     assert any(in_order(stack, "start_thread", *wanted) for stack in folded())
+
+
+@needs_root
+def test_a_lock_is_named_for_the_method_that_wants_it(shop):
+    with running(*shop("queue", 60)) as pid:
+        text = stint("spans", "--locks", "-p", pid, "--", "sleep", 0.4).stdout
+    assert re.search(r"Shop\.pay +mutex", text), text
 
 
 def test_as_an_ordinary_user(shop, compiled):

@@ -4,6 +4,7 @@
 #include "analysis/profile/query.h"
 #include "base/parse.h"
 #include "pipeline/stacks/frames.h"
+#include "pipeline/stacks/language.h"
 #include "unwind/unwind.h"
 
 #define NOTABLE_PERCENT 1.0
@@ -55,17 +56,17 @@ static const char *const fault_advice[CAUSE_COUNT] = {
 static const struct {
     const char *comm_prefix, *advice;
 } runtimes[] = {
-    {"node", "run node with --perf-basic-prof"},
-    {"java", "run the JVM with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
-             "-XX:+PreserveFramePointer"},
-    {"python", "run Python 3.12 or later with -X perf"},
-    {"", "have the runtime write a perf map: node --perf-basic-prof, java "
-         "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, or python -X perf (3.12)"},
+    {"node", "record with 'stint record -g', or run node with --perf-basic-prof"},
+    {"java", "record with 'stint record -g', or run the JVM with -XX:+UnlockDiagnosticVMOptions "
+             "-XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer"},
+    {"", "record Java or node with 'stint record -g'; have another runtime write a perf map, as "
+         ".NET does with DOTNET_PerfMapEnabled=1"},
 };
 
 struct image_use {
     struct image *key;
     uint64_t unnamed, without_frame_pointers;
+    uint64_t unnamed_under_language; /* those of them that have a language's frames further out */
     const char *comm; /* the first, in order, of the processes with unnamed samples there */
     struct unwind_module *unwind;
 };
@@ -91,7 +92,10 @@ static void note_name(struct survey *survey, const struct profile_row *row, stru
     const struct thread *thread = catalog_thread(catalog, row->key.thread);
     const char *comm =
         catalog_name(catalog, profile_last_name(survey->profile, thread, thread->pid));
+    struct stack stack = catalog_stack(catalog, row->key.stack);
     use->unnamed += row->count;
+    if (first_language_frame(catalog, stack.frames, stack.depth) < stack.depth)
+        use->unnamed_under_language += row->count;
     if (!use->comm || strcmp(comm, use->comm) < 0)
         use->comm = comm;
 }
@@ -238,8 +242,11 @@ static void warn_of_names(const struct survey *survey, const struct image_use *u
             runtime++;
         advice = runtimes[runtime].advice;
     }
-    warnings_add(warnings, "unnamed", "%.1f%% of the samples have no symbol names in %s: %s", share,
-                 key->name,
+    warnings_add(warnings, "unnamed", "%.1f%% of the samples have no symbol names in %s: %s%s",
+                 share, key->name,
+                 use->unnamed_under_language > use->unnamed / 2
+                     ? "--no-native counts them for your own functions. As for names, "
+                     : "",
                  advice ? advice
                         : "none of its symbols covers that code, as where some were stripped or "
                           "hand-written code has none; link it again with all of them");

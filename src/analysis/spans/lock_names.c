@@ -5,6 +5,7 @@
 
 #include "base/parse.h"
 #include "pipeline/stacks/frames.h"
+#include "pipeline/stacks/language.h"
 #include "tracepoint/format.h"
 
 #define FUTEX_LOCK_PI_2 13
@@ -12,6 +13,8 @@
 #define LOCK_FRAMES 8
 /* In glibc, Rust and Go, a lock that has waiters holds this. */
 #define CONTENDED_VALUE 2
+#define JAVA_LOCKS "java.util.concurrent.locks."
+#define JAVA_LOCK_FRAMES 16
 /* The kernel's ERESTARTSYS to ERESTART_RESTARTBLOCK. */
 #define FIRST_RESTART 512
 #define LAST_RESTART 516
@@ -113,6 +116,24 @@ static const struct runtime_wait *runtime_wait_in(const char *function)
     return NULL;
 }
 
+/* A thread parks for a lock of java.util.concurrent as it does when it is idle, and only its Java
+ * frames tell which. Gives the method that wanted a lock, or NULL. */
+static const char *find_java_locker(const struct catalog *catalog, struct stack stack)
+{
+    size_t first = first_language_frame(catalog, stack.frames, stack.depth);
+    bool is_locking = false;
+    for (size_t i = first; i < MIN(stack.depth, first + JAVA_LOCK_FRAMES); i++) {
+        const char *function =
+            location_function(catalog_location(catalog, stack.frames[i])).function ?: "";
+        const char *part = after_prefix(function, JAVA_LOCKS);
+        if (!part && i > first)
+            return is_locking ? function : NULL;
+        is_locking |=
+            part && (after_prefix(part, "Reentrant") || after_prefix(part, "StampedLock"));
+    }
+    return NULL;
+}
+
 /* A runtime's clue wins, and else the innermost one: a condition variable that takes its mutex
  * again waits for the mutex. */
 static void read_futex_stack(struct catalog *catalog, struct stack stack, struct lock_site *site)
@@ -135,8 +156,9 @@ static void read_futex_stack(struct catalog *catalog, struct stack stack, struct
     }
     if (!runtime)
         return;
-    site->kind = runtime->kind;
-    site->name = catalog_add_name(catalog, name ?: runtime->prefix);
+    const char *locker = runtime->kind == LOCK_PARK ? find_java_locker(catalog, stack) : NULL;
+    site->kind = locker ? LOCK_MUTEX : runtime->kind;
+    site->name = catalog_add_name(catalog, locker ?: name ?: runtime->prefix);
 }
 
 static struct lock_site site_of(struct span_namer *namer, struct stack_id stack,

@@ -1,6 +1,7 @@
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.locks.LockSupport;
+import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.LongUnaryOperator;
 import java.util.zip.Deflater;
 
@@ -8,6 +9,7 @@ import java.util.zip.Deflater;
 public class Shop {
     static volatile long sink;
     static final byte[] DATA = new byte[1 << 18];
+    static final ReentrantLock TILL = new ReentrantLock(true);
     static final List<LongUnaryOperator> RULES =
         new ArrayList<>(List.of(x -> x + 1, x -> x * 3, x -> x ^ 5, x -> x - 7));
 
@@ -51,11 +53,23 @@ public class Shop {
         LockSupport.parkNanos(20_000_000);
     }
 
+    static void pay() {
+        TILL.lock();
+        nap();
+        TILL.unlock();
+    }
+
+    static void queue() {
+        new Thread(Shop::pay).start();
+        pay();
+    }
+
     static void play(String scene) {
         switch (scene) {
             case "checkout" -> checkout();
             case "calls" -> calls();
             case "compress" -> compress();
+            case "queue" -> queue();
             default -> nap();
         }
     }
