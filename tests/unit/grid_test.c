@@ -1,4 +1,4 @@
-#include "web/grid.h"
+#include "analysis/slices/grid.h"
 
 #include "unit.h"
 
