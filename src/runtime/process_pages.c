@@ -42,12 +42,21 @@ static const struct file_mapping *find_file(const struct process_pages *pages, u
     return NULL;
 }
 
+/* Only root may go through the mapping, which also finds a file that an upgrade has replaced. */
+static int open_file(const struct process_pages *pages, const struct file_mapping *file)
+{
+    AUTO_FREE char *mapping = xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pages->pid,
+                                        file->addresses.from, file->addresses.until);
+    int fd = file_open_regular(mapping);
+    return fd >= 0 ? fd : file_open_regular(file->path);
+}
+
 static bool read_from_file(struct process_pages *pages, uint64_t address, uint8_t *page)
 {
     if (monotonic_ns() - pages->files_listed_at > SHORTEST_LISTING_INTERVAL)
         list_files(pages);
     const struct file_mapping *file = find_file(pages, address);
-    AUTO_CLOSE int fd = file ? file_open_regular(file->path) : -1;
+    AUTO_CLOSE int fd = file ? open_file(pages, file) : -1;
     struct stat status;
     if (fd < 0 || fstat(fd, &status) || status.st_ino != file->inode)
         return false;

@@ -119,6 +119,13 @@ def test_every_line_is_the_one_that_python_gives(python):
 
 
 @needs_root
+def test_a_script_that_ends_at_once(python):
+    text = "import os\ndef only(): os.getppid()\nonly()"
+    stint("record", "-Ng", "-e", "syscalls:sys_enter_getppid", python, "-c", text)
+    assert own_frames() == {("<module> (<string>:1)", "only"): 1}
+
+
+@needs_root
 def test_namesakes_in_two_files_stay_apart(python):
     for name in "ab":
         pathlib.Path(f"{name}.py").write_text("def run():\n    for _ in range(5000000): pass\n")

@@ -394,6 +394,8 @@ static void start_draining(struct recorder *recorder)
     priority_raise(recorder->priority);
     take_snapshot(recorder);
     take_found_threads(recorder);
+    if (recorder->options.target->is_workload && recorder->runtimes.announce)
+        runtime_follower_expect_program(&recorder->runtimes);
     recorder->has_snapshot = true;
 }
 

@@ -8,10 +8,11 @@
 #include "perfdata/encode.h"
 #include "spec/event_spec.h"
 
-#define MOST_ANNOUNCEMENTS 40
+#define MOST_ANNOUNCEMENTS 100
 #define TIDY_INTERVAL (NS_PER_SECOND / 2)
 /* A program that has been idle for this long is no longer watched closely. */
 #define LONGEST_HURRY (10 * NS_PER_SECOND)
+#define FIRST_HURRY (250 * NS_PER_MS)
 #define MEGABYTE_BITS 20
 #define MOST_MEGABYTES_AT_ONCE 4096
 #define MOST_MEGABYTES ((size_t)1 << 20)
@@ -119,6 +120,9 @@ void runtime_follower_note(struct runtime_follower *follower, const struct side_
 {
     uint32_t type = side->record.type;
     int32_t pid = side->subject_pid;
+    /* A program's libraries are mapped after its exec is over. */
+    if (follower->unannounced.count && pid == vector_last(&follower->unannounced)->pid)
+        announce_waiting(follower);
     if (type == PERF_RECORD_MMAP2 && side->mmap.protection & PROT_EXEC) {
         if (mapping_is_anonymous(&side->mmap))
             note_generated(follower, pid, &side->mmap);
@@ -177,7 +181,7 @@ static bool take_heap_sample(struct runtime_follower *follower,
     if (!event->flagged || !sample_has(sample, PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER))
         return false;
     follower->late_kind = kind;
-    follower->last_late_sample = sample->time;
+    follower->hurried_until = sample->time + LONGEST_HURRY;
     return late_frames_rewrite(&follower->late, sample, records);
 }
 
@@ -200,10 +204,14 @@ bool runtime_follower_rewrite(struct runtime_follower *follower, const struct ev
            (walked && take_heap_sample(follower, walked, &sample, records));
 }
 
+void runtime_follower_expect_program(struct runtime_follower *follower)
+{
+    follower->hurried_until = clock_ns(follower->late.clock) + FIRST_HURRY;
+}
+
 bool runtime_follower_is_hurried(const struct runtime_follower *follower)
 {
-    return follower->last_late_sample &&
-           clock_ns(follower->late.clock) < follower->last_late_sample + LONGEST_HURRY;
+    return follower->hurried_until && clock_ns(follower->late.clock) < follower->hurried_until;
 }
 
 void runtime_follower_tick(struct runtime_follower *follower, const struct jit_follower *jit)

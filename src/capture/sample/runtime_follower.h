@@ -24,7 +24,7 @@ struct runtime_follower {
     VECTOR(struct heap_process) unannounced;
     struct late_frames late;
     const struct runtime_kind *late_kind;
-    uint64_t last_late_sample, tidied_at;
+    uint64_t hurried_until, tidied_at;
     struct warnings found;
     size_t warnings_said;
     bool has_asked_for_stacks;
@@ -38,7 +38,10 @@ void runtime_follower_note(struct runtime_follower *follower, const struct side_
 /* Appends the sample to `records` if it has to be changed, and says whether it did. */
 bool runtime_follower_rewrite(struct runtime_follower *follower, const struct event_desc *event,
                               struct record record, struct output *records);
-/* Whether samples must be taken from the rings every LATE_FRAMES_INTERVAL. */
+/* A command is about to start. If it is a runtime, that should be known before its own code runs.
+ */
+void runtime_follower_expect_program(struct runtime_follower *follower);
+/* Whether records must be taken from the rings every LATE_FRAMES_INTERVAL. */
 bool runtime_follower_is_hurried(const struct runtime_follower *follower);
 /* Learns from `jit` which processes name their own code. */
 void runtime_follower_tick(struct runtime_follower *follower, const struct jit_follower *jit);
