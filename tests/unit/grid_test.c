@@ -25,9 +25,9 @@ static void check(struct grid *grid, const struct item *items)
         cell->weight += item->weight;
         cell->errors += item->weight % 2;
     }
-    assert_int_equal(grid->cells.count, expected.count);
+    assert_int_equal(grid->sums.count, expected.count);
     vector_for_each (cell, &expected)
-        assert_memory_equal(table_get(&grid->cells, &cell->key), cell, sizeof *cell);
+        assert_memory_equal(table_get(&grid->sums, &cell->key), cell, sizeof *cell);
 }
 
 TEST(widening_keeps_every_sum)
@@ -38,14 +38,19 @@ TEST(widening_keeps_every_sum)
     for (struct item *item = items; item < items + ITEMS; item++) {
         time += random_below(&seed, NS_PER_MS);
         *item = (struct item){random_below(&seed, STACKS), time, random_below(&seed, 1000)};
-        grid_add(&grid, (struct cell_key){.stack = item->stack}, time, item->weight,
-                 item->weight % 2);
+        grid_add(&grid, &(struct grid_cell){.key.stack = item->stack,
+                                            .time.from = time,
+                                            .count = 1,
+                                            .weight = item->weight,
+                                            .errors = item->weight % 2,
+                                            .least = item->weight,
+                                            .most = item->weight});
     }
     assert_in_range(grid.slices, MOST_SLICES / 2, MOST_SLICES);
     assert_false(grid.crowded);
     check(&grid, items);
     grid_fit(&grid, ITEMS / 4);
-    assert_true(grid.crowded && grid.cells.count <= ITEMS / 4);
+    assert_true(grid.crowded && grid.sums.count <= ITEMS / 4);
     check(&grid, items);
 }
 
@@ -54,11 +59,23 @@ TEST(a_stretch_is_shared_among_its_slices)
     CLEANUP(grid_deinit) struct grid grid = {ORIGIN};
     grid_spread(&grid, (struct cell_key){0},
                 (struct interval){0, ORIGIN + 2 * NARROWEST_SLICE_NS + 5});
-    assert_int_equal(grid.cells.count, 3);
-    assert_int_equal(grid.cells.items[0].weight, NARROWEST_SLICE_NS);
-    assert_int_equal(grid.cells.items[2].weight, 5);
+    assert_int_equal(grid.sums.count, 3);
+    assert_int_equal(grid.sums.items[0].weight, NARROWEST_SLICE_NS);
+    assert_int_equal(grid.sums.items[2].weight, 5);
     grid_spread(&grid, (struct cell_key){0}, INTERVAL_ALWAYS);
-    assert_in_range(grid.cells.count, MOST_SLICES / 2, MOST_SLICES);
+    assert_in_range(grid.sums.count, MOST_SLICES / 2, MOST_SLICES);
+}
+
+TEST(a_wait_across_slices_is_cut_to_the_range)
+{
+    CLEANUP(grid_deinit) struct grid grid = {ORIGIN};
+    struct interval time = {ORIGIN + 5, ORIGIN + 3 * NARROWEST_SLICE_NS};
+    grid_add(&grid,
+             &(struct grid_cell){.time = time, .count = 1, .weight = time.until - time.from});
+    assert_int_equal(grid.crossing.count, 1);
+    struct amount part = grid_cell_amount(&grid, grid_cell_at(&grid, 0),
+                                          (struct interval){0, NARROWEST_SLICE_NS}, false);
+    assert_int_equal(part.weight, NARROWEST_SLICE_NS - 5);
 }
 
 int main(void)
@@ -66,6 +83,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(widening_keeps_every_sum),
         cmocka_unit_test(a_stretch_is_shared_among_its_slices),
+        cmocka_unit_test(a_wait_across_slices_is_cut_to_the_range),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
