@@ -64,7 +64,8 @@ class Browser:
         """A new query makes the browser load the file again, in the process that it has."""
         parts = urllib.parse.urlsplit(url)._replace(query=str(next(self.loads)))
         self.driver.get(parts.geturl())
-        self.wait_for("return document.body.ariaBusy === 'false'")
+        is_new = f"location.search === '?{parts.query}'"
+        self.wait_for(f"return {is_new} && document.body?.ariaBusy === 'false'")
 
     def wait_for(self, script):
         WebDriverWait(self.driver, PATIENCE, 0.02).until(lambda _: self.run(script))

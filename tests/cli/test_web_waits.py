@@ -8,6 +8,7 @@ import pytest
 from pages import (
     DOWN,
     ENTER,
+    HOME,
     LEFT,
     WEB_MARKS,
     Recorded,
@@ -124,7 +125,7 @@ def test_a_range_inside_a_sleep_leads_to_the_waker(browser, build):
     assert all(number(row["blocked"]) <= 200 * MS for row in rows)
     assert re.search("clock_nanosleep.*Woken by a timer", browser.hover(lane(1), 0.5))
     assert browser.hover(lane(1), 0.5, y=26).startswith("clock_nanosleep for 3")
-    waker = re.search(r"Woken by sleep (\d+)", browser.hover(lane(0), 0.9))[1]
+    waker = re.search(r"Woken by \w+ (\d+)", browser.hover(lane(0), 0.9))[1]
     browser.pointer_at(lane(0), 0.9).click().perform()
     assert [row["tid"] for row in browser.table("Threads") if row["selected"]] == [waker]
     browser.back()
@@ -189,13 +190,14 @@ def test_locks_show_their_holders_in_any_range(browser, workload):
 
 
 @needs_root
-def test_the_scheduler_tells_timers_from_threads(browser, workload, tmp_path):
-    recorded = Recorded(tmp_path, "--timeline", "-g", "--", workload("contend"))
+@pytest.mark.parametrize("flag", ["--timeline", "--off-cpu"])
+def test_timers_and_threads_end_waits(browser, tmp_path, flag):
+    recorded = Recorded(tmp_path, flag, "-g", "--", "sh", "-c", "sleep 0.6; true")
     browser.open(recorded.page, view="timeline")
-    main, _ = browser.table("Threads")
-    assert re.search("in sleep_us, .* by a timer", browser.texts(".status")[0])
-    browser.press(DOWN, "w")
-    assert [row["tid"] for row in browser.table("Threads") if row["selected"]] == [main["tid"]]
+    browser.press(DOWN)
+    assert re.match("sleep .* in clock_nanosleep.* by a timer", browser.texts(".status")[0])
+    browser.press(HOME, "w")
+    assert [row["name"] for row in browser.table("Threads") if row["selected"]] == ["sleep"]
 
 
 @needs_root

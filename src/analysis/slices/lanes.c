@@ -25,10 +25,10 @@ static unsigned layers_of(struct sources sources, const struct cell_key *key)
         return layers_of_activity(sources, key->state);
     if (key->kind != CELL_SAMPLES)
         return 0;
-    if (slices->of_samples.profile.events.items[key->detail].is_wall_clock)
-        return 1u << (key->state == CELL_RUNNING ? LAYER_RUNNING : LAYER_WAITS);
-    bool is_only_source = !slices->has_wall_clock && sources.on_cpu != CELL_RUNNING;
-    return is_only_source && key->state != CELL_RUNNING ? 1u << LAYER_WAITS : 0;
+    if (key->state != CELL_RUNNING)
+        return 1u << LAYER_WAITS;
+    return slices->of_samples.profile.events.items[key->detail].is_wall_clock ? 1u << LAYER_RUNNING
+                                                                              : 0;
 }
 
 static struct thread_lane *lane_of(struct lanes *lanes, struct slices *slices, struct thread_id id)

@@ -140,6 +140,7 @@ static void add_sample(struct slices *slices, const struct sample_item *item)
     struct grid_cell cell = held_sample_cell(&item->sample);
     if (cell.key.kind == CELL_LOSSES && !slices->grid.origin)
         return;
+    slices->states_have_gaps |= cell.key.state == CELL_LOST;
     if (item->is_held && (slices->has_enclosures || slices->has_critical_path))
         held_samples_add(&slices->held, item->tid, &item->sample);
     else
@@ -232,11 +233,11 @@ static void add_stretch(void *context, const struct stretch *stretch)
     struct cell_key key = activity_key(states[stretch->state], stretch->thread.index);
     if (key.state == CELL_BLOCKED)
         key.stack = chain_of(slices, stretch->stack);
-    if (key.state == CELL_BLOCKED && stretch->waker && !slices->has_wall_clock)
+    if (key.state == CELL_BLOCKED && stretch->waker && !slices->has_wait_samples)
         note_traced_waker(slices, &key, stretch->waker);
     if (!slices->has_wall_clock)
         add_lost_time(slices, stretch);
-    if (!slices->has_wall_clock || key.state == CELL_RUNNING)
+    if (!slices->has_wait_samples || key.state == CELL_RUNNING)
         add_time(&slices->grid, key, stretch->time);
 }
 
@@ -336,6 +337,17 @@ static const struct event_desc *find_clock(const struct event_table *events)
     return NULL;
 }
 
+/* From --wall or --off-cpu. */
+static bool has_wait_samples(const struct event_table *events)
+{
+    vector_for_each (event, &events->list) {
+        if (event_is_wall_clock(*event) ||
+            ((*event)->flagged && event_counts_time(*event) && !event_is_timer(*event)))
+            return true;
+    }
+    return false;
+}
+
 static struct error *plan_spans(struct slices *slices, const struct span_choice *choice)
 {
     struct spans *spans = &slices->of_spans.spans;
@@ -359,11 +371,12 @@ struct error *slices_read(struct slices *slices, struct recording *recording,
     slices->filter = filter;
     slices->clock = find_clock(events);
     slices->has_wall_clock = events_have_wall_clock(events);
+    slices->has_wait_samples = has_wait_samples(events);
     slices->has_critical_path = slices->has_wall_clock && events_have_wakers(events);
     slices->states = (struct timeline){.on_stretch = add_stretch,
                                        .context = slices,
                                        .filter = filter,
-                                       .reader.wants_stacks = !slices->has_wall_clock};
+                                       .reader.wants_stacks = !slices->has_wait_samples};
     profile_loader_init(&slices->of_samples, recording->catalog, filter, NULL);
     slices->of_samples.profile.only_accepted = true;
     if (choice)
@@ -388,7 +401,7 @@ struct error *slices_read(struct slices *slices, struct recording *recording,
         {.context = slices, .filter = filter, .finish = finish},
     };
     TRY(pipeline_run(recording, consumers, ARRAY_SIZE(consumers)));
-    slices->states_have_gaps =
+    slices->states_have_gaps |=
         scheduler_warn_of_gaps(&slices->states.scheduler, recording->catalog->warnings);
     return NULL;
 }

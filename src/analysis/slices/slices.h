@@ -23,9 +23,9 @@ struct slices {
     struct lineage lineage;
     struct held_samples held;
     bool has_spans;
-    /* Then its samples are the only cells of waits, and there are no such activities. */
     bool has_wall_clock;
-    bool states_have_gaps;
+    bool has_wait_samples; /* then no activity is runnable or blocked */
+    bool states_have_gaps; /* so samples tell the time on a CPU better */
     /* Whether the samples of events other than tracepoints know their spans, and their part in the
      * critical path. */
     bool has_enclosures, has_critical_path;

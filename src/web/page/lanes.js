@@ -31,7 +31,7 @@ function layerOf(key, series, summed = series, title = TITLES[key]) {
 }
 
 /**
- * A wall-clock profile comes first, because it is what the other views show.
+ * Samples of waits come first, because they are what the other views show.
  * @param {Recording} recording
  */
 function statesOf(recording) {
@@ -39,7 +39,7 @@ function statesOf(recording) {
   const cpu = cpuSeries(recording) ?? activities.get("running");
   const waits =
     sources.find(({ isWallClock }) => isWallClock) ??
-    (activities.has("running") ? undefined : sources.find(({ state }) => state.some(Boolean)));
+    sources.find(({ knowsContext, state }) => knowsContext && state.some(Boolean));
   const states = STATES.flatMap((key, state) => {
     const part =
       waits &&
@@ -48,7 +48,10 @@ function statesOf(recording) {
         cellsWhere(waits.size, (c) => waits.state[c] === state),
       );
     if (!state) return layerOf(key, cpu, waits?.isWallClock ? part : cpu);
-    return layerOf(key, part ?? (cpu?.name === "running" ? activities.get(key) : undefined));
+    return layerOf(
+      key,
+      part?.size ? part : cpu?.name === "running" ? activities.get(key) : undefined,
+    );
   });
   return { states, areComplete: Boolean(waits?.isWallClock) || cpu?.name === "running" };
 }

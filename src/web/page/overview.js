@@ -56,9 +56,13 @@ function countIn({ selection }, series) {
 function describeLosses({ recording: { lost, losses }, selection, state }) {
   if (!lost) return "none lost";
   if (!state.range.length) return `${formatCount(lost)} lost`;
-  if (!losses) return `${formatCount(lost)} lost at unknown times`;
-  const here = sumOf(losses.count, selection.inRange(losses));
-  return `${here ? formatCount(here) : "none"} lost in this range`;
+  const here = losses ? sumOf(losses.count, selection.inRange(losses)) : 0;
+  const undated = lost - (losses?.count.reduce((sum, count) => sum + count, 0) ?? 0);
+  const parts = [
+    (here || undated <= 0) && `${here ? formatCount(here) : "none"} lost in this range`,
+    undated > 0 && `${formatCount(undated)} lost at unknown times`,
+  ];
+  return parts.filter(Boolean).join(", ");
 }
 
 /** @param {App} app */

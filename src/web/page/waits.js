@@ -91,7 +91,8 @@ export function describePiece(recording, piece, moment, canFollow) {
 export function summariseWait(recording, thread, wait) {
   const { name, tid } = recording.threads[thread];
   const place = placeOfWait(recording, wait.layer.series.path[wait.cell]);
-  const until = formatMoment(wait.end, recording.sliceWidth);
+  // An export's filter may have cut off its end.
+  const when = recording.filtered ? "" : ` at ${formatMoment(wait.end, recording.sliceWidth)}`;
   const heading = headingOf(recording, wait) + (place && ` in ${place}`);
-  return `${name} ${tid}: ${heading}, woken at ${until} by ${nameOfWaker(recording, wait)}`;
+  return `${name} ${tid}: ${heading}, woken${when} by ${nameOfWaker(recording, wait)}`;
 }
