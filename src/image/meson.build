@@ -40,6 +40,7 @@ library_sources += files(
   'store/jit.c',
   'store/kernel.c',
   'store/locate.c',
+  'store/made_id.c',
   'store/named.c',
   'store/store.c',
   'symbol_name.c',

@@ -95,6 +95,20 @@ def test_file_system_can_be_unmounted(workload, host):
     assert through(chains(), "_start", "main", "plugged") == through(chains(), "plugged") > 0
 
 
+@needs_root
+@needs("unshare")
+def test_library_without_a_build_id_in_a_container(workload, host):
+    os.mkdir("disk")
+    library = plugin(workload, build_id="none")
+    script = f"""mount -t tmpfs none disk && cp {library} disk/inner.so
+        exec {host} 300000000 disk/inner.so </dev/null"""
+    stint("record", "-g", *CLOCK, "unshare", "-m", "sh", "-c", script)
+    assert through(chains(), "_start", "main", "plugged") == through(chains(), "plugged") > 0
+    (entry,) = pathlib.Path(".debug").rglob("inner.so/*/elf")
+    shutil.copyfile(plugin(workload, "-Dplugged=impostor", build_id="none"), entry)
+    assert not through(chains(), "impostor")
+
+
 def test_more_deleted_libraries_than_descriptors(workload, host):
     library = plugin(workload).read_bytes()
     names = [f"./copy{number}.so" for number in range(200)]

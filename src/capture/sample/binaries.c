@@ -4,10 +4,12 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/parallel.h"
 #include "image/installed.h"
 #include "image/live/loaded_file.h"
 #include "image/store/cache.h"
 #include "image/store/debug_file.h"
+#include "image/store/made_id.h"
 
 /* Where an MMAP2 record has either its file's identity or its build id. */
 #define IDENTITY_OFFSET 40
@@ -66,7 +68,7 @@ static struct opened_binary open_mapped(const struct side_record *side, const st
         if (fd < 0 || (!id->size && (fstat(fd, &status) || status.st_ino != mmap->inode)))
             continue;
         CLEANUP(elf_file_destroyp) struct elf_file *file = elf_file_open_fd(fd);
-        if (file && (!id->size || build_id_equal(id, &file->build_id)))
+        if (file && (!id->size || elf_is_build(file, id)))
             return (struct opened_binary){TAKE(file), xstrdup(paths[i])};
     }
     /* By now, another file may be where a later mapping was, and only an id could tell. */
@@ -81,11 +83,30 @@ struct elf_file *binaries_open_mapped(const struct side_record *side)
     return opened.file;
 }
 
-static struct build_id read_build_id(const struct side_record *side)
+/* None for a file that a reader can find by its path, since perf would not know the id. */
+static struct build_id make_id(struct binaries *binaries, const struct mmap_record *mmap,
+                               const struct opened_binary *opened)
+{
+    struct stat status;
+    if ((!stat(mmap->path, &status) && status.st_ino == mmap->inode) || stat(opened->path, &status))
+        return (struct build_id){0};
+    struct file_identity key = {status.st_dev, status.st_ino,
+                                (uint64_t)status.st_ctim.tv_sec * NS_PER_SECOND +
+                                    (uint64_t)status.st_ctim.tv_nsec};
+    struct identified_file *file = table_get(&binaries->made, &key);
+    if (!file->known)
+        *file = (struct identified_file){key, made_id_of(opened->file), true};
+    return file->id;
+}
+
+static struct build_id read_build_id(struct binaries *binaries, const struct side_record *side)
 {
     const struct build_id unknown = {0};
     CLEANUP(opened_binary_deinit) struct opened_binary opened = open_mapped(side, &unknown);
-    return opened.file ? opened.file->build_id : unknown;
+    if (!opened.file)
+        return unknown;
+    return opened.file->build_id.size ? opened.file->build_id
+                                      : make_id(binaries, &side->mmap, &opened);
 }
 
 /* What ran at the start is all seen at one instant. Later a file may have been written over. */
@@ -93,12 +114,12 @@ static struct build_id find_build_id(struct binaries *binaries, const struct sid
 {
     const struct mmap_record *mmap = &side->mmap;
     if (side->time || !mmap->inode)
-        return read_build_id(side);
+        return read_build_id(binaries, side);
     struct file_identity key = {(uint64_t)mmap->major << 32 | mmap->minor, mmap->inode,
                                 mmap->inode_generation};
     struct identified_file *file = table_get(&binaries->identified, &key);
     if (!file->known)
-        *file = (struct identified_file){key, read_build_id(side), true};
+        *file = (struct identified_file){key, read_build_id(binaries, side), true};
     return file->id;
 }
 
@@ -134,7 +155,7 @@ static void hold_debug_file(struct binaries *binaries, struct held_file *file,
                             const struct elf_file *binary, int pid)
 {
     AUTO_FREE char *root = xasprintf("/proc/%d/root", pid);
-    if (elf_has_dwarf(binary) || shares_our_tree(pid, root))
+    if (elf_has_dwarf(binary) || !binary->build_id.size || shares_our_tree(pid, root))
         return;
     CLEANUP(elf_file_destroyp)
     struct elf_file *debug = debug_file_open_under(root, file->path, binary);
@@ -219,4 +240,5 @@ void binaries_deinit(struct binaries *binaries)
     binary_users_deinit(&binaries->users);
     held_files_destroy(binaries->held);
     table_deinit(&binaries->identified);
+    table_deinit(&binaries->made);
 }

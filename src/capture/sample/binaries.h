@@ -20,7 +20,8 @@ struct binaries {
     struct held_files *held; /* for image_options */
     struct binary_users users;
     TABLE(struct identified_file) identified; /* of what ran at the start */
-    int32_t last_sampled;                     /* -1 before the first sample */
+    TABLE(struct identified_file) made; /* by the time of change, in place of the generation */
+    int32_t last_sampled;               /* -1 before the first sample */
 };
 
 void binaries_init(struct binaries *binaries, struct warnings *warnings);

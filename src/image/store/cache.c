@@ -23,6 +23,7 @@
 #include "image/installed.h"
 #include "image/kernel/kallsyms.h"
 #include "image/kernel/running.h"
+#include "image/store/made_id.h"
 
 #define MOST_COPY_STEP ((size_t)1 << 30)
 #define LARGEST_INSTALLED_COPY ((size_t)1 << 20)
@@ -107,7 +108,7 @@ static bool has_build(const char *folder, const struct build_id *id, const char 
     AUTO_FREE char *path = path_by_id(folder, id, leaf);
     CLEANUP(elf_file_destroyp) struct elf_file *file = elf_file_open(path);
     note_use(folder, id);
-    return file && build_id_equal(&file->build_id, id);
+    return elf_is_build(file, id);
 }
 
 /* Opens the folder `path` below `base`, making what is missing and following no link. */
@@ -195,8 +196,8 @@ static int make_symbols(const struct contents *contents, int folder, const char 
 static bool is_build(int folder, const char *name, const struct build_id *id)
 {
     AUTO_CLOSE int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    struct build_id found;
-    return fd >= 0 && build_id_of_file(fd, &found) && build_id_equal(&found, id);
+    CLEANUP(elf_file_destroyp) struct elf_file *file = fd < 0 ? NULL : elf_file_open_fd(fd);
+    return elf_is_build(file, id);
 }
 
 /* 0 or an errno; ESTALE if a binary turns out not to have this id. */

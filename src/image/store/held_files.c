@@ -12,6 +12,7 @@
 #include "base/table.h"
 #include "image/elf/elf_copy.h"
 #include "image/installed.h"
+#include "image/store/made_id.h"
 
 /* The kernel tells of no munmap, so the mappers are looked at: this often, or so that looking takes
  * this small a share of the time. */
@@ -116,7 +117,7 @@ static struct error *replace_by_copy(struct held_files *files, struct held_mappi
 static bool is_build(const struct mapped_file *contents, const struct build_id *id)
 {
     CLEANUP(elf_file_destroyp) struct elf_file *file = view_of(contents);
-    return file && build_id_equal(&file->build_id, id);
+    return elf_is_build(file, id);
 }
 
 static void let_go(struct held_files *files, struct held_file *file, struct held_mapping *mapping)
@@ -390,7 +391,7 @@ static struct elf_file *lend(struct held_files *files, struct held_file *file,
     pthread_mutex_unlock(&files->lock);
     CLEANUP(elf_file_destroyp)
     struct elf_file *binary = mapping ? view_of(&mapping->contents) : NULL;
-    return binary && build_id_equal(&binary->build_id, &file->id) ? TAKE(binary) : NULL;
+    return elf_is_build(binary, &file->id) ? TAKE(binary) : NULL;
 }
 
 struct elf_file *held_files_lend(struct held_files *files, struct held_file *file)

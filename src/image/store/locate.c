@@ -16,6 +16,7 @@
 #include "image/store/debug_file.h"
 #include "image/store/debuginfod.h"
 #include "image/store/held_files.h"
+#include "image/store/made_id.h"
 #include "image/store/store.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
@@ -60,7 +61,7 @@ static bool is_same_build(const struct search *search, const struct elf_file *fi
         return file->whole_id.size == search->whole_id.size &&
                !memcmp(file->whole_id.data, search->whole_id.data, file->whole_id.size);
     if (search->id.size)
-        return build_id_equal(&search->id, &file->build_id);
+        return elf_is_build(file, &search->id);
     return search->checksum &&
            crc32_z(0, file->contents.bytes.data, file->contents.bytes.size) == *search->checksum;
 }
@@ -136,7 +137,8 @@ static void consider_held(struct search *search,
 
 static void consider_server(struct search *search, enum debuginfod_kind kind)
 {
-    if (!search->id.size || elf_has_dwarf(search->best) || search->image->store->options.offline)
+    if (!search->id.size || is_made_id(&search->id) || elf_has_dwarf(search->best) ||
+        search->image->store->options.offline)
         return;
     AUTO_FREE char *path = debuginfod_fetch(search->image, longest_id(search), kind);
     if (path)
@@ -172,7 +174,7 @@ static struct elf_file *open_recorded_path(struct image *image, const char *path
     }
     CLEANUP(elf_file_destroyp) struct elf_file *file = elf_file_open_fd(fd);
     if (key->build_id.size)
-        image->file_differs = file && !build_id_equal(&key->build_id, &file->build_id);
+        image->file_differs = file && !elf_is_build(file, &key->build_id);
     else
         image->file_differs = !*symfs(image) && !is_recorded_inode(image, fd);
     if (file && !image->file_differs)
