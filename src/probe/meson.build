@@ -14,6 +14,7 @@ library_sources += files(
   'definition.c',
   'dwarf_scope.c',
   'listing.c',
+  'numbered_arguments.c',
   'places.c',
   'plan.c',
   'probe_event.c',

@@ -7,6 +7,7 @@
 #include "base/suggest.h"
 #include "probe/code/golang.h"
 #include "probe/code/markers.h"
+#include "probe/numbered_arguments.h"
 
 #define MOST_NAME_NUMBERS 1000
 /* Leaves room for __return and a number. */
@@ -278,6 +279,7 @@ static struct error *write_arguments(struct probe_plan *plan,
     CLEANUP(scope_deinit) struct scope scope = {0};
     vector_for_each (argument, &definition->arguments)
         TRY(write_argument(plan, definition, place, *argument, &scope, output));
+    TRY(numbered_arguments_expand(plan->target, place, definition->is_return, output));
     AUTO_FREE char *omitted = string_list_join(&scope.omitted, ", ");
     if (scope.omitted.count)
         warnings_add(plan->warnings, "probe-argument",

@@ -68,6 +68,16 @@ def test_arguments_by_name(empty, workload, flags):
     ]
 
 
+def test_arguments_by_number(program):
+    program.probe("handle weight=$arg2:s32 id=+0($arg1):s32")
+    assert program.hits("handle")[:2] == ["weight=10 id=1", "weight=20 id=2"]
+    stint("record", "-N", "-e", f"uprobe:{program.path}:handle weight=$arg2:s32", program.path)
+    assert "weight=30" in stint("script").stdout
+    for place in ("handle%return", f"probed.c:{LOCAL_LINE}"):
+        assert "first instruction" in program.probe(f"{place} $arg1", status=1).stderr
+    assert "from 1 to" in program.probe("handle $arg0", status=1).stderr
+
+
 def test_return_value(program):
     program.probe("--add", "handle%return value=$retval")
     assert program.hits("handle__return") == ["value=-1", "value=-2", "value=-3"]
