@@ -20,6 +20,12 @@ struct remote remote_make(struct page_cache *cache, struct page_source source)
     return (struct remote){.cache = cache, .source = source, .owner = ++cache->owners};
 }
 
+void remote_catch_up(struct remote *remote)
+{
+    remote->moment = clock_ns(remote->cache->clock);
+    remote->needs_life = true;
+}
+
 void page_cache_deinit(struct page_cache *cache)
 {
     free(cache->pages);

@@ -36,6 +36,10 @@ struct remote {
 };
 
 struct remote remote_make(struct page_cache *cache, struct page_source source);
+/* From here on, asks about the present. It is for objects that move, whose pages must be of one
+ * age.
+ */
+void remote_catch_up(struct remote *remote);
 void page_cache_deinit(struct page_cache *cache);
 
 /* False unless every byte could be read. */

@@ -1,6 +1,7 @@
 """JavaScript functions, from a node that was given no flag."""
 
 import pathlib
+import re
 
 import pytest
 
@@ -49,6 +50,14 @@ def test_closures_that_have_moved_get_their_own_names(node, flags):
     assert share(stacks, lambda stack: stack[-1] in ("makeLeft", "makeRight")) > 0.7
     for mixed in ({"left", "makeRight"}, {"right", "makeLeft"}):
         assert not any(mixed <= set(stack) for stack in stacks)
+
+
+def test_names_that_the_collector_moves_are_read_whole(node):
+    record(node, "--max-semi-space-size=1", SHOP, "scripts", 0.8)
+    rows = stint("report", "--stdio", "--no-native", "-g", "none", "-s", "sym,srcline").stdout
+    places = re.findall(r"\] work(\d+) +(.*?) *$", rows, re.MULTILINE)
+    assert len(places) > 3 and all(place == f"file{number}.js:3" for number, place in places)
+    assert not re.search(r"private\d", rows)
 
 
 def test_on_into_native_code_as_an_ordinary_user(node):

@@ -1,6 +1,7 @@
 /* The names, files and first lines of JavaScript functions. */
 #include "base/escape.h"
 #include "base/file.h"
+#include "base/parallel.h"
 #include "base/parse.h"
 #include "runtime/v8/heap.h"
 
@@ -9,6 +10,10 @@
 #define MOST_SCRIPT_LINES ((size_t)4 << 20)
 #define MOST_STRING_PARTS 4096
 #define CHUNK 2048
+#define MOST_READINGS 4
+#define MOST_UNREAD 4096
+/* What cannot be read for this long is not just being moved. */
+#define LONGEST_MOVE (100 * NS_PER_MS)
 
 enum string_layout {
     FIRST_OTHER_TYPE = 0x80,
@@ -117,9 +122,17 @@ static void push_halves(const struct v8_heap *heap, struct string_part part, str
         vector_push(left, (struct string_part){first, {range.from, MIN(range.until, split)}});
 }
 
+/* Until the collector has updated what points to a string, the old copy leads to the new one. */
+static uint64_t follow_move(const struct v8_heap *heap, uint64_t string)
+{
+    uint64_t map = v8_member(heap, string, 0);
+    return map && map % STACK_WORD == 0 ? map + V8_TAG : string;
+}
+
 static bool take_part(struct string_reader *reader, struct string_part part, string_parts *left)
 {
     const struct v8_heap *heap = reader->heap;
+    part.string = follow_move(heap, part.string);
     uint16_t type = v8_type_of(heap, part.string);
     size_t width = type & STRING_IS_NARROW ? 1 : 2;
     uint64_t first = v8_member(heap, part.string, STRING_FIRST), shift = 0;
@@ -175,14 +188,18 @@ static void take_text(struct string_reader *reader, uint32_t character)
         utf8_encode(builder->text, character ?: '?');
 }
 
-/* Whether it is a string, and not an empty one. */
+/* What is no string, such as `undefined`, gives no text. False for what cannot be read. */
 static bool read_text(const struct v8_heap *heap, uint64_t string, struct output *text)
 {
+    uint16_t type = v8_type_of(heap, string);
+    if (!v8_is_object(string) || (type >= FIRST_OTHER_TYPE && type != V8_NO_TYPE))
+        return true;
     struct text_builder builder = {.text = text};
-    if (!read_string(&(struct string_reader){.heap = heap, .take = take_text, .result = &builder},
-                     string, LONGEST_NAME))
-        text->size = 0;
-    return text->size;
+    bool is_read =
+        read_string(&(struct string_reader){.heap = heap, .take = take_text, .result = &builder},
+                    string, LONGEST_NAME);
+    text->size = is_read ? text->size : 0;
+    return is_read;
 }
 
 static void take_line_end(struct string_reader *reader, uint32_t character)
@@ -212,9 +229,11 @@ static const struct script_lines *find_lines(struct v8_heap *heap, uint64_t scri
     if (heap->script_lines > MOST_SCRIPT_LINES)
         v8_forget_scripts(heap);
     struct script_lines lines = {.key = key};
-    if (string_length(heap, source) > LONGEST_SOURCE ||
-        !read_string(&(struct string_reader){.heap = heap, .take = take_line_end, .result = &lines},
-                     source, LONGEST_SOURCE)) {
+    bool is_read =
+        read_string(&(struct string_reader){.heap = heap, .take = take_line_end, .result = &lines},
+                    source, LONGEST_SOURCE);
+    remote_catch_up(heap->memory);
+    if (!is_read || v8_member(heap, script, SCRIPT_SOURCE) != source) {
         vector_deinit(&lines.starts);
         return NULL;
     }
@@ -224,11 +243,14 @@ static const struct script_lines *find_lines(struct v8_heap *heap, uint64_t scri
     return added;
 }
 
-static uint32_t find_line(struct v8_heap *heap, uint64_t script, uint32_t position)
+/* False if the source cannot be read. One that is too long has no lines. */
+static bool find_line(struct v8_heap *heap, uint64_t script, uint32_t position, uint32_t *line)
 {
+    if (string_length(heap, v8_member(heap, script, SCRIPT_SOURCE)) > LONGEST_SOURCE)
+        return true;
     const struct script_lines *lines = find_lines(heap, script);
     if (!lines)
-        return 0;
+        return false;
     size_t low = 0;
     for (size_t high = lines->starts.count; low < high;) {
         size_t middle = (low + high) / 2;
@@ -237,27 +259,86 @@ static uint32_t find_line(struct v8_heap *heap, uint64_t script, uint32_t positi
         else
             high = middle;
     }
-    return (uint32_t)low + 1 + (uint32_t)v8_number(heap, script, SCRIPT_FIRST_LINE);
+    *line = (uint32_t)low + 1 + (uint32_t)v8_number(heap, script, SCRIPT_FIRST_LINE);
+    return true;
+}
+
+struct reading {
+    struct output function, url;
+    uint32_t line;
+    bool is_function, is_whole;
+};
+
+static void reading_deinit(struct reading *reading)
+{
+    output_deinit(&reading->function);
+    output_deinit(&reading->url);
 }
 
 /* Gives the function's position in its source. What a scope has after its variables depends on its
  * flags. */
-static uint32_t read_scope(const struct v8_heap *heap, uint64_t scope, struct output *name)
+static uint32_t read_scope(const struct v8_heap *heap, uint64_t scope, struct reading *reading)
 {
     int32_t flags = v8_number(heap, scope, SCOPE_FLAGS);
     uint64_t variables = (uint32_t)v8_number(heap, scope, SCOPE_VARIABLE_COUNT);
     uint64_t words = variables + (variables < SCOPE_MOST_LISTED ? variables : 1);
     uint64_t at = SCOPE_VARIABLES + (words + !!(flags & SCOPE_HAS_CLASS)) * STACK_WORD;
     if (flags & SCOPE_HAS_NAME) {
-        read_text(heap, v8_member(heap, scope, at), name);
+        reading->is_whole &= read_text(heap, v8_member(heap, scope, at), &reading->function);
         at += 2 * STACK_WORD;
     }
     if (flags & SCOPE_HAS_GUESSED_NAME) {
-        if (!name->size)
-            read_text(heap, v8_member(heap, scope, at), name);
+        if (!reading->function.size)
+            reading->is_whole &= read_text(heap, v8_member(heap, scope, at), &reading->function);
         at += STACK_WORD;
     }
     return (uint32_t)v8_number(heap, scope, at);
+}
+
+static struct reading read_function(struct v8_heap *heap, uint64_t scope, uint64_t script)
+{
+    remote_catch_up(heap->memory);
+    struct reading reading = {OUTPUT_MEMORY, OUTPUT_MEMORY, .is_whole = true};
+    reading.is_function = v8_is(heap, scope, V8_SCOPE) && v8_is(heap, script, V8_SCRIPT);
+    if (!reading.is_function)
+        return reading;
+    uint32_t position = read_scope(heap, scope, &reading);
+    reading.is_whole &= read_text(heap, v8_member(heap, script, SCRIPT_NAME), &reading.url);
+    reading.is_whole &= find_line(heap, script, position, &reading.line);
+    return reading;
+}
+
+static bool agree(struct reading *a, struct reading *b)
+{
+    return a->is_function && b->is_function && a->is_whole == b->is_whole && a->line == b->line &&
+           !strcmp(output_as_string(&a->function), output_as_string(&b->function)) &&
+           !strcmp(output_as_string(&a->url), output_as_string(&b->url));
+}
+
+/* A string may move, and the program's data take its place, between the reading of a pointer and
+ * that of the characters. So a name counts only once two readings in a row have given it. */
+static bool read_steadily(struct v8_heap *heap, uint64_t scope, uint64_t script,
+                          struct reading *reading)
+{
+    const struct remote before = *heap->memory;
+    bool is_steady = false;
+    *reading = read_function(heap, scope, script);
+    for (size_t count = 1; count < MOST_READINGS && reading->is_function && !is_steady; count++) {
+        CLEANUP(reading_deinit) struct reading earlier = *reading;
+        *reading = read_function(heap, scope, script);
+        is_steady = agree(&earlier, reading);
+    }
+    *heap->memory = before;
+    return is_steady;
+}
+
+static bool stays_unread(struct v8_heap *heap, uint64_t scope)
+{
+    if (heap->unread.count > MOST_UNREAD)
+        table_clear(&heap->unread);
+    uint64_t now = monotonic_ns(), *since = &u64_table_get(&heap->unread, scope)->value;
+    *since = *since ?: now;
+    return now - *since > LONGEST_MOVE;
 }
 
 static uint32_t add_function(struct v8_heap *heap, uint64_t scope, uint64_t script)
@@ -267,20 +348,19 @@ static uint32_t add_function(struct v8_heap *heap, uint64_t scope, uint64_t scri
         script = v8_member(heap, script, 3 * STACK_WORD);
     if (!v8_is(heap, scope, V8_SCOPE) || !v8_is(heap, script, V8_SCRIPT))
         return 0;
-    AUTO_OUTPUT struct output function = OUTPUT_MEMORY;
-    AUTO_OUTPUT struct output url = OUTPUT_MEMORY;
-    uint32_t line = find_line(heap, script, read_scope(heap, scope, &function));
-    read_text(heap, v8_member(heap, script, SCRIPT_NAME), &url);
-    const char *file = after_prefix(output_as_string(&url), "file://") ?: output_as_string(&url);
-    if (!function.size)
-        output_printf(&function, "<anonymous> (%s:%u)", *file ? path_base_name(file) : "eval",
-                      line);
+    CLEANUP(reading_deinit) struct reading read;
+    if (!read_steadily(heap, scope, script, &read) || !(read.is_whole || stays_unread(heap, scope)))
+        return 0;
+    const char *url = output_as_string(&read.url), *file = after_prefix(url, "file://") ?: url;
+    if (!read.function.size)
+        output_printf(&read.function, "<anonymous> (%s:%u)", *file ? path_base_name(file) : "eval",
+                      read.line);
     return frame_names_add(heap->process->names,
-                           &(struct frame_name){.function = output_as_string(&function),
+                           &(struct frame_name){.function = output_as_string(&read.function),
                                                 .object = v8_runtime.object,
                                                 .file = file,
-                                                .line = line,
-                                                .first_line = line});
+                                                .line = read.line,
+                                                .first_line = read.line});
 }
 
 uint32_t v8_name_function(struct v8_heap *heap, uint64_t shared)

@@ -30,6 +30,7 @@ struct v8_heap {
     size_t script_lines;
     u64_table code_starts; /* by an address in the code */
     u64_table owners;      /* by bytecode: the function's shared part */
+    u64_table unread;      /* by scope: since when its names could not be read */
     TABLE(struct seen_code) seen;
 };
 

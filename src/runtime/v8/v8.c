@@ -184,6 +184,7 @@ static void detach(struct runtime_process *process)
     v8_forget_scripts(heap);
     table_deinit(&heap->code_starts);
     table_deinit(&heap->owners);
+    table_deinit(&heap->unread);
     table_deinit(&heap->seen);
 }
 

@@ -1,4 +1,5 @@
 // Known JavaScript stacks. Usage: shop.js SCENE SECONDS
+const vm = require("node:vm");
 const zlib = require("node:zlib");
 
 const DATA = Buffer.alloc(1 << 20, "abcdefg");
@@ -46,6 +47,18 @@ function closures() {
   return left(50).length + right(50).length;
 }
 
+let scriptCount = 0;
+
+// New scripts, whose names and sources the collector moves while they run.
+function scripts() {
+  const number = scriptCount++;
+  const source = `\n\n(function work${number}(kept) {
+    for (const end = Date.now() + 20; Date.now() < end; )
+      for (let i = 0; i < 2000; i++) kept[i] = { text: "private" + i };
+  })`;
+  vm.runInThisContext(source, { filename: `/made/file${number}.js` })([]);
+}
+
 function nap() {
   return Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20);
 }
@@ -55,4 +68,4 @@ function repeat(work) {
 }
 
 console.log("ready");
-repeat({ checkout, calls, compress, closures, nap }[process.argv[2]]);
+repeat({ checkout, calls, compress, closures, scripts, nap }[process.argv[2]]);
