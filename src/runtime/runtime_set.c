@@ -9,13 +9,16 @@
 
 /* Its samples have long been read by then. */
 #define KEPT_AFTER_END (5 * NS_PER_SECOND)
+/* A perf map has been found by then, if the program writes one from its start. */
+#define WAIT_FOR_MAP (2 * NS_PER_SECOND)
 
 struct member {
     struct runtime_process process;
     struct process_pages pages;
     struct interval life;
-    uint64_t exited; /* when its first thread did, or 0 */
-    bool was_used;
+    uint64_t exited;        /* when its first thread did, or 0 */
+    uint64_t first_used;    /* or 0 */
+    bool has_map;           /* or a jitdump, even one that goes stale */
     struct member *earlier; /* with the same pid */
 };
 
@@ -145,6 +148,7 @@ void runtime_set_note_own_names(struct runtime_set *set, int32_t pid, bool is_ji
 {
     for (struct member *member = latest_of(set, pid); member; member = member->earlier) {
         struct runtime_process *process = &member->process;
+        member->has_map = true;
         if (process->has_own_names || (!is_jitdump && process->binary->kind->perf_map_goes_stale))
             continue;
         pthread_mutex_lock(&set->lock);
@@ -158,7 +162,7 @@ const struct runtime_process *runtime_set_peek(const struct runtime_set *set, in
 {
     struct member *member = find(set, pid, time, use);
     if (member)
-        member->was_used = true;
+        member->first_used = member->first_used ?: time;
     return member ? &member->process : NULL;
 }
 
@@ -168,8 +172,7 @@ static void report(struct runtime_set *set, struct member *member, struct warnin
     const struct runtime_process *process = &member->process;
     const struct runtime_kind *kind = process->binary->kind;
     bool is_refused = member->pages.refusal == EACCES || member->pages.refusal == EPERM;
-    if (!member->was_used || process->has_own_names ||
-        !(is_refused || process->attachment == RUNTIME_UNKNOWN_VERSION) ||
+    if (member->has_map || !(is_refused || process->attachment == RUNTIME_UNKNOWN_VERSION) ||
         u64_table_get(&set->reported, (uintptr_t)process->binary)->value++)
         return;
     if (is_refused)
@@ -193,7 +196,7 @@ static bool has_ended(const struct member *member, uint64_t now)
            thread_has_ended(member->pages.pid, true);
 }
 
-void runtime_set_tidy(struct runtime_set *set, struct warnings *warnings)
+void runtime_set_tidy(struct runtime_set *set, bool is_last, struct warnings *warnings)
 {
     uint64_t now = clock_ns(set->pages.clock);
     pthread_mutex_lock(&set->lock);
@@ -201,7 +204,8 @@ void runtime_set_tidy(struct runtime_set *set, struct warnings *warnings)
         struct u64_entry *entry = &set->members.items[i];
         struct member *first = entry->pointer;
         for (struct member **link = &first, *member; (member = *link);) {
-            report(set, member, warnings);
+            if (member->first_used && (is_last || member->first_used + WAIT_FOR_MAP < now))
+                report(set, member, warnings);
             if (has_ended(member, now)) {
                 *link = member->earlier;
                 member_destroy(member);

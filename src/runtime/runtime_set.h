@@ -37,7 +37,7 @@ void runtime_set_note_own_names(struct runtime_set *set, int32_t pid, bool is_ji
 const struct runtime_process *runtime_set_peek(const struct runtime_set *set, int32_t pid,
                                                uint64_t time, enum runtime_use use);
 /* Forgets the processes that ended long ago, and says which of the rest cannot be read. */
-void runtime_set_tidy(struct runtime_set *set, struct warnings *warnings);
+void runtime_set_tidy(struct runtime_set *set, bool is_last, struct warnings *warnings);
 
 /* For any thread. */
 

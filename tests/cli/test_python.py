@@ -186,3 +186,26 @@ def test_an_unknown_version_is_named_and_keeps_native_stacks():
     warnings = json.loads(stint("report", "--json").stdout)["warnings"]
     assert "runtime" in [warning["code"] for warning in warnings]
     assert has_run(folded().most_common(1)[0][0], "main", "_PyEval_EvalFrameDefault")
+
+
+def test_an_unknown_version_that_writes_a_map_gets_no_warning():
+    text = r"""#include <stdio.h>
+        #include <sys/mman.h>
+        #include <unistd.h>
+        const unsigned long Py_Version = 0x036300f0;
+        volatile long sink;
+        __attribute__((noinline)) void _PyEval_EvalFrameDefault(void) {
+            for (sink = 0; ++sink < 100000000;);
+        }
+        int main(void) {
+            char path[64];
+            _PyEval_EvalFrameDefault();
+            void *code = mmap(0, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            sprintf(path, "/tmp/perf-%d.map", getpid());
+            fprintf(fopen(path, "w"), "%lx 10 py::stub\n", (long)code);
+            puts(path);
+            return 0;
+        }"""
+    result = record(build(text, "-rdynamic"))
+    pathlib.Path(result.stdout.strip()).unlink()
+    assert "Python 3.99" not in result.stderr

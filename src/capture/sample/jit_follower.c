@@ -163,6 +163,7 @@ static void forget(struct followed_file *file)
 void jit_follower_copy(struct jit_follower *follower, struct output *output, bool all)
 {
     size_t limit = all ? SIZE_MAX : output->size + MOST_AT_ONCE;
+    follower->finished.count = 0;
     for (size_t i = follower->files.count; i--;) {
         struct followed_file *file = &follower->files.items[i];
         uint64_t key = file->key;
@@ -170,6 +171,8 @@ void jit_follower_copy(struct jit_follower *follower, struct output *output, boo
         if (file->copied >= LARGEST_FILE && !follower->cut_short)
             follower->cut_short = (int32_t)(key >> 32);
         if (is_done && file->exited) {
+            if (file->fd >= 0)
+                vector_push(&follower->finished, key);
             forget(file);
             table_remove(&follower->files, &key);
         }
@@ -196,4 +199,5 @@ void jit_follower_deinit(struct jit_follower *follower)
     vector_for_each (file, &follower->files)
         forget(file);
     table_deinit(&follower->files);
+    vector_deinit(&follower->finished);
 }

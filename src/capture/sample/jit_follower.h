@@ -24,6 +24,7 @@ struct followed_file {
 
 struct jit_follower {
     TABLE(struct followed_file) files;
+    VECTOR(uint64_t) finished; /* the keys of the files that the last copy read to their ends */
     /* The first process that each limit kept names from, or 0. */
     int32_t crowded_out, cut_short;
 };

@@ -214,14 +214,22 @@ bool runtime_follower_is_hurried(const struct runtime_follower *follower)
     return follower->hurried_until && clock_ns(follower->late.clock) < follower->hurried_until;
 }
 
+static void note_names(struct runtime_follower *follower, uint64_t key)
+{
+    runtime_set_note_own_names(follower->set, (int32_t)(key >> 32), (uint32_t)key == JIT_DUMP);
+}
+
 void runtime_follower_tick(struct runtime_follower *follower, const struct jit_follower *jit)
 {
     announce_waiting(follower);
+    if (runtime_set_is_unused(follower->set))
+        return;
     vector_for_each (file, &jit->files) {
-        if (file->fd >= 0 && !runtime_set_is_unused(follower->set))
-            runtime_set_note_own_names(follower->set, (int32_t)(file->key >> 32),
-                                       (uint32_t)file->key == JIT_DUMP);
+        if (file->fd >= 0)
+            note_names(follower, file->key);
     }
+    vector_for_each (key, &jit->finished)
+        note_names(follower, *key);
 }
 
 static void warn_of_late_frames(struct runtime_follower *follower)
@@ -244,7 +252,7 @@ void runtime_follower_warn(struct runtime_follower *follower, bool is_last,
         (!is_last && now < follower->tidied_at + TIDY_INTERVAL))
         return;
     follower->tidied_at = now;
-    runtime_set_tidy(follower->set, &follower->found);
+    runtime_set_tidy(follower->set, is_last, &follower->found);
     if (is_last)
         warn_of_late_frames(follower);
     for (; follower->warnings_said < follower->found.list.count; follower->warnings_said++) {
