@@ -1,6 +1,7 @@
 #include "web/payload.h"
 
 #include "build_config.h"
+#include "event/lacks.h"
 #include "text/description.h"
 #include "web/series.h"
 #include "web/source_lines.h"
@@ -156,6 +157,9 @@ void payload_write(const struct slices *data, const struct numbering *numbering,
     json_bool(json, "has_arguments", options->arguments);
     json_bool(json, "has_enclosures", data->has_enclosures);
     json_unsigned(json, "lost", recording_lost(data->recording));
+    unsigned lacks = events_lack(&data->recording->info.events);
+    json_bool(json, "is_imported", lacks & LACKS_ADDRESSES);
+    json_bool(json, "lacks_threads", lacks & LACKS_TIDS);
     json_unsigned(json, "unmatched_begins", data->of_spans.spans.unmatched_begins);
     json_unsigned(json, "unmatched_ends", data->of_spans.spans.unmatched_ends);
     json_begin_array(json, "base");

@@ -91,6 +91,10 @@ static void put_event(struct json *json, const struct profile_event *event)
     json_string(json, "name", event->name);
     json_bool(json, "has_stacks", event->has_stacks);
     json_bool(json, "weighs_time", event->weighs_time);
+    if (event->weight) {
+        json_string(json, "weight_field", event->weight);
+        json_string(json, "unit", profile_event_unit(event, ""));
+    }
     json_bool(json, "is_tracepoint", event->is_tracepoint);
     json_bool(json, "is_wall_clock", event->is_wall_clock);
 }

@@ -2,6 +2,7 @@
 
 import os
 import pathlib
+import struct
 
 import pytest
 
@@ -25,7 +26,7 @@ from pages import (
     time_option,
 )
 from support import CORPUS, needs, needs_corpus, needs_root, run, stint, stint_json, wait_until
-from synth import Event, Synth
+from synth import Event, Synth, tracepoint
 
 STACKS = ["--call-graph", "fp"]
 
@@ -59,6 +60,22 @@ def test_the_core_types_of_a_hybrid_cpu_are_one_event(browser, tmp_path):
     stint("export", "html", "-o", "page.html")
     browser.open(tmp_path / "page.html", view="functions")
     assert [number(row["count"]) for row in browser.table("Functions")] == [20]
+
+
+def test_a_weight_has_its_field_and_its_unit(browser, tmp_path):
+    s = Synth(tracepoint(b"heap:take", [(b"unsigned long size", 8)]))
+    s.write_pipe(*(s.sample(1000 + size, 7, 0x1000, raw=struct.pack("<Q", size)) for size in (1, 8)))
+    stint("export", "html", "--weight", "size", "-o", "page.html")
+    browser.open(tmp_path / "page.html", view="tree")
+    assert "size" in browser.texts("[role=columnheader]")
+    assert "9 bytes" in browser.texts("[role=gridcell]")
+
+
+def test_an_imported_profile_claims_no_losses_and_no_threads(browser, tmp_path):
+    pathlib.Path("folded").write_text("main;work 3\n")
+    stint("export", "html", "-i", "folded", "-o", "page.html")
+    browser.open(tmp_path / "page.html", view="overview")
+    assert browser.texts(".tile small") == ["losses not known"]
 
 
 def test_both_trees_add_up_to_the_report(browser, sampled):

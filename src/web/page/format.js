@@ -62,11 +62,11 @@ export function formatMoment(nanoseconds, step) {
   return `${(nanoseconds / size).toFixed(decimals)} ${unit}`;
 }
 
-/** @param {{weighsTime: boolean}} series @param {number} weight */
-export function formatWeight(series, weight) {
-  return series.weighsTime
-    ? formatDuration(weight)
-    : scaled(weight, COUNT_UNITS) || formatCount(weight);
+/** @param {{weighsTime: boolean, unit?: string}} series @param {number} weight */
+export function formatWeight({ weighsTime, unit }, weight) {
+  if (weighsTime) return formatDuration(weight);
+  const figure = scaled(weight, COUNT_UNITS) || formatCount(weight);
+  return unit ? `${figure} ${unit}` : figure;
 }
 
 /**

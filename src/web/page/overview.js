@@ -53,8 +53,8 @@ function countIn({ selection }, series) {
 }
 
 /** Only some losses have a time. @param {App} app */
-function describeLosses({ recording: { lost, losses }, selection, state }) {
-  if (!lost) return "none lost";
+function describeLosses({ recording: { lost, losses, isImported }, selection, state }) {
+  if (!lost) return isImported ? "losses not known" : "none lost";
   if (!state.range.length) return `${formatCount(lost)} lost`;
   const here = losses ? sumOf(losses.count, selection.inRange(losses)) : 0;
   const undated = lost - (losses?.count.reduce((sum, count) => sum + count, 0) ?? 0);
@@ -100,7 +100,7 @@ function tiles(app) {
       formatCount(selection.profile(recording.spans).count),
       recording.spans.name,
     ],
-    [
+    !recording.lacksThreads && [
       "Threads",
       formatCount(threads.length),
       `in ${formatCount(processes)} process${processes === 1 ? "" : "es"}`,

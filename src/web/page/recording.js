@@ -152,6 +152,8 @@ export async function loadRecording() {
     /** @type {number} */ slices: about.slices,
     /** @type {number} */ length: about.length_ns,
     /** @type {number} */ lost: about.lost,
+    isImported: Boolean(about.is_imported),
+    lacksThreads: Boolean(about.lacks_threads),
     /** @type {number} */ unmatchedBegins: about.unmatched_begins,
     /** @type {number} */ unmatchedEnds: about.unmatched_ends,
     frames: readFrames(about.frames),

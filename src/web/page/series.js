@@ -30,6 +30,8 @@ import { printable } from "./format.js";
  * @property {number} event -1 unless it is of samples
  * @property {boolean} hasStacks
  * @property {boolean} weighsTime
+ * @property {string} weightField the field that weighs its samples, or ""
+ * @property {string} unit of that field, or ""
  * @property {boolean} isWallClock
  * @property {boolean} knowsContext its cells have `enclosure` and `critical`
  * @property {number} size
@@ -85,6 +87,8 @@ export function readSeries(bytes, { cells, size, ...about }) {
     event: about.event ?? -1,
     hasStacks: Boolean(about.has_stacks),
     weighsTime: about.weighs_time ?? true,
+    weightField: printable(about.weight_field ?? ""),
+    unit: about.unit ?? "",
     isWallClock: Boolean(about.is_wall_clock),
     knowsContext: about.kind === "samples" && !about.is_tracepoint,
     ...{ size, lead, length, weight, count, least, most },

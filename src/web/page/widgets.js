@@ -189,7 +189,7 @@ export function branchColumns({ recording: { frames } }, series, whole) {
     },
     {
       key: "weight",
-      title: series.weighsTime ? "Time" : "Events",
+      title: series.weighsTime ? "Time" : series.weightField || "Events",
       width: 84,
       expendable: 2,
       cell: (b) => weightText(series, b.weight),
