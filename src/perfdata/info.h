@@ -16,6 +16,14 @@ struct recorded_build_id {
 };
 
 /* A string that was not recorded is NULL, and a number 0. */
+/* What became of the processes of -p or -t. Recordings hold these values after the command's end.
+ */
+enum attached_fate {
+    NOT_ATTACHED, /* or the recording does not say */
+    ATTACHED_RAN_ON,
+    ATTACHED_ENDED,
+};
+
 struct recording_info {
     struct event_table events;
     struct trace_formats *formats;
@@ -28,6 +36,7 @@ struct recording_info {
     uint64_t first_time, last_time;
     uint64_t end_time; /* when the capture stopped, which may be long after its last sample */
     struct command_end command_end; /* known once the recording has been read to its end */
+    uint32_t attached_fate;
     /* One instant by the records' clock and in nanoseconds since 1970; both 0 if unknown. */
     uint64_t clock_reference, wall_reference;
     /* CPU time of the target, in nanoseconds, if its recorder could not sample the kernel. */

@@ -235,9 +235,9 @@ static void warn_of_unseen_waits(const struct save_job *job, uint64_t length)
              off_cpu->runnable_time > length / 10)
         warnings_add(job->warnings, "wakeups",
                      "the CPUs were contended, and %" PRIu64
-                     " wake-ups were not seen, so the wait for a CPU after each counts as "
+                     " wake-up%s not seen, so the wait for a CPU after each counts as "
                      "[off-cpu]%s",
-                     off_cpu->unseen_wakeups,
+                     off_cpu->unseen_wakeups, off_cpu->unseen_wakeups == 1 ? " was" : "s were",
                      traces_all ? "" : "; record as root, where BPF sees them all, or with -a");
 }
 

@@ -4,6 +4,7 @@ import os
 import pathlib
 import random
 import re
+import subprocess
 
 import pytest
 
@@ -50,6 +51,24 @@ def test_a_run_that_failed_is_not_a_faster_one(ending, reason):
     assert "failed_run" in codes(stint_json("diff", "good", "bad"))
     page = stint("diff", "--markdown", "--fail-above", 10, "good", "bad", status=1).stdout
     assert page.startswith("**Failed:**") and reason in page
+
+
+@needs_root
+def test_an_attached_target_that_ended_is_not_a_faster_one():
+    with subprocess.Popen(["sh", "-c", "while :; do :; done"]) as target:
+        try:
+            for name, seconds in (("short", 0.1), ("long", 0.6)):
+                stint("record", "-N", "-o", name, "-p", target.pid, "--", "sleep", seconds)
+            stint("record", "-N", "-o", "crashed", "-p", target.pid, "--", "sh", "-c",
+                  f"sleep 0.1; kill -9 {target.pid}; sleep 0.3", status=None)
+        finally:
+            target.kill()
+    gate = ("diff", "--fail-above", 10)
+    result = stint_json(*gate, "long", "crashed", status=1)
+    assert "crashed: its target ended" in result["failed_runs"][0]
+    assert "exit_status" in codes(stint_json(*gate, "crashed", "crashed"))
+    assert "lengths" in codes(stint_json(*gate, "long", "short", status=None))
+    assert not {"lengths", "exit_status"} & set(codes(stint_json(*gate, "long", "long")))
 
 
 def test_an_incomplete_input_does_not_pass():

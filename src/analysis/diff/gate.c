@@ -1,7 +1,9 @@
 #include "analysis/diff/gate.h"
+#include "base/parallel.h"
 
 /* Runs are too noisy for a limit if a growth of this many times the limit would pass. */
 #define NOTABLE_MARGIN 2
+#define NOTABLE_LENGTH_RATIO 1.1
 
 static void note_excess(struct gate *gate, const struct diff_table *table,
                         const struct diff_row *row)
@@ -28,6 +30,30 @@ static void warn_of_doubts(const struct gate *gate, const struct diff *diff,
                      table->new.event.name);
 }
 
+/* Where the target outlives some captures, one in which it ended is incomplete. */
+static void note_early_ends(struct gate *gate, const struct runs *runs)
+{
+    vector_for_each (name, &runs->ended)
+        vector_push(
+            &gate->failures,
+            xasprintf("%s: its target ended during the capture, but not in every run", *name));
+}
+
+static void warn_of_lengths(const struct runs *old, const struct runs *new,
+                            struct warnings *warnings)
+{
+    if (!old->ran_on || !new->ran_on)
+        return;
+    double before = (double)old->watched_ns / (double)old->ran_on / NS_PER_SECOND,
+           after = (double)new->watched_ns / (double)new->ran_on / NS_PER_SECOND;
+    if (MAX(before, after) > NOTABLE_LENGTH_RATIO * MIN(before, after))
+        warnings_add(
+            warnings, "lengths",
+            "the old side watched its target for %.2f s and the new side for %.2f s, so the "
+            "verdict holds only if both did the same work; record equal work on each side",
+            before, after);
+}
+
 void gate_judge(struct gate *gate, const struct diff *diff, const struct diff_options *options,
                 double percent, struct warnings *warnings)
 {
@@ -36,6 +62,11 @@ void gate_judge(struct gate *gate, const struct diff *diff, const struct diff_op
         string_list_add(&gate->failures, *failure);
     vector_for_each (failure, &options->new_runs->failures)
         string_list_add(&gate->failures, *failure);
+    if (options->old_runs->ran_on || options->new_runs->ran_on) {
+        note_early_ends(gate, options->old_runs);
+        note_early_ends(gate, options->new_runs);
+    }
+    warn_of_lengths(options->old_runs, options->new_runs, warnings);
     vector_for_each (table, &diff->tables) {
         note_excess(gate, *table, &(*table)->total);
         vector_for_each (row, &(*table)->rows)
@@ -47,6 +78,10 @@ void gate_judge(struct gate *gate, const struct diff *diff, const struct diff_op
         warnings_add(warnings, "exit_status",
                      "the new side does not say whether its command succeeded, and a run that "
                      "crashed looks fast; check that yourself, or record with stint");
+    if (gate_passes(gate) && options->new_runs->ended.count)
+        warnings_add(warnings, "exit_status",
+                     "the new side's target ended, and only its parent knows whether it crashed; "
+                     "check that yourself, or let 'stint record' start it");
 }
 
 void gate_deinit(struct gate *gate)

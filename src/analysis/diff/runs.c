@@ -58,10 +58,23 @@ static char *failure_of(const struct recording *recording)
     return share > MOST_LOST_PERCENT ? xasprintf("%.0f%% of its samples were lost", share) : NULL;
 }
 
+static void note_attached(struct runs *runs, const struct recording *recording)
+{
+    const struct recording_info *info = &recording->info;
+    if (info->attached_fate == ATTACHED_ENDED)
+        string_list_add(&runs->ended, recording->name);
+    if (info->attached_fate != ATTACHED_RAN_ON)
+        return;
+    runs->ran_on++;
+    uint64_t start = info->clock_reference ?: recording->tally->first_time;
+    runs->watched_ns += info->end_time - MIN(start, info->end_time);
+}
+
 void runs_note(struct runs *runs, const struct recording *recording)
 {
     const struct recording_info *info = &recording->info;
     note_file(runs, recording);
+    note_attached(runs, recording);
     vector_for_each (event, &info->events.list) {
         note_rate(runs, (*event)->name, rate_of(*event));
         note_rate(runs, event_whole_name(*event), rate_of(*event));
@@ -83,6 +96,7 @@ struct error *runs_add(void *context, struct recording *recording)
 void runs_deinit(struct runs *runs)
 {
     string_list_deinit(&runs->failures);
+    string_list_deinit(&runs->ended);
     table_deinit(&runs->by_file);
     table_deinit(&runs->rates);
 }

@@ -9,6 +9,11 @@ struct runs {
     size_t count;
     string_list failures; /* a sentence for each run that failed or is incomplete */
     size_t unverified;    /* how many came from tools that keep no exit status */
+    /* Of the runs that were attached: the files whose target ended, with a status that only its
+     * parent knows; and how many ran on, for how long in all. */
+    string_list ended;
+    size_t ran_on;
+    uint64_t watched_ns;
 
     u64_table by_file; /* the index of each file's run */
     u64_table rates;   /* by the name of an event */

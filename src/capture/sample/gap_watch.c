@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "capture/target/cpu_account.h"
 #include "perfdata/encode.h"
+#include "perfdata/info.h"
 
 /* /proc counts in hundredths of a second. */
 #define MAKE_UP_INTERVAL (500 * NS_PER_MS)
@@ -110,6 +111,13 @@ static struct command_end end_of_command(const struct task_log *tasks)
                             : (struct command_end){COMMAND_EXITED, (uint32_t)workload->status};
 }
 
+static enum attached_fate fate_of_attached(const struct target *target)
+{
+    if (!target->options || !target_first_task(target->options))
+        return NOT_ATTACHED;
+    return target_has_ended(target) ? ATTACHED_ENDED : ATTACHED_RAN_ON;
+}
+
 void gap_watch_finish(struct gap_watch *watch, uint64_t time, uint64_t lost, struct output *records)
 {
     task_log_finish(&watch->tasks);
@@ -121,7 +129,8 @@ void gap_watch_finish(struct gap_watch *watch, uint64_t time, uint64_t lost, str
         struct cpu_time used;
         uint64_t time;
         struct command_end command;
-    } end = {used, time, end_of_command(&watch->tasks)};
+        uint32_t attached, unused;
+    } end = {used, time, end_of_command(&watch->tasks), fate_of_attached(watch->tasks.target), 0};
     encode_extension(records, EXTENSION_CPU_TIME, &end, sizeof end);
     store_warnings(watch, records);
 }
