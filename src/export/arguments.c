@@ -26,10 +26,10 @@ static const struct syntax syntaxes[] = {
     {.command = "spans",
      .records = true,
      .letters = "CgGikmopstu",
-     .names = " archive begin by comms dsos duration end func input kallsyms key max-stack "
-              "percent-limit "
-              "save slowest sort stacks symbols "
-              "symfs time via vmlinux "},
+     .names =
+         " archive begin by comms dsos duration end focus func ignore input kallsyms key "
+         "max-stack percent-limit save slowest sort stacks symbol-filter symbols symfs time via "
+         "vmlinux "},
     {.command = "trace", .letters = "CeFGkmoptu", .names = " expr pf "},
 };
 

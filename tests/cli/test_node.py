@@ -60,6 +60,8 @@ def test_names_that_the_collector_moves_are_read_whole(node):
     assert not re.search(r"private\d", rows)
 
 
+@pytest.mark.sanitize
+@pytest.mark.threads
 def test_on_into_native_code_as_an_ordinary_user(node):
     with ordinary_owner(node, "shop.js", "compress", 60, files=[SHOP]) as (call, pid):
         record("-p", pid, "--", "sleep", 0.4, call=call)

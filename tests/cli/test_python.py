@@ -81,6 +81,7 @@ def test_threads_of_an_attached_process_in_a_container(python, price):
 
 
 @needs_root
+@pytest.mark.sanitize
 def test_a_forked_child(python, price):
     record(python, SHOP, "fork", 0.3)
     assert share(below(own_frames(), "fork"), is_checkout(price)) > 0.9
@@ -146,6 +147,7 @@ def test_waits_calls_and_live_views(python):
     assert any(in_order(line.split(";"), "repeat", "nap") for line in spans.stdout.splitlines())
 
 
+@pytest.mark.sanitize
 def test_a_stuck_process_as_an_ordinary_user(python):
     with ordinary_owner(python, "shop.py", "stuck", 60, files=[SHOP]) as (call, pid):
         while " hang " not in (text := call("stacks", "-p", pid).stdout):
