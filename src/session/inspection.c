@@ -95,7 +95,7 @@ static void encode_threads(struct inspection *inspection, struct output *records
     vector_for_each (view, &inspection->views.list) {
         AUTO_OUTPUT struct output chain = OUTPUT_MEMORY;
         runtime_set_peek(inspection->runtimes.set, view->pid, now, RUNTIME_STEPS);
-        thread_view_read_heap(view, inspection->runtimes.set);
+        thread_views_read_heap(&inspection->views, view, inspection->runtimes.set);
         vector_for_each (address, &view->kernel_chain)
             output_u64(&chain, *address);
         thread_view_add_user_chain(view, &inspection->exchange, now, &chain);

@@ -12,6 +12,7 @@ import sys
 
 import pytest
 
+from naming import running
 from support import NOBODY, STINT, WORKLOADS, needs, needs_root, ordinary_user, perf, run, stint
 from support import stint_json, wait_until
 
@@ -306,3 +307,11 @@ def test_stint_is_no_descendant_of_its_own_shell():
     script = '"$0" stacks --json --descendants -p $$; :'
     (group,) = json.loads(run("sh", "-c", script, STINT).stdout)["groups"]
     assert [thread["comm"] for thread in group["threads"]] == ["sh"]
+
+
+@needs_root
+def test_a_python_thread_that_often_wakes_keeps_its_functions():
+    text = "import time\ndef doze(): time.sleep(0.01)\nprint(flush=True)\nwhile True: doze()"
+    with running(sys.executable, "-c", text) as pid:
+        views = [stint("stacks", "-p", pid).stdout for _ in range(8)]
+    assert sum(" doze " in view for view in views) >= 5

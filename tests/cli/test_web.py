@@ -64,7 +64,7 @@ def test_the_core_types_of_a_hybrid_cpu_are_one_event(browser, tmp_path):
 
 def test_a_weight_has_its_field_and_its_unit(browser, tmp_path):
     s = Synth(tracepoint(b"heap:take", [(b"unsigned long size", 8)]))
-    s.write_pipe(*(s.sample(1000 + size, 7, 0x1000, raw=struct.pack("<Q", size)) for size in (1, 8)))
+    s.write_pipe(*(s.sample(size, 7, 0x1000, raw=struct.pack("<Q", size)) for size in (1, 8)))
     stint("export", "html", "--weight", "size", "-o", "page.html")
     browser.open(tmp_path / "page.html", view="tree")
     assert "size" in browser.texts("[role=columnheader]")

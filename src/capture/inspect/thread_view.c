@@ -192,6 +192,27 @@ void thread_view_read_heap(struct thread_view *view, struct runtime_set *runtime
     }
 }
 
+void thread_views_read_heap(struct thread_views *views, struct thread_view *view,
+                            struct runtime_set *runtimes)
+{
+    thread_view_read_heap(view, runtimes);
+    if (!view->is_resting || !view->stack || view->stack->language ||
+        !runtime_set_peek(runtimes, view->pid, UINT64_MAX - 1, RUNTIME_WALKS) ||
+        thread_view_holds(view))
+        return;
+    for (int tries = 0; tries < MOST_TRIES; tries++) {
+        CLEANUP(empty_view) struct thread_view later = {.pid = view->pid, .tid = view->tid};
+        thread_views_retake(views, &later);
+        thread_view_read_heap(&later, runtimes);
+        if (later.is_resting && later.stack && later.stack->language) {
+            const struct thread_view earlier = *view;
+            *view = later;
+            later = earlier;
+            return;
+        }
+    }
+}
+
 void thread_view_add_user_chain(struct thread_view *view, struct walk_exchange *exchange,
                                 uint64_t time, struct output *chain)
 {

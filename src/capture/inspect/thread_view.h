@@ -58,6 +58,10 @@ const struct syscall_event *thread_view_call(const struct thread_view *view);
 /* Gives its stack the frames that it has on the heap. Those of a thread that runs are of another
  * moment, so they take the place of its whole stack. */
 void thread_view_read_heap(struct thread_view *view, struct runtime_set *runtimes);
+/* The same, but a thread that has woken since its view was taken gets a new view if it rests again.
+ */
+void thread_views_read_heap(struct thread_views *views, struct thread_view *view,
+                            struct runtime_set *runtimes);
 /* Appends the user part of its call chain. Its stack goes to the exchange, for the pipeline to
  * unwind with the sample of this time; without an exchange there is only the innermost frame. */
 void thread_view_add_user_chain(struct thread_view *view, struct walk_exchange *exchange,
