@@ -61,6 +61,31 @@ bool thread_start(pthread_t *thread, void *(*function)(void *), void *argument)
     return started;
 }
 
+void side_job_start(struct side_job *job, void *(*function)(void *), void *argument)
+{
+    job->runs = parallel_thread_count() > 1 && thread_start(&job->thread, function, argument);
+    if (!job->runs)
+        function(argument);
+}
+
+void side_job_wait(struct side_job *job)
+{
+    if (job->runs)
+        pthread_join(job->thread, NULL);
+    job->runs = false;
+}
+
+void thread_leave_cpu(int cpu)
+{
+    cpu_set_t usable, others;
+    if (cpu < 0 || sched_getaffinity(0, sizeof usable, &usable))
+        return;
+    others = usable;
+    CPU_CLR(cpu, &others);
+    if (!sched_setaffinity(0, sizeof others, &others))
+        sched_setaffinity(0, sizeof usable, &usable);
+}
+
 void mutex_init_inheriting(pthread_mutex_t *lock)
 {
     pthread_mutexattr_t inheriting;

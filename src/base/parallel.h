@@ -16,6 +16,20 @@ unsigned parallel_thread_count(void);
 void parallel_for(size_t count, void (*job)(void *context, size_t index, unsigned thread),
                   void *context);
 
+/* Work that goes on beside the caller's. Zeroed is none. */
+struct side_job {
+    pthread_t thread;
+    bool runs;
+};
+
+/* With only one thread allowed, or none to be had, it is done before this returns. */
+void side_job_start(struct side_job *job, void *(*function)(void *), void *argument);
+void side_job_wait(struct side_job *job);
+
+/* Moves the calling thread to another of its CPUs, and leaves the scheduler free to move it back.
+ */
+void thread_leave_cpu(int cpu);
+
 /* Starts a thread with a modest stack and all signals blocked. */
 bool thread_start(pthread_t *thread, void *(*function)(void *), void *argument);
 

@@ -42,6 +42,7 @@ library_sources += files(
   'store/locate.c',
   'store/made_id.c',
   'store/named.c',
+  'store/recorded_symbols.c',
   'store/store.c',
   'symbol_name.c',
   'symbol_table.c',

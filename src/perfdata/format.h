@@ -88,12 +88,13 @@ enum extension_kind {
     /* u64 user, u64 system: the target's, where the kernel was not sampled; u64: the end time;
      * struct command_end */
     EXTENSION_CPU_TIME,
-    EXTENSION_COUNTED_EVENT, /* u64: the index of an event whose samples each stand for many */
-    EXTENSION_NAMED_FRAME,   /* u32 number, u32 line, then its function, object and file */
-    EXTENSION_STACK_FAULT,   /* u32 cause of truncation, then what to say of it */
-    EXTENSION_WARNING,       /* what the recorder knew to be missing: a code, then a message */
-    EXTENSION_EVENT_COST,    /* u64: the index of an event, then struct event_cost */
-    EXTENSION_COMMAND_LINE,  /* struct command_line_head, then the words, each terminated */
+    EXTENSION_COUNTED_EVENT,  /* u64: the index of an event whose samples each stand for many */
+    EXTENSION_NAMED_FRAME,    /* u32 number, u32 line, then its function, object and file */
+    EXTENSION_STACK_FAULT,    /* u32 cause of truncation, then what to say of it */
+    EXTENSION_WARNING,        /* what the recorder knew to be missing: a code, then a message */
+    EXTENSION_EVENT_COST,     /* u64: the index of an event, then struct event_cost */
+    EXTENSION_COMMAND_LINE,   /* struct command_line_head, then the words, each terminated */
+    EXTENSION_KERNEL_SYMBOLS, /* for each: u64 start, u32 size, u32 padding before it, its name */
 };
 
 enum command_fate {

@@ -5,6 +5,7 @@ library_sources += files(
   'file.c',
   'history.c',
   'info.c',
+  'kernel_symbols.c',
   'pipe.c',
   'reader.c',
   'recent.c',

@@ -47,6 +47,7 @@ static struct error *start_file(struct saver *saver)
                 "choose another name with -o");
     }
     TRY(destination_publish(destination));
+    saver->symbols_written = 0;
     TRY(writer_init(&saver->writer, &destination->output, destination->kind == DESTINATION_STREAM,
                     output_contents(&saver->description), saver->options.compression));
     return writer_flush(&saver->writer);
@@ -57,6 +58,7 @@ struct error *saver_start(struct saver *saver, struct bytes description)
     output_bytes(&saver->description, description.data, description.size);
     recording_info_init(&saver->info, false);
     TRY(recording_info_add_records(&saver->info, description));
+    TRY(kernel_symbols_init(&saver->kernel_symbols, &saver->info, saver->options.fills_cache));
     saver->recent = (struct recent_records){.size = saver->options.recent_bytes,
                                             .history = &saver->history,
                                             .events = &saver->info.events};
@@ -78,6 +80,7 @@ static void write_records(struct saver *saver, struct bytes records, bool rememb
         at += record.size;
         if (UNLIKELY(saver->options.largest) && record.type == PERF_RECORD_SAMPLE && is_full(saver))
             continue;
+        kernel_symbols_note(&saver->kernel_symbols, record);
         if (saver->recent.size) {
             recent_add(&saver->recent, record);
             continue;
@@ -85,6 +88,17 @@ static void write_records(struct saver *saver, struct bytes records, bool rememb
         writer_add(&saver->writer, record);
         if (remember && record.type != PERF_RECORD_SAMPLE)
             history_add(&saver->history, &saver->info.events, record);
+    }
+}
+
+/* Those that the file lacks. They go before the end of a round, and so reach a reader in time. */
+static void write_kernel_symbols(struct saver *saver, struct writer *writer, bool waits)
+{
+    struct bytes records = kernel_symbols_records(&saver->kernel_symbols, waits);
+    while (saver->symbols_written < records.size) {
+        struct record record = record_at(records.data + saver->symbols_written, false);
+        writer_add(writer, record);
+        saver->symbols_written += record.size;
     }
 }
 
@@ -141,6 +155,7 @@ static struct error *put_part_aside(struct saver *saver)
 static struct error *finish_file(struct saver *saver, struct writer *writer,
                                  struct destination *destination)
 {
+    write_kernel_symbols(saver, writer, true);
     TRY(writer_finish(writer));
     saver->samples += writer->samples;
     saver->raw_bytes += writer->raw_bytes;
@@ -157,6 +172,8 @@ static struct error *write_recent_part(struct saver *saver)
     TRY(destination_open(&destination, name, STDOUT_FILENO));
     TRY(writer_init(&writer, &destination.output, false, output_contents(&saver->description),
                     saver->options.compression));
+    saver->symbols_written = 0;
+    write_kernel_symbols(saver, &writer, true);
     recent_write(&saver->recent, &writer);
     TRY(finish_file(saver, &writer, &destination));
     note_part(saver, TAKE(name));
@@ -172,6 +189,7 @@ struct error *saver_finish(struct saver *saver)
     if (saver->recent.size) {
         saver->samples = saver->bytes = saver->raw_bytes = 0;
         TRY(start_file(saver));
+        write_kernel_symbols(saver, &saver->writer, true);
         recent_write(&saver->recent, &saver->writer);
     }
     TRY(finish_file(saver, &saver->writer, &saver->destination));
@@ -205,6 +223,8 @@ bool saver_is_switch_due(struct saver *saver, bool is_requested)
 struct error *saver_end_round(struct saver *saver, bool switches)
 {
     static const struct perf_event_header round = {RECORD_FINISHED_ROUND, 0, RECORD_HEADER_SIZE};
+    if (!saver->recent.size)
+        write_kernel_symbols(saver, &saver->writer, false);
     if (saver->has_new_records)
         write_records(saver, (struct bytes){(const uint8_t *)&round, sizeof round}, false);
     saver->has_new_records = false;
@@ -223,6 +243,7 @@ void saver_deinit(struct saver *saver)
     destination_deinit(&saver->destination);
     destination_lock_release(&saver->lock);
     output_deinit(&saver->description);
+    kernel_symbols_deinit(&saver->kernel_symbols);
     recording_info_deinit(&saver->info);
     recent_deinit(&saver->recent);
     history_deinit(&saver->history);

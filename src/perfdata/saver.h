@@ -3,12 +3,14 @@
 #pragma once
 
 #include "perfdata/destination_lock.h"
+#include "perfdata/kernel_symbols.h"
 #include "perfdata/recent.h"
 
 struct saver_options {
     const char *path;     /* "-" is standard output */
     int compression;      /* a zstd level, or 0 */
     bool is_asynchronous; /* it must not run on the thread that drains the rings */
+    bool fills_cache;     /* the build-id cache may be given the kernel's symbols */
     uint64_t largest;     /* stop at this many bytes in all; 0 is no limit */
     /* Start another file after so many bytes or nanoseconds, or on request. Finished ones are named
      * PATH.YYYYMMDDhhmmsscc, and only the last `most_files` are kept, unless that is 0. */
@@ -34,6 +36,8 @@ struct saver {
     struct recording_info info;
     struct history history;
     struct recent_records recent;
+    struct kernel_symbols kernel_symbols;
+    size_t symbols_written; /* bytes of their records, in the present file */
     string_list finished;
     uint64_t flush_due, switch_due;
     bool has_new_records;

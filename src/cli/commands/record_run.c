@@ -118,6 +118,7 @@ static struct error *save_one(struct capture_options *options, const struct save
     struct saver_options where = save->saver;
     where.path = where.path ? where.path : "perf.data";
     where.switched = save->quiet ? NULL : announce_part;
+    where.fills_cache = !save->no_cache;
     bool has_parts = where.switches || where.recent_bytes;
     if (where.most_files && !has_parts)
         return error_usage("--switch-max-files goes with --switch-output; give that too");

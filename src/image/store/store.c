@@ -44,6 +44,7 @@ static void image_deinit(struct image *image)
     source_index_destroy(image->source);
     function_ranges_destroy(image->ranges);
     symbol_table_deinit(&image->own_symbols);
+    vector_deinit(&image->recorded);
     elf_file_destroy(image->mini_debug);
     elf_file_destroy(image->debug);
     elf_file_destroy(image->file);
@@ -156,6 +157,8 @@ void image_load_symbols(struct image *image)
 bool image_find_symbol(struct image *image, uint64_t offset, struct symbol *symbol)
 {
     const struct image_operations *kind = &operations[image->key.kind];
+    if (image->recorded_sorted && image_find_recorded_symbol(image, offset, symbol))
+        return true;
     image_load_symbols(image);
     return kind->find_symbol && kind->find_symbol(image, offset, symbol);
 }

@@ -6,6 +6,7 @@
 #include "base/interner.h"
 #include "image/elf/elf_file.h"
 #include "image/go/go_table.h"
+#include "image/store/recorded_symbols.h"
 #include "image/symbol_table.h"
 
 /* Work that the first thread to need it does, while others that need it wait. Zeroed is not done.
@@ -76,6 +77,9 @@ struct image {
     bool stripped;
     uint64_t slide; /* in the kernel and modules, an offset less the address in `symbols` */
     const char *symbols_problem;
+
+    recorded_symbol_list recorded;
+    size_t recorded_sorted; /* so many of them can be found */
 
     struct once ranges_once;
     struct function_ranges *ranges;

@@ -8,6 +8,7 @@
 #include "event/lacks.h"
 #include "import/input.h"
 #include "pipeline/scan/scanner.h"
+#include "pipeline/scan/tool_records.h"
 #include "unwind/exchange.h"
 
 #define IDENTIFYING_SIZE 65536
@@ -40,7 +41,7 @@ static struct recording *recording_create(struct catalog *catalog)
     struct recording *recording = NEW(struct recording);
     recording->catalog = catalog;
     recording->scanner = NEW(struct scanner);
-    recording->scanner->preamble = OUTPUT_MEMORY;
+    recording->scanner->preamble = recording->scanner->kernel_symbols = OUTPUT_MEMORY;
     recording->tally = &recording->scanner->scan.tally;
     return recording;
 }
@@ -119,6 +120,7 @@ void recording_destroy(struct recording *recording)
     decompressor_deinit(&scanner->decompressor);
     scan_deinit(&scanner->scan);
     output_deinit(&scanner->preamble);
+    output_deinit(&scanner->kernel_symbols);
     table_deinit(&scanner->counters);
     table_deinit(&scanner->deferred);
     table_deinit(&scanner->named_frames);
@@ -210,6 +212,7 @@ struct error *recording_advance(struct recording *recording)
     }
     keep_fault_explanations(recording);
     apply_changes(recording);
+    tool_records_name_kernel(recording);
     losses_update(&scanner->losses, &scanner->scan, scanner->until);
     recording->has_losses = scanner->losses.times.count > 0;
     return NULL;

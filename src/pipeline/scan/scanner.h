@@ -51,6 +51,7 @@ struct scanner {
     TABLE(struct counter_value) counters;
     TABLE(struct deferred_chain) deferred;
     TABLE(struct numbered_frame) named_frames;
+    struct output kernel_symbols; /* records that wait for the kernel's mappings */
 };
 
 /* Reads the records that describe the recording. */

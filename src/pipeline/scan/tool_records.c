@@ -1,6 +1,7 @@
 #include "pipeline/scan/tool_records.h"
 
 #include "base/parse.h"
+#include "perfdata/kernel_symbols.h"
 #include "pipeline/scan/scanner.h"
 
 #define LARGEST_PREAMBLE ((size_t)512 << 20)
@@ -94,6 +95,9 @@ static struct error *take_extension(struct recording *recording, struct record r
         return NULL;
     case EXTENSION_NAMED_FRAME:
         return add_named_frame(recording, payload);
+    case EXTENSION_KERNEL_SYMBOLS:
+        output_bytes(&scanner->kernel_symbols, record.data, record.size);
+        return NULL;
     case EXTENSION_WARNING:
         return repeat_warning(recording, payload);
     case EXTENSION_STACK_FAULT:
@@ -158,4 +162,21 @@ struct error *tool_records_apply(struct recording *recording)
     if (recording->info.events.list.count == MOST_EVENTS)
         return error_create("it has more events than the limit of %d", MOST_EVENTS - 1);
     return NULL;
+}
+
+void tool_records_name_kernel(struct recording *recording)
+{
+    struct output *records = &recording->scanner->kernel_symbols;
+    if (!records->size || !machine_kernel(recording->machine)->pieces)
+        return;
+    bool swap = recording->info.events.swap;
+    for (size_t at = 0; at < records->size;) {
+        struct record record = record_at((const uint8_t *)records->data + at, swap);
+        at += record.size;
+        if (!kernel_symbols_apply(recording->machine, extension_of(record, swap).payload))
+            warnings_add_damage(recording->catalog->warnings, "damaged",
+                                "%s: a list of kernel symbols is malformed", recording->name);
+    }
+    kernel_symbols_settle(recording->machine);
+    records->size = 0;
 }

@@ -5,3 +5,5 @@
 
 /* Acts on the tools' records in the recording's scan, in order, and drops them. */
 MUST_CHECK struct error *tool_records_apply(struct recording *recording);
+/* Gives the kernel's images the symbols among those records, once the machine has the images. */
+void tool_records_name_kernel(struct recording *recording);

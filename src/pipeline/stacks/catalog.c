@@ -1,6 +1,7 @@
 #include "pipeline/stacks/catalog.h"
 
 #include "base/parallel.h"
+#include "image/store/recorded_symbols.h"
 
 #define DEFAULT_STACK_BUDGET ((size_t)512 << 20)
 /* What the interner, the workers' caches and a profile spend on a stack beside its frames. */
@@ -34,7 +35,8 @@ static void *load_kernel(void *argument)
 
 void catalog_note_kernel(struct catalog *catalog, struct image *kernel)
 {
-    if (parallel_thread_count() == 1 || atomic_exchange(&catalog->kernel_seen, true))
+    if (parallel_thread_count() == 1 || atomic_exchange(&catalog->kernel_seen, true) ||
+        image_has_recorded_symbols(kernel))
         return;
     catalog->kernel = kernel;
     catalog->loader_is_busy = true;
