@@ -1,5 +1,6 @@
 #include "base/output.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <stdio.h>
 
@@ -169,8 +170,23 @@ void output_zero_padded(struct output *output, uint64_t value, int width)
     put_decimal(claim_field(output, decimal_length(value), width, '0'), value);
 }
 
+/* Below 1000, without a branch on the number of digits. */
+static ALWAYS_INLINE void put_small_decimal(struct output *output, uint32_t value)
+{
+    uint32_t zeros = (value < 100) + (value < 10);
+    uint32_t digits = (value / 100 | value / 10 % 10 << 8 | value % 10 << 16) + 0x303030;
+    digits = htole32(digits >> 8 * zeros);
+    memcpy(output_reserve(output, sizeof digits), &digits, sizeof digits);
+    output->size += 3 - zeros;
+}
+
 void output_signed(struct output *output, int64_t value, int width)
 {
+    /* Most are a system call's number or its result. */
+    if (!width && (uint64_t)value < 1000) {
+        put_small_decimal(output, (uint32_t)value);
+        return;
+    }
     uint64_t size = value < 0 ? -(uint64_t)value : (uint64_t)value;
     char *start =
         put_decimal(claim_field(output, decimal_length(size) + (value < 0), width, ' '), size);
@@ -178,12 +194,29 @@ void output_signed(struct output *output, int64_t value, int width)
         start[-1] = '-';
 }
 
+/* All sixteen digits at once. */
+static ALWAYS_INLINE void put_hex_digits(char *at, uint64_t value)
+{
+    typedef uint8_t eight_bytes __attribute__((vector_size(8)));
+    typedef uint16_t eight_pairs __attribute__((vector_size(16)));
+    typedef int8_t sixteen_digits __attribute__((vector_size(16)));
+    eight_pairs pairs = __builtin_convertvector((eight_bytes)htobe64(value), eight_pairs);
+    pairs = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? pairs >> 4 | (pairs & 15) << 8
+                                                      : pairs >> 4 << 8 | (pairs & 15);
+    sixteen_digits digits = (sixteen_digits)pairs;
+    digits += '0' + ((digits > 9) & ('a' - '0' - 10));
+    memcpy(at, &digits, sizeof digits);
+}
+
 void output_hex(struct output *output, uint64_t value, int width)
 {
     int length = (67 - __builtin_clzll(value | 1)) / 4;
-    char *end = claim_field(output, length, width, ' ');
-    for (; length; length--, value >>= 4)
-        *--end = "0123456789abcdef"[value & 15];
+    char *end = LIKELY(!width) ? output_reserve(output, 16) + length
+                               : claim_field(output, length, width, ' ');
+    output->size += width ? 0 : (size_t)length;
+    put_hex_digits(end - length, value << (64 - 4 * length));
+    if (width < 0)
+        memset(end, ' ', 16);
 }
 
 void output_percent(struct output *output, uint64_t part, uint64_t whole, int width)

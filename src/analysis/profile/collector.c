@@ -4,8 +4,11 @@
 #include "base/choice.h"
 #include "base/parse.h"
 #include "event/branch.h"
+#include "pipeline/workers/resolver.h"
+#include "pipeline/workers/table_fetch.h"
 
 #define MOST_SLICES_OF_WAIT 65536
+#define FEWEST_ROWS_TO_HOLD 2048
 
 /* A sample or a switch, which waits for its turn in time order. */
 struct step {
@@ -20,6 +23,9 @@ struct collector {
     VECTOR(enum choice) wanted; /* by event */
     VECTOR(struct step) steps;
     u64_table sets_with_parallelism; /* plus 1, by the set without it and the number */
+    /* Samples of this batch that wait to be looked up together. */
+    struct sample held[MOST_STACKS_AT_ONCE];
+    size_t held_count;
 };
 
 static ALWAYS_INLINE bool is_kept(struct worker *worker, const struct sample *sample)
@@ -30,19 +36,32 @@ static ALWAYS_INLINE bool is_kept(struct worker *worker, const struct sample *sa
                                    : worker_in_range(worker, sample->time, sample->cpu));
 }
 
-/* Without its fields. */
-static ALWAYS_INLINE struct profile_key key_of(struct worker *worker, const struct sample *sample)
+static ALWAYS_INLINE bool is_flat(const struct worker *worker)
 {
     const struct profile *profile = worker->context;
-    bool is_flat = profile->without_chains && !filter_needs_chains(worker->filter);
+    return profile->without_chains && !filter_needs_chains(worker->filter);
+}
+
+/* Without its fields. */
+static ALWAYS_INLINE struct profile_key
+key_with_stack(struct worker *worker, const struct sample *sample, struct stack_id stack)
+{
+    const struct profile *profile = worker->context;
     return (struct profile_key){
         .event = sample->event->index,
         .thread = worker_task(worker, sample)->thread,
         .cpu = profile->by_cpu ? sample->cpu : NO_CPU,
-        .stack = is_flat                ? worker_own_stack(worker, sample)
-                 : profile->with_wakers ? worker_stack_with_waker(worker, sample)
-                                        : worker_stack(worker, sample),
+        .stack = stack,
     };
+}
+
+static ALWAYS_INLINE struct profile_key key_of(struct worker *worker, const struct sample *sample)
+{
+    const struct profile *profile = worker->context;
+    return key_with_stack(worker, sample,
+                          is_flat(worker)        ? worker_own_stack(worker, sample)
+                          : profile->with_wakers ? worker_stack_with_waker(worker, sample)
+                                                 : worker_stack(worker, sample));
 }
 
 static ALWAYS_INLINE void add_to_row(struct collector *collector, const struct profile_key *key,
@@ -53,13 +72,44 @@ static ALWAYS_INLINE void add_to_row(struct collector *collector, const struct p
     row->weight += weight;
 }
 
+static struct error *add_held_samples(struct worker *worker)
+{
+    struct collector *collector = worker->state;
+    const struct sample *samples = collector->held;
+    const size_t count = collector->held_count;
+    struct stack_id stacks[MOST_STACKS_AT_ONCE];
+    struct profile_key keys[MOST_STACKS_AT_ONCE];
+    worker_stacks(worker, samples, count, !is_flat(worker), stacks);
+    for (size_t i = 0; i < count; i++) {
+        keys[i] = key_with_stack(worker, &samples[i], stacks[i]);
+        table_fetch_slot(&collector->rows, &keys[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        table_fetch_entry(&collector->rows, &keys[i]);
+    for (size_t i = 0; i < count; i++)
+        add_to_row(collector, &keys[i], sample_count(&samples[i]), samples[i].period);
+    collector->held_count = 0;
+    return NULL;
+}
+
 /* For the usual profile, which has all samples and no fields. */
 static void collect_plainly(struct worker *worker, const struct sample *sample)
 {
+    const struct profile *profile = worker->context;
+    struct collector *collector = worker->state;
     if (!is_kept(worker, sample))
         return;
-    struct profile_key key = key_of(worker, sample);
-    add_to_row(worker->state, &key, sample_count(sample), sample->period);
+    /* Holding pays once the tables outgrow the cache. Unwinding is too slow to leave to a commit.
+     */
+    if (collector->rows.count < FEWEST_ROWS_TO_HOLD || profile->with_wakers ||
+        sample_has(sample, PERF_SAMPLE_STACK_USER)) {
+        struct profile_key key = key_of(worker, sample);
+        add_to_row(collector, &key, sample_count(sample), sample->period);
+        return;
+    }
+    collector->held[collector->held_count++] = *sample;
+    if (collector->held_count == MOST_STACKS_AT_ONCE)
+        add_held_samples(worker);
 }
 
 static void add_part(struct worker *worker, const struct sample *sample, struct profile_key key,
@@ -265,7 +315,9 @@ struct consumer profile_consumer(struct profile *profile, const struct filter *f
                              .filter = filter,
                              .sample = is_plain ? collect_plainly : collect,
                              .side_record = profile->by_parallelism ? note_switch : NULL,
-                             .commit = profile->by_parallelism ? take_steps : NULL,
+                             .commit = profile->by_parallelism ? take_steps
+                                       : is_plain              ? add_held_samples
+                                                               : NULL,
                              .takes_parts = true,
                              .window_done = merge,
                              .release = release,

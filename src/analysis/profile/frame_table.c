@@ -2,10 +2,12 @@
 
 #include "analysis/profile/namesakes.h"
 #include "base/parallel.h"
+#include "image/address_sort.h"
 
 #define CHUNK_SIZE 512
 
 struct placed_location {
+    uint64_t offset;
     const struct location *location;
     uint32_t id, frame_count;
 };
@@ -56,14 +58,18 @@ struct ranked {
     uint32_t origin;
 };
 
+/* In the order of their offsets, so that each look-up finds in the cache what the last one used. */
 static void group_by_image(struct lookup *lookup, const struct catalog *catalog)
 {
     size_t count = catalog->locations.count;
     AUTO_TABLE u64_table images = {0};
-    for (uint32_t id = 0; id < count; id++)
-        u64_table_get(&images,
-                      (uintptr_t)catalog_location(catalog, (struct location_id){id})->image)
-            ->value++;
+    AUTO_VECTOR VECTOR(struct placed_location) all = {0};
+    vector_reserve(&all, count);
+    for (uint32_t id = 0; id < count; id++) {
+        const struct location *location = catalog_location(catalog, (struct location_id){id});
+        vector_push(&all, (struct placed_location){location->offset, location, id});
+        u64_table_get(&images, (uintptr_t)location->image)->value++;
+    }
     lookup->locations = xcalloc(count, sizeof *lookup->locations);
     size_t start = 0;
     vector_for_each (image, &images) {
@@ -74,11 +80,10 @@ static void group_by_image(struct lookup *lookup, const struct catalog *catalog)
         image->value = start;
         start += size;
     }
-    for (uint32_t id = 0; id < count; id++) {
-        const struct location *location = catalog_location(catalog, (struct location_id){id});
-        lookup->locations[u64_table_get(&images, (uintptr_t)location->image)->value++] =
-            (struct placed_location){location, id};
-    }
+    vector_sort_by_address(&all);
+    vector_for_each (placed, &all)
+        lookup->locations[u64_table_get(&images, (uintptr_t)placed->location->image)->value++] =
+            *placed;
 }
 
 static int compare_urgency(const void *left, const void *right)

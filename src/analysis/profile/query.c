@@ -1,12 +1,15 @@
 #include "analysis/profile/query.h"
 
 #include "analysis/profile/sample_fields.h"
+#include "base/parallel.h"
 #include "pipeline/workers/stack_filter.h"
 
 _Static_assert(DEEPEST_SPELLING + MOST_INLINED_FRAMES <= UINT16_MAX,
                "a passage has 16-bit positions");
 #define UNSET UINT32_MAX
 #define MOST_MEMOS_PER_ROW 256
+#define ROWS_PER_SHARD 8192
+#define MOST_SHARDS 64
 
 /* A path is interned as these words, followed by its frames. */
 enum {
@@ -29,6 +32,22 @@ struct entry_slot {
     bool is_hidden;
 };
 
+/* A row that has passed the filter. */
+struct kept_row {
+    const struct profile_row *row;
+    struct stack stack;
+    uint32_t row_group;
+    struct frame_id own;
+    uint32_t path; /* within its shard, or else one of the two values below */
+};
+
+#define PATH_UNWANTED UINT32_MAX
+#define PATH_UNMEASURED (UINT32_MAX - 1)
+
+/* Rows with different frames of their own have different paths. So rows are dealt into shards by
+ * that frame, and each shard finds its distinct paths on a thread, with no lock. */
+typedef VECTOR(struct kept_row) shard;
+
 struct builder {
     struct profile_table *table;
     const struct profile *profile;
@@ -46,7 +65,7 @@ struct builder {
     VECTOR(uint32_t) recent_entry;
     u64_table entry_ids;
     VECTOR(struct entry_slot) slots;
-    frame_list words;
+    VECTOR(shard) shards;
 };
 
 static uint32_t intern_labels(struct builder *builder, struct label_source source, bool per_frame)
@@ -137,23 +156,20 @@ static uint32_t classify(struct builder *builder, const struct profile_row *row)
 }
 
 /* Lays out a path's key in `words`. */
-static void spell_path(struct builder *builder, uint32_t row_group, struct stack stack)
+static void spell_path(const struct builder *builder, const struct kept_row *kept,
+                       frame_list *words)
 {
-    const struct frame_table *frames = builder->table->frames;
-    size_t count;
-    const struct frame_id *own = frame_table_expand(frames, stack.own, &count);
-    vector_reserve(&builder->words, PATH_HEADER_WORDS);
-    builder->words.items[PATH_ROW_GROUP] = row_group;
-    /* Self time goes to the real function, but to the line that was executing. */
-    builder->words.items[PATH_OWN_FRAME] = own[builder->by_line ? 0 : count - 1].index;
-    builder->words.count = PATH_HEADER_WORDS;
-    frame_table_spell(frames, stack, builder->query->max_stack, &builder->words);
+    vector_reserve(words, PATH_HEADER_WORDS);
+    words->items[PATH_ROW_GROUP] = kept->row_group;
+    words->items[PATH_OWN_FRAME] = kept->own.index;
+    words->count = PATH_HEADER_WORDS;
+    frame_table_spell(builder->table->frames, kept->stack, builder->query->max_stack, words);
 }
 
-static bool path_is_wanted(const struct builder *builder)
+static bool path_is_wanted(const struct builder *builder, const frame_list *words)
 {
-    for (size_t i = PATH_OWN_FRAME; i < builder->words.count; i++) {
-        if (is_wanted(builder, (struct frame_id){builder->words.items[i]}))
+    for (size_t i = PATH_OWN_FRAME; i < words->count; i++) {
+        if (is_wanted(builder, (struct frame_id){words->items[i]}))
             return true;
     }
     return false;
@@ -180,30 +196,57 @@ static bool is_measured(const struct builder *builder, struct stack stack)
            (measure == MEASURE_KERNEL ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER);
 }
 
-static void add_row(struct builder *builder, const struct profile_row *row)
+static void deal_row(struct builder *builder, const struct profile_row *row)
 {
-    struct profile_table *table = builder->table;
-    struct amount amount = amount_of(builder, row);
-    struct stack stack = catalog_stack(builder->profile->catalog, row->key.stack);
-    amount_add(&table->whole, amount);
+    amount_add(&builder->table->whole, amount_of(builder, row));
     uint32_t row_group = classify(builder, row);
     if (!row_group--)
         return;
-    spell_path(builder, row_group, stack);
-    if (builder->symbol_part && !path_is_wanted(builder))
+    struct stack stack = catalog_stack(builder->profile->catalog, row->key.stack);
+    size_t count;
+    const struct frame_id *frames = frame_table_expand(builder->table->frames, stack.own, &count);
+    /* Self time goes to the real function, but to the line that was executing. */
+    struct frame_id own = frames[builder->by_line ? 0 : count - 1];
+    vector_push(&builder->shards.items[own.index % builder->shards.count],
+                (struct kept_row){.row = row, .stack = stack, .row_group = row_group, .own = own});
+}
+
+static void find_paths(void *context, size_t index, UNUSED unsigned thread)
+{
+    const struct builder *builder = context;
+    AUTO_VECTOR frame_list words = {0};
+    vector_for_each (kept, &builder->shards.items[index]) {
+        spell_path(builder, kept, &words);
+        if (builder->symbol_part && !path_is_wanted(builder, &words))
+            kept->path = PATH_UNWANTED;
+        else if (!is_measured(builder, kept->stack))
+            kept->path = PATH_UNMEASURED;
+        else
+            kept->path = interner_add(&builder->table->path_keys.items[index], words.items,
+                                      words.count * sizeof *words.items);
+    }
+}
+
+/* The paths of its shard have `keys`, and start at `first` among the table's. */
+static void add_row(struct builder *builder, const struct kept_row *kept,
+                    const struct interner *keys, size_t first)
+{
+    struct profile_table *table = builder->table;
+    const struct profile_row *row = kept->row;
+    struct amount amount = amount_of(builder, row);
+    if (kept->path == PATH_UNWANTED)
         return;
     amount_add(&table->shown, amount);
-    if (!is_measured(builder, stack))
+    if (kept->path == PATH_UNMEASURED)
         return;
 
-    uint32_t index = interner_add(&table->path_keys, builder->words.items,
-                                  builder->words.count * sizeof(uint32_t));
+    size_t index = first + kept->path;
     if (index == table->paths.count) {
-        const struct frame_id *words = (const void *)interner_bytes(&table->path_keys, index).data;
+        struct bytes key = interner_bytes(keys, kept->path);
         vector_push(&table->paths,
-                    (struct path){words + PATH_HEADER_WORDS,
-                                  (uint32_t)builder->words.count - PATH_HEADER_WORDS,
-                                  entry_for(builder, row_group, words[PATH_OWN_FRAME])});
+                    (struct path){(const struct frame_id *)key.data + PATH_HEADER_WORDS,
+                                  (uint32_t)(key.size / sizeof(uint32_t)) - PATH_HEADER_WORDS,
+                                  entry_for(builder, kept->row_group, kept->own)});
     }
     struct path *path = &table->paths.items[index];
     struct entry *entry = &table->entries.items[path->owner];
@@ -213,6 +256,28 @@ static void add_row(struct builder *builder, const struct profile_row *row)
         entry->durations = ARENA_NEW(&table->arena, struct statistics);
     if (row->durations)
         statistics_merge(entry->durations, row->durations);
+}
+
+static void add_rows(struct builder *builder, uint32_t event)
+{
+    struct profile_table *table = builder->table;
+    size_t row_count = query_row_count(builder->query, builder->profile);
+    size_t shard_count = MIN(1 + row_count / ROWS_PER_SHARD, MOST_SHARDS);
+    vector_extend(&builder->shards, shard_count);
+    vector_extend(&table->path_keys, shard_count);
+    for (size_t i = 0; i < row_count; i++) {
+        const struct profile_row *row = query_row(builder->query, builder->profile, i);
+        if (row->key.event == event)
+            deal_row(builder, row);
+    }
+    parallel_for(shard_count, find_paths, builder);
+    for (size_t i = 0; i < shard_count; i++) {
+        size_t first = table->paths.count;
+        vector_for_each (kept, &builder->shards.items[i])
+            add_row(builder, kept, &table->path_keys.items[i], first);
+        vector_deinit(&builder->shards.items[i]);
+    }
+    vector_deinit(&builder->shards);
 }
 
 /* The first pass counts each entry's passages and sums them; the second, with `fill`, stores them.
@@ -345,11 +410,7 @@ void profile_table_build(struct profile_table *table, const struct profile *prof
         memset(builder.group_of_frame, 0xff, frames->frames.count * sizeof(uint32_t));
     }
 
-    for (size_t i = 0; i < row_count; i++) {
-        const struct profile_row *row = query_row(query, profile, i);
-        if (row->key.event == event)
-            add_row(&builder, row);
-    }
+    add_rows(&builder, event);
     link_passages(&builder);
     if (builder.symbol_part)
         drop_hidden_entries(&builder);
@@ -366,7 +427,6 @@ void profile_table_build(struct profile_table *table, const struct profile *prof
     stack_filter_destroy(builder.stacks);
     vector_deinit(&builder.recent_entry);
     vector_deinit(&builder.slots);
-    vector_deinit(&builder.words);
 }
 
 void profile_table_deinit(struct profile_table *table)
@@ -376,6 +436,8 @@ void profile_table_deinit(struct profile_table *table)
     vector_deinit(&table->entries);
     vector_deinit(&table->paths);
     free(TAKE(table->passages));
-    interner_deinit(&table->path_keys);
+    vector_for_each (keys, &table->path_keys)
+        interner_deinit(keys);
+    vector_deinit(&table->path_keys);
     arena_deinit(&table->arena);
 }

@@ -93,7 +93,7 @@ struct profile_table {
 
     VECTOR(struct path) paths;
     struct passage *passages;
-    struct interner path_keys;
+    VECTOR(struct interner) path_keys; /* which hold the frames of `paths` */
     struct arena arena;
 };
 

@@ -3,6 +3,7 @@
 #include "analysis/profile/tree.h"
 
 #define ENDED UINT32_MAX
+#define FETCH_DISTANCE 24
 
 struct strand {
     const struct frame_id *start;
@@ -93,13 +94,19 @@ static int compare_branches(const void *left, const void *right)
     return COMPARE(a->frame.index, b->frame.index);
 }
 
+/* `depth` is at most the strand's length, where the result is just outside it. */
+static ALWAYS_INLINE const struct frame_id *frame_at(const struct tree *tree,
+                                                     const struct strand *strand, uint32_t depth)
+{
+    return tree->options.order == TREE_CALLER ? strand->start - depth : strand->start + depth;
+}
+
 static ALWAYS_INLINE uint32_t next_frame(const struct tree *tree, const struct strand *strand,
                                          uint32_t depth)
 {
     if (depth >= strand->length)
         return ENDED;
-    ptrdiff_t step = tree->options.order == TREE_CALLER ? -(ptrdiff_t)depth : (ptrdiff_t)depth;
-    uint32_t next = strand->start[step].index;
+    uint32_t next = frame_at(tree, strand, depth)->index;
     bool merge_lines = tree->frames->has_lines && !tree->options.by_line;
     return merge_lines ? tree->frames->frames.items[next].function.index : next;
 }
@@ -111,6 +118,8 @@ static uint32_t set_others_aside(struct tree tree, struct strand *strands, uint3
 {
     uint32_t others = count;
     for (uint32_t i = count; i--;) {
+        if (i >= FETCH_DISTANCE)
+            __builtin_prefetch(frame_at(&tree, &strands[i - FETCH_DISTANCE], depth));
         uint32_t next = next_frame(&tree, &strands[i], depth);
         if (next != usual) {
             exchange(&strands[i], &strands[--others]);

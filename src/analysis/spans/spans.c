@@ -525,9 +525,26 @@ static void finish(void *context, const struct recording *recording, const inter
     spans->profile->lost += recording_lost(recording);
 }
 
+/* Whether each span is one thread's own affair, and the order of their ends does not matter. */
+static bool threads_are_independent(const struct spans *spans)
+{
+    const struct span_plan *plan = &spans->plan;
+    if (plan->is_timed || plan->has_run_queue || plan->has_locks || plan->has_futexes ||
+        spans->each || spans->slowest_wanted)
+        return false;
+    vector_for_each (bindings, &plan->by_event) {
+        vector_for_each (binding, bindings) {
+            if (binding->key[0].source != KEY_THREAD)
+                return false;
+        }
+    }
+    return true;
+}
+
 struct consumer spans_consumer(struct spans *spans)
 {
     return (struct consumer){.ordered = true,
+                             .threads_are_independent = threads_are_independent(spans),
                              .context = spans,
                              .state_size = sizeof(struct span_worker),
                              .filter = spans->filter,

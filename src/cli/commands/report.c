@@ -2,6 +2,7 @@
 #include "analysis/profile/caveats.h"
 #include "analysis/profile/census.h"
 #include "analysis/profile/event_choice.h"
+#include "base/parallel.h"
 #include "cli/options/input.h"
 #include "cli/options/question_options.h"
 #include "cli/options/view_options.h"
@@ -126,13 +127,22 @@ static struct error *add_recording(void *context, struct recording *recording)
     return NULL;
 }
 
+static void *warn_of_caveats(void *context)
+{
+    const struct job *job = context;
+    profile_warn_of_caveats(&job->loader.profile, shows_names(job));
+    return NULL;
+}
+
 static struct error *print_tables(struct job *job, struct output *output, struct json *json)
 {
     const struct profile *profile = &job->loader.profile;
     const struct report_style *style = &job->settings->report.style;
     CLEANUP(frame_table_deinit) struct frame_table frames;
     frame_table_init(&frames, profile->catalog, frame_detail(job, shows_names(job)));
-    profile_warn_of_caveats(profile, shows_names(job));
+    /* Building a table keeps only one thread busy. */
+    CLEANUP(side_job_wait) struct side_job caveats;
+    side_job_start(&caveats, warn_of_caveats, job);
     CLEANUP(rows_by_event_deinit) rows_by_event rows = rows_by_event_list(profile);
     AUTO_VECTOR int_list events = {0}, together = {0};
     error_discard(profile_list_events(profile, profile->chosen_event, &events));

@@ -1,6 +1,7 @@
 #include "pipeline/workers/pipeline.h"
 
 #include <assert.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include "base/parallel.h"
@@ -16,11 +17,13 @@
 #define SPINS_BEFORE_SLEEP 20000
 #define LOADER_POLL_MICROSECONDS 500
 #define FEWEST_THREADS_TO_FORGET 4096
+#define LEAST_TIME_BETWEEN_MOVES (10 * NS_PER_MS)
 
 /* What belongs to one thread. */
 struct seat {
     struct crew crew;
     struct batch batch;
+    uint64_t moved_at;
 };
 
 struct pipeline {
@@ -36,6 +39,7 @@ struct pipeline {
     pthread_mutex_t batcher_lock, turn_lock;
     pthread_cond_t turn_changed;
     atomic_uint_fast64_t committed;
+    int committer_cpu; /* where the latest commit ran; under turn_lock */
     atomic_bool stopped;
     struct error *error; /* under turn_lock */
 };
@@ -83,6 +87,20 @@ static bool take_batch(struct pipeline *pipeline, struct batch *batch, unsigned 
     return taken;
 }
 
+/* Two workers on one CPU wait for each other's turns, so only one is ever runnable, and the
+ * scheduler sees no reason to part them. A capture's workers stay where they are, as the other CPUs
+ * may be running its target. */
+static void leave_shared_cpu(const struct pipeline *pipeline, struct seat *seat, int waker_cpu)
+{
+    if (pipeline->recording->is_live || sched_getcpu() != waker_cpu)
+        return;
+    uint64_t now = monotonic_ns();
+    if (now - seat->moved_at < LEAST_TIME_BETWEEN_MOVES)
+        return;
+    seat->moved_at = now;
+    thread_leave_cpu(waker_cpu);
+}
+
 static void finish_batch(struct pipeline *pipeline, struct seat *seat, struct error *error)
 {
     struct crew *crew = &seat->crew;
@@ -91,8 +109,11 @@ static void finish_batch(struct pipeline *pipeline, struct seat *seat, struct er
          pipeline->ordered && pipeline->committed != number && spins < SPINS_BEFORE_SLEEP; spins++)
         continue;
     pthread_mutex_lock(&pipeline->turn_lock);
-    while (pipeline->ordered && pipeline->committed != number)
+    int waker_cpu = -1;
+    while (pipeline->ordered && pipeline->committed != number) {
         pthread_cond_wait(&pipeline->turn_changed, &pipeline->turn_lock);
+        waker_cpu = pipeline->committer_cpu;
+    }
     for (size_t i = 0; i < crew->count; i++) {
         if (!error && !pipeline->stopped && crew->consumers[i].commit)
             error = crew->consumers[i].commit(&crew->workers[i]);
@@ -106,9 +127,11 @@ static void finish_batch(struct pipeline *pipeline, struct seat *seat, struct er
     if (!pipeline->ordered)
         return;
     pthread_mutex_lock(&pipeline->turn_lock);
+    pipeline->committer_cpu = sched_getcpu();
     pipeline->committed++;
     pthread_mutex_unlock(&pipeline->turn_lock);
     pthread_cond_broadcast(&pipeline->turn_changed);
+    leave_shared_cpu(pipeline, seat, waker_cpu);
 }
 
 static bool has_batches(struct pipeline *pipeline)

@@ -3,6 +3,7 @@
 #include "event/waker.h"
 #include "pipeline/scan/scanner.h"
 #include "pipeline/stacks/language.h"
+#include "pipeline/workers/table_fetch.h"
 #include "runtime/runtime_set.h"
 #include "unwind/unwind.h"
 
@@ -27,6 +28,7 @@ void stack_resolver_forget(struct stack_resolver *resolver)
     table_clear(&resolver->places);
     table_clear(&resolver->stacks);
     table_clear(&resolver->code);
+    memset(resolver->recent_callers, 0, sizeof resolver->recent_callers);
     memset(resolver->recent_code, 0, sizeof resolver->recent_code);
 }
 
@@ -97,18 +99,49 @@ static void look_up_place(const struct inquiry *inquiry, const struct address_sp
     place->location = catalog_add_location(catalog, &location);
 }
 
-static ALWAYS_INLINE struct location_id locate(struct inquiry *inquiry, unsigned mode,
-                                               uint64_t address, enum address_role role)
+static ALWAYS_INLINE struct place_key place_key_of(const struct address_space *space, unsigned mode,
+                                                   uint64_t address, enum address_role role)
+{
+    uint64_t space_id = space && mode == PERF_RECORD_MISC_USER ? space->id : 0;
+    return (struct place_key){address, space_id << 8 | mode << 2 | role};
+}
+
+static ALWAYS_INLINE const struct cached_place *find_place(const struct inquiry *inquiry,
+                                                           struct place_key key, unsigned mode,
+                                                           enum address_role role)
 {
     struct worker *worker = inquiry->worker;
-    const struct address_space *space = mode == PERF_RECORD_MISC_USER ? inquiry->space : NULL;
-    struct place_key key = {address, (space ? space->id : 0) << 8 | mode << 2 | role};
     struct cached_place *place = table_get(&worker->resolver->places, &key);
     if (UNLIKELY(!interval_holds(place->valid, inquiry->sample->moment)))
         look_up_place(inquiry,
                       mode == PERF_RECORD_MISC_KERNEL ? machine_kernel(worker->recording->machine)
-                                                      : space,
+                      : mode == PERF_RECORD_MISC_USER ? inquiry->space
+                                                      : NULL,
                       mode, role, place);
+    return place;
+}
+
+/* A program has few return addresses, which a small cache keeps close at hand. */
+static ALWAYS_INLINE const struct cached_place *find_caller(const struct inquiry *inquiry,
+                                                            struct place_key key, unsigned mode,
+                                                            enum address_role role)
+{
+    struct stack_resolver *resolver = inquiry->worker->resolver;
+    struct cached_place *recent = &resolver->recent_callers[hash_u64(key.address + key.where) %
+                                                            ARRAY_SIZE(resolver->recent_callers)];
+    if (UNLIKELY(recent->key.address != key.address || recent->key.where != key.where ||
+                 !interval_holds(recent->valid, inquiry->sample->moment)))
+        *recent = *find_place(inquiry, key, mode, role);
+    return recent;
+}
+
+static ALWAYS_INLINE struct location_id locate(struct inquiry *inquiry, unsigned mode,
+                                               uint64_t address, enum address_role role)
+{
+    struct place_key key = place_key_of(inquiry->space, mode, address, role);
+    const struct cached_place *place = role == ADDRESS_EXACT
+                                           ? find_place(inquiry, key, mode, role)
+                                           : find_caller(inquiry, key, mode, role);
     interval_narrow(&inquiry->valid, place->valid);
     return place->location;
 }
@@ -265,30 +298,84 @@ static struct stack_id build_stack(struct inquiry *inquiry, struct chain chain)
     return catalog_add_stack(catalog, locations, count);
 }
 
-static ALWAYS_INLINE struct stack_id find_stack(struct worker *worker, const struct sample *sample,
-                                                struct chain chain)
+static ALWAYS_INLINE struct stack_key stack_key_of(struct worker *worker,
+                                                   const struct sample *sample, struct chain chain)
 {
-    struct inquiry inquiry = begin_inquiry(worker, sample);
+    const struct address_space *space = worker_task(worker, sample)->space;
     uint64_t flags = sample->record.misc | (uint64_t)chain.fault << 16 |
                      (uint64_t)chain.unwound << 22 | (uint64_t)sample->layout->flagged << 23;
-    struct stack_key key = {.where = (inquiry.space ? inquiry.space->id : 0) << 24 | flags};
+    struct stack_key key = {.where = (space ? space->id : 0) << 24 | flags};
     if (chain.words.count)
         key.digest = digest_bytes(chain.words.data, chain.words.count * 8);
     key.digest.low ^= sample->ip;
+    return key;
+}
 
+static ALWAYS_INLINE struct stack_id find_stack_by_key(struct worker *worker,
+                                                       const struct sample *sample,
+                                                       struct chain chain,
+                                                       const struct stack_key *key)
+{
     if (UNLIKELY(worker->resolver->stacks.count > MOST_CACHED))
         table_clear(&worker->resolver->stacks);
-    struct cached_stack *cached = table_get(&worker->resolver->stacks, &key);
+    struct cached_stack *cached = table_get(&worker->resolver->stacks, key);
     if (UNLIKELY(!interval_holds(cached->valid, sample->moment))) {
+        struct inquiry inquiry = begin_inquiry(worker, sample);
         cached->stack = build_stack(&inquiry, chain);
         cached->valid = inquiry.valid;
     }
     return cached->stack;
 }
 
+static ALWAYS_INLINE struct stack_id find_stack(struct worker *worker, const struct sample *sample,
+                                                struct chain chain)
+{
+    struct stack_key key = stack_key_of(worker, sample, chain);
+    return find_stack_by_key(worker, sample, chain, &key);
+}
+
 struct stack_id worker_stack(struct worker *worker, const struct sample *sample)
 {
     return find_stack(worker, sample, worker_chain(worker, sample));
+}
+
+void worker_stacks(struct worker *worker, const struct sample *samples, size_t count,
+                   bool with_chains, struct stack_id *stacks)
+{
+    struct {
+        struct stack_key key;
+        struct place_key own; /* needed if the stack is new */
+        struct chain chain;
+        size_t index;
+    } sought[MOST_STACKS_AT_ONCE];
+    size_t waiting = 0;
+    with_chains = with_chains || has_language(worker);
+    for (size_t i = 0; i < count; i++) {
+        struct chain chain = with_chains ? worker_chain(worker, &samples[i]) : (struct chain){0};
+        /* A chain that had to be put together lasts only until the next. */
+        if (with_chains && chain.words.data != samples[i].chain.data) {
+            stacks[i] = find_stack(worker, &samples[i], chain);
+            continue;
+        }
+        sought[waiting].key = stack_key_of(worker, &samples[i], chain);
+        sought[waiting].chain = chain;
+        sought[waiting].index = i;
+        table_fetch_slot(&worker->resolver->stacks, &sought[waiting].key);
+        sought[waiting].own = place_key_of(worker_task(worker, &samples[i])->space,
+                                           mode_of(&samples[i]), samples[i].ip, ADDRESS_EXACT);
+        if (chain.words.count)
+            table_fetch_slot(&worker->resolver->places, &sought[waiting].own);
+        waiting++;
+    }
+    for (size_t i = 0; i < waiting; i++) {
+        table_fetch_entry(&worker->resolver->stacks, &sought[i].key);
+        if (sought[i].chain.words.count)
+            table_fetch_entry(&worker->resolver->places, &sought[i].own);
+    }
+    for (size_t i = 0; i < waiting; i++) {
+        size_t index = sought[i].index;
+        stacks[index] = find_stack_by_key(worker, &samples[index], sought[i].chain, &sought[i].key);
+    }
 }
 
 static struct stack_id join_stacks(struct worker *worker, struct stack_id waiter_id,

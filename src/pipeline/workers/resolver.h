@@ -38,6 +38,7 @@ struct cached_stack {
 
 struct stack_resolver {
     TABLE(struct cached_place) places;
+    struct cached_place recent_callers[2048]; /* in front of `places` */
     TABLE(struct cached_stack) stacks;
     u64_table joined; /* by the stacks of a waiter and its waker: both in one, plus 1 */
     TABLE(struct cached_code) code;
@@ -51,6 +52,12 @@ struct stack_resolver {
 
 /* Each cache starts again past this many entries, so that memory stays bounded. */
 #define MOST_CACHED ((size_t)1 << 19)
+
+#define MOST_STACKS_AT_ONCE 32
+
+/* worker_stack of each sample, or without `with_chains` worker_own_stack, but sooner. */
+void worker_stacks(struct worker *worker, const struct sample *samples, size_t count,
+                   bool with_chains, struct stack_id *stacks);
 
 void stack_resolver_forget(struct stack_resolver *resolver);
 void stack_resolver_destroy(struct stack_resolver *resolver);

@@ -50,11 +50,21 @@ struct task_snippet {
     struct snippet text;
 };
 
+/* What the latest line of a CPU had before the fraction of its time. The next mostly has the same.
+ */
+struct line_start {
+    uint64_t task_key, second;
+    uint32_t cpu;
+    uint32_t size; /* 0 if nothing is kept */
+    char text[2 * COPY_STEP];
+};
+
 struct printer {
     struct output pool;
     VECTOR(struct event_plan) plans;
     VECTOR(struct location_set) location_sets;
     TABLE(struct task_snippet) tasks;
+    struct line_start starts[64]; /* by the low bits of the CPU */
     VECTOR(struct late_time) late_times;
     size_t name_width, names_measured; /* of the events */
 };
@@ -136,22 +146,32 @@ static struct snippet format_task(struct printer *printer, const struct task_ref
     return end_snippet(printer, start);
 }
 
-static ALWAYS_INLINE void print_time(struct output *output, uint64_t time, bool nanoseconds)
+static ALWAYS_INLINE void print_fraction(struct output *output, uint64_t time, bool nanoseconds)
 {
-    output_unsigned(output, time / NS_PER_SECOND, 5);
+    uint32_t fraction = (uint32_t)(time % NS_PER_SECOND);
     output_char(output, '.');
-    output_zero_padded(output, time % NS_PER_SECOND / (nanoseconds ? 1 : 1000),
-                       nanoseconds ? 9 : 6);
+    output_zero_padded(output, nanoseconds ? fraction : fraction / 1000, nanoseconds ? 9 : 6);
     output_string(output, ": ");
 }
 
-static ALWAYS_INLINE void print_start(struct worker *worker, const struct event_plan *plan,
-                                      const struct task_ref *task, uint32_t cpu, uint64_t time)
+static void print_time(struct output *output, uint64_t time, bool nanoseconds)
+{
+    output_unsigned(output, time / NS_PER_SECOND, 5);
+    print_fraction(output, time, nanoseconds);
+}
+
+static ALWAYS_INLINE uint64_t task_key(const struct task_ref *task, const struct event_plan *plan)
+{
+    return (uint64_t)task->thread.index << 32 | (plan->fields & (TASK_FIELDS | SHOW_CPU)) << 1 |
+           plan->with_chains;
+}
+
+static void print_task_and_cpu(struct worker *worker, const struct event_plan *plan,
+                               const struct task_ref *task, uint32_t cpu)
 {
     struct printer *printer = worker->state;
     struct output *output = &worker->output;
-    uint64_t key =
-        (uint64_t)task->thread.index << 32 | (plan->fields & TASK_FIELDS) << 1 | plan->with_chains;
+    uint64_t key = task_key(task, plan);
     struct task_snippet *known = table_get(&printer->tasks, &key);
     if (UNLIKELY(!known->text.size))
         known->text = format_task(printer, task, plan);
@@ -162,13 +182,42 @@ static ALWAYS_INLINE void print_start(struct worker *worker, const struct event_
             output_zero_padded(output, cpu, 3);
         output_string(output, "] ");
     }
-    if (!(plan->fields & SHOW_TIME))
+}
+
+static ALWAYS_INLINE void print_up_to_second(struct worker *worker, const struct event_plan *plan,
+                                             const struct task_ref *task, uint32_t cpu,
+                                             uint64_t second)
+{
+    struct printer *printer = worker->state;
+    struct output *output = &worker->output;
+    struct line_start *last = &printer->starts[cpu % ARRAY_SIZE(printer->starts)];
+    uint64_t key = task_key(task, plan);
+    if (LIKELY(last->size && last->task_key == key && last->cpu == cpu && last->second == second)) {
+        memcpy(output_reserve(output, sizeof last->text), last->text, sizeof last->text);
+        output->size += last->size;
         return;
+    }
+    size_t start = output->size;
+    print_task_and_cpu(worker, plan, task, cpu);
+    output_unsigned(output, second, 5);
+    size_t size = output->size - start;
+    *last = (struct line_start){key, second, cpu, size <= sizeof last->text ? (uint32_t)size : 0};
+    memcpy(last->text, output->data + start, last->size);
+}
+
+static ALWAYS_INLINE void print_start(struct worker *worker, const struct event_plan *plan,
+                                      const struct task_ref *task, uint32_t cpu, uint64_t time)
+{
+    struct printer *printer = worker->state;
     const struct script_style *style = ((const struct script *)worker->context)->style;
-    if (UNLIKELY(style->since_first || style->since_previous))
-        vector_push(&printer->late_times, (struct late_time){output->size, time});
-    else
-        print_time(output, time, style->nanoseconds);
+    if (LIKELY(plan->fields & SHOW_TIME && !style->since_first && !style->since_previous)) {
+        print_up_to_second(worker, plan, task, cpu, time / NS_PER_SECOND);
+        print_fraction(&worker->output, time, style->nanoseconds);
+        return;
+    }
+    print_task_and_cpu(worker, plan, task, cpu);
+    if (plan->fields & SHOW_TIME)
+        vector_push(&printer->late_times, (struct late_time){worker->output.size, time});
 }
 
 /* A frame that is only a name has none. */
