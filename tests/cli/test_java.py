@@ -106,3 +106,16 @@ def test_each_part_of_a_long_recording_has_its_names(shop):
     record("--switch-output=1s", *shop("checkout", 1.3))
     last = max(pathlib.Path().glob("perf.data.*"))
     assert "Shop.price" in stint("report", "--stdio", "-i", last).stdout
+
+
+def test_a_virtual_thread_says_where_frames_are_missing(java, shop):
+    """In 17, which has none, a thread of its own plays the scene."""
+    scene = "checkout" if 'version "17' in run(java, "-version").stderr else "virtual"
+    with running(*shop(scene, 60, "-XX:-Inline")) as pid:
+        record("-p", pid, "--", "sleep", 0.8)
+    callers = {"Shop.resume": {"Shop.serve", "<frames on the heap>"},
+               "Shop.checkout": {"Shop.resume", "Shop.play"}}
+    stacks = own_frames()
+    assert below(stacks, "Shop.checkout")
+    assert share(stacks, lambda stack: any(
+        caller not in callers.get(name, {caller}) for caller, name in zip(stack, stack[1:]))) < 0.02

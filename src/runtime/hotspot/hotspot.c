@@ -62,6 +62,15 @@ static bool is_in_call(struct vm *vm, const struct blob *blob, const struct fore
     return frame_may_return_to(frame, vm->memory, vm_original_address(vm, blob, frame));
 }
 
+/* A virtual thread that resumes brings back only its innermost frames. The last of them returns to
+ * a stub that fetches more. */
+static bool stands_for_heap_frames(struct vm *vm, const struct blob *blob,
+                                   const struct foreign_frame *frame)
+{
+    return frame->is_return && !blob->method && strstr(blob->name, "continuation") &&
+           !is_in_call(vm, blob, frame);
+}
+
 /* Whether a step that was a guess has led to real frames of Java's. */
 static bool is_sound(struct vm *vm, struct foreign_frame frame)
 {
@@ -71,8 +80,10 @@ static bool is_sound(struct vm *vm, struct foreign_frame frame)
             return frame.fp > frame.sp && frame.fp - frame.sp < LARGEST_STUB_FRAME;
         if (interval_holds(vm->interpreter, frame.ip))
             return has_interpreted_frame(vm, &frame);
-        if (!vm_find_blob(vm, frame.ip - 1, &blob) || !is_in_call(vm, &blob, &frame))
+        if (!vm_find_blob(vm, frame.ip - 1, &blob))
             return false;
+        if (!is_in_call(vm, &blob, &frame))
+            return stands_for_heap_frames(vm, &blob, &frame);
         enum foreign_step step = leave_blob(&frame, &blob);
         if (step != FOREIGN_STEPPED)
             return step == FOREIGN_OUTSIDE_COPY && blob.frame_size;
@@ -234,6 +245,12 @@ static enum foreign_step step_generated(struct vm *vm, struct foreign_frame *fra
     const struct foreign_frame own = *frame;
     vm_name_code(vm, &blob, frame->is_return ? vm_original_address(vm, &blob, frame) : frame->ip,
                  frame->is_return, &names);
+    if (stands_for_heap_frames(vm, &blob, frame)) {
+        struct frame_name gap = {.function = "<frames on the heap>",
+                                 .object = hotspot_runtime.object};
+        names.numbers[0] = frame_names_add(vm->process->names, &gap);
+        names.count = 1;
+    }
     enum foreign_step step = frame->is_return && blob.frame_size
                                  ? leave_by_size(frame, blob.frame_size)
                                  : leave_with_care(vm, frame, &blob);

@@ -246,8 +246,12 @@ static const struct script_lines *find_lines(struct v8_heap *heap, uint64_t scri
 /* False if the source cannot be read. One that is too long has no lines. */
 static bool find_line(struct v8_heap *heap, uint64_t script, uint32_t position, uint32_t *line)
 {
-    if (string_length(heap, v8_member(heap, script, SCRIPT_SOURCE)) > LONGEST_SOURCE)
+    uint32_t length = string_length(heap, v8_member(heap, script, SCRIPT_SOURCE));
+    if (length > LONGEST_SOURCE)
         return true;
+    /* From node 22, a module's own scope has something else where the others have their position.
+     */
+    position = position > length ? 0 : position;
     const struct script_lines *lines = find_lines(heap, script);
     if (!lines)
         return false;

@@ -64,12 +64,34 @@ public class Shop {
         pay();
     }
 
+    static void resume() {
+        Thread.yield();
+        for (int i = 0; i < 100; i++)
+            checkout();
+    }
+
+    static void serve() {
+        for (int i = 0; i < 100; i++)
+            resume();
+    }
+
+    /** By reflection, since 17 has no virtual threads. */
+    static void virtual() {
+        try {
+            var start = Thread.class.getMethod("startVirtualThread", Runnable.class);
+            ((Thread) start.invoke(null, (Runnable) Shop::serve)).join();
+        } catch (ReflectiveOperationException | InterruptedException e) {
+            throw new IllegalStateException(e);
+        }
+    }
+
     static void play(String scene) {
         switch (scene) {
             case "checkout" -> checkout();
             case "calls" -> calls();
             case "compress" -> compress();
             case "queue" -> queue();
+            case "virtual" -> virtual();
             default -> nap();
         }
     }
