@@ -5,7 +5,7 @@ import os
 import pytest
 
 from recording import CALL, counts, record, stats
-from support import needs_root, stint_json
+from support import needs_root, stint, stint_json
 
 
 def end_of(path="perf.data"):
@@ -49,6 +49,11 @@ def test_a_shorter_series_leaves_no_run_of_the_longer():
 def test_a_series_has_the_status_of_its_first_failure():
     record("--repeat", 2, "-o", "runs", "sh", "-c", "[ -e ran ] || { : >ran; exit 7; }", status=7)
     assert [end_of(f"runs/{run}.data") for run in (1, 2)] == [{"exit_status": n} for n in (7, 0)]
+
+
+def test_a_series_gives_each_kind_of_warning_once():
+    errors = stint("record", "-N", "--repeat", 3, "-o", "runs", "sh", "-c", "sleep 0.2 &").stderr
+    assert errors.count("has exited and left") == 1
 
 
 def test_a_signal_ends_the_series():

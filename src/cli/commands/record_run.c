@@ -185,6 +185,18 @@ static struct error *make_folder(const char *path)
     return NULL;
 }
 
+/* Runs say the same with other figures, so each kind of warning comes from the first that has it.
+ */
+static void add_new_kinds(struct warnings *warnings, const struct warnings *of_run)
+{
+    CLEANUP(warnings_deinit) struct warnings added = {0};
+    vector_for_each (warning, &of_run->list) {
+        if (!warnings_include(warnings, warning->code))
+            warnings_add(&added, warning->code, "%s", warning->message);
+    }
+    warnings_add_all(warnings, &added);
+}
+
 /* Each run has its own events and warnings, since a recording keeps those of its run. */
 static struct error *save_numbered(struct capture_options options, struct save_options save,
                                    uint64_t number, struct invocation *invocation,
@@ -199,7 +211,7 @@ static struct error *save_numbered(struct capture_options options, struct save_o
     options.events.specs = event_specs_copy(&options.events.specs);
     struct error *error = save_one(&options, &save, &run, was_interrupted);
     event_options_release(&options.events);
-    warnings_add_all(invocation->warnings, &warnings);
+    add_new_kinds(invocation->warnings, &warnings);
     invocation->status = invocation->status ?: run.status;
     return error;
 }
