@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "runtime/runtime.h"
 
 /* Commands plan by the events that they know at the start, so the first piece is large. */
 #define FIRST_PIECE_SIZE ((size_t)4 << 20)
@@ -154,6 +155,7 @@ static void describe_frame(struct importer *importer, uint32_t number,
     AUTO_FREE char *stand_in =
         *name.function ? NULL : xasprintf(*object == '[' ? "%s" : "[%s]", object);
     name.function = stand_in ?: name.function;
+    name.is_language = *name.function != '[' && runtime_has_object(name.object);
     encode_named_frame(&importer->records, number, &name);
     in_kernel |= is_kernel_object(name.object);
     vector_push(&importer->handles, (number + 1) | (in_kernel ? HANDLE_IN_KERNEL : 0));

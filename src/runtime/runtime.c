@@ -6,6 +6,15 @@ static const struct runtime_kind *const kinds[] = {
 #include "runtime/runtimes.def"
 };
 
+bool runtime_has_object(const char *object)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+        if (!strcmp(kinds[i]->object, object))
+            return true;
+    }
+    return false;
+}
+
 static struct interval loaded_addresses(const struct elf_file *file)
 {
     struct interval all = {UINT64_MAX, 0};

@@ -75,6 +75,9 @@ struct runtime_kind {
 #undef RUNTIME
 #undef HEAP_RUNTIME
 
+/* Whether a runtime gives its frames this object. */
+bool runtime_has_object(const char *object);
+
 /* NULL if the file holds no runtime. */
 struct runtime_binary *runtime_binary_recognise(const struct elf_file *file);
 void runtime_binary_destroy(struct runtime_binary *binary);

@@ -222,3 +222,11 @@ def test_public_files():
     for name, expected in json.loads((CORPUS / "text/expected.json").read_text()).items():
         events = stint_json("report", *FLAT, "-f", "-i", CORPUS / "text" / name)["events"]
         assert {e["name"]: sum(row["samples"] for row in e["rows"]) for e in events} == expected
+
+
+def test_no_native_keeps_a_languages_frames_and_losses_are_not_known():
+    frames = (("malloc", "/lib/libc.so.6"), ("price", "[python]"), ("main", "/bin/python3"))
+    pathlib.Path("text").write_text("app 1 1.000000: 5 cpu-clock:\n" + "".join(
+        f"\t{1:16x} {name} ({place})\n" for name, place in frames))
+    assert stint("export", "folded", "--no-native", "-i", "text").stdout == "app;price 5\n"
+    assert "Lost Samples: not known" in stint("report", "--stdio", "-i", "text").stdout

@@ -7,6 +7,7 @@
 #include "cli/options/question_options.h"
 #include "cli/options/view_options.h"
 #include "cli/process/pager.h"
+#include "event/lacks.h"
 #include "text/description.h"
 #include "text/records/dump.h"
 #include "tui/sliced/sliced_view.h"
@@ -162,6 +163,18 @@ static struct error *print_tables(struct job *job, struct output *output, struct
     return NULL;
 }
 
+/* An imported profile says how much it lost only if it happens to hold such a line. */
+static void print_losses(struct output *output, const struct profile *profile)
+{
+    bool is_known = true;
+    vector_for_each (event, &profile->events)
+        is_known &= profile->lost || !(event->lacks & LACKS_ADDRESSES);
+    if (is_known)
+        output_printf(output, "#\n# Total Lost Samples: %" PRIu64 "\n#\n", profile->lost);
+    else
+        output_string(output, "#\n# Total Lost Samples: not known\n#\n");
+}
+
 static struct error *print_json(struct job *job, struct output *output)
 {
     struct json json = json_begin_document(output);
@@ -191,8 +204,7 @@ static struct error *print_text(struct job *job, struct output *output)
         if (!job->headers.size)
             output_string(
                 output, "# To display the recording's header, use --header or --header-only.\n#\n");
-        output_printf(output, "#\n# Total Lost Samples: %" PRIu64 "\n#\n",
-                      job->loader.profile.lost);
+        print_losses(output, &job->loader.profile);
         if (job->settings->spans)
             output_printf(
                 output, "# Unmatched: %" PRIu64 " begin%s, %" PRIu64 " end%s\n#\n",
