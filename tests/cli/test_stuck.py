@@ -162,7 +162,7 @@ def test_frames_that_need_the_frame_pointer(build, flags):
     assert paths["deep"].endswith(";run_job;call_deep;" + "descend;" * 300 + "syscall")
     # Its caller cannot be told from the calls that came before, and is not guessed.
     assert paths["pointer"] == "[truncated];varying_frame;syscall"
-    assert "truncated" in codes(result)
+    assert "truncated_stacks" in codes(result)
 
 
 def traces_left(pid):

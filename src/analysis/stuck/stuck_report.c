@@ -208,7 +208,7 @@ static void warn_of_truncation(const struct stuck_report *report, struct warning
         const struct location *root =
             catalog_location(report->catalog, stack.frames[stack.depth - 1]);
         if (root->marker == MARKER_TRUNCATED)
-            warnings_add(warnings, "truncated", "a stack ends in [truncated], because %s",
+            warnings_add(warnings, "truncated_stacks", "a stack ends in [truncated], because %s",
                          cause_of_truncation((enum stack_fault)root->offset));
     }
 }
