@@ -104,10 +104,13 @@ def test_names_agree_with_perf(recorded):
 
 
 def test_plt_stubs(workload):
-    record(workload("names", "-DROUND=20", "-DCALLS=2000000", "-Wl,-z,now"))
-    names = set(leaves("--no-inline"))
+    """Some processors stop in a stub for only one sample in 400."""
+    program = workload("names", "-DROUND=20", "-DCALLS=4000000", "-Wl,-z,now")
+    record(program, flags=("-N", "-F", "20000"))
+    names = leaves("--no-inline")
     assert "sched_getcpu@plt" in names
-    assert "_init" not in names
+    # The real _init runs once, and may take a page fault.
+    assert names.count("_init") <= 3
 
 
 def test_source_lines(recorded):
@@ -330,7 +333,7 @@ def test_perf_map_travels_in_the_archive(workload):
         stint("archive")
     finally:
         path.unlink()
-    assert "--perf-basic-prof" in stint("report", "--stdio").stderr
+    assert "write a perf map" in stint("report", "--stdio").stderr
     assert hottest("--archive", "perf.data.tar.bz2") == "generated code"
 
 
@@ -361,7 +364,8 @@ def test_another_kernel_at_the_same_address_gives_no_names(tmp_path):
     assert set(leaves()) != {"[unknown]"}
     release = platform.release().encode()
     (tmp_path / "perf.data").write_bytes(piped.stdout.replace(release, b"0" + release[1:]))
-    assert set(leaves()) == {"[unknown]"}
+    # The recording itself names the BPF programs that others have loaded.
+    assert {name for name in leaves() if not name.startswith("bpf_prog_")} == {"[unknown]"}
 
 
 def test_guest_archive_has_all_names_on_the_host(guest, workload, tmp_path):
