@@ -61,6 +61,8 @@ void table_core_deinit(void *table);
 static ALWAYS_INLINE uint32_t table_hash(const void *key, size_t key_size)
 {
     uint64_t hash = 0;
+    /* Unrolled, it reads a key that was just put together from registers, not back from memory. */
+#pragma GCC unroll 4
     for (size_t at = 0; at < key_size; at += 8) {
         uint64_t word;
         memcpy(&word, (const char *)key + at, 8);
