@@ -1,6 +1,7 @@
 """A recording names the kernel's functions that its samples pass through."""
 
 import pathlib
+import re
 
 import pytest
 
@@ -92,3 +93,13 @@ def test_own_recordings_need_no_list(flags):
         assert part.name in opened and "kallsyms" not in opened
         seen += expected
     assert "vfs_read+" in seen
+
+
+def test_a_modules_names_need_no_list(guest):
+    result = guest.run(
+        f"""cd /tmp
+        stint record -q -N --call-graph fp -e 'xfs:xfs_log_force*' \\
+            -o xfs.data -- dd if=/dev/zero of={guest.xfs()}/names count=1 conv=fsync status=none
+        unshare -m sh -c 'mount --bind /dev/null /proc/kallsyms && stint script -i xfs.data'"""
+    )
+    assert re.search(r"xfs_file_fsync\+0x\w+ \(.*xfs", result.stdout)

@@ -282,3 +282,19 @@ def test_a_short_copy_of_the_stack_is_marked(workload):
 def test_missing_frame_pointers_are_pointed_out(workload, flags):
     perf("record", *GETPPID, "-g", workload("paths", *flags))
     assert ("frame_pointers" in codes(stint_json("report"))) == bool(flags)
+
+
+@pytest.mark.parametrize("threads", ["1", "3"])
+def test_many_distinct_stacks_add_up(threads):
+    """So many that samples are looked up in groups, and paths are found in shards."""
+    s, seeded, names = STACKS, random.Random(22), [f"f{number}" for number in range(30)]
+    plan = [seeded.choices(range(len(names)), k=3) for _ in range(20011)]
+    s.write(s.process(7, "job", names), *(s.stack(1 + at, 7, each) for at, each in enumerate(plan)))
+    env = {"STINT_THREADS": threads}
+    shown = report("-s", "sym", "-g", "none", "-n", env=env)
+    own = collections.Counter(each[0] for each in plan)
+    within = collections.Counter(function for each in plan for function in set(each))
+    assert {line.split()[-1]: (line.split()[0], int(line.split()[2])) for line in shown} == {
+        name: (f"{within[number] / len(plan):.2%}", own[number])
+        for number, name in enumerate(names)
+    }

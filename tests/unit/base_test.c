@@ -4,6 +4,7 @@
 
 #include "base/cursor.h"
 #include "base/escape.h"
+#include "base/hash.h"
 #include "base/interner.h"
 #include "base/parse.h"
 #include "base/search.h"
@@ -61,6 +62,18 @@ TEST(digits_match_printf)
         AUTO_FREE char *expected =
             xasprintf("%*" PRIu64 "%*" PRId64 "%*" PRIx64 "%0*" PRIu64, width, value, width,
                       (int64_t)(0 - value), width, value, abs(width), value);
+        assert_string_equal(output_as_string(&output), expected);
+    }
+}
+
+TEST(unpadded_numbers_of_every_length)
+{
+    for (int64_t value = -1100; value <= 1100; value++) {
+        uint64_t wide = hash_u64((uint64_t)value) >> (value & 63);
+        AUTO_OUTPUT struct output output = OUTPUT_MEMORY;
+        output_signed(&output, value, 0);
+        output_hex(&output, wide, 0);
+        AUTO_FREE char *expected = xasprintf("%" PRId64 "%" PRIx64, value, wide);
         assert_string_equal(output_as_string(&output), expected);
     }
 }
@@ -133,6 +146,7 @@ int main(void)
         cmocka_unit_test(search_finds_every_border_and_stays_inside),
         cmocka_unit_test(interner_gives_dense_stable_ids),
         cmocka_unit_test(digits_match_printf),
+        cmocka_unit_test(unpadded_numbers_of_every_length),
         cmocka_unit_test(names_stay_text),
         cmocka_unit_test(cursor_stops_at_the_end),
         cmocka_unit_test(quantities_parse_exactly),
