@@ -28,7 +28,7 @@ struct job {
     struct invocation *invocation;
     struct profile_loader loader;
     struct question question;
-    bool shows_chains;
+    bool has_one_input, shows_chains;
     struct output headers; /* text, or the elements of a JSON array */
     struct json json_headers;
 };
@@ -118,7 +118,10 @@ static struct error *add_recording(void *context, struct recording *recording)
     vector_for_each (event, &recording->info.events.list)
         job->shows_chains |=
             event_has_stacks(*event) && settings->report.style.graph.layout != LAYOUT_NONE;
-    job->loader.profile.catalog->loads_kernel_early = shows_names(job);
+    struct catalog *catalog = recording->catalog;
+    catalog->loads_kernel_early = shows_names(job);
+    catalog->loads_binaries_early = shows_names(job) && job->has_one_input;
+    catalog->early_detail = frame_detail(job, true) & ~FRAMES_PLACES;
     if (!settings->header_only)
         TRY(profile_loader_read(&job->loader, recording));
     if (settings->json)
@@ -301,6 +304,7 @@ static struct error *check_flags(const struct settings *settings)
 
 static struct error *report(struct job *job, struct inputs *inputs, struct output *output)
 {
+    job->has_one_input = inputs->paths.count == 1;
     TRY(recordings_for_each(inputs_recordings(inputs), add_recording, job));
     if (!job->loader.profile.rows.count && !job->settings->header_only)
         warn_of_emptiness(job->invocation->warnings, "there are no samples to report",

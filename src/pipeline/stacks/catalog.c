@@ -63,6 +63,7 @@ void catalog_destroy(struct catalog *catalog)
     interner_deinit(&catalog->threads);
     interner_deinit(&catalog->locations);
     interner_deinit(&catalog->stacks);
+    interner_deinit(&catalog->binaries_met);
     free(catalog);
 }
 

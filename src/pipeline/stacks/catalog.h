@@ -70,12 +70,18 @@ struct catalog {
     /* Set it if functions will be named. The kernel takes 50 ms to list its symbols, and that then
      * starts at the first kernel address, beside the rest of the work. */
     bool loads_kernel_early;
+    /* Set these if every location will be named, with this enum frame_detail, and no other
+     * recording follows. Loading one binary cannot be split, so the worker that first meets it then
+     * does that while the others read on. */
+    bool loads_binaries_early;
+    unsigned early_detail;
     const struct store_selection *selection; /* for inputs that are stores; may be NULL */
 
     /* What recordings said of the causes from STACK_FIRST_EXPLAINED on; else NULL. */
     const char *fault_explanations[MOST_STACK_FAULTS];
 
     struct interner names, threads, locations, stacks;
+    struct interner binaries_met;
     atomic_size_t stack_bytes;
     atomic_bool kernel_seen, loader_is_busy;
     struct image *kernel;

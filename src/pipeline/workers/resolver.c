@@ -2,6 +2,7 @@
 
 #include "event/waker.h"
 #include "pipeline/scan/scanner.h"
+#include "pipeline/stacks/frames.h"
 #include "pipeline/stacks/language.h"
 #include "pipeline/workers/table_fetch.h"
 #include "runtime/runtime_set.h"
@@ -38,6 +39,7 @@ void stack_resolver_destroy(struct stack_resolver *resolver)
     table_deinit(&resolver->stacks);
     table_deinit(&resolver->code);
     table_deinit(&resolver->joined);
+    table_deinit(&resolver->images_met);
     vector_deinit(&resolver->addresses);
     vector_deinit(&resolver->locations);
     vector_deinit(&resolver->copied_bytes);
@@ -64,6 +66,19 @@ static bool find_named_frame(const struct recording *recording, uint64_t address
     return true;
 }
 
+static void load_if_first(struct worker *worker, const struct location *location)
+{
+    uint64_t image = (uintptr_t)location->image;
+    if (u64_table_get(&worker->resolver->images_met, image)->value++ ||
+        image_key_of(location->image)->kind != IMAGE_FILE)
+        return;
+    bool is_first;
+    interner_add_shared_noting(&worker->catalog->binaries_met, &image, sizeof image, &is_first);
+    struct frame frames[MOST_INLINED_FRAMES];
+    if (is_first)
+        location_frames(location, worker->catalog->early_detail, frames);
+}
+
 static void look_up_place(const struct inquiry *inquiry, const struct address_space *space,
                           unsigned mode, enum address_role role, struct cached_place *place)
 {
@@ -87,6 +102,8 @@ static void look_up_place(const struct inquiry *inquiry, const struct address_sp
     if (mapping && catalog->loads_kernel_early && !catalog->kernel_seen &&
         image_key_of(mapping->image)->kind == IMAGE_KERNEL)
         catalog_note_kernel(catalog, mapping->image);
+    if (mapping && catalog->loads_binaries_early)
+        load_if_first(inquiry->worker, &location);
     if (mapping && mapping->is_jit) {
         struct interval times = INTERVAL_ALWAYS;
         struct named_place code = machine_jit_place(inquiry->worker->recording->machine, space,

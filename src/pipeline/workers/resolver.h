@@ -41,6 +41,7 @@ struct stack_resolver {
     struct cached_place recent_callers[2048]; /* in front of `places` */
     TABLE(struct cached_stack) stacks;
     u64_table joined; /* by the stacks of a waiter and its waker: both in one, plus 1 */
+    u64_table images_met;
     TABLE(struct cached_code) code;
     struct cached_code recent_code[256]; /* in front of `code`, by the low bits of the page */
     VECTOR(uint64_t) addresses;
