@@ -321,11 +321,11 @@ static ALWAYS_INLINE struct stack_key stack_key_of(struct worker *worker,
     const struct address_space *space = worker_task(worker, sample)->space;
     uint64_t flags = sample->record.misc | (uint64_t)chain.fault << 16 |
                      (uint64_t)chain.unwound << 22 | (uint64_t)sample->layout->flagged << 23;
-    struct stack_key key = {.where = (space ? space->id : 0) << 24 | flags};
+    struct digest digest = {0};
     if (chain.words.count)
-        key.digest = digest_bytes(chain.words.data, chain.words.count * 8);
-    key.digest.low ^= sample->ip;
-    return key;
+        digest = digest_bytes(chain.words.data, chain.words.count * 8);
+    return (struct stack_key){.digest = {digest.low ^ sample->ip, digest.high},
+                              .where = (space ? space->id : 0) << 24 | flags};
 }
 
 static ALWAYS_INLINE struct stack_id find_stack_by_key(struct worker *worker,
