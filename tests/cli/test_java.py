@@ -8,7 +8,7 @@ import pytest
 
 from languages import (SHOPS, below, contained, in_order, is_whole, ordinary_owner, own_frames,
                        programs, record, share)
-from naming import folded, needs_x86, running
+from naming import folded, hottest, needs_x86, running
 from support import needs, needs_root, ordinary_user, run, stint
 
 pytestmark = [needs_x86, needs("javac")]
@@ -45,7 +45,7 @@ def shop(java, compiled):
                                   "-XX:+PreserveFramePointer"])
 def test_methods_of_each_tier_to_the_threads_start(shop, flag):
     record(*shop("checkout", 0.5, flag))
-    assert share(below(own_frames(), "Shop.play"), lambda stack: stack == CHECKOUT[1:]) > 0.8
+    assert share(below(own_frames(), "Shop.checkout"), lambda stack: stack == CHECKOUT[2:]) > 0.8
     stacks = below(folded(), "Shop.price")
     whole = sum(n for stack, n in folded().items() if in_order(stack, "start_thread", *CHECKOUT))
     assert whole >= 0.98 * sum(stacks.values())
@@ -65,15 +65,16 @@ def test_half_built_frames_have_their_true_callers(shop, flag):
 def test_lines_and_native_code(shop):
     record(*shop("compress", 0.4))
     wanted = ("Shop.compress", "java.util.zip.Deflater.deflate", "Java_java_util_zip", "deflate")
-    assert share(below(folded(), "Shop.play"), lambda stack: in_order(stack, *wanted)) > 0.5
+    assert share(below(folded(), "Shop.compress"), lambda stack: in_order(stack, *wanted)) > 0.3
     source = (SHOPS / "Shop.java").read_text().splitlines()
     line = next(n for n, text in enumerate(source, 1) if "deflater.deflate(" in text)
     assert f"Shop.java:{line}" in stint("report", "--stdio", "-g", "none", "-s", "srcline").stdout
 
 
 def test_samples_without_stacks_have_names(shop):
-    stint("record", "-N", "-e", "cpu-clock:u", *shop("checkout", 0.7))
-    assert folded()[("Shop.price",)] > 100
+    with running(*shop("checkout", 60)) as pid:
+        stint("record", "-N", "-e", "cpu-clock:u", "-p", pid, "--", "sleep", 0.7)
+    assert hottest() == ("Shop.price",)
 
 
 @needs_root

@@ -84,6 +84,13 @@ def test_a_recording_with_wakers_and_a_command_line():
     assert counts("sym", *source, "--critical-path") == counts("sym", *source)
 
 
+@pytest.mark.arm64
+def test_a_recording_with_a_languages_frames():
+    source = ("-f", "-i", FIXTURES / "python.data", "--no-native")
+    assert counts("stack", *source) == {"<module> (tiny.py:1);Order.price": 1}
+    assert counts("srcline", *source) == {"tiny.py:6": 1}
+
+
 def test_extension_records_as_the_format_describes_them():
     s = Synth(Event(fields=USUAL | CALLCHAIN | synth.WEIGHT))
     named, fault = 0x7E57000000000008 + 16 * 3, 0o21

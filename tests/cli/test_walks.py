@@ -3,7 +3,6 @@
 import collections
 import os
 import shutil
-import sys
 
 import pytest
 
@@ -142,7 +141,7 @@ def assert_same_chains(event):
 
 
 REAL_PROGRAMS = {
-    "python": (sys.executable, "-c", "import json, decimal, ssl, unittest"),
+    "perl": ("perl", "-e", "use POSIX; use Socket; use IO::File; use Getopt::Long"),
     "compiler": ("cc", "-O2", "-c", "-x", "c", "-include", "stdio.h", os.devnull),
     "pipeline": ("sh", "-c", "ls -l /etc | sort | gzip | wc"),
 }

@@ -138,7 +138,7 @@ def test_the_flame_graph_zooms_searches_and_inverts(browser, paths):
     zoomed = (["via_b"], "8.85% · 10 · 10 samples · self 0.00%")
     assert status() == zoomed
     browser.load(browser.url())
-    assert status() == zoomed
+    wait_until(lambda: status() == zoomed)
     browser.press(ESCAPE, "/", "via_c", ENTER)
     assert "zoom" not in browser.state()
     assert browser.texts(".matches") == ["1 with “via_c” · 2.65% of all"]
