@@ -88,7 +88,9 @@ static int read_image(const struct runtime_kind *kind, const uint8_t *data, size
                          &found);
     else
         step_through(&process, &head, (struct bytes){stack, head.stack_size}, &found);
-    if (head.seal == hash_bytes(data + sizeof head.seal, size - sizeof head.seal))
+    /* Mixed again, or libFuzzer would learn the right seal from the comparison. */
+    if (hash_u64(head.seal ^ hash_bytes(data + sizeof head.seal, size - sizeof head.seal)) ==
+        hash_u64(0))
         FUZZ_REQUIRE(found.frames.count == head.frames);
     return 0;
 }
