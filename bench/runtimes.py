@@ -18,6 +18,7 @@ import statistics
 import subprocess
 import sysconfig
 import tempfile
+import time
 from collections.abc import Callable
 
 from run import ROOT, run_once
@@ -25,6 +26,7 @@ from run import ROOT, run_once
 Shares = collections.Counter[str]
 GO = pathlib.Path("/usr/lib/go-1.19")
 METHODS, CLASSES = 500, 100
+PATIENCE = 5  # times a program's own time
 
 
 def output_of(command: str) -> str:
@@ -92,7 +94,7 @@ def list_programs() -> list[Program]:
     return [
         Program("Python: pycodestyle",
                 f"{{}} /usr/bin/python3 -m pycodestyle -qq {library}",
-                "py-spy", "py-spy record --nonblocking -r 500 -f raw -o peer --", read_py_spy,
+                "py-spy", "py-spy record -r 300 -f raw -o peer --", read_py_spy,
                 "--comms python3"),
         Program("Java: javap", "javap {} -v -p $(cat classes)", "JFR",
                 "-J-XX:StartFlightRecording:filename=peer.jfr,jdk.ExecutionSample#period=1ms",
@@ -150,19 +152,26 @@ def own_seconds(before: str, command: str) -> float:
     return float(pathlib.Path("seconds").read_text())
 
 
+def under_py_spy(command: str, alone: float) -> str:
+    """It stops the program for each sample, and can take longer over one than the period."""
+    words = f"py-spy record --native -r 1000 -o peer -- {command}"
+    start = time.monotonic()
+    output_of(f"timeout -s KILL {PATIENCE * alone:.0f} {words}")
+    ratio = (time.monotonic() - start) / alone
+    return f"over {PATIENCE}" if ratio > PATIENCE - 1 else f"{ratio:.2f}"
+
+
 def print_slowdowns(stint: str, programs: list[Program], runs: int) -> None:
     print("\n| At 1,000 Hz | Alone | Under stint | Under `py-spy record --native` |")
     print("|---|--:|--:|--:|")
     for program in programs:
-        tools = ["", f"{stint} record -N -g -F 1000 --"]
-        if program.peer == "py-spy":
-            tools.append("py-spy record --native --subprocesses -r 1000 -o peer --")
         command = program.command.format("")
-        times = [[own_seconds(tool, command) for tool in tools] for _ in range(runs)]
-        alone = statistics.median(row[0] for row in times)
-        ratios = [statistics.median(row[i] / row[0] for row in times) for i in range(1, len(tools))]
-        cells = " | ".join(f"{ratio:.2f}" for ratio in ratios)
-        print(f"| {program.title} | {alone:.1f} s | {cells} |", flush=True)
+        record = f"{stint} record -N -g -F 1000 --"
+        times = [(own_seconds("", command), own_seconds(record, command)) for _ in range(runs)]
+        alone = statistics.median(first for first, _ in times)
+        ratio = statistics.median(second / first for first, second in times)
+        peer = under_py_spy(command, alone) if program.peer == "py-spy" else ""
+        print(f"| {program.title} | {alone:.1f} s | {ratio:.2f} | {peer} |", flush=True)
 
 
 def write_large_program() -> None:
@@ -187,7 +196,8 @@ def print_attaching(stint: str, runs: int) -> None:
             assert java.stdout and java.stdout.readline()
             record = f"{stint} record -q -N -g -p {java.pid} --"
             seconds = statistics.median(run_once(f"{record} true").seconds for _ in range(runs))
-            peak = run_once(f"{record} sleep 20").peak_mb
+            output_of(f"/usr/bin/time -f %M -o peak {record} sleep 20")
+            peak = int(pathlib.Path("peak").read_text()) / 1024
             compiled = output_of(f"jcmd {java.pid} Compiler.codelist").count("\n")
         finally:
             java.kill()
@@ -201,11 +211,14 @@ def main() -> None:
     parser.add_argument("--stint", type=pathlib.Path, default=ROOT / "build" / "stint")
     parser.add_argument("--runs", type=int, default=5, help="0 leaves out what is timed")
     parser.add_argument("--verbose", action="store_true", help="print the shares of both tools")
+    parser.add_argument("--no-peers", action="store_true", help="leave out the first table")
+    parser.add_argument("pattern", nargs="?", default="", help="of the programs' titles")
     options = parser.parse_args()
     stint = shlex.quote(str(options.stint.resolve()))
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        programs = list_programs()
-        print_agreement(stint, programs, options.verbose)
+        programs = [each for each in list_programs() if re.search(options.pattern, each.title)]
+        if not options.no_peers:
+            print_agreement(stint, programs, options.verbose)
         if options.runs:
             print_slowdowns(stint, programs, options.runs)
             print_attaching(stint, options.runs)
