@@ -60,15 +60,16 @@ def test_names_that_the_collector_moves_are_read_whole(node):
     assert not re.search(r"private\d", rows)
 
 
-@pytest.mark.sanitize
-@pytest.mark.threads
 def test_a_module_begins_on_its_first_line(node):
-    pathlib.Path("m.mjs").write_text("const end = Date.now() + 400;\n\nwhile (Date.now() < end);\n")
-    record(node, "m.mjs")
+    pathlib.Path("m.mjs").write_text("console.log('ready');\n\nwhile (Date.now());\n")
+    with running(node, "m.mjs") as pid:
+        record("-p", pid, "--", "sleep", 0.3)
     assert {name for stack in own_frames() for name in stack if "m.mjs" in name} == {
         "<anonymous> (m.mjs:1)"}
 
 
+@pytest.mark.sanitize
+@pytest.mark.threads
 def test_on_into_native_code_as_an_ordinary_user(node):
     with ordinary_owner(node, "shop.js", "compress", 60, files=[SHOP]) as (call, pid):
         record("-p", pid, "--", "sleep", 0.4, call=call)
