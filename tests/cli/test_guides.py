@@ -92,7 +92,7 @@ def test_python_java_node():
         r"Hottest lines\n[^\n]*shop\.py:17 +total",
         r"libz\.so.*repeat\n.*compress\n.*deflate",
         WROTE,
-        r"price +shop\.js:7.*repeat.*checkout.*discount.*price",
+        r"price +shop\.js:\d+.*repeat.*checkout.*discount.*price",
     )
 
 

@@ -13,6 +13,7 @@ enum frame_slot {
 };
 
 #define FEEDBACK_SHARED 24
+#define LARGEST_FRAME_TYPE 64
 #define MOST_OWNERS ((size_t)1 << 18)
 /* How much V8's own code pushes without making a frame, in words. */
 #define SEARCH_REACH 24
@@ -129,12 +130,21 @@ static bool has_script_frame(struct v8_heap *heap, const struct foreign_frame *f
     return !shared || v8_name_function(heap, shared);
 }
 
+/* Whether it leads to a frame of V8's own, which starts with its type, or to one that is only
+ * begun. */
+static bool has_typed_frame(struct v8_heap *heap, const struct foreign_frame *frame)
+{
+    uint64_t type = slot_of(frame, SLOT_CONTEXT);
+    return (frame->fp == frame->sp || (type && type <= LARGEST_FRAME_TYPE && !(type & V8_TAG))) &&
+           frame_may_return_to(frame, heap->memory, frame_word(frame, frame->fp + STACK_WORD));
+}
+
 /* The interpreter and V8's other built-in code are in its file, and much of it makes no frame. */
 static enum foreign_step step_built_in(struct v8_heap *heap, struct foreign_frame *frame,
                                        placed_frames *frames)
 {
     if (!has_script_frame(heap, frame))
-        return FOREIGN_NOT_MINE;
+        return has_typed_frame(heap, frame) ? frame_leave(frame) : FOREIGN_NOT_MINE;
     uint64_t end =
         MIN(frame->fp - SLOT_CLOSURE * STACK_WORD, frame->sp + SEARCH_REACH * STACK_WORD);
     for (uint64_t slot = frame->sp; !frame->is_return && slot < end; slot += STACK_WORD) {
