@@ -45,6 +45,16 @@ struct error *events_require(const struct event_table *events, const char *input
     return require(events_lack(events), input, needed, asker);
 }
 
+struct error *events_require_fields(const struct event_table *events, const char *input,
+                                    const char *asker)
+{
+    if (!(events_lack(events) & LACKS_ADDRESSES))
+        return NULL;
+    return error_create("%s is not a recording, so it has no fields of tracepoints, which %s "
+                        "needs; use the perf.data file",
+                        input, asker);
+}
+
 static unsigned needs_of_key(const char *key)
 {
     for (size_t i = 0; i < ARRAY_SIZE(facts); i++) {

@@ -23,10 +23,19 @@ enum lack {
 /* What all of the events lack. */
 unsigned events_lack(const struct event_table *events);
 
+/* Another tool's profile says how much it lost only if it happens to hold such a line. */
+static inline bool losses_are_known(unsigned lacks, uint64_t lost)
+{
+    return lost || !(lacks & LACKS_ADDRESSES);
+}
+
 /* An error, which names the input and `asker`, if it lacks any of `needed`. */
 MUST_CHECK struct error *events_require(const struct event_table *events, const char *input,
                                         unsigned needed, const char *asker);
-/* The same for a list of sort keys, which may be NULL. */
+/* An error if the input is another tool's profile, whose events have no fields for `asker`. */
+MUST_CHECK struct error *events_require_fields(const struct event_table *events, const char *input,
+                                               const char *asker);
+/* As events_require, for a list of sort keys, which may be NULL. */
 MUST_CHECK struct error *lacks_check_keys(unsigned lacks, const char *input, const char *keys);
 
 MUST_CHECK static inline struct error *events_require_keys(const struct event_table *events,

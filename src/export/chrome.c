@@ -2,6 +2,7 @@
 #include "analysis/load/profile_loader.h"
 #include "analysis/profile/event_choice.h"
 #include "analysis/sched/timeline.h"
+#include "event/lacks.h"
 #include "export/format.h"
 #include "export/trace_fields.h"
 #include "export/tracks.h"
@@ -124,6 +125,7 @@ static struct error *plan_tracks(struct chart *chart, struct recording *recordin
     const struct export_options *options = chart->job->options;
     const struct event_table *events = &recording->info.events;
     TRY(event_name_check(events, options->event));
+    TRY(events_require(events, recording->name, LACKS_TIMES, "a timeline"));
     vector_for_each (event, &events->list) {
         if (!event_is_dummy(*event) && !(*event)->sample.time)
             return error_create("the samples of %s have no time, which a timeline needs; use the "

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "event/lacks.h"
 #include "export/ctf_metadata.h"
 #include "export/ctf_omissions.h"
 #include "pipeline/workers/pipeline.h"
@@ -277,7 +278,7 @@ static struct error *check_clock(const struct ctf_trace *trace, const struct rec
     if (trace->job->options->tod && !ctf_has_wall_clock(&recording->info))
         return error_create("%s has no wall-clock time; leave out --tod, or record with -k mono",
                             recording->name);
-    return NULL;
+    return events_require(&recording->info.events, recording->name, LACKS_TIMES, "a trace");
 }
 
 static struct error *convert(void *context, struct recording *recording)

@@ -232,8 +232,8 @@ static struct error *open_first_stream(struct perf_file *file, bool in_folder,
         return NULL;
     if (!known)
         return error_create(
-            "it is not a perf.data recording, a pprof profile, the text of 'perf script', nor "
-            "folded stacks; text must be UTF-8, plain or in gzip; name one with -i");
+            "it is not a perf.data recording, a pprof profile, the text of 'perf script' or "
+            "folded stacks; give one of those, with text as UTF-8");
     if (!plausible)
         return error_create("its header is damaged or cut off; copy or record it again");
     place_data(file, in_folder, warnings);

@@ -4,6 +4,7 @@
 
 #include "analysis/profile/query.h"
 #include "base/escape.h"
+#include "event/lacks.h"
 
 struct header_line {
     const char *label, *key;
@@ -189,5 +190,6 @@ void record_counts_json(struct json *json, const struct recording *recording,
         json_end_object(json);
     }
     json_end_array(json);
-    json_unsigned(json, "lost", recording_lost(recording));
+    if (losses_are_known(events_lack(&recording->info.events), recording_lost(recording)))
+        json_unsigned(json, "lost", recording_lost(recording));
 }

@@ -121,5 +121,16 @@ def test_control_characters_do_not_reach_the_terminal():
     assert "\x1b" not in text and "\\x1b[2J" in text
 
 
+@pytest.mark.parametrize("kind", ["chrome", "ctf", "lttng"])
+def test_a_timeline_is_refused(kind):
+    result = stint("export", kind, "-i", save(SMALL), "-o", "out", status=1)
+    assert "in.folded has no times" in result.stderr and not pathlib.Path("out").exists()
+
+
+@pytest.mark.parametrize("flags", [[], ["--stats"]])
+def test_json_claims_no_losses(flags):
+    assert "lost" not in stint_json("report", *flags, "-i", save(SMALL))
+
+
 def test_other_text_is_refused():
-    assert "nor folded stacks" in folded("Dear reader,\nthis is a letter.\n", status=1).stderr
+    assert "or folded stacks" in folded("Dear reader,\nthis is a letter.\n", status=1).stderr

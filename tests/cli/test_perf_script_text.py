@@ -109,6 +109,16 @@ def test_the_header_gives_the_host_and_the_rate():
     assert counts("host", "-i", "in.txt") == {"db1": 3}
 
 
+def test_tracepoints_have_names_and_times_but_no_fields():
+    save("dd 20 [000] 1.000000: raw_syscalls:sys_enter: NR 0 (0, 1, 1, 0, 0, 0)\n"
+         "dd 20 [000] 1.000007: raw_syscalls:sys_exit: NR 0 = 1\n"
+         "dd 20 [000] 1.000009: sched:sched_switch: prev_comm=dd prev_pid=20\n")
+    for command in ("spans", "spans --syscalls", "trace", "sched latency"):
+        assert "no fields of" in stint(*command.split(), "-i", "in.txt", status=1).stderr
+    pair = ["--begin", "raw_syscalls:sys_enter", "--end", "raw_syscalls:sys_exit"]
+    assert stint_json("spans", *pair, "-i", "in.txt")["rows"][0]["total_ns"] == 7000
+
+
 def test_lost_samples_are_counted():
     save(SMALL + "dd 20/20 [000]   102.000000: PERF_RECORD_LOST lost 77\n")
     assert stint_json("report", "-i", "in.txt")["lost"] == 77

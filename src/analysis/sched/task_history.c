@@ -1,5 +1,6 @@
 #include "analysis/sched/task_history.h"
 
+#include "event/lacks.h"
 #include "tracepoint/format.h"
 
 #define MOST_CPUS 8192
@@ -355,6 +356,7 @@ static void finish(void *context, const struct recording *recording, const inter
 
 struct error *task_history_read(struct task_history *history, struct recording *recording)
 {
+    TRY(events_require_fields(&recording->info.events, recording->name, "sched"));
     if (!has_tracepoint(&recording->info.events, "sched:sched_switch"))
         return error_create("%s has no sched:sched_switch events; record with 'stint sched record'",
                             recording->name);

@@ -5,6 +5,7 @@
 #include "analysis/spans/span_presets.h"
 #include "base/parse.h"
 #include "base/suggest.h"
+#include "event/lacks.h"
 #include "pipeline/scan/scan_warnings.h"
 #include "probe/call_fields.h"
 #include "probe/code/names.h"
@@ -303,6 +304,9 @@ struct error *span_plan_init(struct span_plan *plan, const struct span_choice *c
     *plan = (struct span_plan){0};
     struct planner planner = {plan, choice, recording};
     TRY(span_choice_check(choice));
+    if (!choice->begin)
+        TRY(events_require_fields(&recording->info.events, recording->name,
+                                  "a span without --begin and --end"));
     vector_extend(&plan->by_event, recording->info.events.list.count);
     vector_for_each (event, &recording->info.events.list)
         note_event(plan, *event);

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/parse.h"
+#include "event/lacks.h"
 #include "pipeline/scan/scan_warnings.h"
 
 bool syscall_plan_names(const char *pattern, const struct event_desc *event)
@@ -89,6 +90,7 @@ struct error *syscall_plan_check(const struct syscall_marker *marker, struct rec
     const struct syscall_replay_options *options = marker->options;
     const struct recording_info *info = &recording->info;
     const char *name = recording->name;
+    TRY(events_require_fields(&info->events, name, "trace"));
     bool has[USE_MINOR_FAULT + 1] = {0}, stacks = false, cgroups = false;
     vector_for_each (each, &info->events.list) {
         struct event_plan plan = syscall_plan_event(marker, *each);

@@ -166,13 +166,17 @@ static struct error *print_tables(struct job *job, struct output *output, struct
     return NULL;
 }
 
-/* An imported profile says how much it lost only if it happens to hold such a line. */
+static bool profile_knows_losses(const struct profile *profile)
+{
+    unsigned lacks = 0;
+    vector_for_each (event, &profile->events)
+        lacks |= event->lacks;
+    return losses_are_known(lacks, profile->lost);
+}
+
 static void print_losses(struct output *output, const struct profile *profile)
 {
-    bool is_known = true;
-    vector_for_each (event, &profile->events)
-        is_known &= profile->lost || !(event->lacks & LACKS_ADDRESSES);
-    if (is_known)
+    if (profile_knows_losses(profile))
         output_printf(output, "#\n# Total Lost Samples: %" PRIu64 "\n#\n", profile->lost);
     else
         output_string(output, "#\n# Total Lost Samples: not known\n#\n");
@@ -188,7 +192,8 @@ static struct error *print_json(struct job *job, struct output *output)
         json_begin_array(&json, "events");
         TRY(print_tables(job, output, &json));
         json_end_array(&json);
-        json_unsigned(&json, "lost", job->loader.profile.lost);
+        if (profile_knows_losses(&job->loader.profile))
+            json_unsigned(&json, "lost", job->loader.profile.lost);
     }
     if (job->settings->spans) {
         json_unsigned(&json, "unmatched_begins", job->loader.spans.unmatched_begins);
