@@ -65,6 +65,14 @@ def pushing(url, workload, *words):
                 program.kill()
 
 
+def test_unsampled_time_keeps_its_command_after_that_has_ended():
+    script = "for round in 1 2; do for i in $(seq 100); do /bin/true; done; sleep 0.7; done"
+    with Pyroscope() as store:
+        push(store.url, "-F", "199", "--every", "100ms", "sh", "-c", script)
+    commands = {each.labels["comm"] for each in store.samples if "[unsampled]" in each.stack}
+    assert "true" in commands and commands <= {"true", "sh", "seq", "sleep"}
+
+
 def test_a_command_is_sampled_at_19_hz_named_and_labelled(workload):
     with Pyroscope() as store:
         said = push(store.url, "--label", "zone=a", "--every", "200ms", workload("budgets"), 700, 0)

@@ -22,6 +22,7 @@ void gap_watch_begin(struct gap_watch *watch, const struct event_table *events)
     if (!watch->tasks.target->system_wide && !watch->tasks.target->options->cpus.count)
         unsampled_init(&watch->unsampled, events);
     watch->unsampled.only_privileged = watch->follows_switches;
+    watch->unsampled.is_read_live = !watch->is_saved;
     watch->at_resume = watch->latest = target_cpu_time(&watch->tasks);
 }
 

@@ -1,5 +1,6 @@
 #include "capture/sample/unsampled.h"
 
+#include "host/threads.h"
 #include "perfdata/encode.h"
 
 #define NOTABLE_SHARE 0.05
@@ -78,6 +79,18 @@ static void add_name(const struct unsampled *unsampled, const struct unsampled_c
     record_end(records, start);
 }
 
+static void add_exit(const struct unsampled *unsampled, const struct unsampled_command *command,
+                     struct output *records)
+{
+    size_t start = record_begin(records, PERF_RECORD_EXIT, 0);
+    const int32_t task_and_parent[] = {command->pid, command->pid, command->tid, command->tid};
+    output_bytes(records, task_and_parent, sizeof task_and_parent);
+    output_u64(records, unsampled->now);
+    encode_timed_trailer(records, &unsampled->event->attr, unsampled->event->ids.items[0],
+                         unsampled->now);
+    record_end(records, start);
+}
+
 static void add_samples(const struct unsampled *unsampled, const struct unsampled_command *command,
                         uint64_t count, uint64_t period, struct output *records)
 {
@@ -90,10 +103,14 @@ static void add_samples(const struct unsampled *unsampled, const struct unsample
                                           .time = unsampled->now,
                                           .period = period,
                                           .chain = {(const uint8_t *)chain, ARRAY_SIZE(chain)}};
-    if (command->needs_name)
+    /* Name a forgotten task again and end it again, unless another now has its id. */
+    bool revives = unsampled->is_read_live && thread_has_ended(command->tid, false);
+    if (command->needs_name || revives)
         add_name(unsampled, command, records);
     while (count--)
         encode_sample(records, &unsampled->event->attr, &sample);
+    if (revives)
+        add_exit(unsampled, command, records);
 }
 
 void unsampled_make_up(struct unsampled *unsampled, uint64_t cpu_time, uint64_t lost, uint64_t now,

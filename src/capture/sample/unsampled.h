@@ -16,6 +16,7 @@ struct unsampled {
     const struct event_desc *event; /* the one that stands for CPU time; NULL if there is none */
     uint64_t interval;              /* of CPU time between its samples */
     bool only_privileged;           /* brief tasks are accounted for elsewhere */
+    bool is_read_live;              /* by a reader that soon forgets the tasks that have ended */
     bool is_paused;
     double periods, squared_periods;
     double most; /* nanoseconds that the departed tasks can explain */
