@@ -19,9 +19,16 @@ const uint8_t *view_at(struct bytes view, uint64_t position, size_t size, struct
 /* Due before a view on the trail is closed. */
 void view_trail_release(struct view_trail *trail);
 
-/* For a walk through records in a view, where nothing else brings them into the cache. */
-static ALWAYS_INLINE void view_fetch_ahead(const uint8_t *at)
+/* For a walk through records in a view, where nothing else brings them into the cache. `step` is
+ * the size of the record just passed, and so about what the walk moves by. */
+static ALWAYS_INLINE void view_fetch_ahead(const uint8_t *at, size_t step)
 {
-    __builtin_prefetch(at + 1024);
-    __builtin_prefetch(at + 1024 + 64);
+    const uint8_t *ahead = at + 3072;
+    __builtin_prefetch(ahead);
+    __builtin_prefetch(ahead + 64);
+    if (step > 128 && step < 3072) {
+#pragma GCC unroll 5
+        for (size_t line = 2; line < 7; line++)
+            __builtin_prefetch(ahead + 64 * line);
+    }
 }

@@ -48,7 +48,7 @@ const uint8_t *scan_extend_run(struct scan *scan, const struct event_table *even
             break;
         last = time;
         threads |= sample_thread_bit(record, &plan);
-        view_fetch_ahead(at);
+        view_fetch_ahead(at, record.size);
         at += record.size;
     }
     scan->open.size += (uint32_t)(at - start);

@@ -12,6 +12,7 @@
 #define USUAL_KERNEL_LIMIT 127
 #define MOST_CONTEXTS 4
 #define SMALLEST_PAGE 4096
+#define MOST_STACK_FETCHED 8192
 
 struct code_search {
     struct stack_resolver *resolver;
@@ -157,6 +158,10 @@ static struct bytes user_callers(const struct sample *sample, size_t kernel_word
 static enum stack_fault append_unwound(struct worker *worker, const struct sample *sample,
                                        size_t kernel_words)
 {
+    /* Each step of the walk needs the one before it, so its misses of the cache would not overlap.
+     */
+    for (size_t at = 0; at < MIN(sample->user_stack.size, MOST_STACK_FETCHED); at += 64)
+        __builtin_prefetch(sample->user_stack.data + at);
     uint64_t registers[64];
     for (size_t i = 0; i < sample->user_registers.count; i++)
         registers[i] = words_at(sample->user_registers, i, sample->layout->swap);

@@ -214,7 +214,7 @@ static ALWAYS_INLINE void drain(const struct delivery *delivery, struct lane *sh
         uint64_t moment = lane.moment;
         /* Looking ahead first lets the CPU settle where to go next while the consumer works. */
         lane.at += record.size;
-        view_fetch_ahead(lane.at);
+        view_fetch_ahead(lane.at, record.size);
         look_ahead(delivery, &lane, uniform);
         if (LIKELY(record.type == PERF_RECORD_SAMPLE))
             deliver_sample(delivery, record, moment, uniform);
