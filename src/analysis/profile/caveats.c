@@ -276,8 +276,10 @@ void profile_warn_of_caveats(const struct profile *profile, bool names_matter)
 {
     struct warnings *warnings = profile->catalog->warnings;
     struct survey survey = {profile, .named = xcalloc(profile->catalog->locations.count, 1)};
-    vector_for_each (row, &profile->rows)
+    vector_for_each (row, &profile->rows) {
+        profile_fetch_ahead(profile, row);
         survey_row(&survey, row, names_matter);
+    }
     warn_of_truncation(&survey, warnings);
     warn_of_frame_pointers(&survey, warnings);
     warn_of_command_lines(profile, warnings);

@@ -276,14 +276,28 @@ static void merge(struct worker *worker)
     AUTO_FREE uint32_t *events = map_events(profile, &worker->recording->info.events,
                                             worker->filter ? worker->filter->weight : NULL);
     AUTO_FREE bool *noted = xcalloc(profile->catalog->threads.count, sizeof *noted);
+    bool is_same = true;
     vector_for_each (row, &collector->rows) {
+        is_same &= row->key.event == events[row->key.event];
         row->key.event = events[row->key.event];
-        struct profile_row *sum = table_get(&profile->rows, &row->key);
-        sum->count += row->count;
-        sum->weight += row->weight;
         if (!noted[row->key.thread.index])
             profile_note_thread(profile, worker->recording, row->key.thread);
         noted[row->key.thread.index] = true;
+    }
+    /* The first worker's rows need no copy. */
+    if (is_same && !profile->rows.count) {
+        profile_rows empty = profile->rows;
+        profile->rows = collector->rows;
+        collector->rows = empty;
+    }
+    vector_for_each (row, &collector->rows) {
+        if (collector->rows.items + collector->rows.count - row > 16) {
+            table_fetch_slot(&profile->rows, &row[16].key);
+            table_fetch_entry(&profile->rows, &row[8].key);
+        }
+        struct profile_row *sum = table_get(&profile->rows, &row->key);
+        sum->count += row->count;
+        sum->weight += row->weight;
     }
     table_clear(&collector->rows);
 }

@@ -109,11 +109,19 @@ static void order_chunks(struct lookup *lookup)
     vector_sort(&lookup->chunks, compare_urgency);
 }
 
+/* They lie in the order in which they were met, so each would miss the cache in turn. */
+static void fetch_locations(const struct chunk *chunk)
+{
+    for (size_t i = 0; i < chunk->count; i++)
+        __builtin_prefetch(chunk->locations[i].location);
+}
+
 static void look_up_chunk(void *context, size_t index, UNUSED unsigned thread)
 {
     const struct lookup *lookup = context;
     struct chunk chunk = lookup->chunks.items[index];
     progress_report(lookup->progress, "Reading", "symbols", index, lookup->chunks.count);
+    fetch_locations(&chunk);
     for (size_t i = 0; i < chunk.count; i++) {
         vector_reserve(&chunk.frames, chunk.frames.count + MOST_INLINED_FRAMES);
         struct placed_location *placed = &chunk.locations[i];
@@ -280,6 +288,7 @@ static void number_frames(struct frame_table *table, struct catalog *catalog,
     struct builder builder = {table, catalog};
     vector_for_each (chunk, &lookup->chunks) {
         const struct frame *frame = chunk->frames.items;
+        fetch_locations(chunk);
         for (const struct placed_location *placed = chunk->locations;
              placed < chunk->locations + chunk->count; placed++) {
             struct frame_id *expansion = table->expansions + table->first_of_location[placed->id];

@@ -103,6 +103,13 @@ void profile_name_task(struct profile *profile, struct thread_id thread, int32_t
 struct name_id profile_last_name(const struct profile *profile, const struct thread *thread,
                                  int32_t tid);
 
+/* For a loop over the rows in their order, which has come to `row` and needs each one's stack. */
+static inline void profile_fetch_ahead(const struct profile *profile, const struct profile_row *row)
+{
+    if (profile->rows.items + profile->rows.count - row > 16)
+        catalog_fetch_stacks(profile->catalog, row[8].key.stack, row[16].key.stack);
+}
+
 static inline struct name_id profile_field(const struct profile *profile,
                                            const struct profile_key *key, size_t field)
 {

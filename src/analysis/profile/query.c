@@ -10,6 +10,7 @@ _Static_assert(DEEPEST_SPELLING + MOST_INLINED_FRAMES <= UINT16_MAX,
 #define MOST_MEMOS_PER_ROW 256
 #define ROWS_PER_SHARD 8192
 #define MOST_SHARDS 64
+#define FETCH_DISTANCE 6
 
 /* A path is interned as these words, followed by its frames. */
 enum {
@@ -215,7 +216,12 @@ static void find_paths(void *context, size_t index, UNUSED unsigned thread)
 {
     const struct builder *builder = context;
     AUTO_VECTOR frame_list words = {0};
-    vector_for_each (kept, &builder->shards.items[index]) {
+    const shard *rows = &builder->shards.items[index];
+    vector_for_each (kept, rows) {
+        struct stack later =
+            rows->items[MIN((size_t)(kept - rows->items) + FETCH_DISTANCE, rows->count - 1)].stack;
+        for (size_t at = 0; at < later.depth; at += 64 / sizeof *later.frames)
+            __builtin_prefetch(later.frames + at);
         spell_path(builder, kept, &words);
         if (builder->symbol_part && !path_is_wanted(builder, &words))
             kept->path = PATH_UNWANTED;
@@ -267,6 +273,7 @@ static void add_rows(struct builder *builder, uint32_t event)
     vector_extend(&table->path_keys, shard_count);
     for (size_t i = 0; i < row_count; i++) {
         const struct profile_row *row = query_row(builder->query, builder->profile, i);
+        profile_fetch_ahead(builder->profile, row);
         if (row->key.event == event)
             deal_row(builder, row);
     }

@@ -132,6 +132,17 @@ static inline const struct location *catalog_location(const struct catalog *cata
     return (const struct location *)interner_bytes(&catalog->locations, id.index).data;
 }
 
+/* For a loop over many stacks, which would miss the cache twice at each: at its entry, and then at
+ * its frames. `next` is due in a few steps, and `later` in twice as many. */
+static inline void catalog_fetch_stacks(const struct catalog *catalog, struct stack_id next,
+                                        struct stack_id later)
+{
+    __builtin_prefetch(interner_entry(&catalog->stacks, later.index));
+    struct bytes bytes = interner_bytes(&catalog->stacks, next.index);
+    __builtin_prefetch(bytes.data);
+    __builtin_prefetch(bytes.data + bytes.size - 1);
+}
+
 static inline struct stack catalog_stack(const struct catalog *catalog, struct stack_id id)
 {
     struct bytes bytes = interner_bytes(&catalog->stacks, id.index);
