@@ -80,11 +80,5 @@ static int compare_ints(const void *a, const void *b)
 
 void int_list_sort_unique(int_list *list)
 {
-    vector_sort(list, compare_ints);
-    size_t kept = 0;
-    vector_for_each (item, list) {
-        if (!kept || list->items[kept - 1] != *item)
-            list->items[kept++] = *item;
-    }
-    list->count = kept;
+    vector_sort_unique(list, compare_ints, merge_nothing);
 }

@@ -57,6 +57,25 @@ void *vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size
          ? qsort_r((vector)->items, (vector)->count, VECTOR_ITEM_SIZE(vector), compare, context)   \
          : (void)0)
 
+/* Sorts, and keeps one of each set of equal items. merge(kept, item) gets each of the others. */
+#define vector_sort_unique(vector, compare, merge)                                                 \
+    do {                                                                                           \
+        vector_sort(vector, compare);                                                              \
+        size_t kept_ = 0;                                                                          \
+        vector_for_each (item_, vector) {                                                          \
+            if (kept_ && !compare(&(vector)->items[kept_ - 1], item_))                             \
+                merge(&(vector)->items[kept_ - 1], item_);                                         \
+            else                                                                                   \
+                (vector)->items[kept_++] = *item_;                                                 \
+        }                                                                                          \
+        (vector)->count = kept_;                                                                   \
+    } while (0)
+
+/* The `merge` that drops the others. */
+static inline void merge_nothing(UNUSED void *kept, UNUSED const void *item)
+{
+}
+
 #define vector_deinit(vector)                                                                      \
     (free((vector)->items), (vector)->items = NULL,                                                \
      (void)((vector)->count = (vector)->capacity = 0))

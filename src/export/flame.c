@@ -136,20 +136,10 @@ static int compare_lines(const void *left, const void *right)
     return COMPARE(a->length, b->length);
 }
 
-static void merge_lines(struct flame *flame)
+static void merge_line(struct flame_line *kept, const struct flame_line *line)
 {
-    vector_sort(&flame->lines, compare_lines);
-    size_t kept = 0;
-    vector_for_each (line, &flame->lines) {
-        struct flame_line *last = kept ? &flame->lines.items[kept - 1] : NULL;
-        if (last && !compare_lines(last, line)) {
-            last->weight += line->weight;
-            last->base_weight += line->base_weight;
-        } else {
-            flame->lines.items[kept++] = *line;
-        }
-    }
-    flame->lines.count = kept;
+    kept->weight += line->weight;
+    kept->base_weight += line->base_weight;
 }
 
 static double mean_period(const struct profile *profile, int event)
@@ -200,7 +190,7 @@ static struct error *add_profiles(struct builder *builder, const struct runs *ne
         TRY(add_profile(builder, base, base_event, &renamings, true));
     TRY(add_profile(builder, profile, event, &renamings, false));
     rank_words(builder);
-    merge_lines(builder->flame);
+    vector_sort_unique(&builder->flame->lines, compare_lines, merge_line);
     return NULL;
 }
 

@@ -66,13 +66,7 @@ static int compare_threads(const void *left, const void *right)
 
 void target_threads_sort(target_thread_list *threads)
 {
-    vector_sort(threads, compare_threads);
-    size_t kept = 0;
-    vector_for_each (thread, threads) {
-        if (!kept || threads->items[kept - 1].tid != thread->tid)
-            threads->items[kept++] = *thread;
-    }
-    threads->count = kept;
+    vector_sort_unique(threads, compare_threads, merge_nothing);
 }
 
 static void add_process(target_thread_list *threads, pid_t pid)

@@ -189,20 +189,10 @@ static int compare_rows(const void *left, const void *right)
     return order;
 }
 
-static void join_equal_rows(struct named_sums *named)
+static void merge_row(struct pushed_row *kept, const struct pushed_row *row)
 {
-    vector_sort(&named->rows, compare_rows);
-    size_t count = 0;
-    vector_for_each (row, &named->rows) {
-        struct pushed_row *last = count ? &named->rows.items[count - 1] : NULL;
-        if (last && !compare_rows(last, row)) {
-            last->count += row->count;
-            last->weight += row->weight;
-        } else {
-            named->rows.items[count++] = *row;
-        }
-    }
-    named->rows.count = count;
+    kept->count += row->count;
+    kept->weight += row->weight;
 }
 
 void sums_name(struct sums *sums, const struct recording *recording,
@@ -230,7 +220,7 @@ void sums_name(struct sums *sums, const struct recording *recording,
         vector_push(&named->rows, row);
     }
     table_clear(&sums->rows);
-    join_equal_rows(named);
+    vector_sort_unique(&named->rows, compare_rows, merge_row);
 }
 
 void named_sums_deinit(struct named_sums *named)
