@@ -50,7 +50,7 @@ struct process {
 struct machine {
     TABLE(struct task) tasks;
     TABLE(struct process) processes;
-    u64_table cgroup_paths; /* by id */
+    cgroup_table cgroups;
     struct address_space kernel;
     struct mapping_maker maker;
     uint64_t latest, last_space_id;
@@ -210,15 +210,20 @@ static void apply_symbol(struct machine *machine, const struct side_record *side
 
 static void apply_cgroup(struct machine *machine, const struct side_record *side)
 {
-    struct u64_entry *path = u64_table_get(&machine->cgroup_paths, side->cgroup.id);
-    free(path->pointer);
-    path->pointer = xstrdup(side->cgroup.path);
+    struct known_cgroup *cgroup = table_get(&machine->cgroups, &side->cgroup.id);
+    free(cgroup->path);
+    *cgroup = (struct known_cgroup){.key = side->cgroup.id, .path = xstrdup(side->cgroup.path)};
 }
 
 const char *machine_cgroup_path(const struct machine *machine, uint64_t id)
 {
-    const struct u64_entry *path = u64_table_find(&machine->cgroup_paths, id);
-    return path ? path->pointer : NULL;
+    const struct known_cgroup *cgroup = table_find(&machine->cgroups, &id);
+    return cgroup ? cgroup->path : NULL;
+}
+
+cgroup_table *machine_cgroups(struct machine *machine)
+{
+    return &machine->cgroups;
 }
 
 bool machine_wants(uint32_t type)
@@ -372,9 +377,9 @@ void machine_destroy(struct machine *machine)
         task_deinit(task);
     vector_for_each (process, &machine->processes)
         process_deinit(process);
-    vector_for_each (path, &machine->cgroup_paths)
-        free(path->pointer);
-    table_deinit(&machine->cgroup_paths);
+    vector_for_each (cgroup, &machine->cgroups)
+        free(cgroup->path);
+    table_deinit(&machine->cgroups);
     table_deinit(&machine->tasks);
     table_deinit(&machine->processes);
     address_space_deinit(&machine->kernel);

@@ -3,6 +3,7 @@
  * many readers. */
 #pragma once
 
+#include "base/table.h"
 #include "event/side_record.h"
 #include "image/image.h"
 #include "machine/address_space.h"
@@ -27,6 +28,14 @@ struct task_view {
     struct interval valid;
 };
 
+struct known_cgroup {
+    uint64_t key; /* its id */
+    char *path;
+    bool is_gone; /* for whoever sweeps the table; the kernel does not record it */
+};
+
+typedef TABLE(struct known_cgroup) cgroup_table;
+
 struct machine;
 
 struct machine *machine_create(const struct machine_options *options);
@@ -46,6 +55,8 @@ struct task_view machine_task(const struct machine *machine, int32_t pid, int32_
 const char *machine_command_line(const struct address_space *space);
 /* NULL if none was recorded. */
 const char *machine_cgroup_path(const struct machine *machine, uint64_t id);
+/* So that a live capture can take out those that were removed, and free their paths. */
+cgroup_table *machine_cgroups(struct machine *machine);
 const struct address_space *machine_kernel(const struct machine *machine);
 
 /* Every image that was mapped executable, in order of first appearance. */

@@ -2,6 +2,7 @@
 unit_test_names = [
   'base',
   'host',
+  'cgroups',
   'pairing',
   'address_space',
   'options',

@@ -295,13 +295,9 @@ static void mark_task(struct worker *worker, const struct side_record *side, uns
 
 static void mark_cgroup_path(struct worker *worker, const struct side_record *side)
 {
-    struct cursor cursor =
-        cursor_make(side->record.data, side->record.size, worker->recording->info.events.swap);
-    cursor_take(&cursor, RECORD_HEADER_SIZE);
-    uint64_t id = cursor_u64(&cursor);
-    struct name_id path = catalog_add_name(worker->catalog, cursor_string(&cursor));
+    struct name_id path = catalog_add_name(worker->catalog, side->cgroup.path);
     struct syscall_mark *mark = add_mark(worker, &(struct task_ref){0}, ROLE_CGROUP_PATH, 0, 0);
-    mark->cgroup = (uint32_t)id;
+    mark->cgroup = (uint32_t)side->cgroup.id;
     mark->value = path.index;
 }
 

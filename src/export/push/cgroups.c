@@ -22,8 +22,7 @@ static const char *container_in(char *folder)
     return after_prefix(folder, "lxc.payload.") ?: after_prefix(folder, "systemd-nspawn@");
 }
 
-/* The innermost, where containers are nested. */
-static char *container_of(const char *path)
+char *container_of_cgroup(const char *path)
 {
     CLEANUP(string_list_deinit) string_list folders = {0};
     string_list_split(&folders, path, "/");
@@ -31,20 +30,6 @@ static char *container_of(const char *path)
     vector_for_each (folder, &folders)
         container = container_in(*folder) ?: container;
     return xstrdup(container);
-}
-
-static void known_cgroup_deinit(struct known_cgroup *cgroup)
-{
-    free(cgroup->path);
-    free(cgroup->container);
-}
-
-void cgroup_names_add(struct cgroup_names *names, uint64_t id, const char *path)
-{
-    struct known_cgroup *cgroup = table_get(&names->known, &id);
-    known_cgroup_deinit(cgroup);
-    *cgroup =
-        (struct known_cgroup){.key = id, .path = xstrdup(path), .container = container_of(path)};
 }
 
 static bool is_gone(int root, const struct known_cgroup *cgroup)
@@ -55,27 +40,19 @@ static bool is_gone(int root, const struct known_cgroup *cgroup)
 }
 
 /* One that is gone stays for another sweep, since its last samples may still be on their way. */
-void cgroup_names_sweep(struct cgroup_names *names)
+void cgroups_sweep(cgroup_table *cgroups, size_t *kept)
 {
     AUTO_CLOSE int root = -1;
-    if (names->known.count < names->kept + FEWEST_TO_SWEEP ||
-        error_discard(target_open_cgroup("/", &root)))
+    if (cgroups->count < *kept + FEWEST_TO_SWEEP || error_discard(target_open_cgroup("/", &root)))
         return;
-    for (size_t i = names->known.count; i--;) {
-        struct known_cgroup *cgroup = &names->known.items[i];
+    for (size_t i = cgroups->count; i--;) {
+        struct known_cgroup *cgroup = &cgroups->items[i];
         if (cgroup->is_gone) {
-            known_cgroup_deinit(cgroup);
-            table_remove(&names->known, &(uint64_t){cgroup->key});
+            free(cgroup->path);
+            table_remove(cgroups, &(uint64_t){cgroup->key});
         } else {
             cgroup->is_gone = is_gone(root, cgroup);
         }
     }
-    names->kept = names->known.count;
-}
-
-void cgroup_names_deinit(struct cgroup_names *names)
-{
-    vector_for_each (cgroup, &names->known)
-        known_cgroup_deinit(cgroup);
-    table_deinit(&names->known);
+    *kept = cgroups->count;
 }

@@ -1,6 +1,7 @@
 #include "export/push/pusher.h"
 
 #include "base/parallel.h"
+#include "export/push/cgroups.h"
 #include "pipeline/stacks/catalog_copy.h"
 
 struct error *pusher_set_labels(struct pusher *pusher, const string_list *labels)
@@ -75,6 +76,7 @@ struct error *pusher_follow(struct pusher *pusher, struct recording *recording)
     struct consumer consumer = sums_consumer(&sums);
     CLEANUP(pipeline_destroyp) struct pipeline *pipeline = pipeline_create(recording, &consumer, 1);
     uint64_t start = monotonic_ns(), due = start + pusher->every_ns;
+    size_t kept_cgroups = 0;
     while (!pipeline_is_done(pipeline)) {
         struct error *error = pipeline_step(pipeline);
         uint64_t now = monotonic_ns();
@@ -86,7 +88,7 @@ struct error *pusher_follow(struct pusher *pusher, struct recording *recording)
         TRY(error);
         pipeline_drop_workers(pipeline);
         catalog_forget(recording->catalog, NULL, NULL);
-        cgroup_names_sweep(&sums.cgroups);
+        cgroups_sweep(machine_cgroups(recording->machine), &kept_cgroups);
         pusher->posted(pusher->context);
         start = now;
         due = MAX(due + pusher->every_ns, now + pusher->every_ns / 2);

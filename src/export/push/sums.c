@@ -1,21 +1,17 @@
 #include "export/push/sums.h"
 
 #include "export/names.h"
+#include "export/push/cgroups.h"
 #include "import/remote/clickhouse.h"
 
 /* As many as a reader takes. */
 #define DEEPEST_STACK 8000
 #define LONGEST_NAME 8192
 
-struct collector {
-    sum_table rows;
-    struct cgroup_names cgroups;
-};
-
 static void collect(struct worker *worker, const struct sample *sample)
 {
     const struct sums *sums = worker->context;
-    struct collector *collector = worker->state;
+    sum_table *rows = worker->state;
     struct sum_key key = {
         .slice = sums->slice_ns ? sample->time / sums->slice_ns : 0,
         .cgroup = sample_has(sample, PERF_SAMPLE_CGROUP) ? sample->cgroup : 0,
@@ -24,49 +20,34 @@ static void collect(struct worker *worker, const struct sample *sample)
     };
     if (!event_lacks_threads(sample->event))
         key.comm = catalog_thread(worker->catalog, worker_task(worker, sample)->thread)->comm;
-    struct sum *sum = table_get(&collector->rows, &key);
+    struct sum *sum = table_get(rows, &key);
     sum->count += sample_count(sample);
     sum->weight += sample->period;
 }
 
-static void note_cgroup(struct worker *worker, const struct side_record *side)
-{
-    if (side->record.type != PERF_RECORD_CGROUP)
-        return;
-    struct collector *collector = worker->state;
-    struct cursor body = record_body(side->record, worker->recording->info.events.swap);
-    uint64_t id = cursor_u64(&body);
-    cgroup_names_add(&collector->cgroups, id, cursor_string(&body));
-}
-
 static void release(struct worker *worker)
 {
-    struct collector *collector = worker->state;
-    table_deinit(&collector->rows);
-    cgroup_names_deinit(&collector->cgroups);
-    *collector = (struct collector){0};
+    sum_table *rows = worker->state;
+    table_deinit(rows);
 }
 
 static void merge(struct worker *worker)
 {
     struct sums *sums = worker->context;
-    struct collector *collector = worker->state;
-    vector_for_each (row, &collector->rows) {
+    sum_table *rows = worker->state;
+    vector_for_each (row, rows) {
         struct sum *sum = table_get(&sums->rows, &row->key);
         sum->count += row->count;
         sum->weight += row->weight;
     }
-    vector_for_each (cgroup, &collector->cgroups.known)
-        cgroup_names_add(&sums->cgroups, cgroup->key, cgroup->path);
     release(worker);
 }
 
 struct consumer sums_consumer(struct sums *sums)
 {
     return (struct consumer){.context = sums,
-                             .state_size = sizeof(struct collector),
+                             .state_size = sizeof(sum_table),
                              .sample = collect,
-                             .side_record = note_cgroup,
                              .window_done = merge,
                              .release = release};
 }
@@ -74,7 +55,6 @@ struct consumer sums_consumer(struct sums *sums)
 void sums_deinit(struct sums *sums)
 {
     table_deinit(&sums->rows);
-    cgroup_names_deinit(&sums->cgroups);
 }
 
 struct spelled_location {
@@ -88,6 +68,7 @@ struct namer {
     VECTOR(struct spelled_location) locations;
     frame_list expansions, chain;
     VECTOR(const struct pushed_frame *) stack;
+    u64_table containers; /* their names, by cgroup */
 };
 
 static void namer_deinit(struct namer *namer)
@@ -96,6 +77,7 @@ static void namer_deinit(struct namer *namer)
     vector_deinit(&namer->expansions);
     vector_deinit(&namer->chain);
     vector_deinit(&namer->stack);
+    table_deinit(&namer->containers);
 }
 
 static const char *keep_text(struct named_sums *named, const char *text, size_t longest)
@@ -178,6 +160,16 @@ static void name_stack(struct namer *namer, struct stack_id id, struct pushed_ro
     row->frames = (const void *)interner_bytes(&named->stacks, kept).data;
 }
 
+static const char *name_container(struct namer *namer, uint64_t cgroup, const char *path)
+{
+    struct u64_entry *known = u64_table_get(&namer->containers, cgroup);
+    if (!known->pointer) {
+        AUTO_FREE char *container = container_of_cgroup(path);
+        known->pointer = (char *)keep_text(namer->named, container, LONGEST_LABEL_VALUE);
+    }
+    return known->pointer;
+}
+
 static int compare_rows(const void *left, const void *right)
 {
     const struct pushed_row *a = left, *b = right;
@@ -204,11 +196,12 @@ void sums_name(struct sums *sums, const struct recording *recording,
                           .detail = sums->inlines ? FRAMES_INLINED : 0};
     vector_for_each (sum, &sums->rows) {
         const struct event_desc *event = recording->info.events.list.items[sum->key.event];
-        const struct known_cgroup *cgroup = table_find(&sums->cgroups.known, &sum->key.cgroup);
+        const char *cgroup = machine_cgroup_path(recording->machine, sum->key.cgroup) ?: "";
         const char *const found[] = {[OWN_HOST] = recording->info.hostname,
                                      [OWN_COMM] = catalog_name(namer.catalog, sum->key.comm),
-                                     [OWN_CGROUP] = cgroup ? cgroup->path : NULL,
-                                     [OWN_CONTAINER] = cgroup ? cgroup->container : NULL};
+                                     [OWN_CGROUP] = cgroup,
+                                     [OWN_CONTAINER] =
+                                         name_container(&namer, sum->key.cgroup, cgroup)};
         struct pushed_row row = {.slice = sum->key.slice,
                                  .event = event->whole_name ?: event->name,
                                  .weighs_time = event_counts_time(event),

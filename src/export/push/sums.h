@@ -2,7 +2,6 @@
  * comes out no longer depends on the machine, nor on the order in which threads worked. */
 #pragma once
 
-#include "export/push/cgroups.h"
 #include "import/remote/selection.h"
 #include "pipeline/workers/pipeline.h"
 
@@ -26,7 +25,6 @@ struct sums {
     bool inlines;
 
     sum_table rows;
-    struct cgroup_names cgroups;
 };
 
 struct consumer sums_consumer(struct sums *sums);
