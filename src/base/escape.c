@@ -22,6 +22,13 @@ size_t utf8_decode(const char *text, size_t size, uint32_t *code_point)
     return length;
 }
 
+size_t utf8_cut(const char *text, size_t size)
+{
+    while (size && (text[size] & 0xc0) == 0x80)
+        size--;
+    return size;
+}
+
 void utf8_encode(struct output *output, uint32_t code_point)
 {
     uint32_t point = code_point > 0x10ffff || code_point >> 11 == 0x1b ? 0xfffd : code_point;

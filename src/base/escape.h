@@ -3,8 +3,13 @@
 
 #include "base/output.h"
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 /* The length of the valid UTF-8 sequence at the start of `text`, or 0. `size` is at least 1. */
 size_t utf8_decode(const char *text, size_t size, uint32_t *code_point);
+/* `size`, or a little less, so that cutting `text` there splits no character. It reads text[size].
+ */
+size_t utf8_cut(const char *text, size_t size);
 /* Appends a code point; U+FFFD in place of a surrogate, or of a number that is none. */
 void utf8_encode(struct output *output, uint32_t code_point);
 

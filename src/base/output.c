@@ -222,8 +222,6 @@ void output_hex(struct output *output, uint64_t value, int width)
 void output_percent(struct output *output, uint64_t part, uint64_t whole, int width)
 {
     uint64_t hundredths = whole ? (uint64_t)(((unsigned __int128)part * 20000 / whole + 1) / 2) : 0;
-    output_unsigned(output, hundredths / 100, MAX(width - 4, 0));
-    output_char(output, '.');
-    output_zero_padded(output, hundredths % 100, 2);
+    output_fixed(output, hundredths, 100, MAX(width - 4, 0), 2);
     output_char(output, '%');
 }

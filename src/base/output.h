@@ -113,5 +113,18 @@ void output_unsigned(struct output *output, uint64_t value, int width);
 void output_signed(struct output *output, int64_t value, int width);
 void output_hex(struct output *output, uint64_t value, int width);
 void output_zero_padded(struct output *output, uint64_t value, int width);
+/* `value` in `unit`s, cut to `decimals` places: 1500 in units of 1000 is "1.50" with two. `unit` is
+ * a power of ten with at least that many zeros. `width` is that of the part before the point. */
+static inline void output_fixed(struct output *output, uint64_t value, uint64_t unit, int width,
+                                int decimals)
+{
+    uint64_t step = unit;
+    for (int i = 0; i < decimals; i++)
+        step /= 10;
+    output_unsigned(output, value / unit, width);
+    output_char(output, '.');
+    output_zero_padded(output, value % unit / step, decimals);
+}
+
 /* "12.34%", rounded to the nearest; 0.00% of nothing. */
 void output_percent(struct output *output, uint64_t part, uint64_t whole, int width);

@@ -43,9 +43,7 @@ static struct thread_tracks *find_thread(struct tracks *tracks, struct thread_id
 
 static void put_microseconds(struct output *output, uint64_t nanoseconds)
 {
-    output_unsigned(output, nanoseconds / 1000, 0);
-    output_char(output, '.');
-    output_zero_padded(output, nanoseconds % 1000, 3);
+    output_fixed(output, nanoseconds, 1000, 0, 3);
 }
 
 /* Ends with a comma, for the name. */

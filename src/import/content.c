@@ -5,6 +5,7 @@
 #include "base/file.h"
 
 #define PIECE_SIZE ((size_t)128 << 10)
+#define UNPACKED_PIECE_SIZE ((size_t)256 << 10)
 #define GZIP_MAGIC "\x1f\x8b"
 #define GZIP_ONLY (16 + MAX_WBITS)
 
@@ -88,6 +89,14 @@ size_t content_read(struct content *content, struct output *output, size_t size)
     }
     output->size += size - zlib->avail_out;
     return size - zlib->avail_out;
+}
+
+bool content_read_on(struct content *content, struct output *buffer, size_t used)
+{
+    buffer->size -= used;
+    if (buffer->size)
+        memmove(buffer->data, buffer->data + used, buffer->size);
+    return content_read(content, buffer, UNPACKED_PIECE_SIZE);
 }
 
 void content_deinit(struct content *content)

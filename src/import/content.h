@@ -22,4 +22,6 @@ void content_init(struct content *content, const struct stream *stream);
 void content_init_parts(struct content *content, struct bytes head, int fd);
 /* Appends `size` bytes to a memory output, or fewer at the end, and says how many. */
 size_t content_read(struct content *content, struct output *output, size_t size);
+/* Drops the first `used` bytes of a memory output, and appends a piece. False at the end. */
+bool content_read_on(struct content *content, struct output *buffer, size_t used);
 void content_deinit(struct content *content);

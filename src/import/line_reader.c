@@ -1,11 +1,10 @@
 #include "import/line_reader.h"
 
+#include "base/escape.h"
 #include "import/input.h"
 #include "import/text.h"
 
-#define PIECE_SIZE ((size_t)256 << 10)
 #define MOST_LINES_NAMED 8
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 void line_reader_init(struct line_reader *reader, const struct perf_file *file,
                       struct warnings *warnings)
@@ -51,11 +50,8 @@ static char newline_of(const char *text, size_t size)
 static void read_more(struct line_reader *reader)
 {
     struct output *buffer = &reader->buffer;
-    buffer->size -= reader->at;
-    if (buffer->size)
-        memmove(buffer->data, buffer->data + reader->at, buffer->size);
+    reader->ended = !content_read_on(&reader->content, buffer, reader->at);
     reader->at = 0;
-    reader->ended = !content_read(&reader->content, buffer, PIECE_SIZE);
     if (reader->ended && reader->content.problem)
         warnings_add_damage(reader->warnings, "truncated",
                             "%s cannot be read after line %" PRIu64 ": %s; copy it again",

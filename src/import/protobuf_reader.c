@@ -1,6 +1,5 @@
 #include "import/protobuf_reader.h"
 
-#define PIECE_SIZE ((size_t)256 << 10)
 #define LONGEST_FIELD_START 20
 
 enum wire_type {
@@ -50,12 +49,8 @@ bool protobuf_append(const struct protobuf_field *field, number_list *numbers)
 
 static void read_more(struct protobuf_stream *stream)
 {
-    struct output *buffer = &stream->buffer;
-    buffer->size -= stream->at;
-    if (buffer->size)
-        memmove(buffer->data, buffer->data + stream->at, buffer->size);
+    stream->ended = !content_read_on(&stream->content, &stream->buffer, stream->at);
     stream->at = 0;
-    stream->ended = !content_read(&stream->content, buffer, PIECE_SIZE);
 }
 
 bool protobuf_stream_next(struct protobuf_stream *stream, struct protobuf_field *field,

@@ -32,9 +32,7 @@ static uint64_t rounded(double value)
 
 static void print_interval(struct output *output, uint64_t time_ns, int width)
 {
-    output_unsigned(output, time_ns / NS_PER_SECOND, width);
-    output_char(output, '.');
-    output_zero_padded(output, time_ns % NS_PER_SECOND, 9);
+    output_fixed(output, time_ns, NS_PER_SECOND, width, 9);
 }
 
 static char *format_value(const struct row *row, bool group_digits)

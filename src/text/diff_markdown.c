@@ -16,9 +16,7 @@ static const enum diff_cell cells[] = {DIFF_OLD, DIFF_NEW, DIFF_CHANGE, DIFF_RAT
 static void print_code(struct output *output, const char *text, size_t longest)
 {
     AUTO_OUTPUT struct output escaped = OUTPUT_MEMORY;
-    size_t size = strnlen(text, longest);
-    while (size && (text[size] & 0xc0) == 0x80)
-        size--;
+    size_t size = utf8_cut(text, strnlen(text, longest));
     escape_text_bytes(&escaped, text, size);
     output_string(output, *text ? "`" : "` ");
     for (size_t i = 0; i < escaped.size; i++) {

@@ -9,9 +9,7 @@
 
 static void print_ms(struct output *output, uint64_t time, int width)
 {
-    output_unsigned(output, time / NS_PER_MS, MAX(width - 4, 0));
-    output_char(output, '.');
-    output_zero_padded(output, time % NS_PER_MS / 1000, 3);
+    output_fixed(output, time, NS_PER_MS, MAX(width - 4, 0), 3);
 }
 
 static void print_task(const struct timehist_printer *printer, struct thread_id id,
@@ -62,9 +60,7 @@ static void print_start(const struct timehist_printer *printer, const struct his
                         char letter)
 {
     struct output *output = printer->output;
-    output_unsigned(output, event->time / NS_PER_SECOND, 8);
-    output_char(output, '.');
-    output_zero_padded(output, event->time % NS_PER_SECOND / 1000, 6);
+    output_fixed(output, event->time, NS_PER_SECOND, 8, 6);
     output_string(output, " [");
     output_zero_padded(output, event->site.cpu == NO_CPU ? 0 : event->site.cpu, 4);
     output_string(output, "] ");

@@ -10,9 +10,7 @@
 static void print_milliseconds(uint64_t nanoseconds, int width, struct output *output)
 {
     uint64_t microseconds = nanoseconds / 1000 + (nanoseconds % 1000 >= 500);
-    output_unsigned(output, microseconds / 1000, width - 4);
-    output_char(output, '.');
-    output_zero_padded(output, microseconds % 1000, 3);
+    output_fixed(output, microseconds, 1000, width - 4, 3);
 }
 
 static uint64_t since_origin(const struct syscall_line_style *style, uint64_t time)

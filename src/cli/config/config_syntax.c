@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "base/escape.h"
 #include "base/parse.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
@@ -28,14 +29,6 @@ static const struct quote {
 /* Pairs of the letter after a backslash and what it stands for. */
 static const char escapes[][2] = {{'n', '\n'}, {'t', '\t'}, {'b', '\b'}, {'"', '"'}, {'\\', '\\'}};
 
-static void write_utf8(struct output *output, uint32_t code)
-{
-    int extra = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    output_char(output, (char)((extra ? 0xff80 >> extra : 0) | code >> 6 * extra));
-    while (extra--)
-        output_char(output, (char)(0x80 | (code >> 6 * extra & 0x3f)));
-}
-
 static void decode_utf16(struct output *output, const uint8_t *data, size_t size, bool big_endian)
 {
     uint32_t lead = 0;
@@ -43,7 +36,7 @@ static void decode_utf16(struct output *output, const uint8_t *data, size_t size
         uint32_t unit = (uint32_t)data[i + !big_endian] << 8 | data[i + big_endian];
         bool leads = (unit & 0xfc00) == 0xd800;
         if (!leads)
-            write_utf8(output, lead ? 0x10000 + ((lead & 0x3ff) << 10 | (unit & 0x3ff)) : unit);
+            utf8_encode(output, lead ? 0x10000 + ((lead & 0x3ff) << 10 | (unit & 0x3ff)) : unit);
         lead = leads ? unit : 0;
     }
 }

@@ -61,9 +61,8 @@ static uint32_t add_string(struct packer *packer, const char *text, size_t longe
     struct output *escaped = &packer->text;
     escaped->size = 0;
     escape_text(escaped, text);
-    while (longest < escaped->size && (escaped->data[longest] & 0xc0) == 0x80)
-        longest--;
-    escaped->size = MIN(escaped->size, longest);
+    if (longest < escaped->size)
+        escaped->size = utf8_cut(escaped->data, longest);
     return pprof_string(&packer->pprof, output_as_string(escaped));
 }
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <strings.h>
 
+#include "base/escape.h"
 #include "base/file.h"
 #include "base/parse.h"
 
@@ -46,7 +47,7 @@ struct error *credentials_load(struct credentials *credentials, const char *path
             return error_advise(
                 error_system(error->number ?: EFBIG, "cannot read the file of --credentials"),
                 CREDENTIALS_REMEDY);
-        text = after_prefix(contents, "\xef\xbb\xbf") ?: contents;
+        text = after_prefix(contents, BYTE_ORDER_MARK) ?: contents;
     } else if (!text || !*text) {
         return NULL;
     }
