@@ -106,6 +106,27 @@ int64_t file_read_number(int64_t fallback, const char *path_format, ...)
     return text && parse_signed(text, &value) ? value : fallback;
 }
 
+size_t file_read_start(char *start, size_t size, const char *path_format, ...)
+{
+    va_list arguments;
+    va_start(arguments, path_format);
+    AUTO_FREE char *path = xvasprintf(path_format, arguments);
+    va_end(arguments);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t count = fd < 0 ? 0 : read_fully(fd, start, size);
+    return (size_t)MAX(count, 0);
+}
+
+uint64_t file_inode(const char *path_format, ...)
+{
+    va_list arguments;
+    va_start(arguments, path_format);
+    AUTO_FREE char *path = xvasprintf(path_format, arguments);
+    va_end(arguments);
+    struct stat status;
+    return stat(path, &status) ? 0 : status.st_ino;
+}
+
 struct error *file_list_folder(const char *path, string_list *names)
 {
     DIR *folder = opendir(path);

@@ -45,6 +45,9 @@ MUST_CHECK struct error *file_read_fd(int fd, const char *name, size_t limit, ch
 /* A small text file without its trailing white space, for the caller to free; NULL if unreadable.
  */
 PRINTF_LIKE(1, 2) char *file_read_text(const char *path_format, ...);
+/* The start of a file that may be slow to read whole: at most `size` bytes, and how many. 0 if it
+ * is unreadable. */
+PRINTF_LIKE(3, 4) size_t file_read_start(char *start, size_t size, const char *path_format, ...);
 /* The number that a file holds, or `fallback`. */
 PRINTF_LIKE(2, 3) int64_t file_read_number(int64_t fallback, const char *path_format, ...);
 /* Adds a folder's entries, sorted, without "." and "..". */
@@ -56,6 +59,8 @@ int file_open_regular(const char *path);
 bool file_exists(const char *path);
 /* 0, or an errno. `mode` is that of access(). */
 int file_check_access(const char *path, int mode);
+/* Of the file that a path leads to; 0 if there is none. */
+PRINTF_LIKE(1, 2) uint64_t file_inode(const char *path_format, ...);
 /* The part of `path` after its last slash. */
 const char *path_base_name(const char *path);
 /* The folder that holds `path`, for the caller to free. */

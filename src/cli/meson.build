@@ -48,6 +48,7 @@ cli_sources += files(
   'options/trace_options.c',
   'options/view_options.c',
   'process/diagnostic.c',
+  'process/fatal_signals.c',
   'process/meter.c',
   'process/pager.c',
   'process/web_browser.c',

@@ -13,7 +13,7 @@ bool in_own_user_namespace(void)
     return !stat("/proc/self/ns/user", &status) && status.st_ino != FIRST_USER_NAMESPACE;
 }
 
-static bool capability_is_effective(int capability)
+bool capability_is_effective(int capability)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};

@@ -4,6 +4,8 @@
 #include <linux/capability.h>
 #include <stdbool.h>
 
+/* In the user namespace that this process is in. */
+bool capability_is_effective(int capability);
 /* Whether it is effective, and in the first user namespace, as perf events, BPF and locked memory
  * require. */
 bool capability_is_global(int capability);

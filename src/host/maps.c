@@ -42,3 +42,8 @@ void maps_reader_deinit(struct maps_reader *reader)
     fclosep(&reader->file);
     free(reader->buffer);
 }
+
+char *maps_file_link(pid_t pid, uint64_t from, uint64_t until)
+{
+    return xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, from, until);
+}

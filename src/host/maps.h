@@ -25,3 +25,7 @@ struct maps_reader {
 int maps_reader_open(struct maps_reader *reader, pid_t tid);
 bool maps_reader_next(struct maps_reader *reader, struct maps_line *line);
 void maps_reader_deinit(struct maps_reader *reader);
+
+/* The link in /proc to the file of a mapping, for the caller to free. It leads there even if the
+ * file was replaced or is in a container, but only root may follow it. */
+char *maps_file_link(pid_t pid, uint64_t from, uint64_t until);

@@ -333,6 +333,15 @@ const struct recorded_build_id *recording_info_build_id(const struct recording_i
                : NULL;
 }
 
+bool recording_info_has_tracepoint(const struct recording_info *info, const char *glob)
+{
+    vector_for_each (event, &info->events.list) {
+        if (trace_format_matches((*event)->format, glob))
+            return true;
+    }
+    return false;
+}
+
 const struct event_desc *recording_info_event(const struct recording_info *info, const char *name)
 {
     vector_for_each (event, &info->events.list) {

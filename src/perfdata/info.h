@@ -82,5 +82,7 @@ static inline bool recording_info_is_perfs(const struct recording_info *info)
 
 const struct recorded_build_id *recording_info_build_id(const struct recording_info *info,
                                                         const char *path);
+/* Whether any event is a tracepoint whose "system:name" matches. */
+bool recording_info_has_tracepoint(const struct recording_info *info, const char *glob);
 /* The first event with this name, or of the tracepoint "system:name"; else NULL. */
 const struct event_desc *recording_info_event(const struct recording_info *info, const char *name);

@@ -151,8 +151,7 @@ static bool same_file(const char *a, const char *b)
  * once the file is replaced, its name means another. */
 static char *mapped_path(pid_t pid, const struct maps_line *line)
 {
-    AUTO_FREE char *link =
-        xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, line->from, line->until);
+    AUTO_FREE char *link = maps_file_link(pid, line->from, line->until);
     return same_file(line->path, link) || !file_exists(link) ? xstrdup(line->path) : TAKE(link);
 }
 

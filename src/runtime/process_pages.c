@@ -42,11 +42,10 @@ static const struct file_mapping *find_file(const struct process_pages *pages, u
     return NULL;
 }
 
-/* Only root may go through the mapping, which also finds a file that an upgrade has replaced. */
 static int open_file(const struct process_pages *pages, const struct file_mapping *file)
 {
-    AUTO_FREE char *mapping = xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pages->pid,
-                                        file->addresses.from, file->addresses.until);
+    AUTO_FREE char *mapping =
+        maps_file_link(pages->pid, file->addresses.from, file->addresses.until);
     int fd = file_open_regular(mapping);
     return fd >= 0 ? fd : file_open_regular(file->path);
 }

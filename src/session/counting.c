@@ -122,10 +122,7 @@ static size_t shown_as(const struct counting *counting, size_t event)
     const struct event_spec *specs = counting->specs->items;
     if (!specs[event].uncore || counting->options->unmerged)
         return event;
-    size_t first = 0;
-    while (specs[first].ordinal != specs[event].ordinal)
-        first++;
-    return first;
+    return event_specs_first_alike(counting->specs, event);
 }
 
 /* Gives what the descriptor has counted since `previous`, and brings that up to date. */

@@ -87,6 +87,15 @@ struct event_spec {
 
 typedef VECTOR(struct event_spec) event_spec_list;
 
+/* The first of the events that were typed as one with this one. */
+static inline size_t event_specs_first_alike(const event_spec_list *specs, size_t event)
+{
+    size_t first = 0;
+    while (specs->items[first].ordinal != specs->items[event].ordinal)
+        first++;
+    return first;
+}
+
 /* Appends the events of one -e value. */
 MUST_CHECK struct error *event_specs_parse(const char *text, event_spec_list *specs);
 /* Appends one probe, whose text may hold any character and so has no terms. */

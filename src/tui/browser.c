@@ -1,3 +1,4 @@
+#include "base/escape.h"
 #include "tui/feed.h"
 
 /* Keeps the clock and the count of lost events moving between snapshots. */
@@ -93,8 +94,7 @@ static bool edit(char *text, size_t size, int key)
 {
     size_t length = strlen(text);
     if (key == PRESS_BACKSPACE) {
-        while (length && (text[--length] & 0xc0) == 0x80)
-            continue;
+        length = length ? utf8_cut(text, length - 1) : 0;
     } else if (key == CONTROL('U')) {
         length = 0;
     } else if (key >= ' ' && key < PRESS_UP && length + 1 < size) {

@@ -31,15 +31,6 @@ struct item {
     int32_t parent; /* of a fork */
 };
 
-static bool has_tracepoint(const struct event_table *events, const char *name)
-{
-    vector_for_each (event, &events->list) {
-        if (trace_format_matches((*event)->format, name))
-            return true;
-    }
-    return false;
-}
-
 static struct history_source recognise(const struct trace_format *format)
 {
     for (size_t i = 0; i < ARRAY_SIZE(tracepoints); i++) {
@@ -64,7 +55,7 @@ static void bind(void *context, const struct recording *recording)
 {
     struct task_history *history = context;
     const struct event_table *events = &recording->info.events;
-    bool has_waking = has_tracepoint(events, "sched:sched_waking");
+    bool has_waking = recording_info_has_tracepoint(&recording->info, "sched:sched_waking");
     change_reader_bind(&history->reader, events);
     history->sources.count = 0;
     vector_for_each (event, &events->list) {
@@ -74,7 +65,8 @@ static void bind(void *context, const struct recording *recording)
     }
     history->by_records = recording->tally->by_type[PERF_RECORD_SWITCH];
     history->has_runtime =
-        !history->by_records && has_tracepoint(events, "sched:sched_stat_runtime");
+        !history->by_records &&
+        recording_info_has_tracepoint(&recording->info, "sched:sched_stat_runtime");
 }
 
 static struct thread_id thread_in_fields(struct worker *worker, const struct sample *sample,
@@ -357,7 +349,7 @@ static void finish(void *context, const struct recording *recording, const inter
 struct error *task_history_read(struct task_history *history, struct recording *recording)
 {
     TRY(events_require_fields(&recording->info.events, recording->name, "sched"));
-    if (!has_tracepoint(&recording->info.events, "sched:sched_switch"))
+    if (!recording_info_has_tracepoint(&recording->info, "sched:sched_switch"))
         return error_create("%s has no sched:sched_switch events; record with 'stint sched record'",
                             recording->name);
     history->recording = recording;

@@ -21,15 +21,6 @@ struct planner {
     const struct recording *recording;
 };
 
-static bool has_event(const struct planner *planner, const char *glob)
-{
-    vector_for_each (event, &planner->recording->info.events.list) {
-        if (trace_format_matches((*event)->format, glob))
-            return true;
-    }
-    return false;
-}
-
 static bool find_key_part(const struct event_desc *event, const char *name, struct key_part *part)
 {
     *part = (struct key_part){KEY_FIELD, field_find(event, name)};
@@ -120,7 +111,7 @@ static struct error *bind_form(const struct planner *planner, const struct span_
 {
     *found = parts->event != NULL;
     for (size_t i = 0; *found && i < MOST_PARTS; i++)
-        *found = has_event(planner, parts[i].event);
+        *found = recording_info_has_tracepoint(&planner->recording->info, parts[i].event);
     for (size_t i = 0; *found && i < MOST_PARTS; i++) {
         vector_for_each (event, &planner->recording->info.events.list) {
             if (trace_format_matches((*event)->format, parts[i].event))

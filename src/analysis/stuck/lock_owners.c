@@ -1,9 +1,9 @@
 #include "analysis/stuck/lock_owners.h"
 
 #include <linux/futex.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "host/resident_memory.h"
 #include "host/threads.h"
 
@@ -36,9 +36,7 @@ struct claim {
 
 static uint64_t namespace_of(pid_t tid)
 {
-    AUTO_FREE char *path = xasprintf("/proc/%d/ns/pid", tid);
-    struct stat status;
-    return stat(path, &status) ? 0 : status.st_ino;
+    return file_inode("/proc/%d/ns/pid", tid);
 }
 
 static bool is_kind(const struct stuck_thread *thread, const char *kind)

@@ -24,8 +24,7 @@ static int try_access(const char *folder, const char *name, int mode)
 static bool start_of_file_holds(const char *path, const char *text)
 {
     char start[4096] = "";
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    return fd >= 0 && read_fully(fd, start, sizeof start - 1) > 0 && strstr(start, text);
+    return file_read_start(start, sizeof start - 1, "%s", path) && strstr(start, text);
 }
 
 static void examine_process(struct permissions *permissions)

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/parallel.h"
+#include "host/maps.h"
 #include "image/installed.h"
 #include "image/live/loaded_file.h"
 #include "image/store/cache.h"
@@ -58,8 +59,7 @@ static struct opened_binary open_mapped(const struct side_record *side, const st
     if (is_32_bit_vdso(mmap))
         return read_loaded(side, id);
     AUTO_FREE char *through_root = xasprintf("/proc/%d/root%s", pid, mmap->path);
-    AUTO_FREE char *through_mapping = xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
-                                                mmap->start, mmap->start + mmap->size);
+    AUTO_FREE char *through_mapping = maps_file_link(pid, mmap->start, mmap->start + mmap->size);
     AUTO_FREE char *program = xasprintf("/proc/%d/exe", pid);
     const char *const paths[] = {mmap->path, through_root, through_mapping, program, mmap->path};
     for (size_t i = id->size && installed_inode(mmap->path) ? 0 : 1; i < ARRAY_SIZE(paths); i++) {

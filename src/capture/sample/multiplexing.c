@@ -90,10 +90,7 @@ static size_t summed_under(const struct multiplexing *multiplexing, size_t event
     const struct event_spec *specs = multiplexing->specs->items;
     if (!follows_tasks(multiplexing, &specs[event]) || !specs[event].cpus.count)
         return event;
-    size_t first = 0;
-    while (specs[first].ordinal != specs[event].ordinal)
-        first++;
-    return first;
+    return event_specs_first_alike(multiplexing->specs, event);
 }
 
 /* Whether the event's times can tell a turn without the counter from one on another CPU. */

@@ -40,8 +40,8 @@ static void put_cpu_model(struct output *output)
 {
     /* The rest of the file is slow to produce on a large machine. */
     char text[1024] = "";
-    AUTO_CLOSE int fd = open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC);
-    char *line = fd >= 0 && read(fd, text, sizeof text - 1) > 0 ? strstr(text, "model name") : NULL;
+    file_read_start(text, sizeof text - 1, "/proc/cpuinfo");
+    char *line = strstr(text, "model name");
     char *model = line ? strstr(line, ": ") : NULL;
     if (!model)
         return;

@@ -173,20 +173,12 @@ void snapshot_cgroups(struct output *output, const struct perf_event_attr *attr)
     }
 }
 
-static size_t read_start(pid_t pid, const char *name, char *start, size_t most)
-{
-    AUTO_FREE char *path = xasprintf("/proc/%d/%s", pid, name);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t size = read(fd, start, most);
-    return size > 0 ? (size_t)size : 0;
-}
-
 void snapshot_command_line(struct output *output, pid_t pid, const char *comm, uint64_t time)
 {
     char words[LONGEST_RECORDED_WORDS], name[32];
-    size_t size = read_start(pid, "cmdline", words, sizeof words);
+    size_t size = file_read_start(words, sizeof words, "/proc/%d/cmdline", pid);
     /* It ends in a newline. */
-    size_t length = read_start(pid, "comm", name, sizeof name);
+    size_t length = file_read_start(name, sizeof name, "/proc/%d/comm", pid);
     if (size && (!comm || (length == strlen(comm) + 1 && !memcmp(name, comm, length - 1))))
         encode_command_line(output, pid, time + 1, (struct bytes){(const uint8_t *)words, size});
 }

@@ -1,7 +1,6 @@
 #include "capture/target/cpu_watch.h"
 
-#include <sys/stat.h>
-
+#include "base/file.h"
 #include "base/parallel.h"
 
 #define LOOK_INTERVAL (250 * NS_PER_MS)
@@ -9,9 +8,7 @@
 /* The kernel removes this folder with an offline CPU, and the next one gets another inode. */
 static uint64_t life_of(int cpu)
 {
-    AUTO_FREE char *path = xasprintf("/sys/devices/system/cpu/cpu%d/topology", cpu);
-    struct stat status;
-    return stat(path, &status) ? 0 : status.st_ino;
+    return file_inode("/sys/devices/system/cpu/cpu%d/topology", cpu);
 }
 
 void cpu_watch_init(struct cpu_watch *watch, const struct target *target)

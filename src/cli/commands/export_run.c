@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/destination.h"
+#include "cli/process/fatal_signals.h"
 #include "cli/process/web_browser.h"
 #include "export/arguments.h"
 #include "export/staging.h"
@@ -22,14 +23,9 @@ static void remove_and_die(int number)
 static struct error *write_guarded(const struct export_format *format, const struct export_job *job,
                                    const char *temporary)
 {
-    static const int fatal[] = {SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM};
-    const struct sigaction action = {.sa_handler = remove_and_die, .sa_flags = SA_RESETHAND};
     unfinished = temporary;
-    for (size_t i = 0; temporary && i < ARRAY_SIZE(fatal); i++) {
-        struct sigaction old;
-        if (!sigaction(fatal[i], NULL, &old) && old.sa_handler == SIG_DFL)
-            sigaction(fatal[i], &action, NULL);
-    }
+    if (temporary)
+        on_fatal_signals(remove_and_die);
     signal(SIGXFSZ, SIG_IGN);
     struct error *error = format->write(job);
     unfinished = NULL;

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "cli/process/fatal_signals.h"
 
 /* A signal handler needs it. */
 static volatile pid_t pager_pid;
@@ -27,17 +28,6 @@ static void finish_and_die(int number)
 {
     pager_finish();
     raise(number);
-}
-
-static void outlast_pager_on_signals(void)
-{
-    static const int fatal[] = {SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM};
-    const struct sigaction action = {.sa_handler = finish_and_die, .sa_flags = SA_RESETHAND};
-    for (size_t i = 0; i < ARRAY_SIZE(fatal); i++) {
-        struct sigaction old;
-        if (!sigaction(fatal[i], NULL, &old) && old.sa_handler == SIG_DFL)
-            sigaction(fatal[i], &action, NULL);
-    }
 }
 
 /* 0 or an errno. A plain command starts without a shell, so that we learn if it does not exist. */
@@ -97,7 +87,7 @@ void pager_start(struct invocation *invocation)
     if (failure && (chosen || spawn("less", reading, &pid)))
         return;
     pager_pid = pid;
-    outlast_pager_on_signals();
+    on_fatal_signals(finish_and_die);
     dup2(writing, STDOUT_FILENO);
 }
 

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/parallel.h"
 #include "base/table.h"
+#include "host/maps.h"
 #include "image/elf/elf_copy.h"
 #include "image/installed.h"
 #include "image/store/made_id.h"
@@ -161,8 +162,7 @@ static bool still_maps(const struct mapper *mapper, const char *path)
 {
     if (!mapper->pid)
         return false;
-    AUTO_FREE char *link = xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, mapper->pid,
-                                     mapper->start, mapper->end);
+    AUTO_FREE char *link = maps_file_link(mapper->pid, mapper->start, mapper->end);
     char target[PATH_MAX];
     ssize_t length = readlink(link, target, sizeof target - 1);
     target[MAX(length, 0)] = '\0';

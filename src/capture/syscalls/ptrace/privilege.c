@@ -5,19 +5,16 @@
 #include <linux/capability.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
-#include <sys/syscall.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include "capture/inspect/thread_probe.h"
+#include "host/capabilities.h"
 #include "host/threads.h"
 
 static bool may_trace_the_privileged(void)
 {
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    syscall(SYS_capget, &header, sets);
-    return sets[CAP_TO_INDEX(CAP_SYS_PTRACE)].effective & CAP_TO_MASK(CAP_SYS_PTRACE);
+    return capability_is_effective(CAP_SYS_PTRACE);
 }
 
 /* Whether running the file would give the thread something that it lacks. */
