@@ -28,7 +28,7 @@ struct stored_event {
     double samples, weight;
 };
 
-struct reading {
+struct store_reader {
     struct importer *importer;
     struct mapped_file sums, stacks;
     struct cursor next_stack;
@@ -67,11 +67,11 @@ static struct cursor cursor_over(const struct mapped_file *file, size_t offset)
     return cursor;
 }
 
-/* The count of events if it is new. */
-static uint32_t find_event(const struct reading *reading, struct text name)
+/* Its index, or the number of events if it is not among them. */
+static uint32_t find_event(const struct store_reader *reader, struct text name)
 {
     uint32_t index = 0;
-    vector_for_each (event, &reading->events) {
+    vector_for_each (event, &reader->events) {
         if (event->name.size == name.size && !memcmp(event->name.data, name.data, name.size))
             break;
         index++;
@@ -91,81 +91,81 @@ static struct error *refuse_answer(void)
                         "made them; check the address");
 }
 
-static struct error *index_sums(struct reading *reading)
+static struct error *index_sums(struct store_reader *reader)
 {
     uint64_t previous = 0;
-    for (struct cursor cursor = cursor_over(&reading->sums, 0); cursor_left(&cursor);) {
-        size_t offset = reading->sums.bytes.size - cursor_left(&cursor);
+    for (struct cursor cursor = cursor_over(&reader->sums, 0); cursor_left(&cursor);) {
+        size_t offset = reader->sums.bytes.size - cursor_left(&cursor);
         struct stored_sum sum = take_sum(&cursor);
         if (cursor.failed || sum.stack < previous)
             return refuse_answer();
         if (!offset || sum.stack != previous)
-            u64_table_get(&reading->waiting, sum.stack)->value = offset;
+            u64_table_get(&reader->waiting, sum.stack)->value = offset;
         previous = sum.stack;
-        reading->has_hosts |= sum.host.size > 0;
-        uint32_t index = find_event(reading, sum.event);
+        reader->has_hosts |= sum.host.size > 0;
+        uint32_t index = find_event(reader, sum.event);
         if (index == MOST_STORED_EVENTS)
             return error_create("it has more events than the limit of %d; choose fewer profiles",
                                 MOST_STORED_EVENTS);
-        if (index == reading->events.count)
-            vector_push(&reading->events,
+        if (index == reader->events.count)
+            vector_push(&reader->events,
                         (struct stored_event){.name = sum.event,
                                               .counts_time = text_is(sum.unit, UNIT_OF_TIME)});
-        struct stored_event *event = &reading->events.items[index];
+        struct stored_event *event = &reader->events.items[index];
         event->samples += (double)sum.samples;
         event->weight += MAX(sum.rough_weight, (double)sum.weight);
         if (!(event->weight < LARGEST_TOTAL && event->samples < LARGEST_TOTAL))
             return error_create("the profiles add up to more than the limit of 2^63, which is 292 "
                                 "years of CPU time; choose a shorter period");
     }
-    vector_sort(&reading->events, compare_events);
-    return reading->events.count ? NULL : refuse_answer();
+    vector_sort(&reader->events, compare_events);
+    return reader->events.count ? NULL : refuse_answer();
 }
 
-static void describe(struct reading *reading)
+static void describe(struct store_reader *reader)
 {
     unsigned lacks = LACKS_PIDS | LACKS_TIDS | LACKS_CPUS | LACKS_TIMES | LACKS_LINES |
-                     (reading->has_hosts ? LACKS_ONE_HOST : 0);
-    vector_for_each (event, &reading->events) {
+                     (reader->has_hosts ? LACKS_ONE_HOST : 0);
+    vector_for_each (event, &reader->events) {
         AUTO_FREE char *name =
             xstrndup(event->name.data, MIN(event->name.size, LONGEST_EVENT_NAME));
-        importer_add_event(reading->importer,
+        importer_add_event(reader->importer,
                            &(struct imported_event){.name = *name ? name : "[unknown]",
                                                     .lacks = lacks,
                                                     .counts_time = event->counts_time,
                                                     .has_stacks = true,
                                                     .is_counted = true});
     }
-    importer_add_feature(reading->importer, FEATURE_HOSTNAME, "[all hosts]");
-    reading->is_described = true;
+    importer_add_feature(reader->importer, FEATURE_HOSTNAME, "[all hosts]");
+    reader->is_described = true;
 }
 
-/* A fleet's sum may be more than one record holds. */
-static void add_sum(struct reading *reading, struct stored_sum sum)
+/* A sum that is too large for one record is split over several. */
+static void add_sum(struct store_reader *reader, struct stored_sum sum)
 {
-    struct imported_sample sample = {.event = find_event(reading, sum.event),
+    struct imported_sample sample = {.event = find_event(reader, sum.event),
                                      .comm = sum.name.size ? sum.name : text_of("[none]"),
                                      .host = sum.host};
     for (uint64_t parts = 1 + MAX(sum.samples, sum.weight) / (IMPORTED_VALUE_LIMIT / 2); parts;
          parts--) {
         sum.samples -= sample.count = sum.samples / parts;
         sum.weight -= sample.period = sum.weight / parts;
-        importer_add_sample(reading->importer, &sample);
+        importer_add_sample(reader->importer, &sample);
     }
 }
 
 /* With the importer's present stack. */
-static void add_sums(struct reading *reading, uint64_t stack)
+static void add_sums(struct store_reader *reader, uint64_t stack)
 {
     struct cursor cursor =
-        cursor_over(&reading->sums, u64_table_find(&reading->waiting, stack)->value);
+        cursor_over(&reader->sums, u64_table_find(&reader->waiting, stack)->value);
     while (cursor_left(&cursor)) {
         struct stored_sum sum = take_sum(&cursor);
         if (sum.stack != stack)
             break;
-        add_sum(reading, sum);
+        add_sum(reader, sum);
     }
-    table_remove(&reading->waiting, &stack);
+    table_remove(&reader->waiting, &stack);
 }
 
 /* An array of strings, as a cursor at its first. */
@@ -178,18 +178,18 @@ static struct cursor take_texts(struct cursor *cursor, uint64_t *count)
     return first;
 }
 
-static void read_stack(struct reading *reading)
+static void read_stack(struct store_reader *reader)
 {
-    struct cursor *cursor = &reading->next_stack;
+    struct cursor *cursor = &reader->next_stack;
     uint64_t id = cursor_u64(cursor), depth, object_count;
     struct cursor functions = take_texts(cursor, &depth),
                   objects = take_texts(cursor, &object_count);
     uint64_t flag_count = cursor_uleb128(cursor);
     const uint8_t *flags = cursor_take(cursor, flag_count);
     if (cursor->failed || !depth || object_count != depth || flag_count != depth ||
-        !u64_table_find(&reading->waiting, id))
+        !u64_table_find(&reader->waiting, id))
         return;
-    importer_begin_stack(reading->importer);
+    importer_begin_stack(reader->importer);
     bool has_own = false;
     for (uint64_t i = 0; i < depth; i++) {
         struct imported_frame frame = {.function = take_text(&functions),
@@ -197,76 +197,76 @@ static void read_stack(struct reading *reading)
                                        .address =
                                            flags[i] & STORED_FRAME_KERNEL ? ANY_KERNEL_ADDRESS : 0};
         uint32_t handle;
-        const char *problem = importer_name_frame(reading->importer, &frame, &handle);
+        const char *problem = importer_name_frame(reader->importer, &frame, &handle);
         if (problem) {
-            warnings_add_damage(reading->warnings, "limit", "%s: %s", reading->name, problem);
+            warnings_add_damage(reader->warnings, "limit", "%s: %s", reader->name, problem);
             return;
         }
-        if (!importer_push_frame(reading->importer, handle))
+        if (!importer_push_frame(reader->importer, handle))
             break;
         if (!has_own && !(flags[i] & STORED_FRAME_INLINED))
-            importer_mark_own_frame(reading->importer);
+            importer_mark_own_frame(reader->importer);
         has_own |= !(flags[i] & STORED_FRAME_INLINED);
     }
-    add_sums(reading, id);
+    add_sums(reader, id);
 }
 
-static void add_sums_without_stack(struct reading *reading)
+static void add_sums_without_stack(struct store_reader *reader)
 {
     warnings_add_damage(
-        reading->warnings, "missing_stacks",
+        reader->warnings, "missing_stacks",
         "%s: some samples count as [missing stack], because " STACKS_TABLE
         " has no usable row for them; keep its days as long as those of " SAMPLES_TABLE,
-        reading->name);
+        reader->name);
     const struct text name = text_of("[missing stack]");
     uint32_t handle;
-    importer_begin_stack(reading->importer);
-    if (!importer_name_frame(reading->importer,
+    importer_begin_stack(reader->importer);
+    if (!importer_name_frame(reader->importer,
                              &(struct imported_frame){.function = name, .object = name}, &handle))
-        importer_push_frame(reading->importer, handle);
-    add_sums(reading, vector_last(&reading->waiting)->key);
+        importer_push_frame(reader->importer, handle);
+    add_sums(reader, vector_last(&reader->waiting)->key);
 }
 
 static bool step(void *context)
 {
-    struct reading *reading = context;
-    if (!reading->is_described)
-        describe(reading);
-    else if (cursor_left(&reading->next_stack))
-        read_stack(reading);
-    else if (reading->waiting.count)
-        add_sums_without_stack(reading);
-    size_t passed = (size_t)(reading->next_stack.at - reading->evicted);
+    struct store_reader *reader = context;
+    if (!reader->is_described)
+        describe(reader);
+    else if (cursor_left(&reader->next_stack))
+        read_stack(reader);
+    else if (reader->waiting.count)
+        add_sums_without_stack(reader);
+    size_t passed = (size_t)(reader->next_stack.at - reader->evicted);
     if (passed >= EVICTION_SIZE) {
-        mapped_file_evict(&reading->stacks, (struct bytes){reading->evicted, passed});
-        reading->evicted += passed;
+        mapped_file_evict(&reader->stacks, (struct bytes){reader->evicted, passed});
+        reader->evicted += passed;
     }
-    return reading->waiting.count;
+    return reader->waiting.count;
 }
 
 static void destroy(void *context)
 {
-    struct reading *reading = context;
-    mapped_file_deinit(&reading->sums);
-    mapped_file_deinit(&reading->stacks);
-    vector_deinit(&reading->events);
-    table_deinit(&reading->waiting);
-    free(reading);
+    struct store_reader *reader = context;
+    mapped_file_deinit(&reader->sums);
+    mapped_file_deinit(&reader->stacks);
+    vector_deinit(&reader->events);
+    table_deinit(&reader->waiting);
+    free(reader);
 }
 
 struct error *clickhouse_import(struct perf_file *file, struct mapped_file sums,
                                 struct mapped_file stacks, struct warnings *warnings)
 {
-    struct reading *reading = NEW(struct reading);
-    *reading = (struct reading){.sums = sums,
-                                .stacks = stacks,
-                                .next_stack = cursor_over(&stacks, 0),
-                                .name = file->name,
-                                .warnings = warnings};
-    reading->evicted = reading->next_stack.at;
-    reading->importer = importer_start(
-        file, (struct importer_source){.context = reading, .step = step, .destroy = destroy});
-    return index_sums(reading);
+    struct store_reader *reader = NEW(struct store_reader);
+    *reader = (struct store_reader){.sums = sums,
+                                    .stacks = stacks,
+                                    .next_stack = cursor_over(&stacks, 0),
+                                    .name = file->name,
+                                    .warnings = warnings};
+    reader->evicted = reader->next_stack.at;
+    reader->importer = importer_start(
+        file, (struct importer_source){.context = reader, .step = step, .destroy = destroy});
+    return index_sums(reader);
 }
 
 static struct error *download(const struct clickhouse *server,

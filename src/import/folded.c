@@ -84,7 +84,7 @@ static const char *convert_line(struct folded *folded, struct line *line)
     return NULL;
 }
 
-/* A name may end in a number, but hardly every one does. */
+/* One name may end in a number. If all do, that number is a second count. */
 static void warn_of_two_counts(const struct folded *folded)
 {
     if (folded->stacks > 1 && folded->stacks_with_two_counts == folded->stacks)

@@ -6,7 +6,7 @@
 #define LONGEST_LINE_TRIED 4096
 
 struct survey {
-    VECTOR(const struct line *) starts; /* perhaps */
+    VECTOR(const struct line *) starts; /* the lines that may start a sample */
     size_t lines, frames, frames_with_objects, sure_frames, sources;
 };
 

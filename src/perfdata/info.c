@@ -289,8 +289,8 @@ struct error *recording_info_add_records(struct recording_info *info, struct byt
 }
 
 /* What is missing from the samples of the event, or NULL. */
-static const char *event_shortfall(const struct event_table *events, const struct event_desc *event,
-                                   const char **code)
+static const char *event_omission(const struct event_table *events, const struct event_desc *event,
+                                  const char **code)
 {
     const struct perf_event_attr *attr = &event->attr;
     *code = "no_ids";
@@ -318,7 +318,7 @@ void recording_info_warn(const struct recording_info *info, const char *name,
     vector_for_each (event, &info->events.list) {
         const char *code;
         const char *text =
-            event_is_dummy(*event) ? NULL : event_shortfall(&info->events, *event, &code);
+            event_is_dummy(*event) ? NULL : event_omission(&info->events, *event, &code);
         if (text)
             warnings_add(warnings, code, "%s: %s", name, text);
     }

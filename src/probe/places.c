@@ -172,9 +172,10 @@ static void add_instance(struct probe_target *target, struct instance *instance,
     const struct probe_function *function = probe_target_function_at(target, address);
     const char *name = dwarf_diename(&instance->die);
     if (function)
-        vector_push(&places->list, (struct probe_place){
-                                       instance->inlined && name ? name : function->name, *function,
-                                       address - function->address, true, true, *instance});
+        vector_push(&places->list,
+                    (struct probe_place){instance->inlined && name ? name : function->name,
+                                         *function, address - function->address, .is_linked = true,
+                                         .has_instance = true, .instance = *instance});
 }
 
 static struct error *find_lines(struct probe_target *target,

@@ -31,7 +31,8 @@ uint32_t frame_names_add(struct frame_names *names, const struct frame_name *nam
     return FIRST_RUNTIME_FRAME + id;
 }
 
-uint32_t frame_names_end(struct frame_names *names)
+/* One past the last number. */
+static uint32_t frame_names_end(struct frame_names *names)
 {
     pthread_mutex_lock(&names->texts.lock);
     uint32_t count = names->texts.count;

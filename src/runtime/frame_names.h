@@ -18,8 +18,6 @@ struct frame_names {
 /* Equal frames get equal numbers. A name in square brackets is that of the runtime's own code, and
  * any other is the language's. */
 uint32_t frame_names_add(struct frame_names *names, const struct frame_name *name);
-/* One past the last number. */
-uint32_t frame_names_end(struct frame_names *names);
 /* The texts live as long as `names`. False if no frame has this number. */
 bool frame_names_find(struct frame_names *names, uint64_t number, struct frame_name *name);
 void frame_names_deinit(struct frame_names *names);

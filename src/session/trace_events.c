@@ -42,7 +42,7 @@ size_t trace_events_own_count(const struct trace_events *events)
     return (events->syscalls == CHOICE_YES ? 2u : 0u) + (size_t)__builtin_popcount(events->faults);
 }
 
-void trace_events_release(struct trace_events *events)
+void trace_events_deinit(struct trace_events *events)
 {
     syscall_selection_deinit(&events->selection);
     vector_for_each (event, &events->others)

@@ -25,7 +25,7 @@ struct trace_events {
     bool sched;
 };
 
-void trace_events_release(struct trace_events *events);
+void trace_events_deinit(struct trace_events *events);
 
 /* Adds the perf events for it, with `others` last. A `live` trace also gets every exit
  * call, which tells a thread that a signal interrupted from one that it killed. */

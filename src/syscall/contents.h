@@ -16,7 +16,7 @@ struct piece {
 struct piece contents_next(struct cursor *pieces);
 /* The piece of an argument as the call left it, or else as it was at the entry. */
 struct piece contents_find(struct bytes contents, unsigned argument);
-/* Only the latter. */
+/* The piece of an argument as it was at the entry. */
 struct piece contents_find_early(struct bytes contents, unsigned argument);
 /* The head's size is set here. */
 void contents_add(struct output *contents, struct piece_head head, struct bytes bytes);

@@ -128,7 +128,7 @@ void profile_switch_event(struct screen *screen, int key)
         browser_say(screen->browser, "No other event has samples");
 }
 
-void profile_invert(struct screen *screen, UNUSED int key)
+static void invert(struct screen *screen, UNUSED int key)
 {
     if (!require_chains(screen))
         return;
@@ -196,7 +196,7 @@ void profile_annotate(struct screen *screen, UNUSED int key)
 
 const struct binding profile_bindings[] = {
     {{'g'}, "g", "Group by thread, process, command, object or other keys", regroup, "group"},
-    {{'v'}, "v", "Show callers or callees", profile_invert, "callers"},
+    {{'v'}, "v", "Show callers or callees", invert, "callers"},
     {{'b'}, "b", "Show a flame graph", show_flame, "flame"},
     {{'a'}, "a", "Annotate the function", profile_annotate, "annotate"},
     {{'l'}, "l", "Lay chains out as a graph, a fractal or flat", next_layout},

@@ -22,7 +22,6 @@ void profile_screen_unload(struct outline *outline);
 /* The label of the cursor's entry for a key, if the table has that key. */
 bool profile_find_subject(struct screen *screen, const char *key, struct subject *subject);
 
-/* Keys that the flame graph has too. */
+/* A key that the flame graph has too. */
 void profile_switch_event(struct screen *screen, int key);
-void profile_invert(struct screen *screen, int key);
 void profile_annotate(struct screen *screen, int key);

@@ -151,7 +151,7 @@ static void choose_looks(bool colour)
     }
 }
 
-static void take_custody(int display)
+static void start_guard(int display)
 {
     static const char *const undoing[] = {"sgr0", "op", "cnorm", "rmkx", "rmcup"};
     AUTO_OUTPUT struct output farewell = OUTPUT_MEMORY;
@@ -177,7 +177,7 @@ struct error *terminal_open(bool colour)
     if (state.wake_fd < 0 || !state.keyboard || !state.display)
         return error_system(errno, "cannot open the terminal");
     /* ncurses leaves alone the signals that have a handler by now. */
-    take_custody(fileno(state.display));
+    start_guard(fileno(state.display));
     struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
     for (size_t i = 0; i < ARRAY_SIZE(noted_signals); i++)
         sigaction(noted_signals[i], &action, &state.previous[i]);

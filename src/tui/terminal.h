@@ -73,7 +73,7 @@ enum press {
 /* Why terminal_open would fail, if it would. */
 MUST_CHECK struct error *terminal_check(void);
 /* Until terminal_close, this process and the children that it starts cannot disturb the screen:
- * see custody.h. */
+ * see terminal_guard.h. */
 MUST_CHECK struct error *terminal_open(bool colour);
 void terminal_close(void);
 

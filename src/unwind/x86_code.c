@@ -32,7 +32,7 @@ struct path {
     unsigned spills; /* of registers, to places below the first frame pointer */
 };
 
-struct reading {
+struct search {
     int64_t word;
     size_t waiting_count, seen_count;
     struct path waiting[MOST_BRANCHES];
@@ -214,16 +214,16 @@ static void run_data(struct path *path, const struct x86_instruction *instructio
     }
 }
 
-static void branch(struct reading *reading, struct path path, int64_t distance)
+static void branch(struct search *search, struct path path, int64_t distance)
 {
     path.address += (uint64_t)distance;
-    for (size_t i = 0; i < reading->seen_count; i++) {
-        if (reading->seen[i] == path.address)
+    for (size_t i = 0; i < search->seen_count; i++) {
+        if (search->seen[i] == path.address)
             return;
     }
-    if (reading->seen_count < MOST_BRANCHES) {
-        reading->seen[reading->seen_count++] = path.address;
-        reading->waiting[reading->waiting_count++] = path;
+    if (search->seen_count < MOST_BRANCHES) {
+        search->seen[search->seen_count++] = path.address;
+        search->waiting[search->waiting_count++] = path;
     }
 }
 
@@ -247,28 +247,28 @@ static bool has_left_frame(const struct path *path, int64_t word)
                      (struct value){.origin = FROM_FRAME_POINTER, .offset = word});
 }
 
-static enum flow run(struct reading *reading, struct path *path,
+static enum flow run(struct search *search, struct path *path,
                      const struct x86_instruction *instruction)
 {
     path->address += instruction->size;
     if (is_call(instruction))
-        return run_call(path, instruction, reading->word);
+        return run_call(path, instruction, search->word);
     switch (instruction->opcode) {
     case 0xc2:
     case 0xc3:
         return FLOW_RETURNS;
     case 0xe9:
     case 0xeb:
-        branch(reading, *path, instruction->immediate);
+        branch(search, *path, instruction->immediate);
         return FLOW_ENDED;
     case 0x70 ... 0x7f:
     case 0xe0 ... 0xe3:
     case X86_ESCAPED + 0x80 ... X86_ESCAPED + 0x8f:
-        branch(reading, *path, instruction->immediate);
+        branch(search, *path, instruction->immediate);
         return FLOW_ON;
     case 0xff:
         if (instruction->reg % 8 == 6)
-            push(path, X86_NO_REGISTER, reading->word);
+            push(path, X86_NO_REGISTER, search->word);
         /* A jump through a fixed slot is a tail call. Others may stay inside the function. */
         if (instruction->reg % 8 == 4)
             return instruction->is_absolute ? FLOW_RETURNS : FLOW_ENDED;
@@ -277,10 +277,10 @@ static enum flow run(struct reading *reading, struct path *path,
         return instruction->is_memory && !instruction->reg && !instruction->rm ? FLOW_ENDED
                                                                                : FLOW_ON;
     default:
-        run_data(path, instruction, reading->word);
+        run_data(path, instruction, search->word);
         if (path->spills >= TELLING_SPILLS && are_equal(path->frame_pointer, first_frame_pointer))
-            leave(path, reading->word);
-        return has_left_frame(path, reading->word) ? FLOW_RETURNS : FLOW_ON;
+            leave(path, search->word);
+        return has_left_frame(path, search->word) ? FLOW_RETURNS : FLOW_ON;
     }
 }
 
@@ -308,9 +308,9 @@ static bool make_rule(const struct path *path, int64_t word, struct rule *rule)
 bool x86_read_rule(const struct layout *layout, uint64_t address, bool is_return, struct rule *rule)
 {
     /* An initializer would clear the waiting paths, which takes longer than most readings. */
-    struct reading reading;
-    reading.word = layout->word_size;
-    reading.waiting_count = reading.seen_count = 0;
+    struct search search;
+    search.word = layout->word_size;
+    search.waiting_count = search.seen_count = 0;
     struct path path = {.address = address + is_return,
                         .stack_pointer.origin = FROM_STACK_POINTER,
                         .frame_pointer = first_frame_pointer,
@@ -322,16 +322,16 @@ bool x86_read_rule(const struct layout *layout, uint64_t address, bool is_return
         if (!region_holds(code, path.address))
             code = layout_region_from(layout, path.address);
         size_t at = path.address - code.address;
-        if (x86_decode(bytes_slice(code.bytes, at, code.bytes.size - at), reading.word == 8,
+        if (x86_decode(bytes_slice(code.bytes, at, code.bytes.size - at), search.word == 8,
                        &instruction))
-            flow = run(&reading, &path, &instruction);
-        if (flow == FLOW_RETURNS && make_rule(&path, reading.word, rule))
+            flow = run(&search, &path, &instruction);
+        if (flow == FLOW_RETURNS && make_rule(&path, search.word, rule))
             return true;
         if (flow == FLOW_ON)
             continue;
-        if (!reading.waiting_count)
+        if (!search.waiting_count)
             break;
-        path = reading.waiting[--reading.waiting_count];
+        path = search.waiting[--search.waiting_count];
     }
     return false;
 }

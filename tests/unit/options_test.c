@@ -48,7 +48,7 @@ static char *outcome(const struct configuration *configuration, const char *line
     struct error *error =
         options_parse(&command, configuration, &settings, &argc, argv, &wants_help);
     AUTO_FREE char *sort = string_list_join(&settings.sort, "+");
-    options_release(&command, &settings);
+    options_deinit(&command, &settings);
     if (error)
         return xstrdup(error->message);
     return xasprintf("q%d children%d c%" PRIu64 " s=%s g=%s rest%d", settings.quiet,

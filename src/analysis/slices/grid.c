@@ -12,7 +12,7 @@ static void add_to_sum(struct grid *grid, const struct grid_cell *cell)
     sum->most = MAX(sum->most, cell->most);
     sum->count += cell->count;
     sum->weight += cell->weight;
-    sum->errors += cell->errors; /* and so `off_path` */
+    sum->errors += cell->errors; /* `off_path` shares this field */
 }
 
 static void place(struct grid *grid, const struct grid_cell *cell)

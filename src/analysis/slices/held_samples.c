@@ -25,7 +25,7 @@ uint64_t bar_start(uint32_t bar)
     return (uint64_t)((steps << bar / BARS_PER_OCTAVE) / BARS_PER_OCTAVE);
 }
 
-/* Recursion would repeat the innermost. */
+/* A span like the one just inside it, as in recursion, adds no enclosure. */
 static uint32_t enclose(struct held_samples *held, struct enclosure_key key)
 {
     const struct enclosure_key *inner =
@@ -79,8 +79,8 @@ static void drop_samples(struct held_samples *held)
     held->count = 0;
 }
 
-void held_samples_release(struct held_samples *held, struct grid *grid,
-                          const struct thread_times *path, bool with_spans)
+void held_samples_flush(struct held_samples *held, struct grid *grid,
+                        const struct thread_times *path, bool with_spans)
 {
     vector_for_each (thread, &held->threads) {
         vector_for_each (sample, &thread->samples) {

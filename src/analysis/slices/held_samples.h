@@ -45,12 +45,12 @@ void held_samples_add(struct held_samples *held, int32_t tid, const struct held_
 /* For each span of a thread, inner ones first, once the samples up to its end are here. */
 void held_samples_enclose(struct held_samples *held, int32_t tid, const struct span *span,
                           struct name_id category);
-/* Whether they take so much memory that they should be released. */
+/* Whether they take so much memory that they should be flushed. */
 bool held_samples_are_too_many(const struct held_samples *held);
 /* Moves them to the grid. `path` is the settled critical path. Without `with_spans` they forget
  * their enclosures. */
-void held_samples_release(struct held_samples *held, struct grid *grid,
-                          const struct thread_times *path, bool with_spans);
+void held_samples_flush(struct held_samples *held, struct grid *grid,
+                        const struct thread_times *path, bool with_spans);
 void held_samples_deinit(struct held_samples *held);
 
 static inline struct grid_cell held_sample_cell(const struct held_sample *sample)

@@ -63,7 +63,8 @@ static void note_waker(struct cell_key *key, struct worker *worker, const struct
     key->waker_stack = joined.index == key->stack ? NO_INDEX : joined.index;
 }
 
-/* A recording may date a sleep like the wait for a CPU that follows it, and then has that next. */
+/* A recording may give a sleep the same end as the wait for a CPU that follows it. The wait is then
+ * the next sample, and the sleep is moved back by its length. */
 static void date_sleep_before(struct slicing_worker *state, const struct sample *runnable)
 {
     struct sample_item *last = state->samples.count ? vector_last(&state->samples) : NULL;
@@ -258,7 +259,7 @@ static void stop_holding(struct slices *slices)
     warnings_add(slices->recording->catalog->warnings, "limit",
                  "there are too many samples to tie to their spans and to the critical path; "
                  "choose a part with --time");
-    held_samples_release(&slices->held, &slices->grid, &slices->path, false);
+    held_samples_flush(&slices->held, &slices->grid, &slices->path, false);
     slices->has_enclosures = slices->has_critical_path = false;
 }
 
@@ -320,7 +321,7 @@ static void finish(void *context, UNUSED const struct recording *recording,
     slices->has_critical_path =
         slices->has_critical_path && path_search_finish(&slices->search, &slices->path);
     thread_times_settle(&slices->path);
-    held_samples_release(&slices->held, &slices->grid, &slices->path, slices->has_enclosures);
+    held_samples_flush(&slices->held, &slices->grid, &slices->path, slices->has_enclosures);
     add_critical_path(slices, ranges);
 }
 

@@ -17,7 +17,7 @@ static void forget_nests(struct calls *calls)
 void calls_deinit(struct calls *calls)
 {
     forget_nests(calls);
-    table_deinit(&calls->notes);
+    table_deinit(&calls->tallies);
     *calls = (struct calls){0};
 }
 
@@ -125,41 +125,41 @@ uint64_t calls_finish(struct calls *calls, const struct timed_mark *begin, uint6
     return MIN(counted, duration);
 }
 
-struct function_notes *calls_notes(struct calls *calls, const struct timed_mark *begin)
+struct function_tally *calls_tally(struct calls *calls, const struct timed_mark *begin)
 {
     uint64_t key = begin->span.name.index;
-    return table_get(&calls->notes, &key);
+    return table_get(&calls->tallies, &key);
 }
 
-static void warn_of_function(const struct function_notes *notes, const char *name,
+static void warn_of_function(const struct function_tally *tally, const char *name,
                              struct warnings *warnings)
 {
-    if (notes->abandoned)
+    if (tally->abandoned)
         warnings_add(warnings, "abandoned",
                      "%" PRIu64 " call%s of %s never returned, as when an exception, longjmp, a "
                      "panic or the thread's end leaves it; no figure has that time",
-                     notes->abandoned, plural(notes->abandoned), name);
-    if (notes->tail_calls)
+                     tally->abandoned, plural(tally->abandoned), name);
+    if (tally->tail_calls)
         warnings_add(warnings, "tail-call",
                      "%" PRIu64 " call%s of %s ended in a tail call, so the time and the errors of "
                      "the function that it jumped to are left out; time that one too, or build "
                      "with -fno-optimize-sibling-calls",
-                     notes->tail_calls, plural(notes->tail_calls), name);
-    if (notes->guessed_errors)
+                     tally->tail_calls, plural(tally->tail_calls), name);
+    if (tally->guessed_errors)
         warnings_add(warnings, "untyped",
                      "the type of %s's result is not known, so its errors are the results from -%d "
                      "to -1, in 32 or 64 bits; with debug information they are exact",
                      name, LARGEST_ERRNO);
-    if (notes->within_cost > notes->calls / 2)
+    if (tally->within_cost > tally->calls / 2)
         warnings_add(warnings, "probe-cost",
                      "%" PRIu64 " call%s of %s cannot be told from the probes' own cost, and got "
                      "the time 1 ns; time a caller, or sample with 'stint record'",
-                     notes->within_cost, plural(notes->within_cost), name);
+                     tally->within_cost, plural(tally->within_cost), name);
 }
 
 void calls_warn(const struct calls *calls, const struct catalog *catalog)
 {
-    vector_for_each (notes, &calls->notes)
-        warn_of_function(notes, catalog_name(catalog, (struct name_id){(uint32_t)notes->key}),
+    vector_for_each (tally, &calls->tallies)
+        warn_of_function(tally, catalog_name(catalog, (struct name_id){(uint32_t)tally->key}),
                          catalog->warnings);
 }

@@ -16,7 +16,7 @@ struct call_nest {
 };
 
 /* What the figures of a function's row do not show. */
-struct function_notes {
+struct function_tally {
     uint64_t key; /* its name's id */
     uint64_t calls, abandoned, tail_calls, guessed_errors, within_cost;
 };
@@ -24,7 +24,7 @@ struct function_notes {
 /* A zeroed one is ready. */
 struct calls {
     TABLE(struct call_nest) nests;
-    TABLE(struct function_notes) notes;
+    TABLE(struct function_tally) tallies;
 };
 
 void calls_deinit(struct calls *calls);
@@ -40,5 +40,5 @@ void calls_feed(struct calls *calls, struct pairing *pairing, struct timed_mark 
 /* For a call that has been paired: how much of its `duration` inner calls of the same function have
  * already added to the total. One that is left out of the figures gives a `duration` of 0. */
 uint64_t calls_finish(struct calls *calls, const struct timed_mark *begin, uint64_t duration);
-struct function_notes *calls_notes(struct calls *calls, const struct timed_mark *begin);
+struct function_tally *calls_tally(struct calls *calls, const struct timed_mark *begin);
 void calls_warn(const struct calls *calls, const struct catalog *catalog);

@@ -294,11 +294,11 @@ static void finish_call(struct spans *spans, const struct timed_mark *begin,
     span->overlap = calls_finish(&spans->calls, begin, wanted ? part.duration : 0);
     if (begin->span.silent || !(wanted || in_ranges(spans, span->start)))
         return;
-    struct function_notes *notes = calls_notes(&spans->calls, begin);
-    notes->calls += wanted;
-    notes->within_cost += wanted && span->is_within_cost;
-    notes->tail_calls += !!(end->site & CALL_SITE_TAIL_CALL);
-    notes->guessed_errors += span->failed && end->site & CALL_SITE_UNTYPED;
+    struct function_tally *tally = calls_tally(&spans->calls, begin);
+    tally->calls += wanted;
+    tally->within_cost += wanted && span->is_within_cost;
+    tally->tail_calls += !!(end->site & CALL_SITE_TAIL_CALL);
+    tally->guessed_errors += span->failed && end->site & CALL_SITE_UNTYPED;
 }
 
 static void take_timed_pair(void *context, const struct mark *first, const struct mark *last,
@@ -330,7 +330,7 @@ static void note_if_abandoned(struct spans *spans, const struct timed_mark *begi
           (cause == UNMATCHED_STILL_OPEN && !tolls_thread_lives(&spans->tolls, begin->tid))))
         return;
     spans->abandoned++;
-    calls_notes(&spans->calls, begin)->abandoned++;
+    calls_tally(&spans->calls, begin)->abandoned++;
 }
 
 static uint64_t end_of(const struct recording *recording)

@@ -6,7 +6,8 @@
 #include "event/lacks.h"
 #include "pipeline/scan/scan_warnings.h"
 
-bool syscall_plan_names(const char *pattern, const struct event_desc *event)
+/* Whether a pattern of -e names an event. */
+static bool pattern_names(const char *pattern, const struct event_desc *event)
 {
     return !fnmatch(pattern, event->name, 0) || trace_format_matches(event->format, pattern);
 }
@@ -63,7 +64,7 @@ struct event_plan syscall_plan_event(const struct syscall_marker *marker,
     const struct syscall_replay_options *options = marker->options;
     struct event_plan plan = {0};
     vector_for_each (pattern, options->other_events)
-        plan.printed |= syscall_plan_names(*pattern, event);
+        plan.printed |= pattern_names(*pattern, event);
     if (trace_format_matches(event->format, "raw_syscalls:sys_e*")) {
         if (options->syscalls)
             plan_call(&plan, event->format, true);
@@ -123,7 +124,7 @@ struct error *syscall_plan_check(const struct syscall_marker *marker, struct rec
     vector_for_each (pattern, options->other_events) {
         bool found = false;
         vector_for_each (each, &info->events.list)
-            found |= syscall_plan_names(*pattern, *each);
+            found |= pattern_names(*pattern, *each);
         if (!found)
             return error_create("%s has no event '%s'; 'stint evlist' names its events", name,
                                 *pattern);

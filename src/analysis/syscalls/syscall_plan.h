@@ -34,8 +34,6 @@ struct syscall_marker {
 
 struct event_plan syscall_plan_event(const struct syscall_marker *marker,
                                      const struct event_desc *event);
-/* Whether a pattern of -e names an event. */
-bool syscall_plan_names(const char *pattern, const struct event_desc *event);
 /* Says what was asked for that the recording lacks, and chooses where CPU time comes from. */
 MUST_CHECK struct error *syscall_plan_check(const struct syscall_marker *marker,
                                             struct recording *recording, bool *times_by_switches);

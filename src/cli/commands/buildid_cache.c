@@ -55,14 +55,14 @@ struct removal {
     const struct settings *settings;
     string_list ids, paths;
     int64_t now;
-    struct output notes;
+    struct output messages;
 };
 
 static void removal_deinit(struct removal *removal)
 {
     string_list_deinit(&removal->ids);
     string_list_deinit(&removal->paths);
-    output_deinit(&removal->notes);
+    output_deinit(&removal->messages);
 }
 
 /* The cache goes by real paths, and the file, or folders above it, may be gone. */
@@ -105,8 +105,8 @@ static bool is_unwanted(void *context, const struct cache_entry *entry)
                 (settings->prune.is_given &&
                  removal->now - entry->used >= (int64_t)(settings->prune.ns / NS_PER_SECOND));
     if (goes && settings->verbose) {
-        output_string(&removal->notes, "Removing ");
-        print_entry(&removal->notes, entry);
+        output_string(&removal->messages, "Removing ");
+        print_entry(&removal->messages, entry);
     }
     return goes;
 }
@@ -114,7 +114,7 @@ static bool is_unwanted(void *context, const struct cache_entry *entry)
 static struct error *remove_entries(const char *folder, const struct settings *settings)
 {
     CLEANUP(removal_deinit)
-    struct removal removal = {.settings = settings, .now = time(NULL), .notes = OUTPUT_STDERR};
+    struct removal removal = {.settings = settings, .now = time(NULL), .messages = OUTPUT_STDERR};
     vector_for_each (path, &settings->removed) {
         if (!add_id_of(&removal.ids, *path))
             return error_create(
@@ -125,7 +125,7 @@ static struct error *remove_entries(const char *folder, const struct settings *s
         vector_push(&removal.paths, real_path(*path));
     }
     struct error *error = cache_visit(folder, is_unwanted, &removal);
-    return error_first(error, output_flush(&removal.notes));
+    return error_first(error, output_flush(&removal.messages));
 }
 
 static struct error *add_files(const char *folder, const string_list *paths, bool replaces)

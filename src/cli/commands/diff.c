@@ -212,7 +212,7 @@ static struct error *compare(struct job *job, struct warnings *warnings)
 
 static struct error *browse(struct job *job, struct invocation *invocation)
 {
-    CLEANUP(view_options_release) struct browser_options view = view_options(invocation, NULL);
+    CLEANUP(view_options_deinit) struct browser_options view = view_options(invocation, NULL);
     return diff_browse(&view, &(struct diff_view){&job->diff, &job->old.loader.profile,
                                                   &job->new.loader.profile, &job->settings->diff});
 }

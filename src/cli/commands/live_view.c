@@ -30,7 +30,7 @@ struct error *live_view_run(const struct live_view *view, struct invocation *inv
 {
     if (!view->in_terminal)
         return watch(view, invocation, NULL);
-    CLEANUP(view_options_release) struct browser_options options = view_options(invocation, NULL);
+    CLEANUP(view_options_deinit) struct browser_options options = view_options(invocation, NULL);
     struct feed feed;
     TRY(feed_open(&feed, &options));
     struct error *error = watch(view, invocation, &feed);

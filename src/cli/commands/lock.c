@@ -132,7 +132,7 @@ static struct error *run(void *untyped, struct invocation *invocation)
 static void release(void *untyped)
 {
     struct settings *settings = untyped;
-    event_options_release(&settings->capture.events);
+    event_options_deinit(&settings->capture.events);
 }
 
 const struct command lock_command = {

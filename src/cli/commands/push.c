@@ -153,15 +153,15 @@ static struct error *sum_up(struct courier *courier, const struct settings *sett
 {
     struct parcel_count totals[FATE_COUNT];
     struct error *error = courier_finish(courier, totals);
-    CLEANUP(string_list_deinit) string_list shortfalls = {0};
+    CLEANUP(string_list_deinit) string_list undelivered = {0};
     for (enum fate fate = FATE_STORED + 1; fate < FATE_COUNT; fate++) {
         if (totals[fate].parcels)
-            vector_push(&shortfalls, fate_describe(fate, totals[fate]));
+            vector_push(&undelivered, fate_describe(fate, totals[fate]));
     }
     AUTO_FREE char *stored = fate_describe(FATE_STORED, totals[FATE_STORED]);
     if (!settings->quiet)
         diagnostic_print("%s", stored);
-    AUTO_FREE char *missing = string_list_join(&shortfalls, "; ");
+    AUTO_FREE char *missing = string_list_join(&undelivered, "; ");
     const char *remedy = totals[FATE_WAITING].parcels
                              ? "; the next push to this address sends what waits, as does --flush"
                              : "";
@@ -208,7 +208,7 @@ static struct error *run(void *untyped, struct invocation *invocation)
 
 static void release(void *untyped)
 {
-    event_options_release(&((struct settings *)untyped)->capture.events);
+    event_options_deinit(&((struct settings *)untyped)->capture.events);
 }
 
 const struct command push_command = {

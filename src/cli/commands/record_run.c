@@ -210,7 +210,7 @@ static struct error *save_numbered(struct capture_options options, struct save_o
     save.saver.path = path;
     options.events.specs = event_specs_copy(&options.events.specs);
     struct error *error = save_one(&options, &save, &run, was_interrupted);
-    event_options_release(&options.events);
+    event_options_deinit(&options.events);
     add_new_kinds(invocation->warnings, &warnings);
     invocation->status = invocation->status ?: run.status;
     return error;

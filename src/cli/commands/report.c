@@ -256,7 +256,7 @@ static struct error *browse(struct job *job, const struct inputs *inputs)
     CLEANUP(frame_table_deinit) struct frame_table frames;
     frame_table_init(&frames, inputs->catalog, frame_detail(job, true));
     profile_warn_of_caveats(&job->loader.profile, true);
-    CLEANUP(view_options_release)
+    CLEANUP(view_options_deinit)
     struct browser_options view = view_options(job->invocation, &inputs->paths);
     view.header = output_as_string(&job->headers);
     struct profile_view shown = {&job->loader.profile,

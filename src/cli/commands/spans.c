@@ -186,7 +186,7 @@ static struct error *browse(struct job *job, const struct inputs *inputs)
     frame_table_init(&frames, inputs->catalog,
                      report_options_detail(&job->settings->report, &job->query));
     profile_warn_of_caveats(&job->loader.profile, false);
-    CLEANUP(view_options_release)
+    CLEANUP(view_options_deinit)
     struct browser_options options = view_options(job->invocation, &inputs->paths);
     struct profile_view view = view_of(job);
     view.profile = &job->loader.profile;
@@ -290,9 +290,12 @@ static struct error *capture(struct job *job)
     if (options->sampling.call_graph.mode == CALL_GRAPH_UNSET)
         options->sampling.call_graph.mode = CALL_GRAPH_AUTO;
     if (!settings->save && settings->view == VIEW_TERMINAL)
-        return live_view_run(
-            &(struct live_view){options, &settings->input.images, true, false, plan_live, job},
-            job->invocation);
+        return live_view_run(&(struct live_view){.capture = options,
+                                                 .images = &settings->input.images,
+                                                 .in_terminal = true,
+                                                 .plan = plan_live,
+                                                 .context = job},
+                             job->invocation);
     if (!settings->save && !settings->wall)
         return read_live(job);
     options->sampling.wall = settings->wall;
@@ -349,7 +352,7 @@ static struct error *run(void *untyped, struct invocation *invocation)
 static void release(void *untyped)
 {
     struct settings *settings = untyped;
-    event_options_release(&settings->capture.events);
+    event_options_deinit(&settings->capture.events);
 }
 
 const struct command spans_command = {

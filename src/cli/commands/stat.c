@@ -263,7 +263,7 @@ static struct error *run(void *data, struct invocation *invocation)
 
 static void release(void *settings)
 {
-    event_options_release(&((struct settings *)settings)->events);
+    event_options_deinit(&((struct settings *)settings)->events);
 }
 
 #define BY_CPU "-A shows each CPU"

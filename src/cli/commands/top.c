@@ -158,7 +158,7 @@ static struct error *run(void *untyped, struct invocation *invocation)
 
 static void release(void *untyped)
 {
-    event_options_release(&((struct settings *)untyped)->capture.events);
+    event_options_deinit(&((struct settings *)untyped)->capture.events);
 }
 
 const struct command top_command = {

@@ -158,7 +158,7 @@ static const char *text_flag(const struct trace_settings *settings)
 static struct error *browse(const struct trace_settings *settings, struct invocation *invocation)
 {
     const string_list *paths = &settings->input.paths;
-    CLEANUP(view_options_release) struct browser_options options = view_options(invocation, paths);
+    CLEANUP(view_options_deinit) struct browser_options options = view_options(invocation, paths);
     struct syscall_browser browser = {0};
     syscall_screen_init(&browser.screen, settings->view.query, settings->view.table);
     TRY(syscall_browser_open(&browser, &options, settings->collector, !paths->count));
@@ -208,7 +208,7 @@ static struct error *run(void *context, struct invocation *invocation)
 
 static void release(void *settings)
 {
-    trace_events_release(&((struct trace_settings *)settings)->events);
+    trace_events_deinit(&((struct trace_settings *)settings)->events);
 }
 
 const struct command trace_command = {

@@ -41,8 +41,8 @@ static struct error *run(void *context, struct invocation *invocation)
 static void release(void *context)
 {
     struct settings *settings = context;
-    event_options_release(&settings->capture.events);
-    trace_events_release(&settings->events);
+    event_options_deinit(&settings->capture.events);
+    trace_events_deinit(&settings->events);
 }
 
 const struct command trace_record_command = {

@@ -121,6 +121,6 @@ void command_settings_destroy(const struct command *command, void *settings)
 {
     if (command->release)
         command->release(settings);
-    options_release(command, settings);
+    options_deinit(command, settings);
     free(settings);
 }

@@ -98,7 +98,8 @@ const struct option *config_key_find(const char *key)
     return NULL;
 }
 
-const char *config_value_spelling(const struct option *row, const char *value)
+/* `value` as the row spells it, since letter case does not matter among its choices. */
+static const char *spelling_of(const struct option *row, const char *value)
 {
     for (const char *const *choice = row->choices; choice && *choice; choice++) {
         if (!strcasecmp(*choice, value))
@@ -154,7 +155,7 @@ struct error *config_key_check(const char *key, const char *value)
     const struct option *row = config_key_find(key);
     if (!row)
         return is_perfs(key) ? NULL : unknown_key(key);
-    struct error *error = value ? try_in_command(row, config_value_spelling(row, value)) : NULL;
+    struct error *error = value ? try_in_command(row, spelling_of(row, value)) : NULL;
     return error ? error_wrap(error, "%s", key) : NULL;
 }
 
@@ -162,6 +163,6 @@ struct error *config_key_accept(const char *key, const char **value)
 {
     TRY(config_key_check(key, *value));
     const struct option *row = config_key_find(key);
-    *value = row ? config_value_spelling(row, *value) : *value;
+    *value = row ? spelling_of(row, *value) : *value;
     return NULL;
 }

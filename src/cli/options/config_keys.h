@@ -13,7 +13,5 @@ config_key_list config_keys(void);
 const struct option *config_key_find(const char *key);
 /* Why `key` is neither stint's nor perf's, or `value` is wrong for it. `value` may be NULL. */
 MUST_CHECK struct error *config_key_check(const char *key, const char *value);
-/* `value` as the row spells it, since letter case does not matter among its choices. */
-const char *config_value_spelling(const struct option *row, const char *value);
 /* Those two in one, as configuration_load's `check`. */
 MUST_CHECK struct error *config_key_accept(const char *key, const char **value);

@@ -333,7 +333,7 @@ struct error *options_parse(const struct command *command,
     return store_flags(&parser);
 }
 
-void options_release(const struct command *command, void *settings)
+void options_deinit(const struct command *command, void *settings)
 {
     FOR_EACH_OPTION (command, group, option) {
         void *field = (char *)settings + group->offset + option->offset;

@@ -69,4 +69,4 @@ MUST_CHECK struct error *options_parse(const struct command *command,
 /* Stores one value as if it had been typed. A flag takes NULL or a boolean word. */
 MUST_CHECK struct error *option_store(const struct option *option, void *field, const char *value);
 /* Frees the lists that parsing filled. */
-void options_release(const struct command *command, void *settings);
+void options_deinit(const struct command *command, void *settings);

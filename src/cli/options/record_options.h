@@ -18,7 +18,7 @@ struct capture_options {
 };
 
 /* Over a struct capture_options: -F, -c, -g, --call-graph and -m. The command's `release` calls
- * event_options_release. */
+ * event_options_deinit. */
 extern const struct option sampling_option_rows[];
 /* The parsers of --call-graph (a struct call_graph_spec) and -m (a uint64_t of bytes), for commands
  * that give those other letters. */

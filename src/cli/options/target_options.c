@@ -54,7 +54,7 @@ const struct option event_option_rows[] = {
     {0},
 };
 
-void event_options_release(struct event_options *events)
+void event_options_deinit(struct event_options *events)
 {
     event_specs_deinit(&events->specs);
 }

@@ -14,14 +14,14 @@ extern const struct option target_option_rows[];
 /* -D and --control, over a struct control_options. */
 extern const struct option control_option_rows[];
 
-/* What -e and --filter fill. The command's `release` calls event_options_release. */
+/* What -e and --filter fill. The command's `release` calls event_options_deinit. */
 struct event_options {
     event_spec_list specs;
     size_t latest; /* the first event of the last -e */
 };
 
 extern const struct option event_option_rows[];
-void event_options_release(struct event_options *events);
+void event_options_deinit(struct event_options *events);
 
 /* The session of a command whose operands are the program to run. If it has a terminal view, set
  * `notify_context` to the feed of that. */

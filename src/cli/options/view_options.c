@@ -63,7 +63,7 @@ struct browser_options view_options(const struct invocation *invocation, const s
                                     .colour = colour_wanted(invocation)};
 }
 
-void view_options_release(struct browser_options *options)
+void view_options_deinit(struct browser_options *options)
 {
     free((char *)TAKE(options->title));
 }

@@ -22,6 +22,6 @@ MUST_CHECK struct error *view_choose(enum view_choice *choice, bool by_default,
                                      const char *text_flag, const struct invocation *invocation);
 
 /* The title is the command's name, and then `paths` or, if that is NULL or empty, its operands.
- * Free it with view_options_release. */
+ * Free it with view_options_deinit. */
 struct browser_options view_options(const struct invocation *invocation, const string_list *paths);
-void view_options_release(struct browser_options *options);
+void view_options_deinit(struct browser_options *options);

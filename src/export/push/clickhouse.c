@@ -106,7 +106,7 @@ static size_t pack(const struct pushed_profile *profile, UNUSED size_t part, str
     return count;
 }
 
-/* Any other server may say 200 to anything, but hardly with nothing else. */
+/* ClickHouse answers an insert with an empty body. A 200 with a body is from another server. */
 static struct error *run_insert(const struct clickhouse *server, size_t table, struct bytes rows,
                                 struct http_outcome *outcome)
 {

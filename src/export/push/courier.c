@@ -137,7 +137,8 @@ static void make_round(struct courier *courier)
     courier->is_greeted &= !courier->failure;
 }
 
-/* By chance between half and all of it, so that a fleet does not come back at once. */
+/* Doubles with each failure. Up to half is taken off at random, so that hosts do not retry at once.
+ */
 static uint64_t pause_after(unsigned failures)
 {
     uint64_t full = MIN(FIRST_PAUSE << MIN(failures - 1, 16), LONGEST_PAUSE);

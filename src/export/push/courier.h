@@ -17,7 +17,7 @@ enum fate {
     FATE_COUNT,
 };
 
-/* Such as "12 samples in 2 profiles were dropped from the full spool". The caller frees it. */
+/* Such as "12 samples in 2 profiles dropped from the full spool". The caller frees it. */
 char *fate_describe(enum fate fate, struct parcel_count count);
 
 /* Strings are borrowed. */

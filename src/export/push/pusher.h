@@ -27,5 +27,5 @@ void pusher_deinit(struct pusher *pusher);
 
 /* Posts a profile every so often, until the capture ends. Memory does not grow meanwhile. */
 MUST_CHECK struct error *pusher_follow(struct pusher *pusher, struct recording *recording);
-/* Posts a profile for each such stretch of a recording. `context` is the pusher. */
+/* Posts a profile for each `every_ns` of a recording. `context` is the pusher. */
 recording_user pusher_add_recording;

@@ -12,7 +12,7 @@
 
 #define MOST_SAMPLES 16000
 #define DEEPEST_STACK 1000
-/* The limit is 4 MiB. A profile takes no sample past half of that, and none adds as much again. */
+/* Half of the limit of 4 MiB, which leaves room for the sample that crosses this size. */
 #define FULL_PROFILE ((size_t)2 << 20)
 #define LONGEST_NAME 1700
 #define USUAL_AGE_LIMIT (3600 * NS_PER_SECOND)
@@ -218,8 +218,8 @@ static struct error *ask(const struct profile_store *store, const char *endpoint
                         outcome);
 }
 
-/* A profile that is sent to a silent server is lost, so one must be heard first. A gateway need not
- * pass this path on: any answer will do but that the server behind it is silent. */
+/* A profile that gets no answer cannot be sent again, so check first that the server answers. A
+ * gateway may not forward this path, so any status will do, except 504: its server is silent. */
 static struct error *greet(const struct profile_store *store)
 {
     struct http_outcome outcome;

@@ -171,7 +171,7 @@ struct error *clickhouse_query(const struct clickhouse *server,
     TRY(ask(server, output_as_string(&for_sums), sums));
     if (!sums->size && !sums->flushed)
         return explain_emptiness(server);
-    /* Asked later, it has at least the stacks of those sums. */
+    /* Stacks are inserted before their samples, so asking second gets all that the sums need. */
     AUTO_FREE char *for_stacks = stacks_query(selection, &conditions);
     return ask(server, for_stacks, stacks);
 }

@@ -17,9 +17,14 @@ static const struct {
     const char *suffix;
     bool is_copy, is_fragment;
 } compiler_suffixes[] = {
-    {".cold", false, true},        {".part.", true, true},       {".constprop.", true, false},
-    {".isra.", true, false},       {".lto_priv.", false, false}, {".llvm.", false, false},
-    {".localalias", false, false}, {"@", false, false},
+    {".cold", .is_fragment = true},
+    {".part.", .is_copy = true, .is_fragment = true},
+    {".constprop.", .is_copy = true},
+    {".isra.", .is_copy = true},
+    {".lto_priv."},
+    {".llvm."},
+    {".localalias"},
+    {"@"},
 };
 
 void probe_functions_deinit(struct probe_functions *functions)

@@ -267,52 +267,52 @@ static bool find_line(struct v8_heap *heap, uint64_t script, uint32_t position, 
     return true;
 }
 
-struct reading {
+struct function_facts {
     struct output function, url;
     uint32_t line;
     bool is_function, is_whole;
 };
 
-static void reading_deinit(struct reading *reading)
+static void function_facts_deinit(struct function_facts *facts)
 {
-    output_deinit(&reading->function);
-    output_deinit(&reading->url);
+    output_deinit(&facts->function);
+    output_deinit(&facts->url);
 }
 
 /* Gives the function's position in its source. What a scope has after its variables depends on its
  * flags. */
-static uint32_t read_scope(const struct v8_heap *heap, uint64_t scope, struct reading *reading)
+static uint32_t read_scope(const struct v8_heap *heap, uint64_t scope, struct function_facts *facts)
 {
     int32_t flags = v8_number(heap, scope, SCOPE_FLAGS);
     uint64_t variables = (uint32_t)v8_number(heap, scope, SCOPE_VARIABLE_COUNT);
     uint64_t words = variables + (variables < SCOPE_MOST_LISTED ? variables : 1);
     uint64_t at = SCOPE_VARIABLES + (words + !!(flags & SCOPE_HAS_CLASS)) * STACK_WORD;
     if (flags & SCOPE_HAS_NAME) {
-        reading->is_whole &= read_text(heap, v8_member(heap, scope, at), &reading->function);
+        facts->is_whole &= read_text(heap, v8_member(heap, scope, at), &facts->function);
         at += 2 * STACK_WORD;
     }
     if (flags & SCOPE_HAS_GUESSED_NAME) {
-        if (!reading->function.size)
-            reading->is_whole &= read_text(heap, v8_member(heap, scope, at), &reading->function);
+        if (!facts->function.size)
+            facts->is_whole &= read_text(heap, v8_member(heap, scope, at), &facts->function);
         at += STACK_WORD;
     }
     return (uint32_t)v8_number(heap, scope, at);
 }
 
-static struct reading read_function(struct v8_heap *heap, uint64_t scope, uint64_t script)
+static struct function_facts read_function(struct v8_heap *heap, uint64_t scope, uint64_t script)
 {
     remote_catch_up(heap->memory);
-    struct reading reading = {OUTPUT_MEMORY, OUTPUT_MEMORY, .is_whole = true};
-    reading.is_function = v8_is(heap, scope, V8_SCOPE) && v8_is(heap, script, V8_SCRIPT);
-    if (!reading.is_function)
-        return reading;
-    uint32_t position = read_scope(heap, scope, &reading);
-    reading.is_whole &= read_text(heap, v8_member(heap, script, SCRIPT_NAME), &reading.url);
-    reading.is_whole &= find_line(heap, script, position, &reading.line);
-    return reading;
+    struct function_facts facts = {OUTPUT_MEMORY, OUTPUT_MEMORY, .is_whole = true};
+    facts.is_function = v8_is(heap, scope, V8_SCOPE) && v8_is(heap, script, V8_SCRIPT);
+    if (!facts.is_function)
+        return facts;
+    uint32_t position = read_scope(heap, scope, &facts);
+    facts.is_whole &= read_text(heap, v8_member(heap, script, SCRIPT_NAME), &facts.url);
+    facts.is_whole &= find_line(heap, script, position, &facts.line);
+    return facts;
 }
 
-static bool agree(struct reading *a, struct reading *b)
+static bool agree(struct function_facts *a, struct function_facts *b)
 {
     return a->is_function && b->is_function && a->is_whole == b->is_whole && a->line == b->line &&
            !strcmp(output_as_string(&a->function), output_as_string(&b->function)) &&
@@ -322,15 +322,15 @@ static bool agree(struct reading *a, struct reading *b)
 /* A string may move, and the program's data take its place, between the reading of a pointer and
  * that of the characters. So a name counts only once two readings in a row have given it. */
 static bool read_steadily(struct v8_heap *heap, uint64_t scope, uint64_t script,
-                          struct reading *reading)
+                          struct function_facts *facts)
 {
     const struct remote before = *heap->memory;
     bool is_steady = false;
-    *reading = read_function(heap, scope, script);
-    for (size_t count = 1; count < MOST_READINGS && reading->is_function && !is_steady; count++) {
-        CLEANUP(reading_deinit) struct reading earlier = *reading;
-        *reading = read_function(heap, scope, script);
-        is_steady = agree(&earlier, reading);
+    *facts = read_function(heap, scope, script);
+    for (size_t count = 1; count < MOST_READINGS && facts->is_function && !is_steady; count++) {
+        CLEANUP(function_facts_deinit) struct function_facts earlier = *facts;
+        *facts = read_function(heap, scope, script);
+        is_steady = agree(&earlier, facts);
     }
     *heap->memory = before;
     return is_steady;
@@ -352,7 +352,7 @@ static uint32_t add_function(struct v8_heap *heap, uint64_t scope, uint64_t scri
         script = v8_member(heap, script, 3 * STACK_WORD);
     if (!v8_is(heap, scope, V8_SCOPE) || !v8_is(heap, script, V8_SCRIPT))
         return 0;
-    CLEANUP(reading_deinit) struct reading read;
+    CLEANUP(function_facts_deinit) struct function_facts read;
     if (!read_steadily(heap, scope, script, &read) || !(read.is_whole || stays_unread(heap, scope)))
         return 0;
     const char *url = output_as_string(&read.url), *file = after_prefix(url, "file://") ?: url;

@@ -220,7 +220,7 @@ static ALWAYS_INLINE void print_start(struct worker *worker, const struct event_
         vector_push(&printer->late_times, (struct late_time){worker->output.size, time});
 }
 
-/* A frame that is only a name has none. */
+/* False for a marker, and for a frame that is only a name. */
 static bool has_address(const struct location *location)
 {
     return !location->marker &&
