@@ -20,6 +20,8 @@ library_sources += files(
   'sched_latency.c',
   'sched_timehist.c',
   'slow_calls.c',
+  'span_figures.c',
+  'span_json.c',
   'span_table.c',
   'stuck_threads.c',
   'syscall_line.c',
