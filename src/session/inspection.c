@@ -3,8 +3,8 @@
 #include "base/file.h"
 #include "base/parallel.h"
 #include "capture/inspect/running_threads.h"
-#include "capture/sample/jit_follower.h"
 #include "capture/sample/snapshot.h"
+#include "capture/symbols/jit_follower.h"
 
 #include "perfdata/encode.h"
 #include "session/record_queue.h"

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "analysis/stuck/stuck_report.h"
-#include "capture/sample/binaries.h"
 #include "capture/sample/runtime_follower.h"
+#include "capture/symbols/binaries.h"
 
 /* A zeroed one is empty. */
 struct inspection {

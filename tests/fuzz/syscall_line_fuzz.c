@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "base/cursor.h"
-#include "text/syscall_line.h"
+#include "text/syscalls/syscall_line.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

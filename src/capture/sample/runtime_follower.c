@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/parallel.h"
-#include "capture/sample/binaries.h"
+#include "capture/symbols/binaries.h"
 #include "event/named_frame.h"
 #include "perfdata/encode.h"
 #include "spec/event_spec.h"

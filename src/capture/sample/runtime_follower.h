@@ -2,8 +2,8 @@
  * no later stage unwinds. One thread, except for `set`. */
 #pragma once
 
-#include "capture/sample/jit_follower.h"
 #include "capture/sample/late_frames.h"
+#include "capture/symbols/jit_follower.h"
 
 /* A process whose frames on the heap the kernel has yet to be told how to walk. */
 struct heap_process {

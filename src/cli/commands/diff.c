@@ -6,7 +6,7 @@
 #include "cli/process/pager.h"
 #include "event/lacks.h"
 #include "text/diff_markdown.h"
-#include "tui/diff_screen.h"
+#include "tui/screens/diff_screen.h"
 
 #define MOST_CAUSES_NAMED 10
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options/record_options.h"
-#include "tui/live_profile.h"
+#include "tui/screens/live_profile.h"
 
 struct live_view {
     struct capture_options *capture;

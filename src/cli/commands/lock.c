@@ -3,7 +3,7 @@
 #include "cli/commands/record_run.h"
 #include "cli/options/input.h"
 #include "cli/process/pager.h"
-#include "text/lock_table.h"
+#include "text/spans/lock_table.h"
 
 struct settings {
     struct input_options input;

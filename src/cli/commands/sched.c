@@ -1,8 +1,8 @@
 #include "base/parse.h"
 #include "cli/options/input.h"
 #include "cli/process/pager.h"
-#include "text/sched_latency.h"
-#include "text/sched_timehist.h"
+#include "text/sched/sched_latency.h"
+#include "text/sched/sched_timehist.h"
 
 #define MOST_DRAWN_CPUS 8192
 

@@ -10,8 +10,8 @@
 #include "cli/options/view_options.h"
 #include "cli/process/pager.h"
 #include "syscall/selection.h"
-#include "text/slow_calls.h"
-#include "text/span_table.h"
+#include "text/spans/slow_calls.h"
+#include "text/spans/span_table.h"
 #include "tui/sliced/sliced_view.h"
 #include <unistd.h>
 

@@ -3,7 +3,7 @@
 #include "cli/process/pager.h"
 #include "pipeline/stacks/frames.h"
 #include "session/inspection.h"
-#include "text/stuck_threads.h"
+#include "text/syscalls/stuck_threads.h"
 
 struct settings {
     struct target_options target;

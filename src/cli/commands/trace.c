@@ -6,7 +6,7 @@
 #include "cli/commands/trace_run.h"
 #include "cli/process/diagnostic.h"
 #include "host/threads.h"
-#include "tui/syscall_browser.h"
+#include "tui/screens/syscall_browser.h"
 
 /* The view comes first, because its own functions get this as their context. */
 struct job {

@@ -5,7 +5,7 @@
 #include "cli/options/target_options.h"
 #include "cli/options/view_options.h"
 #include "session/trace_events.h"
-#include "text/syscall_view.h"
+#include "text/syscalls/syscall_view.h"
 
 extern const struct option trace_event_rows[];
 

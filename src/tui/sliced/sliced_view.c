@@ -1,7 +1,7 @@
 #include "tui/sliced/sliced_view.h"
 
 #include "analysis/narrow/narrowing.h"
-#include "tui/profile_parts.h"
+#include "tui/screens/profile_parts.h"
 
 typedef void view_shower(struct sliced_view *view, const char *name);
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/slices/slices.h"
-#include "tui/profile_screen.h"
+#include "tui/screens/profile_screen.h"
 
 struct sliced_view {
     struct browser *browser;
