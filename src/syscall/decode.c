@@ -27,7 +27,7 @@ static const struct {
     {"openat", 2, 020000100, 0, ARGUMENT(3)},                       /* the same */
     {"mmap", 3, 0x20, 0x20, ARGUMENT(4) | ARGUMENT(5)},             /* ANONYMOUS */
     {"mmap2", 3, 0x20, 0x20, ARGUMENT(4) | ARGUMENT(5)},            /* the same */
-    {"mremap", 3, 2, 0, ARGUMENT(4)},                               /* no FIXED */
+    {"mremap", 3, 6, 0, ARGUMENT(4)},                               /* no FIXED or DONTUNMAP */
     {"fcntl", 1, ~2u, 1, ARGUMENT(2)},                              /* GETFD, GETFL */
     {"fcntl64", 1, ~2u, 1, ARGUMENT(2)},                            /* the same */
     {"futex", 1, 0x7f, 0, ARGUMENT(4) | ARGUMENT(5)},               /* WAIT */

@@ -80,6 +80,17 @@ TEST(arguments)
     assert_decodes(ARCH_I386, "lseek", 1, 0xffffffff, "-1");
 }
 
+TEST(the_new_address_of_mremap_shows_where_the_kernel_reads_it)
+{
+    static const bool is_read[] = {[1] = false, [1 | 2] = true, [1 | 4] = true};
+    for (uint64_t flags = 1; flags < ARRAY_SIZE(is_read); flags += 2) {
+        struct syscall_event event = {ARCH_X86_64, syscall_number(ARCH_X86_64, "mremap"),
+                                      .entered = true, .arguments = {[3] = flags, [4] = 0x1000}};
+        assert_int_equal(syscall_argument_is_shown(syscall_of_event(&event), &event, 4),
+                         is_read[flags]);
+    }
+}
+
 TEST(an_ioctl_request_is_a_name_or_its_parts)
 {
     assert_decodes(ARCH_X86_64, "ioctl", 1, 0xffffffff80081272, "BLKGETSIZE64");
@@ -309,6 +320,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(numbers_follow_the_architecture),
         cmocka_unit_test(arguments),
+        cmocka_unit_test(the_new_address_of_mremap_shows_where_the_kernel_reads_it),
         cmocka_unit_test(an_ioctl_request_is_a_name_or_its_parts),
         cmocka_unit_test(structures_are_laid_out_as_the_compiler_has_them),
         cmocka_unit_test(wait_statuses_and_sets_of_signals),
