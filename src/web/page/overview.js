@@ -11,7 +11,7 @@ import { layersOf, threadsInRange } from "./lanes.js";
 import { sumOf } from "./series.js";
 import { restarted } from "./state.js";
 import { rowId } from "./tree_rows.js";
-import { countTitle, describeEmptiness, frameLabel, shareText } from "./widgets.js";
+import { countTitle, describeEmptiness, frameLabel, plainLabel, shareText } from "./widgets.js";
 
 const LIST_LENGTH = 8;
 
@@ -40,11 +40,6 @@ function entry(label, figure, part, whole, action) {
   const row = button(label, action, { class: "entry" });
   row.append(make("span", "figure", figure), shareText(part, whole));
   return row;
-}
-
-/** @param {string} name @param {string} detail */
-function plainLabel(name, detail = "") {
-  return make("span", "frame", make("span", "function", name), make("span", "object", detail));
 }
 
 /** @param {App} app @param {Series} series */

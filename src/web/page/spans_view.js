@@ -7,7 +7,7 @@ import { spanDetails } from "./span_details.js";
 import { GROUPINGS, groupSpans, namesOf } from "./span_groups.js";
 import { restarted, toggled } from "./state.js";
 import { TreeTable } from "./tree_table.js";
-import { describeEmptiness, durationText, searchBox, shareText } from "./widgets.js";
+import { describeEmptiness, durationText, plainLabel, searchBox, shareText } from "./widgets.js";
 
 /** @import { App } from "./app.js" @import { SpanGroup } from "./span_groups.js" */
 
@@ -24,13 +24,7 @@ function groupLabel(app, group) {
   const box =
     group.by === "name" &&
     checkBox(`Count ${title}`, !group.isHidden, () => toggleHidden(app, group));
-  return make(
-    "span",
-    { class: "frame", title },
-    box,
-    make("span", "function", title),
-    make("span", "object", detail),
-  );
+  return plainLabel(title, detail, { title, box });
 }
 
 /**

@@ -11,7 +11,7 @@ import { ancestryOf, threadTree } from "./thread_tree.js";
 import { drawAxis, enableBrush, partOfRange } from "./time_chart.js";
 import { TreeTable } from "./tree_table.js";
 import { describePiece, summariseWait, wakerOf } from "./waits.js";
-import { durationText, legend, searchBox, switchOf } from "./widgets.js";
+import { durationText, legend, plainLabel, searchBox, switchOf } from "./widgets.js";
 
 const AXIS_HEIGHT = 20;
 const CELL_PADDING = 24;
@@ -63,13 +63,7 @@ function threadLabel(app, node) {
       : `${name}\nthread ${tid} of ${process} ${pid}`;
   const words = command.includes(" ") ? command.slice(command.indexOf(" ") + 1) : "";
   const detail = tid === pid ? words : `thread of ${process}`;
-  return make(
-    "span",
-    { class: "frame", title },
-    box,
-    make("span", "function", name),
-    make("span", "object", detail),
-  );
+  return plainLabel(name, detail, { title, box });
 }
 
 /** @param {App} app @param {Layer} layer @returns {ThreadColumn} */

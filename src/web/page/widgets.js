@@ -9,6 +9,7 @@ import { TreeTable } from "./tree_table.js";
 /**
  * @import { App } from "./app.js"
  * @import { Branch } from "./call_tree.js"
+ * @import { Child } from "./dom.js"
  * @import { Profile } from "./profile.js"
  * @import { Frame } from "./recording.js"
  * @import { Series } from "./series.js"
@@ -38,6 +39,22 @@ export function frameLabel({ name, object, kind, inlined }) {
     make("span", "function", name),
     inlined && make("span", "tag", "inlined"),
     object !== name && make("span", "object", object),
+  );
+}
+
+/**
+ * Looks like a frame's label, for a thread, a span or an event.
+ * @param {string} name
+ * @param {string} detail
+ * @param {{ title?: string, box?: Child }} extras its tooltip, and a check box before it
+ */
+export function plainLabel(name, detail = "", { title, box } = {}) {
+  return make(
+    "span",
+    title ? { class: "frame", title } : "frame",
+    box,
+    make("span", "function", name),
+    make("span", "object", detail),
   );
 }
 
