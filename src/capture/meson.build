@@ -103,6 +103,7 @@ if have_bpf
     )
   endforeach
   library_sources += files(
+    'bpf/kernel_types.c',
     'bpf/loader.c',
     'syscalls/bpf_items.c',
     'syscalls/bpf_results.c',

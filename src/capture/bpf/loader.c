@@ -3,8 +3,10 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 #include "base/file.h"
+#include "capture/bpf/kernel_types.h"
 
 static int print_libbpf_message(UNUSED enum libbpf_print_level level, const char *format,
                                 va_list arguments)
@@ -12,8 +14,14 @@ static int print_libbpf_message(UNUSED enum libbpf_print_level level, const char
     return vfprintf(stderr, format, arguments);
 }
 
-struct error *bpf_loader_begin(void)
+struct error *bpf_loader_begin(struct bpf_loader *loader)
 {
+    *loader = (struct bpf_loader){
+        .options = {.sz = sizeof loader->options, .btf_custom_path = loader->types_path},
+        .types = memfd_create("kernel types", MFD_CLOEXEC)};
+    if (loader->types < 0)
+        return error_system(errno, "cannot make a file in memory");
+    snprintf(loader->types_path, sizeof loader->types_path, "/proc/self/fd/%d", loader->types);
     /* Unlike a plain array, this kind needs privilege everywhere. */
     AUTO_CLOSE int trial = bpf_map_create(BPF_MAP_TYPE_LRU_HASH, NULL, 4, 4, 1, NULL);
     if (trial < 0)
@@ -23,13 +31,22 @@ struct error *bpf_loader_begin(void)
     return NULL;
 }
 
-struct error *bpf_loader_load(struct bpf_object_skeleton *skeleton, const char *needs)
+void bpf_loader_deinit(struct bpf_loader *loader)
 {
-    if (!bpf_object__load_skeleton(skeleton) && !bpf_object__attach_skeleton(skeleton))
-        return NULL;
-    return error_advise(
-        error_system(errno, "the kernel does not take the BPF programs"),
-        "they need %s with BTF, and CAP_BPF and CAP_PERFMON; STINT_BPF_LOG=1 shows why", needs);
+    closep(&loader->types);
+}
+
+struct error *bpf_loader_load(const struct bpf_loader *loader, struct bpf_object_skeleton *skeleton,
+                              const char *needs)
+{
+    struct error *error = kernel_types_write(bpf_object__btf(*skeleton->obj), loader->types);
+    if (!error && (bpf_object__load_skeleton(skeleton) || bpf_object__attach_skeleton(skeleton)))
+        error = error_system(errno, "the kernel does not take the BPF programs");
+    return error ? error_advise(error,
+                                "they need %s with BTF, and CAP_BPF and CAP_PERFMON; "
+                                "STINT_BPF_LOG=1 shows why",
+                                needs)
+                 : NULL;
 }
 
 uint64_t bpf_loader_skipped_runs(const struct bpf_program *program)

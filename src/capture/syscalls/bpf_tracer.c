@@ -191,18 +191,19 @@ static struct error *attach(struct syscall_tracer *tracer)
 
 static struct error *load(struct syscall_tracer *tracer)
 {
-    TRY(bpf_loader_begin());
+    CLEANUP(bpf_loader_deinit) struct bpf_loader loader;
+    TRY(bpf_loader_begin(&loader));
     tracer->barrier_inner_fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, 4, 4, 1, NULL);
     LIBBPF_OPTS(bpf_map_create_opts, outer, .inner_map_fd = (uint32_t)tracer->barrier_inner_fd);
     if (tracer->barrier_inner_fd >= 0)
         tracer->barrier_fd = bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, NULL, 4, 4, 1, &outer);
     if (tracer->barrier_fd < 0)
         return error_system(errno, "cannot make a BPF map");
-    tracer->object = tracer_bpf__open();
+    tracer->object = tracer_bpf__open_opts(&loader.options);
     if (!tracer->object)
         return error_system(errno, "cannot open the BPF programs");
     TRY(configure(tracer));
-    TRY(bpf_loader_load(tracer->object->skeleton, "Linux 5.16"));
+    TRY(bpf_loader_load(&loader, tracer->object->skeleton, "Linux 5.16"));
     tracer->ring =
         ring_buffer__new(bpf_map__fd(tracer->object->maps.ring), take_record, tracer, NULL);
     if (!tracer->ring)

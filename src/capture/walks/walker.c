@@ -163,8 +163,9 @@ static struct error *map_array(const struct bpf_map *map, size_t size, void **ma
 static struct error *load(struct walker *walker)
 {
     const struct sampler_setup *setup = &walker->setup;
-    TRY(bpf_loader_begin());
-    struct walker_bpf *object = walker->object = walker_bpf__open();
+    CLEANUP(bpf_loader_deinit) struct bpf_loader loader;
+    TRY(bpf_loader_begin(&loader));
+    struct walker_bpf *object = walker->object = walker_bpf__open_opts(&loader.options);
     int cpus = libbpf_num_possible_cpus();
     if (!object || cpus <= 0)
         return error_system(errno, "cannot open the BPF programs");
@@ -182,7 +183,7 @@ static struct error *load(struct walker *walker)
     object->rodata->settings = settings;
     bpf_map__set_max_entries(object->maps.desks, settings.desks);
     bpf_map__set_max_entries(object->maps.counts, (uint32_t)cpus);
-    TRY(bpf_loader_load(object->skeleton, "Linux 6.1"));
+    TRY(bpf_loader_load(&loader, object->skeleton, "Linux 6.1"));
     return map_array(object->maps.counts, walker->cpus * sizeof *walker->counts,
                      (void **)&walker->counts);
 }
