@@ -86,8 +86,8 @@ def busy_cpus() -> Iterator[None]:
             spinner.wait()
 
 
-def outcome(stint: str, flood: str) -> str:
-    output_of(f"{stint} {flood}")
+def outcome(stint: str, flood: str, recorder: str = "") -> str:
+    output_of(f"{recorder or stint} {flood}")
     stats = json.loads(output_of(f"{stint} report --stats --json"))
     words = "report --json --no-children --no-inline -s comm -g flat,0,caller"
     chains = [
@@ -108,6 +108,14 @@ def print_floods(stint: str) -> None:
         idle = outcome(stint, flood)
         with busy_cpus():
             print(f"| `{flood}` | {idle} | {outcome(stint, flood)} |", flush=True)
+
+
+def print_perfs_floods(stint: str) -> None:
+    """perf gets whole stacks from copies, or from a build with frame pointers."""
+    print("\n| perf, with its usual buffers | Stacks | Lost | Whole |\n|---|--:|--:|--:|")
+    for mode, program in ("dwarf", "eventful"), ("fp", "eventful-fp"):
+        flood = f"record -N --call-graph {mode} -e {CALL} -- ./{program} 300000"
+        print(f"| `{flood}` | {outcome(stint, flood, 'perf')} |", flush=True)
 
 
 def print_reading(stint: str, most: int) -> None:
@@ -136,6 +144,7 @@ def main() -> None:
         if options.runs:
             print_costs(stint, options.runs)
         print_floods(stint)
+        print_perfs_floods(stint)
         if options.switches:
             print_reading(stint, options.switches)
 

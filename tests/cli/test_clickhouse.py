@@ -4,6 +4,7 @@ import collections
 import os
 import pathlib
 import random
+import shutil
 import signal
 import subprocess
 import urllib.parse
@@ -13,7 +14,7 @@ import uuid
 import pytest
 
 from stores import DIRECT, PASSWORD, ClickHouse, Server, hang_up
-from support import STINT, needs, stint, stint_json, wait_until
+from support import ROOT, STINT, needs, stint, stint_json, wait_until
 
 pytestmark = [needs("clickhouse-server"), pytest.mark.xdist_group("clickhouse")]
 
@@ -242,3 +243,11 @@ def test_another_kind_of_server_is_not_believed(db):
         other.respond = lambda request: request.answer(200, b"<html>Welcome</html>")
         assert "not one of ClickHouse's" in stint("report", "-i", other.url, status=1).stderr
         assert "not ClickHouse" in db.push("main 5\n", url=other.url, status=1).stderr
+
+
+def test_what_an_earlier_version_left_in_the_spool_is_sent(db):
+    db.push("other 1\n")
+    (folder,) = pathlib.Path(".local/state/stint/spool").iterdir()
+    shutil.copy(*(ROOT / "tests" / "fixtures").glob("*.parcel"), folder)
+    stint("push", "--to", db.url, "--flush")
+    assert db.read() == {"[none];main;parse": 3, "[none];main;emit;write": 4, "[none];other": 1}

@@ -91,6 +91,20 @@ def test_a_recording_with_a_languages_frames():
     assert counts("srcline", *source) == {"tiny.py:6": 1}
 
 
+@pytest.mark.arm64
+def test_a_recording_of_a_functions_calls():
+    source = ("-f", "-i", FIXTURES / "calls.data")
+    (row,) = stint_json("spans", *source)["rows"]
+    assert (row["name"], row["count"], row["total_ns"]) == ("inner", 1, 22979790)
+
+
+@pytest.mark.arm64
+def test_a_recording_with_the_paths_of_descriptors():
+    rows = stint_json("spans", "-f", "-i", FIXTURES / "paths.data", "--syscalls", "--by", "fd")
+    counted = {row["name"]: row["count"] for row in rows["rows"]}
+    assert counted == {"[no descriptor]": 9, "3</tmp/perf-7272.map>": 1}
+
+
 def test_extension_records_as_the_format_describes_them():
     s = Synth(Event(fields=USUAL | CALLCHAIN | synth.WEIGHT))
     named, fault = 0x7E57000000000008 + 16 * 3, 0o21
