@@ -9,9 +9,9 @@ import time
 import pytest
 
 from fake_sysfs import fake_sysfs
-from recording import CALL, Background, attributes, chains, counts, has_saved
+from recording import CALL, Background, attributes, chains, counts
 from recording import perf_counts, record, recorder, stats, through
-from support import NOBODY, needs, needs_root, ordinary_user, perf, run, stint, wait_until
+from support import NOBODY, needs, needs_root, ordinary_user, perf, run, stint
 
 EXIT = "syscalls:sys_exit_getppid"
 
@@ -183,7 +183,6 @@ def test_attach_ends_with_the_target(antics, flag):
     with Background(antics, "gated") as target:
         with recorder("-g", "-e", CALL, flag, target.workload_pid()) as process:
             target.make_calls(20)
-            wait_until(lambda: has_saved(20))
             target.finish()
             process.finish()
     assert through(chains(), "_start", "main", "marked") == 20

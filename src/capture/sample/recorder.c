@@ -38,6 +38,7 @@ struct recorder {
     struct runtime_follower runtimes;
     struct kernel_names kernel_names;
     struct output moved_text; /* records that are taken after the next drain */
+    struct output early_snapshot;
     struct record_sink sink;
     struct output pending;
     struct recorder_totals totals;
@@ -80,7 +81,8 @@ struct error *recorder_open(const struct recorder_options *options, struct recor
 {
     CLEANUP(recorder_destroyp) struct recorder *made = NEW(struct recorder);
     made->options = *options;
-    made->description = made->saved_description = made->pending = made->moved_text = OUTPUT_MEMORY;
+    made->description = made->saved_description = made->pending = made->moved_text =
+        made->early_snapshot = OUTPUT_MEMORY;
     pause_log_init(&made->pauses);
     binaries_init(&made->binaries, options->warnings);
     TRY(sampling_prepare(&made->plan, options->specs, &options->sampling, options->target,
@@ -133,6 +135,7 @@ void recorder_destroy(struct recorder *recorder)
     runtime_follower_deinit(&recorder->runtimes);
     kernel_names_deinit(&recorder->kernel_names);
     output_deinit(&recorder->moved_text);
+    output_deinit(&recorder->early_snapshot);
     payload_filter_deinit(&recorder->payload);
     recording_info_deinit(&recorder->info);
     output_deinit(&recorder->description);
@@ -284,6 +287,17 @@ static void list_processes(const struct target *target, int_list *pids)
     int_list_sort_unique(pids);
 }
 
+/* For a target that ends, or unmaps code, after its events start and before take_snapshot. */
+static void take_early_snapshot(struct recorder *recorder)
+{
+    AUTO_VECTOR int_list pids = {0};
+    if (!recorder->options.target->system_wide)
+        list_processes(recorder->options.target, &pids);
+    vector_for_each (pid, &pids)
+        snapshot_process(&recorder->early_snapshot, first_attr(recorder), *pid,
+                         recorder->options.sampling.sample_address);
+}
+
 /* The events already run, so that nothing that starts meanwhile is missed. */
 static void take_snapshot(struct recorder *recorder)
 {
@@ -294,12 +308,17 @@ static void take_snapshot(struct recorder *recorder)
     if (recorder->options.sampling.cgroups)
         snapshot_cgroups(&records, attr);
     take_made_up(recorder, &records);
+    AUTO_TABLE u64_table seen = {0};
+    snapshot_drop_repeats(&recorder->early_snapshot, &seen);
+    take_made_up(recorder, &recorder->early_snapshot);
     AUTO_VECTOR int_list pids = {0};
     list_processes(recorder->options.target, &pids);
     size_t unreadable = 0;
     vector_for_each (pid, &pids) {
         unreadable +=
             !snapshot_process(&records, attr, *pid, recorder->options.sampling.sample_address);
+        if (seen.count)
+            snapshot_drop_repeats(&records, &seen);
         if (recorder->plan.has_command_lines)
             snapshot_command_line(&records, *pid, NULL, 0);
         take_made_up(recorder, &records);
@@ -349,6 +368,7 @@ static struct error *begin(void *untyped)
 {
     struct recorder *recorder = untyped;
     bool paused = recorder->plan.starts_paused;
+    take_early_snapshot(recorder);
     look_at_threads(recorder);
     /* Events come from now on, and the way to the first drain must not wait for a CPU either. */
     priority_raise(recorder->priority);

@@ -182,3 +182,17 @@ void snapshot_command_line(struct output *output, pid_t pid, const char *comm, u
     if (size && (!comm || (length == strlen(comm) + 1 && !memcmp(name, comm, length - 1))))
         encode_command_line(output, pid, time + 1, (struct bytes){(const uint8_t *)words, size});
 }
+
+void snapshot_drop_repeats(struct output *records, u64_table *seen)
+{
+    size_t kept = 0;
+    for (size_t at = 0; at < records->size;) {
+        struct record record = record_at((const uint8_t *)records->data + at, false);
+        at += record.size;
+        if (u64_table_get(seen, hash_bytes(record.data, record.size))->value++)
+            continue;
+        memmove(records->data + kept, record.data, record.size);
+        kept += record.size;
+    }
+    records->size = kept;
+}

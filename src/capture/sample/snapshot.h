@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "base/output.h"
+#include "base/table.h"
 
 /* Of the kernel, its modules and the vDSO. */
 void snapshot_build_ids(struct output *output);
@@ -25,3 +26,5 @@ void snapshot_command_line(struct output *output, pid_t pid, const char *comm, u
  * if this user may not read them. */
 bool snapshot_process(struct output *output, const struct perf_event_attr *attr, pid_t pid,
                       bool with_data);
+/* Leaves out the records whose digests are in `seen`, and adds those of the others. */
+void snapshot_drop_repeats(struct output *records, u64_table *seen);
