@@ -64,6 +64,13 @@ def test_the_unit_is_installed_and_not_enabled(built, installed):
     (package,) = built.glob("stint_*.deb")
     script = run("dpkg-deb", "--info", package, "postinst", status=None).stdout
     assert "was-enabled defaults to true" not in script and "_dh_action=start" not in script
+    assert "try-restart 'stint-push.service'" in script
+    assert "stop 'stint-push.service'" in run("dpkg-deb", "--info", package, "prerm").stdout
+
+
+def test_the_manual_keeps_the_names_that_its_links_use(installed):
+    pages = {page.relative_to(ROOT / "docs") for page in ROOT.glob("docs/**/*.md")}
+    assert [page for page in pages if not (installed / "share/doc/stint" / page).is_file()] == []
 
 
 def test_the_installed_binary_profiles_a_program(installed, workload):
