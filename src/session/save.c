@@ -225,6 +225,9 @@ static void warn_of_unseen_waits(const struct save_job *job, uint64_t length)
     const struct off_cpu *off_cpu = &job->off_cpu;
     const struct target *target = session_target(job->capture->session);
     bool traces_all = target->system_wide && job->plan->wakeup_event != NO_EVENT;
+    const char *remedy = traces_all  ? ""
+                         : geteuid() ? "; record as root, where BPF sees them"
+                                     : "; record with -a";
     if (off_cpu->options.owner && target->options->cpus.count &&
         (long)target->cpus.count < sysconf(_SC_NPROCESSORS_ONLN))
         warnings_add(job->warnings, "wakeups",
@@ -238,7 +241,7 @@ static void warn_of_unseen_waits(const struct save_job *job, uint64_t length)
                      " wake-up%s not seen, so the wait for a CPU after each counts as "
                      "[off-cpu]%s",
                      off_cpu->unseen_wakeups, off_cpu->unseen_wakeups == 1 ? " was" : "s were",
-                     traces_all ? "" : "; record as root, where BPF sees them all, or with -a");
+                     remedy);
 }
 
 static struct error *rewrite_records(struct save_job *job)
