@@ -83,16 +83,14 @@ struct kinship {
     pid_t pid, parent;
 };
 
-void threads_list_descendants(const int_list *ancestors, int_list *pids)
+void threads_list_descendants(const int_list *ancestors, const int_list *candidates, int_list *pids)
 {
-    AUTO_VECTOR int_list all = {0};
-    threads_list_processes(&all);
     AUTO_TABLE u64_table family = {0};
     vector_for_each (pid, ancestors)
         u64_table_get(&family, (uint64_t)*pid);
     AUTO_VECTOR VECTOR(struct kinship) others = {0};
     struct thread_stat stat;
-    vector_for_each (pid, &all) {
+    vector_for_each (pid, candidates) {
         if (*pid != getpid() && thread_read_stat(*pid, false, &stat))
             vector_push(&others, (struct kinship){*pid, stat.parent});
     }

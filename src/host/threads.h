@@ -11,8 +11,9 @@ void threads_list_processes(int_list *pids);
 bool threads_list(pid_t pid, int_list *tids);
 
 /* Adds the children of these processes, theirs, and so on, ascending. The caller's own process and
- * its children are left out, and so are those that have ended. */
-void threads_list_descendants(const int_list *ancestors, int_list *pids);
+ * its children are left out, and so are those that have ended. It looks only among `candidates`. */
+void threads_list_descendants(const int_list *ancestors, const int_list *candidates,
+                              int_list *pids);
 
 /* From a stat file. */
 struct thread_stat {

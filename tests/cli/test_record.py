@@ -4,6 +4,7 @@ import os
 import pathlib
 import re
 import stat
+import sys
 import time
 
 import pytest
@@ -11,7 +12,7 @@ import pytest
 from fake_sysfs import fake_sysfs
 from recording import CALL, Background, attributes, chains, counts
 from recording import perf_counts, record, recorder, stats, through
-from support import NOBODY, needs, needs_root, ordinary_user, perf, run, stint
+from support import NOBODY, needs, needs_root, ordinary_user, perf, run, stint, stint_json
 
 EXIT = "syscalls:sys_exit_getppid"
 
@@ -286,3 +287,27 @@ def test_refusal_names_what_to_change(words):
     with ordinary_user() as (call, folder):
         assert "sudo" in call("record", *words, "true", status=1).stderr
         assert not (folder / "perf.data").exists()
+
+
+FORKING = """
+import os, time
+print(leader := os.getpid(), flush=True)
+children = []
+while not os.path.exists("perf.data") and (child := os.fork()):
+    children.append(child)
+    time.sleep(0.005)
+while not os.path.exists("perf.data"):
+    time.sleep(0.05)
+bytearray(100000).count(1)
+for child in children * (os.getpid() == leader):
+    os.waitpid(child, 0)
+os._exit(0)
+"""
+
+
+def test_children_forked_while_stint_attaches_have_names():
+    with Background(sys.executable, "-S", "-c", FORKING) as target:
+        stint("record", "-N", "-e", "page-faults:u", "-c", 1, "-g", "-p", target.workload_pid())
+    rows = stint_json("report", "--no-children", "--sort", "comm,dso")["events"][0]["rows"]
+    assert len({row["comm"] for row in rows}) == 1
+    assert "[unknown]" not in {row["dso"] for row in rows}

@@ -110,7 +110,7 @@ def test_refusals():
 
 @needs_root
 def test_one_process_is_recorded_without_the_rest():
-    naps = "until [ -e perf.data ]; do sleep 0.1; done; for i in 1 2 3 4; do sleep 0.1; done"
+    naps = "until [ -e perf.data ]; do sleep 0.1; done; for i in 1 2 3 4 5 6; do sleep 0.1; done"
     run("sh", "-c", f'sh -c "{naps}" & exec "$0" sched record -N -p $!', STINT)
     rows = latencies(stint("sched", "latency").stdout)
     assert {name.split(":")[0] for name in rows} == {"sh", "sleep"}

@@ -276,23 +276,12 @@ static void drain(struct recorder *recorder)
     take_made_up(recorder, &recorder->moved_text);
 }
 
-static void list_processes(const struct target *target, int_list *pids)
-{
-    if (target->system_wide)
-        threads_list_processes(pids);
-    vector_for_each (thread, &target->threads) {
-        if (!target->is_workload)
-            vector_push(pids, thread->pid);
-    }
-    int_list_sort_unique(pids);
-}
-
 /* For a target that ends, or unmaps code, after its events start and before take_snapshot. */
 static void take_early_snapshot(struct recorder *recorder)
 {
     AUTO_VECTOR int_list pids = {0};
     if (!recorder->options.target->system_wide)
-        list_processes(recorder->options.target, &pids);
+        target_list_processes(recorder->options.target, &pids);
     vector_for_each (pid, &pids)
         snapshot_process(&recorder->early_snapshot, first_attr(recorder), *pid,
                          recorder->options.sampling.sample_address);
@@ -312,7 +301,7 @@ static void take_snapshot(struct recorder *recorder)
     snapshot_drop_repeats(&recorder->early_snapshot, &seen);
     take_made_up(recorder, &recorder->early_snapshot);
     AUTO_VECTOR int_list pids = {0};
-    list_processes(recorder->options.target, &pids);
+    target_list_processes(recorder->options.target, &pids);
     size_t unreadable = 0;
     vector_for_each (pid, &pids) {
         unreadable +=

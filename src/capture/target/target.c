@@ -97,8 +97,10 @@ static void list_descendants(const struct target_options *options, int_list *des
         if (process)
             vector_push(&named, process);
     }
+    AUTO_VECTOR int_list all = {0};
     if (named.count)
-        threads_list_descendants(&named, descendants);
+        threads_list_processes(&all);
+    threads_list_descendants(&named, &all, descendants);
 }
 
 static void note_children_left_out(struct target *target)
@@ -136,6 +138,35 @@ void target_list_threads(const struct target *target, target_thread_list *thread
     target_threads_sort(threads);
 }
 
+void target_list_processes(const struct target *target, int_list *pids)
+{
+    if (target->system_wide)
+        threads_list_processes(pids);
+    if (target->system_wide || target->is_workload)
+        return;
+    AUTO_VECTOR int_list attached = {0}, now = {0}, born = {0};
+    vector_for_each (thread, &target->threads)
+        vector_push(&attached, thread->pid);
+    if (!target->options->no_inherit)
+        threads_list_processes(&now);
+    vector_for_each (pid, &now) {
+        if (!u64_table_find(&target->earlier, (uint64_t)*pid))
+            vector_push(&born, *pid);
+    }
+    threads_list_descendants(&attached, &born, pids);
+    vector_for_each (pid, &attached)
+        vector_push(pids, *pid);
+    int_list_sort_unique(pids);
+}
+
+static void note_earlier_processes(struct target *target)
+{
+    AUTO_VECTOR int_list pids = {0};
+    threads_list_processes(&pids);
+    vector_for_each (pid, &pids)
+        u64_table_get(&target->earlier, (uint64_t)*pid);
+}
+
 static struct error *resolve_tasks(struct target *target)
 {
     const struct target_options *options = target->options;
@@ -151,6 +182,7 @@ static struct error *resolve_tasks(struct target *target)
     }
     if (options->user)
         TRY(resolve_user(options->user, &target->uid));
+    note_earlier_processes(target);
     target_list_threads(target, &target->threads);
     if (!options->descendants)
         note_children_left_out(target);
@@ -242,5 +274,6 @@ void target_deinit(struct target *target)
 {
     vector_deinit(&target->cpus);
     vector_deinit(&target->threads);
+    table_deinit(&target->earlier);
     warnings_deinit(&target->omissions);
 }

@@ -1,6 +1,7 @@
 /* What to observe: a workload, running processes or threads, a user, cgroups, or CPUs. */
 #pragma once
 
+#include "base/table.h"
 #include "base/warnings.h"
 #include "capture/target/workload.h"
 
@@ -29,6 +30,7 @@ struct target {
     bool is_workload;                     /* the one thread is held before its exec */
     int_list cpus;                        /* online ones */
     target_thread_list threads;           /* by ascending tid */
+    u64_table earlier;                    /* the pids of the whole machine, before attaching */
     const char *command;                  /* the workload's, if there is one; borrowed */
     uid_t uid;                            /* of -u */
     struct warnings omissions;            /* what a user may expect in it, and it lacks */
@@ -43,6 +45,9 @@ MUST_CHECK struct error *target_resolve(struct target *target, const struct targ
 void target_list_cpus(const struct target *target, int_list *cpus);
 /* Adds the threads that -p, -t and -u select at this moment, by ascending tid. */
 void target_list_threads(const struct target *target, target_thread_list *threads);
+/* Adds the running processes that may be observed, ascending; none for a workload. A child that is
+ * forked while stint attaches inherits the events, but no record tells of it. */
+void target_list_processes(const struct target *target, int_list *pids);
 /* The first process or thread that -p or -t names, else 0. */
 pid_t target_first_task(const struct target_options *options);
 /* Orders a list by tid and drops repeats. */
