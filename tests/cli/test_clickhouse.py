@@ -156,6 +156,18 @@ def test_a_users_text_never_becomes_sql(db, text):
     stint("report", "-i", db.url, "--since", text, status=2)
 
 
+def test_inlined_and_native_frames_keep_their_roles(db):
+    def sample(*frames):
+        return "app 1 1.000000: 5 cpu-clock:\n" + "".join(f"\t{1:16x} {each}\n" for each in frames)
+
+    db.push(sample("copy (inlined)", "main (/bin/app)") + "\n"
+            + sample("malloc (/lib/libc.so.6)", "price ([python])", "main (/bin/app)"))
+    assert db.read() == {"app;main;copy": 5, "app;main;price;malloc": 5}
+    assert db.read("--no-native") == {"app;main;copy": 5, "app;price": 5}
+    report = stint_json("report", "--no-children", "-g", "none", "-i", db.url)
+    assert {row["sym"] for row in rows(report)} == {"main", "malloc"}
+
+
 def test_an_insert_whose_answer_is_lost_counts_once(db):
     def forward(request):
         address = f"http://127.0.0.1:{db.server.port}{request.path}"

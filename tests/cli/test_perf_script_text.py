@@ -119,6 +119,12 @@ def test_tracepoints_have_names_and_times_but_no_fields():
     assert stint_json("spans", *pair, "-i", "in.txt")["rows"][0]["total_ns"] == 7000
 
 
+def test_self_time_goes_to_the_function_that_holds_an_inlined_one():
+    save(SMALL)
+    found = counts("sym", "-i", "in.txt")
+    assert (found["main"], found["copy"]) == (1, 0)
+
+
 def test_lost_samples_are_counted():
     save(SMALL + "dd 20/20 [000]   102.000000: PERF_RECORD_LOST lost 77\n")
     assert stint_json("report", "-i", "in.txt")["lost"] == 77

@@ -133,6 +133,28 @@ static uint32_t function_of(struct namer *namer, struct location_id id)
     return frames[count - 1];
 }
 
+static bool chain_holds_own(struct stack stack)
+{
+    for (size_t i = 0; i < stack.depth; i++) {
+        if (stack.frames[i].index == stack.own.index)
+            return true;
+    }
+    return false;
+}
+
+/* In an imported stack, the frames before the sample's own are those that were inlined into it. */
+static void mark_inlined(struct namer *namer, uint32_t own)
+{
+    vector_for_each (index, &namer->chain) {
+        if (*index == own)
+            return;
+        const struct pushed_frame *frame =
+            (const void *)interner_bytes(&namer->named->frames, *index).data;
+        *index = add_frame(namer->named, frame->function, frame->object,
+                           frame->flags | STORED_FRAME_INLINED);
+    }
+}
+
 static void name_stack(struct namer *namer, struct stack_id id, struct pushed_row *row)
 {
     struct named_sums *named = namer->named;
@@ -141,9 +163,13 @@ static void name_stack(struct namer *namer, struct stack_id id, struct pushed_ro
     chain->count = namer->stack.count = 0;
     /* A precise sample may lie in another function than its chain starts in. */
     uint32_t own = function_of(namer, stack.own);
-    if (own != function_of(namer, stack.frames[0]))
+    bool starts_elsewhere = own != function_of(namer, stack.frames[0]);
+    bool has_inlined_start = starts_elsewhere && chain_holds_own(stack);
+    if (starts_elsewhere && !has_inlined_start)
         vector_push(chain, own);
     stack_spell(stack, 0, spell_location, namer, chain);
+    if (has_inlined_start)
+        mark_inlined(namer, own);
     if (chain->count > DEEPEST_STACK) {
         chain->count = DEEPEST_STACK;
         *vector_last(chain) = add_frame(named, "[truncated]", "[truncated]", 0);

@@ -325,8 +325,8 @@ uint64_t chain_own_address(struct chain chain, const struct sample *sample)
 {
     bool is_in_user =
         (sample->record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
-    if (!is_in_user || !sample->layout->flagged || chain.words.count < 2 ||
-        words_at(chain.words, 0, false) != (uint64_t)PERF_CONTEXT_USER)
+    if (!is_in_user || !sample->layout->flagged || is_named_frame(sample->ip) ||
+        chain.words.count < 2 || words_at(chain.words, 0, false) != (uint64_t)PERF_CONTEXT_USER)
         return sample->ip;
     uint64_t first = words_at(chain.words, 1, false);
     return is_named_frame(first) ? first : sample->ip;
