@@ -59,6 +59,7 @@ struct interval {
 };
 
 #define INTERVAL_ALWAYS ((struct interval){0, UINT64_MAX})
+#define LATEST_MOMENT (UINT64_MAX - 1) /* that an interval can hold */
 
 static inline bool interval_holds(struct interval interval, uint64_t moment)
 {

@@ -103,8 +103,8 @@ if have_bpf
     )
   endforeach
   library_sources += files(
-    'bpf/kernel_types.c',
     'bpf/loader.c',
+    'bpf/type_extract.c',
     'syscalls/bpf_items.c',
     'syscalls/bpf_results.c',
     'syscalls/bpf_tracer.c',

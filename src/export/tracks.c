@@ -216,7 +216,7 @@ void tracks_end(struct tracks *tracks)
         close_frames(tracks, thread, 0);
         name_tracks(tracks, thread);
         const char *comm =
-            machine_task(tracks->recording->machine, thread->pid, thread->pid, UINT64_MAX - 1).comm;
+            machine_task(tracks->recording->machine, thread->pid, thread->pid, LATEST_MOMENT).comm;
         if (comm && !u64_table_get(&processes, (uint32_t)thread->pid)->value++)
             put_name(tracks, thread, 0, "process_name", comm);
     }

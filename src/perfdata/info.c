@@ -324,12 +324,12 @@ void recording_info_warn(const struct recording_info *info, const char *name,
     }
 }
 
-const struct recorded_build_id *recording_info_build_id(const struct recording_info *info,
-                                                        const char *path)
+const struct build_id *recording_info_build_id(void *untyped, const char *path)
 {
+    const struct recording_info *info = untyped;
     uint32_t index;
     return interner_find(&info->build_id_paths, path, strlen(path), &index)
-               ? &info->build_ids.items[index]
+               ? &info->build_ids.items[index].id
                : NULL;
 }
 

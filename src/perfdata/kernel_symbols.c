@@ -10,12 +10,6 @@
 #define ENTRY_HEAD_SIZE 16
 #define MOST_ADDRESSES ((size_t)1 << 20)
 
-static const struct build_id *find_build_id(void *info, const char *path)
-{
-    const struct recorded_build_id *entry = recording_info_build_id(info, path);
-    return entry ? &entry->id : NULL;
-}
-
 static const char *find_no_path(UNUSED void *info)
 {
     return NULL;
@@ -28,11 +22,12 @@ struct error *kernel_symbols_init(struct kernel_symbols *symbols, struct recordi
         (struct kernel_symbols){.info = info, .fills_cache = fills_cache, .records = OUTPUT_MEMORY};
     TRY(image_store_create(&(struct image_options){.no_demangle = true, .offline = true},
                            &symbols->unheard, &symbols->images));
-    symbols->machine = machine_create(&(struct machine_options){.images = symbols->images,
-                                                                .local_images = symbols->images,
-                                                                .find_build_id = find_build_id,
-                                                                .find_kernel_path = find_no_path,
-                                                                .context = info});
+    symbols->machine =
+        machine_create(&(struct machine_options){.images = symbols->images,
+                                                 .local_images = symbols->images,
+                                                 .find_build_id = recording_info_build_id,
+                                                 .find_kernel_path = find_no_path,
+                                                 .context = info});
     return NULL;
 }
 

@@ -24,7 +24,8 @@ static size_t event_name_stem(const char *name)
     return length;
 }
 
-bool event_name_matches(const char *name, const char *typed)
+/* Whether `typed` is the name, with or without its modifiers: cpu-clock means cpu-clock:u too. */
+static bool event_name_matches(const char *name, const char *typed)
 {
     size_t length = strlen(typed);
     return !strncmp(name, typed, length) && (!name[length] || event_name_stem(name) == length);

@@ -4,8 +4,6 @@
 #include "analysis/profile/profile.h"
 #include "event/core_types.h"
 
-/* Whether `typed` is the name, with or without its modifiers: cpu-clock means cpu-clock:u too. */
-bool event_name_matches(const char *name, const char *typed);
 /* Whether `typed` is NULL, or means this event alone or with its other core types. */
 bool event_is_chosen(const struct event_desc *event, const char *typed);
 /* Fails, listing the events, unless one of them matches. Accepts a NULL `typed`. */

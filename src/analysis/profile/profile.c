@@ -81,7 +81,7 @@ void profile_note_thread(struct profile *profile, const struct recording *record
     const int32_t tids[] = {thread->tid, thread->pid};
     for (size_t i = 0; i < ARRAY_SIZE(tids); i++) {
         const char *comm =
-            machine_task(recording->machine, thread->pid, tids[i], UINT64_MAX - 1).comm;
+            machine_task(recording->machine, thread->pid, tids[i], LATEST_MOMENT).comm;
         if (comm)
             profile_name_task(profile, id, tids[i], catalog_add_name(profile->catalog, comm));
     }

@@ -63,5 +63,5 @@ int32_t lineage_parent(const struct lineage *lineage, const struct thread *threa
 const char *recording_command_line(const struct recording *recording, const struct thread *thread)
 {
     return machine_command_line(
-        machine_task(recording->machine, thread->pid, thread->pid, UINT64_MAX - 1).space);
+        machine_task(recording->machine, thread->pid, thread->pid, LATEST_MOMENT).space);
 }

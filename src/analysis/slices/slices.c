@@ -206,7 +206,7 @@ static void note_traced_waker(struct slices *slices, struct cell_key *key,
                                    : waker_kind_of_stack(recording->catalog, site->stack));
     enum waker_kind kind = known->value - 1 ?: site->in_interrupt ? WAKER_INTERRUPT : WAKER_THREAD;
     if (!kind && stack == NO_INDEX &&
-        !machine_task(recording->machine, thread->pid, thread->tid, UINT64_MAX - 1).comm)
+        !machine_task(recording->machine, thread->pid, thread->tid, LATEST_MOMENT).comm)
         return;
     key->woken_by = cell_wakers[kind];
     key->waker = kind ? NO_INDEX : site->thread.index;
@@ -300,7 +300,7 @@ static void add_critical_path(struct slices *slices, const interval_list *ranges
     vector_for_each (thread, &slices->path.threads) {
         int32_t tid = (int32_t)thread->key;
         struct thread_id id;
-        if (!recording_find_thread(recording, tid, UINT64_MAX - 1, &id) ||
+        if (!recording_find_thread(recording, tid, LATEST_MOMENT, &id) ||
             (slices->filter && !filter_accepts_thread(slices->filter, recording->catalog,
                                                       catalog_thread(recording->catalog, id))))
             continue;

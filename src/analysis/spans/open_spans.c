@@ -31,7 +31,7 @@ bool open_spans_may_end(const struct open_spans *open, const struct span_mark *b
     const struct thread *thread = catalog_thread(recording->catalog, begin->thread);
     const struct u64_entry *exit = u64_table_find(&open->exits, (uint32_t)thread->tid);
     return !(exit && exit->value >= begin->mark.time) &&
-           machine_task(recording->machine, thread->pid, thread->tid, UINT64_MAX - 1).incarnation ==
+           machine_task(recording->machine, thread->pid, thread->tid, LATEST_MOMENT).incarnation ==
                begin->mark.incarnation;
 }
 
@@ -44,7 +44,7 @@ void open_spans_rescue(struct open_spans *open, const struct machine *machine,
     }
     for (size_t i = open->exits.count; i--;) {
         uint64_t tid = open->exits.items[i].key;
-        if (!machine_task(machine, -1, (int32_t)tid, UINT64_MAX - 1).incarnation)
+        if (!machine_task(machine, -1, (int32_t)tid, LATEST_MOMENT).incarnation)
             table_remove(&open->exits, &tid);
     }
 }

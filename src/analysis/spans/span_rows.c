@@ -35,7 +35,7 @@ static struct thread_id stand_in_for(struct spans *spans, struct thread_id id)
         return catalog_add_thread(catalog, &thread);
     }
     const char *process =
-        machine_task(spans->recording->machine, thread.pid, thread.pid, UINT64_MAX - 1).comm;
+        machine_task(spans->recording->machine, thread.pid, thread.pid, LATEST_MOMENT).comm;
     struct name_id name = process ? catalog_add_name(catalog, process) : thread.comm;
     thread.pid = thread.tid = -2 - (int32_t)name.index;
     struct thread_id stand_in = catalog_add_thread(catalog, &thread);

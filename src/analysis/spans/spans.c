@@ -235,7 +235,7 @@ static bool belongs_to_dead_task(void *context, const struct mark *mark)
     const struct thread *thread =
         catalog_thread(rescue->from, ((const struct span_mark *)mark)->thread);
     return mark->incarnation &&
-           !machine_task(rescue->machine, thread->pid, thread->tid, UINT64_MAX - 1).incarnation;
+           !machine_task(rescue->machine, thread->pid, thread->tid, LATEST_MOMENT).incarnation;
 }
 
 static void rescue_key(struct catalog_copier *copier, struct profile_key *key)

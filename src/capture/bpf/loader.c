@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
-#include "capture/bpf/kernel_types.h"
+#include "capture/bpf/type_extract.h"
 
 static int print_libbpf_message(UNUSED enum libbpf_print_level level, const char *format,
                                 va_list arguments)
@@ -39,7 +39,7 @@ void bpf_loader_deinit(struct bpf_loader *loader)
 struct error *bpf_loader_load(const struct bpf_loader *loader, struct bpf_object_skeleton *skeleton,
                               const char *needs)
 {
-    struct error *error = kernel_types_write(bpf_object__btf(*skeleton->obj), loader->types);
+    struct error *error = type_extract_write(bpf_object__btf(*skeleton->obj), loader->types);
     if (!error && (bpf_object__load_skeleton(skeleton) || bpf_object__attach_skeleton(skeleton)))
         error = error_system(errno, "the kernel does not take the BPF programs");
     return error ? error_advise(error,

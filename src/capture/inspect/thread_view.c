@@ -176,7 +176,7 @@ const struct syscall_event *thread_view_call(const struct thread_view *view)
 
 void thread_view_read_heap(struct thread_view *view, struct runtime_set *runtimes)
 {
-    if (!view->stack || !runtime_set_peek(runtimes, view->pid, UINT64_MAX - 1, RUNTIME_WALKS))
+    if (!view->stack || !runtime_set_peek(runtimes, view->pid, LATEST_MOMENT, RUNTIME_WALKS))
         return;
     struct heap_thread thread = {.tid =
                                      (int32_t)thread_status_number(view->tid, "NSpid", view->tid)};
@@ -197,7 +197,7 @@ void thread_views_read_heap(struct thread_views *views, struct thread_view *view
 {
     thread_view_read_heap(view, runtimes);
     if (!view->is_resting || !view->stack || view->stack->language ||
-        !runtime_set_peek(runtimes, view->pid, UINT64_MAX - 1, RUNTIME_WALKS) ||
+        !runtime_set_peek(runtimes, view->pid, LATEST_MOMENT, RUNTIME_WALKS) ||
         thread_view_holds(view))
         return;
     for (int tries = 0; tries < MOST_TRIES; tries++) {

@@ -18,12 +18,6 @@
 /* Where it cannot, other tasks' events may still name it. */
 #define SHORT_EXIT_GRACE (200 * NS_PER_MS)
 
-static const struct build_id *find_build_id(void *context, const char *path)
-{
-    const struct recorded_build_id *entry = recording_info_build_id(context, path);
-    return entry ? &entry->id : NULL;
-}
-
 static const char *find_kernel_path(void *context)
 {
     const struct recording_info *info = context;
@@ -53,8 +47,8 @@ static struct error *start(struct recording *recording)
     catalog_settle(recording->catalog);
     TRY(catalog_add_local_store(recording->catalog, &scanner->local_images));
     recording->machine = machine_create(
-        &(struct machine_options){recording->catalog->images, scanner->local_images, find_build_id,
-                                  find_kernel_path, &recording->info});
+        &(struct machine_options){recording->catalog->images, scanner->local_images,
+                                  recording_info_build_id, find_kernel_path, &recording->info});
     struct error *error = scanner_start(recording);
     return error ? error_wrap(error, "%s", recording->name) : NULL;
 }
@@ -253,7 +247,7 @@ static struct name_id host_of(const struct recording *recording, int32_t pid)
 {
     if (!(recording->info.events.list.items[0]->lacks & LACKS_ONE_HOST))
         return recording->scanner->host;
-    const char *name = machine_task(recording->machine, pid, pid, UINT64_MAX - 1).comm;
+    const char *name = machine_task(recording->machine, pid, pid, LATEST_MOMENT).comm;
     return name ? catalog_add_name(recording->catalog, name) : recording->scanner->host;
 }
 

@@ -8,4 +8,4 @@
 #include "base/error.h"
 
 /* Writes them to `fd` as BTF: those that have a name in `own`, and what lies inside them. */
-MUST_CHECK struct error *kernel_types_write(const struct btf *own, int fd);
+MUST_CHECK struct error *type_extract_write(const struct btf *own, int fd);

@@ -1,4 +1,4 @@
-#include "capture/bpf/kernel_types.h"
+#include "capture/bpf/type_extract.h"
 
 #include <errno.h>
 
@@ -65,7 +65,7 @@ static int copy_type(struct extract *extract, uint32_t id)
     return copy;
 }
 
-struct error *kernel_types_write(const struct btf *own, int fd)
+struct error *type_extract_write(const struct btf *own, int fd)
 {
     CLEANUP(extract_deinit) struct extract extract = {.few = btf__new_empty()};
     if (!extract.few || !(extract.kernel = btf__load_vmlinux_btf()))
