@@ -151,6 +151,7 @@ def test_a_users_text_never_becomes_sql(db, text):
     assert db.read(query=f"?note={urllib.parse.quote(text)}") == expected
     said = stint("report", "-i", db.url, "--service", text + "'", status=1).stderr
     assert "no profile matches" in said
+    assert "the new side" in stint("diff", db.url, f"{db.url}?note=none", status=1).stderr
     stint("report", "-i", db.url, "--group-by", text, status=2)
     stint("report", "-i", db.url, "--label", f"{text}=1", status=2)
     stint("report", "-i", db.url, "--since", text, status=2)

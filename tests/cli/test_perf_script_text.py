@@ -116,7 +116,8 @@ def test_tracepoints_have_names_and_times_but_no_fields():
     for command in ("spans", "spans --syscalls", "trace", "sched latency"):
         assert "no fields of" in stint(*command.split(), "-i", "in.txt", status=1).stderr
     pair = ["--begin", "raw_syscalls:sys_enter", "--end", "raw_syscalls:sys_exit"]
-    assert stint_json("spans", *pair, "-i", "in.txt")["rows"][0]["total_ns"] == 7000
+    document = stint_json("spans", *pair, "-i", "in.txt")
+    assert document["rows"][0]["total_ns"] == 7000 and "lost" not in document
 
 
 def test_self_time_goes_to_the_function_that_holds_an_inlined_one():

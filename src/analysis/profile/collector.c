@@ -316,7 +316,7 @@ static void finish(void *context, const struct recording *recording,
                    UNUSED const interval_list *ranges)
 {
     struct profile *profile = context;
-    profile->lost += recording_lost(recording);
+    profile_note_losses(profile, recording);
     parallelism_deinit(&profile->parallelism);
 }
 

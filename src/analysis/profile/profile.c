@@ -1,4 +1,5 @@
 #include "analysis/profile/profile.h"
+#include "event/lacks.h"
 
 #define USUAL_TIME_QUANTUM (100 * NS_PER_MS)
 
@@ -27,6 +28,17 @@ void profile_deinit(struct profile *profile)
     interner_deinit(&profile->field_sets);
     table_deinit(&profile->thread_names);
     parallelism_deinit(&profile->parallelism);
+}
+
+void profile_note_losses(struct profile *profile, const struct recording *recording)
+{
+    profile->lost += recording_lost(recording);
+    profile->lacks |= events_lack(&recording->info.events);
+}
+
+bool profile_knows_losses(const struct profile *profile)
+{
+    return losses_are_known(profile->lacks, profile->lost);
 }
 
 const char *profile_event_unit(const struct profile_event *event, const char *otherwise)

@@ -72,6 +72,7 @@ struct profile {
     VECTOR(struct profile_event) events;
     profile_rows rows;
     uint64_t lost;
+    unsigned lacks; /* what any of its recordings does, of enum lack */
     struct interner field_sets;
     u64_table thread_names;
     u64_table event_indexes; /* plus 1, by name and repeat */
@@ -83,6 +84,10 @@ void profile_init(struct profile *profile, struct catalog *catalog);
 void profile_deinit(struct profile *profile);
 /* Drops the rows and keeps the rest. */
 void profile_reset(struct profile *profile);
+
+/* For whoever has read a recording into the profile. */
+void profile_note_losses(struct profile *profile, const struct recording *recording);
+bool profile_knows_losses(const struct profile *profile);
 
 /* A consumer that adds each window's samples to the profile. Only the filter's times, CPUs and
  * weight apply here: the rest is left to queries, whose shares are of the whole. `filter` may be

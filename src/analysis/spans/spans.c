@@ -120,7 +120,7 @@ static void finish(void *context, const struct recording *recording, const inter
                      "the wake-ups that came from interrupts and other tasks; capture as root, "
                      "where BPF sees them all, or use -a with --comms",
                      spans->unseen_wakeups);
-    spans->profile->lost += recording_lost(recording);
+    profile_note_losses(spans->profile, recording);
 }
 
 /* Whether each span is one thread's own affair, and the order of their ends does not matter. */

@@ -5,6 +5,7 @@
 #include "cli/options/view_options.h"
 #include "cli/process/pager.h"
 #include "event/lacks.h"
+#include "import/remote/address.h"
 #include "text/diff_markdown.h"
 #include "tui/screens/diff_screen.h"
 
@@ -145,7 +146,11 @@ static struct error *read_side(struct job *job, struct side *side, struct inputs
     side->loader.context = job;
     string_list_deinit(&inputs->paths);
     TRY(perf_file_expand(path, &inputs->paths));
-    return recordings_for_each(inputs_recordings(inputs), runs_add, &side->runs);
+    struct error *error = recordings_for_each(inputs_recordings(inputs), runs_add, &side->runs);
+    /* Messages leave out an address's parameters, which may be all that tells the sides apart. */
+    return error && is_store_address(path)
+               ? error_wrap(error, "the %s side", side == &job->old ? "old" : "new")
+               : error;
 }
 
 static void describe_excess(struct output *list, struct excess excess)

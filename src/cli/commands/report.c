@@ -7,7 +7,6 @@
 #include "cli/options/question_options.h"
 #include "cli/options/view_options.h"
 #include "cli/process/pager.h"
-#include "event/lacks.h"
 #include "text/description.h"
 #include "text/records/dump.h"
 #include "tui/sliced/sliced_view.h"
@@ -164,14 +163,6 @@ static struct error *print_tables(struct job *job, struct output *output, struct
             report_print_sheet(output, &sheet, style);
     }
     return NULL;
-}
-
-static bool profile_knows_losses(const struct profile *profile)
-{
-    unsigned lacks = 0;
-    vector_for_each (event, &profile->events)
-        lacks |= event->lacks;
-    return losses_are_known(lacks, profile->lost);
 }
 
 static void print_losses(struct output *output, const struct profile *profile)

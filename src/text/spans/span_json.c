@@ -177,5 +177,6 @@ void span_report_json(struct json *json, const struct span_report *report,
     json_unsigned(json, "unmatched_ends", spans->unmatched_ends);
     if (spans->plan.is_timed)
         json_unsigned(json, "never_returned", spans->abandoned);
-    json_unsigned(json, "lost", spans->profile->lost);
+    if (profile_knows_losses(spans->profile))
+        json_unsigned(json, "lost", spans->profile->lost);
 }

@@ -84,9 +84,12 @@ static void print_heading(struct output *output, const struct span_report *repor
         output_printf(output, " (%" PRIu64 " where events were lost)", spans->cut_by_loss);
     if (spans->abandoned)
         output_printf(output, " (%" PRIu64 " never returned)", spans->abandoned);
-    output_printf(output, ", %" PRIu64 " unmatched end%s, %" PRIu64 " lost event%s\n",
-                  spans->unmatched_ends, plural(spans->unmatched_ends), spans->profile->lost,
-                  plural(spans->profile->lost));
+    output_printf(output, ", %" PRIu64 " unmatched end%s", spans->unmatched_ends,
+                  plural(spans->unmatched_ends));
+    if (profile_knows_losses(spans->profile))
+        output_printf(output, ", %" PRIu64 " lost event%s", spans->profile->lost,
+                      plural(spans->profile->lost));
+    output_char(output, '\n');
     if (spans->is_net)
         output_string(output, "# The events' own cost was measured, and is taken off.\n");
     const struct graph_style *graph = &style->report.graph;
