@@ -144,9 +144,9 @@ static bool name_inlined(struct v8_heap *heap, const struct v8_code *code, uint6
     uint64_t literals = item_of(heap, data, DATA_LITERALS),
              inlinings = item_of(heap, data, DATA_INLININGS);
     uint64_t position = find_position(heap, code, offset);
-    for (uint64_t id; (id = (uint16_t)(position >> INLINING_SHIFT));) {
+    for (uint64_t id, depth = 1; (id = (uint16_t)(position >> INLINING_SHIFT)); depth++) {
         if (id * INLINING_SIZE > (uint32_t)v8_number(heap, inlinings, V8_ARRAY_LENGTH) ||
-            names->count + 1 == MOST_INLINED)
+            depth == MOST_INLINED)
             return false;
         uint64_t entry = V8_ARRAY_ITEMS + (id - 1) * INLINING_SIZE;
         int32_t index = (int32_t)v8_member(heap, inlinings, entry + STACK_WORD);
