@@ -11,10 +11,13 @@ import sys
 import tempfile
 from typing import Iterator
 
-from run import ROOT
+from run import ROOT, print_row
 
 # The percentages of chores' three kinds of work. The first is about a third of the whole.
-VARIANTS = {"same": (100, 100, 100), "all": (130, 130, 130), "one": (190, 100, 100)}
+SIDES = {"same": (100, 100, 100), "old": (100, 100, 100), "all": (130, 130, 130),
+         "one": (190, 100, 100)}
+TITLES = {"same": "The same work", "all": "30% more of everything",
+          "one": "About 30% more, all in one function"}
 NEIGHBOUR = "while True: sorted(map(str, range(200000)))"
 
 
@@ -29,10 +32,10 @@ def neighbours(count: int) -> Iterator[None]:
             process.wait()
 
 
-def record(options: argparse.Namespace, folder: str, amounts: tuple[int, ...]) -> None:
-    work = [str(amount * options.scale) for amount in amounts]
-    subprocess.run([options.stint, "record", "-q", "-N", "--repeat", str(options.runs), "-o",
-                    folder, "--", "./chores", *work], check=True)
+def record(options: argparse.Namespace, side: str, *flags: str) -> None:
+    work = [str(amount * options.scale) for amount in SIDES[side]]
+    subprocess.run([options.stint, "record", "-q", "-N", *flags, "--", "./chores", *work],
+                   check=True)
 
 
 def fails(options: argparse.Namespace, old: str, new: str) -> bool:
@@ -42,14 +45,16 @@ def fails(options: argparse.Namespace, old: str, new: str) -> bool:
     return result.returncode != 0
 
 
-def measure(options: argparse.Namespace, variant: str) -> str:
-    single = repeated = 0
-    for _ in range(options.comparisons):
-        record(options, "old", VARIANTS["same"])
-        record(options, "new", VARIANTS[variant])
-        single += fails(options, "old/1.data", "new/1.data")
-        repeated += fails(options, "old", "new")
-    return f"{single} of {options.comparisons} | {repeated} of {options.comparisons}"
+def compare(options: argparse.Namespace) -> dict[str, list[bool]]:
+    """For each new side, whether it fails: by one run, by runs in a row, and by runs in turns."""
+    for side in SIDES:
+        record(options, side, "--repeat", str(options.runs), "-o", side)
+        os.makedirs(f"turns/{side}", exist_ok=True)
+    for number in range(options.runs):
+        for side in SIDES:
+            record(options, side, "-o", f"turns/{side}/{number}.data")
+    return {side: [fails(options, path.format("old"), path.format(side))
+                   for path in ("{}/1.data", "{}", "turns/{}")] for side in TITLES}
 
 
 def main() -> None:
@@ -60,14 +65,16 @@ def main() -> None:
     parser.add_argument("--scale", type=int, default=1, help="1 is about 0.25 s of CPU time a run")
     parser.add_argument("--neighbours", type=int, default=os.cpu_count(), help="busy processes")
     options = parser.parse_args()
-    print(f"| The new side | Fails, with 1 run | With {options.runs} runs |\n|---|--:|--:|")
     with tempfile.TemporaryDirectory() as folder, neighbours(options.neighbours):
         os.chdir(folder)
         source = pathlib.Path(ROOT, "bench", "chores.c")
         subprocess.run(["cc", "-O2", source, "-o", "chores"], check=True)
-        for variant, title in (("same", "The same work"), ("all", "30% more of everything"),
-                               ("one", "About 30% more, all in one function")):
-            print(f"| {title} | {measure(options, variant)} |", flush=True)
+        found = [compare(options) for _ in range(options.comparisons)]
+    print(f"| The new side | Fails, with 1 run | With {options.runs} in a row | "
+          f"With {options.runs} in turns |\n|---|--:|--:|--:|")
+    for side, title in TITLES.items():
+        counts = (sum(column) for column in zip(*(each[side] for each in found)))
+        print_row(title, *(f"{count} of {options.comparisons}" for count in counts))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import os
 import pathlib
 import random
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -71,6 +72,20 @@ def test_an_attached_target_that_ended_is_not_a_faster_one():
     assert not {"lengths", "exit_status"} & set(codes(stint_json(*gate, "long", "long")))
 
 
+@needs_root
+def test_a_failure_says_if_the_sides_did_not_take_turns():
+    for name, rounds in ("before", 500), ("slow", 40000), ("after", 500):
+        stint("record", "-N", "-o", name, "--", "sh", "-c", LOOP, "sh", rounds)
+    sides = {"new": ["slow", "slow"], "apart": ["before", "before"], "turns": ["before", "after"]}
+    for folder, names in sides.items():
+        os.mkdir(folder)
+        for number, name in enumerate(names):
+            shutil.copy(name, f"{folder}/{number}.data")
+    gate = ("diff", "--fail-above", 10)
+    assert "order" in codes(stint_json(*gate, "apart", "new", status=1))
+    assert "order" not in codes(stint_json(*gate, "turns", "new", status=1))
+
+
 def test_an_incomplete_input_does_not_pass():
     old = save("old", text({"f": 100}))
     cut = save("cut", text({"f": 50})[:-3])
@@ -80,7 +95,7 @@ def test_an_incomplete_input_does_not_pass():
     assert "exit_status" in codes(stint_json("diff", "--fail-above", 10, old, old))
 
 
-@pytest.mark.parametrize("count, critical", [(2, 6.965), (3, 3.747), (5, 2.896)])
+@pytest.mark.parametrize("count, critical", [(2, 4.849), (3, 2.999), (5, 2.449)])
 def test_the_margin_is_students(count, critical):
     counts = [1000, 2000, 1200, 1900, 1400][:count]
     mean = sum(counts) / count

@@ -54,6 +54,21 @@ static void warn_of_lengths(const struct runs *old, const struct runs *new,
             before, after);
 }
 
+/* A shared machine can be a third slower for many seconds, and all of one side's runs with it. */
+static void warn_of_order(const struct gate *gate, const struct runs *old, const struct runs *new,
+                          struct warnings *warnings)
+{
+    bool of_time = gate->excesses.count;
+    vector_for_each (excess, &gate->excesses)
+        of_time &= excess->table->new.event.weighs_time;
+    bool are_apart = old->last_start < new->first_start || new->last_start < old->first_start;
+    if (of_time && !gate->failures.count && MIN(old->count, new->count) > 1 && old->first_start &&
+        new->first_start &&are_apart)
+        warnings_add(warnings, "order",
+                     "one side ran after the other, so a slow spell of the machine would look the "
+                     "same; on a shared machine, record the sides in turns");
+}
+
 void gate_judge(struct gate *gate, const struct diff *diff, const struct diff_options *options,
                 double percent, struct warnings *warnings)
 {
@@ -74,6 +89,7 @@ void gate_judge(struct gate *gate, const struct diff *diff, const struct diff_op
     }
     vector_for_each (table, &diff->tables)
         warn_of_doubts(gate, diff, *table, warnings);
+    warn_of_order(gate, options->old_runs, options->new_runs, warnings);
     if (gate_passes(gate) && options->new_runs->unverified)
         warnings_add(warnings, "exit_status",
                      "the new side does not say whether its command succeeded, and a run that "

@@ -1,11 +1,11 @@
-/* Student's test, one-sided. The total has a chance of 1% to seem grown when it has not. The rows
+/* Student's test, one-sided. The total has a chance of 2% to seem grown when it has not. The rows
  * divide a like chance among them by their shares, so that hundreds of small ones raise no more
  * false alarms than a few large ones. */
 #include "analysis/diff/noise.h"
 
 #include <math.h>
 
-#define CHANCE 0.01
+#define CHANCE 0.02
 /* Where nothing is known of the spread. Two would be too few, as a table has hundreds of rows. */
 #define LEAST_SAMPLING_ERRORS 3
 /* Beyond this, the distribution is all but normal. */

@@ -75,6 +75,8 @@ void runs_note(struct runs *runs, const struct recording *recording)
     const struct recording_info *info = &recording->info;
     note_file(runs, recording);
     note_attached(runs, recording);
+    runs->first_start = MIN(runs->first_start - 1, info->wall_reference - 1) + 1;
+    runs->last_start = MAX(runs->last_start, info->wall_reference);
     vector_for_each (event, &info->events.list) {
         note_rate(runs, (*event)->name, rate_of(*event));
         note_rate(runs, event_whole_name(*event), rate_of(*event));
