@@ -61,8 +61,8 @@ static struct error *commit(struct worker *worker)
 {
     struct path_search *search = worker->context;
     const struct thread_turn *all = (const struct thread_turn *)worker->output.data;
-    for (const struct thread_turn *next = all; next < all + worker->output.size / sizeof *all;
-         next++) {
+    for (size_t i = 0; i < worker->output.size / sizeof *all; i++) {
+        const struct thread_turn *next = &all[i];
         struct thread_turns *thread = table_get(&search->threads, &(uint64_t){(uint32_t)next->tid});
         if (next->turn.kind == TURN_RAN)
             search->last_to_run = next->tid;
