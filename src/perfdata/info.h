@@ -80,8 +80,8 @@ static inline bool recording_info_is_perfs(const struct recording_info *info)
     return info->tool_version && *info->tool_version >= '0' && *info->tool_version <= '9';
 }
 
-/* NULL if it has none for the path. `info` is untyped, for machine_options. */
-const struct build_id *recording_info_build_id(void *info, const char *path);
+/* NULL if it has none for the path. `untyped` is the info, as machine_options gives it. */
+const struct build_id *recording_info_build_id(void *untyped, const char *path);
 /* Whether any event is a tracepoint whose "system:name" matches. */
 bool recording_info_has_tracepoint(const struct recording_info *info, const char *glob);
 /* The first event with this name, or of the tracepoint "system:name"; else NULL. */

@@ -13,8 +13,7 @@ NAMES = {0: b"swapper/0", 7: b"server", 8: b"hog\x1b"}
 RUNNABLE, SLEEPING, ON_DISK, DEAD = 256, 1, 2, 16
 
 
-@pytest.fixture
-def history():
+def write_history(missing=None):
     """One CPU. server waits 2 ms for hog, is preempted for 5 ms, and waits 1 ms after its disk."""
     task = [(b"char %s[16]", 16), (b"int %s", 4)]
 
@@ -30,7 +29,7 @@ def history():
 
     def switch(ms, old, new, state):
         raw = struct.pack("<i16si16siq", old, NAMES[old], old, NAMES[new], new, state)
-        return synth.sample(1000 * MS + ms * MS, old, 0, raw=raw)
+        return b"" if ms == missing else synth.sample(1000 * MS + ms * MS, old, 0, raw=raw)
 
     def wake(ms, waker, woken):
         raw = struct.pack("<i16si", waker, NAMES[woken], woken)
@@ -48,6 +47,11 @@ def history():
         switch(30, 0, 7, 0),
         switch(40, 7, 0, SLEEPING),
     )
+
+
+@pytest.fixture
+def history():
+    write_history()
 
 
 def lines(text):
@@ -92,6 +96,12 @@ def test_timehist_gives_each_switch(history):
     assert "Terminated tasks:" in text and "\x1b" not in text
 
 
+def test_a_run_after_a_missing_switch_has_no_earlier_wait():
+    write_history(missing=20)
+    wait, delay, _ = lines(stint("sched", "timehist").stdout)[-1][-3:]
+    assert float(wait) == float(delay) <= 1
+
+
 def test_a_range_holds_its_part_of_a_run(history):
     text = stint("sched", "timehist", "--time", "1.014,1.017").stdout
     assert [(line[2], line[5]) for line in lines(text)] == [("server[7]", "3.000")]
@@ -125,7 +135,9 @@ def test_the_tables_are_perfs(guest, tmp_path, recorder):
     guest.run(f"{record} && cp /tmp/sched.data {tmp_path}/perf.data")
     ours, theirs = (lines(tool("sched", "timehist", "-f").stdout) for tool in (stint, perf))
     assert len(ours) == len(theirs) > 10
-    for our, their in zip(ours, theirs):
+    # The recorder stops one CPU after another, so the last lines follow switches that are missing.
+    end = max(at for at, line in enumerate(ours) if line[2].startswith("sleep["))
+    for our, their in zip(ours[:end], theirs):
         assert our[:2] + our[-1:] == their[:2] + their[-1:]
         # perf 6.1 has no delay after a preemption, and a later one no wait across an exit.
         assert all(other in (mine, "0.000") for mine, other in zip(our[-3:], their[-3:]))

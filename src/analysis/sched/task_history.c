@@ -245,12 +245,26 @@ static bool leave_task(struct task_history *history, struct history_event *event
     }
     task->run = task->delay = (struct interval){0};
     task->waited = 0;
+    task->is_on_cpu = false;
     task->left_as = event->state;
     task->has_ended = event->state == 'X' || event->state == 'Z';
     if (task->has_ended)
         table_remove(&history->living,
                      &(uint64_t){(uint32_t)thread_of(history, task->thread)->tid});
     return is_wanted;
+}
+
+/* If the task's last switch-out is missing, what it waited for an earlier run is not this one's. */
+static void enter_task(struct task_history *history, const struct history_event *event)
+{
+    struct task_totals *task = task_of(history, event->other);
+    if (task->is_on_cpu) {
+        if (task->delay.until != event->time)
+            task->delay = (struct interval){0};
+        task->waited = task->delay.until - task->delay.from;
+    }
+    task->is_on_cpu = true;
+    count_delay(history, event->other, event->time, event->site.cpu);
 }
 
 static bool take_switch(struct task_history *history, struct history_event *event)
@@ -265,7 +279,7 @@ static bool take_switch(struct task_history *history, struct history_event *even
     cpu->last_switch = event->time;
     cpu->has_switched |= is_wanted;
     if (!history->by_records && thread_of(history, event->other)->tid)
-        count_delay(history, event->other, event->time, event->site.cpu);
+        enter_task(history, event);
     history->time = (struct interval){history->time.from ?: event->time, event->time};
     return is_wanted;
 }

@@ -15,7 +15,7 @@ struct delays {
 struct task_totals {
     struct thread_id thread; /* under its last name */
     int32_t parent;          /* -1 if unknown */
-    bool has_ended;
+    bool is_on_cpu, has_ended;
     struct statistics runs; /* one for each time that it left a CPU */
     uint64_t runtime;       /* by sched:sched_stat_runtime if that was recorded, else as `runs` */
     struct delays delays;
