@@ -114,7 +114,7 @@ def print_perfs_floods(stint: str) -> None:
     """perf gets whole stacks from copies, or from a build with frame pointers."""
     print("\n| perf, with its usual buffers | Stacks | Lost | Whole |\n|---|--:|--:|--:|")
     for mode, program in ("dwarf", "eventful"), ("fp", "eventful-fp"):
-        flood = f"record -N --call-graph {mode} -e {CALL} -- ./{program} 300000"
+        flood = f"record -o perf.data -N --call-graph {mode} -e {CALL} -- ./{program} 300000"
         print(f"| `{flood}` | {outcome(stint, flood, 'perf')} |", flush=True)
 
 
