@@ -189,7 +189,10 @@ def test_perf_reads_the_scaled_periods(machine, workload):
 def test_events_with_their_own_counters_are_not_scaled(machine, workload):
     script = f"for i in 1 2 3 4 5 6; do {workload('cores')} 10 & done; wait; sleep 0.05"
     assert "counter" not in record("-e", "cycles", "-c", 100000, "sh", "-c", script, env=machine())
-    assert {row["period"] for row in rows()} == {"100000"}
+    # The stand-in is a timer, whose sample covers several periods if it comes late.
+    periods = collections.Counter(int(row["period"]) for row in rows())
+    assert all(period % 100000 == 0 for period in periods)
+    assert periods[100000] > 0.9 * periods.total()
 
 
 @pytest.mark.parametrize(
