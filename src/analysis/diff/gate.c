@@ -62,8 +62,8 @@ static void warn_of_order(const struct gate *gate, const struct runs *old, const
     vector_for_each (excess, &gate->excesses)
         of_time &= excess->table->new.event.weighs_time;
     bool are_apart = old->last_start < new->first_start || new->last_start < old->first_start;
-    if (of_time && !gate->failures.count && MIN(old->count, new->count) > 1 && old->first_start &&
-        new->first_start &&are_apart)
+    bool are_dated_series = MIN(old->count, new->count) > 1 && old->first_start && new->first_start;
+    if (of_time && are_dated_series && are_apart && !gate->failures.count)
         warnings_add(warnings, "order",
                      "one side ran after the other, so a slow spell of the machine would look the "
                      "same; on a shared machine, record the sides in turns");
