@@ -72,7 +72,7 @@ static bool read_code(const struct v8_heap *heap, uint64_t start, uint64_t addre
  */
 static uint64_t search_start(const struct v8_heap *heap, uint64_t address)
 {
-    uint64_t alignment = heap->layout->instructions_alignment;
+    uint64_t alignment = MAX(heap->layout->instructions_alignment, 1);
     for (uint64_t start = address / alignment * alignment; address - start < LARGEST_CODE;
          start -= alignment) {
         uint64_t map;
