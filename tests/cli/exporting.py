@@ -18,7 +18,8 @@ ODD_FUNCTION = "</script>]]>;'x' é"
 
 def record(path, *words, events=(GETPPID,)):
     flags = [word for event in events for word in ("-e", event)]
-    perf("record", "-q", "-N", "--no-bpf-event", "-g", *flags, "-o", path, *words)
+    # With its usual buffers, perf loses events on a busy machine.
+    perf("record", "-q", "-N", "--no-bpf-event", "-m", "8M", "-g", *flags, "-o", path, *words)
     return path
 
 
