@@ -55,6 +55,7 @@ struct event_spec {
     char *pmu;
     int_list cpus; /* the only CPUs that have it (a hybrid core type, an uncore PMU); or empty */
     bool uncore;   /* it counts for a part of the machine, never for a task */
+    bool is_unconfined; /* it is opened on every CPU and in no cgroup, whatever -C and -G say */
     enum tool_event tool;
     /* Which event of the command line it came from, from 1. A glob, a hybrid CPU or an uncore
      * PMU with several units makes many of one. */

@@ -23,6 +23,12 @@ def test_cpus_cgroups_and_a_cpu_that_goes_offline(guest, workload, tmp_path):
         record -C 1 -o cpu.data -- /busybox sh -c "$(on 0 3); $(on 1 5)"
         record -a -G recorded -o group.data -- /busybox sh -c \\
             "$(on 0 3); echo 0 >$group/cgroup.procs; $(on 0 7)"
+        cp antics late && mkfifo gate
+        visit() {{ echo "/busybox taskset -c 0 ./late gated <gate | {{
+            read pid; $1; echo 4 >&3; read done; }} 3>gate"; }}
+        record -g -C 1 -o moved.data -- /busybox sh -c "$(visit '/busybox taskset -p 2 $pid')"
+        record -g -a -G recorded -o joined.data -- /busybox sh -c \\
+            "$(visit "echo \\$pid >$group/cgroup.procs")"
         record -a -o offline.data -- /busybox sh -c "$(on 1 2); echo 0 >$online; $(on 0 9)"
         cp *.data {tmp_path}"""
     )
@@ -30,6 +36,10 @@ def test_cpus_cgroups_and_a_cpu_that_goes_offline(guest, workload, tmp_path):
         names = stint("script", "-F", "comm", "-i", f"{name}.data").stdout.split()
         assert names.count("antics") == expected
         assert stats(f"{name}.data")["lost"] == 0
+    # These began outside what was recorded, so only the records from there have their names.
+    for name in ("moved", "joined"):
+        places = stint("script", "-G", "-F", "comm,ip,dso", "-i", f"{name}.data").stdout
+        assert len(re.findall(r"late +\w+ \(/tmp/wide/late\)", places)) == 4
     assert "online CPUs changed" in result.stderr
 
 

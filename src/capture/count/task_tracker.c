@@ -24,7 +24,7 @@ static struct error *open_events(struct task_tracker *tracker, struct target *ta
     TRY(event_set_open(&tracker->events, &tracker->specs, target,
                        &(struct event_set_options){.per_cpu = true}, &unheard));
     event_table_add(&tracker->table, attr);
-    return rings_map(&tracker->rings, &tracker->events, RING_BYTES);
+    return rings_map(&tracker->rings, &tracker->events, &target->cpus, RING_BYTES);
 }
 
 void task_tracker_open(struct task_tracker *tracker, struct target *target,

@@ -122,6 +122,10 @@ static struct error *open_cgroups(struct opening *opening)
         string_list_add(&names, strsep(&rest, ","));
     size_t events = 1;
     vector_for_each (spec, opening->specs) {
+        if (spec->is_unconfined) {
+            vector_push(&opening->cgroup_fds, -1);
+            continue;
+        }
         size_t index = names.count == 1 ? 0 : spec->ordinal - 1;
         int fd = -1;
         if (index < names.count && *names.items[index] && !spec->uncore && !spec->tool) {
@@ -148,9 +152,10 @@ static size_t files_needed(const struct opening *opening)
 {
     size_t cpus = opens_each_cpu(opening) ? opening->target->cpus.count : 1, needed = SPARE_FILES;
     vector_for_each (spec, opening->specs) {
-        size_t its_cpus = spec->needs_cpu    ? spec->cpus.count
-                          : spec->cpus.count ? MIN(spec->cpus.count, cpus)
-                                             : cpus;
+        size_t its_cpus = spec->is_unconfined ? opening->target->online.count
+                          : spec->needs_cpu   ? spec->cpus.count
+                          : spec->cpus.count  ? MIN(spec->cpus.count, cpus)
+                                              : cpus;
         needed +=
             spec->uncore ? spec->cpus.count : its_cpus * MAX(opening->target->threads.count, 1);
         needed += spec->cgroup != NULL;
@@ -328,7 +333,8 @@ static struct error *open_group(struct opening *opening, size_t leader, pid_t th
         return NULL;
     int any = -1;
     const int_list *cpus =
-        thread < 0 || opens_each_cpu(opening) || group_needs_cpu(opening->specs, leader)
+        narrowest->is_unconfined ? &opening->target->online
+        : thread < 0 || opens_each_cpu(opening) || group_needs_cpu(opening->specs, leader)
             ? &opening->target->cpus
             : &(int_list){&any, 1};
     vector_for_each (cpu, cpus) {
@@ -413,7 +419,10 @@ static struct error *attach(struct opening *opening)
 
 static struct error *check_coverage(struct opening *opening)
 {
-    if (opening->set->descriptors.count) {
+    bool observes = false;
+    vector_for_each (descriptor, &opening->set->descriptors)
+        observes |= !opening->specs->items[descriptor->event].is_unconfined;
+    if (observes) {
         if (opening->last_denial)
             warnings_add(opening->warnings, "attach",
                          "some processes of the user are closed to stint, and are not observed");

@@ -25,7 +25,8 @@ static struct error *open_rings(struct ring_sampler *sampler)
                                 "monotonic_raw",
                                 spec->name, setup->options->clock);
     }
-    return rings_map(&sampler->rings, &sampler->events, setup->plan->ring_bytes);
+    return rings_map(&sampler->rings, &sampler->events, &setup->target->cpus,
+                     setup->plan->ring_bytes);
 }
 
 /* A user's locked memory is shared, so another recording may hold what the plan counted on. */

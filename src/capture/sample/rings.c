@@ -6,17 +6,13 @@
 #include <unistd.h>
 
 #include "base/parallel.h"
-
-static size_t mapping_size(const struct rings *rings)
-{
-    return rings->size + rings->page_size;
-}
+#include "capture/sample/sampling.h"
 
 static void unmap_all(struct rings *rings)
 {
     vector_for_each (ring, &rings->list) {
         if (ring->page)
-            munmap(TAKE(ring->page), mapping_size(rings));
+            munmap(TAKE(ring->page), ring->size + rings->page_size);
     }
 }
 
@@ -24,7 +20,8 @@ static void unmap_all(struct rings *rings)
 static int map_all(struct rings *rings)
 {
     vector_for_each (ring, &rings->list) {
-        void *page = mmap(NULL, mapping_size(rings), PROT_READ | PROT_WRITE, MAP_SHARED,
+        ring->size = ring->is_minor ? MIN(rings->size, RING_FOR_SAMPLES) : rings->size;
+        void *page = mmap(NULL, ring->size + rings->page_size, PROT_READ | PROT_WRITE, MAP_SHARED,
                           rings->events->descriptors.items[ring->watched].fd, 0);
         if (page == MAP_FAILED)
             return errno;
@@ -33,7 +30,8 @@ static int map_all(struct rings *rings)
     return 0;
 }
 
-struct error *rings_map(struct rings *rings, const struct event_set *events, size_t size)
+struct error *rings_map(struct rings *rings, const struct event_set *events,
+                        const int_list *sampled, size_t size)
 {
     *rings = (struct rings){.page_size = (size_t)getpagesize(),
                             .size = size,
@@ -45,8 +43,10 @@ struct error *rings_map(struct rings *rings, const struct event_set *events, siz
         if (owners.items[descriptor->cpu])
             continue;
         owners.items[descriptor->cpu] = descriptor->fd + 1;
-        vector_push(&rings->list, (struct ring){NULL, descriptor->cpu,
-                                                (size_t)(descriptor - events->descriptors.items)});
+        vector_push(&rings->list,
+                    (struct ring){.is_minor = !int_list_contains(sampled, descriptor->cpu),
+                                  .cpu = descriptor->cpu,
+                                  .watched = (size_t)(descriptor - events->descriptors.items)});
         vector_push(&rings->polls, (struct pollfd){descriptor->fd, POLLIN});
     }
     vector_extend(&rings->polls, rings->list.count + 1);
@@ -95,7 +95,7 @@ static void begin_drain(struct rings *rings, struct ring *ring)
 {
     ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
     ring->tail = ring->page->data_tail;
-    rings->were_full |= ring->head - ring->tail + RECORD_LARGEST >= rings->size;
+    rings->were_full |= ring->head - ring->tail + RECORD_LARGEST >= ring->size;
 }
 
 /* The ring's next record, valid until the next call; false if it has none. */
@@ -104,7 +104,7 @@ static ALWAYS_INLINE bool peek(struct rings *rings, struct ring *ring, struct re
     if (ring->tail >= ring->head)
         return false;
     const uint8_t *data = (const uint8_t *)ring->page + rings->page_size;
-    size_t offset = ring->tail & (rings->size - 1), before_end = rings->size - offset;
+    size_t offset = ring->tail & (ring->size - 1), before_end = ring->size - offset;
     *record = record_at(data + offset, false);
     if (UNLIKELY(record->size < RECORD_HEADER_SIZE)) {
         ring->tail = ring->head;
@@ -125,10 +125,10 @@ static void give_room_back(struct ring *ring)
 }
 
 /* The kernel gets its room back as we go. */
-static ALWAYS_INLINE void pass(const struct rings *rings, struct ring *ring, struct record record)
+static ALWAYS_INLINE void pass(struct ring *ring, struct record record)
 {
     ring->tail += record.size;
-    if (ring->tail - ring->released > rings->size / 16)
+    if (ring->tail - ring->released > ring->size / 16)
         give_room_back(ring);
 }
 
@@ -137,7 +137,7 @@ void rings_drain(struct rings *rings, void (*take)(void *context, struct record 
 {
     vector_for_each (ring, &rings->list) {
         begin_drain(rings, ring);
-        for (struct record record; peek(rings, ring, &record); pass(rings, ring, record))
+        for (struct record record; peek(rings, ring, &record); pass(ring, record))
             take(context, record);
         give_room_back(ring);
     }
@@ -164,7 +164,7 @@ void rings_drain_in_order(struct rings *rings, const struct event_table *events,
     }
     uint64_t second_time;
     for (struct ring *ring; (ring = earliest_ring(rings, &second_time))->next_time < until;) {
-        for (struct record record;; pass(rings, ring, record)) {
+        for (struct record record;; pass(ring, record)) {
             ring->next_time = peek(rings, ring, &record) ? record_time(events, record) : UINT64_MAX;
             if (ring->next_time > second_time || ring->next_time >= until)
                 break;

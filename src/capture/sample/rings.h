@@ -8,6 +8,8 @@
 
 struct ring {
     struct perf_event_mmap_page *page;
+    size_t size;   /* of its data */
+    bool is_minor; /* its CPU takes no samples */
     int cpu;
     size_t watched;                /* the descriptor that is polled for it */
     uint64_t head, tail, released; /* during a drain */
@@ -17,16 +19,16 @@ struct ring {
 struct rings {
     VECTOR(struct ring) list;
     size_t page_size;
-    size_t size; /* of each one's data */
+    size_t size; /* of those that take samples */
     const struct event_set *events;
     VECTOR(struct pollfd) polls;
     bool were_full;  /* some ring once had no room for a large record */
     uint8_t *joined; /* a record that wraps round the end */
 };
 
-/* Takes smaller rings than `size` if the kernel will not lock that much. */
+/* The rings of the `sampled` CPUs get `size`, or less if the kernel will not lock that much. */
 MUST_CHECK struct error *rings_map(struct rings *rings, const struct event_set *events,
-                                   size_t size);
+                                   const int_list *sampled, size_t size);
 /* Waits until a ring is half full, `other_fd` is readable, or the time is up. */
 void rings_wait(struct rings *rings, int other_fd, uint64_t timeout_ns);
 /* Hands on what each ring holds now. A record is valid only during its call. */

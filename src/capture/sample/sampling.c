@@ -24,7 +24,6 @@
  * every sample. A burst of 500 samples fits in the large ring. */
 #define AUTO_STACK_SIZE 61440
 #define MODEST_AUTO_STACK_SIZE 36864
-#define RING_FOR_SAMPLES ((size_t)512 << 10)
 #define RING_FOR_TRACEPOINTS ((size_t)8 << 20)
 #define RING_FOR_STACKS ((size_t)32 << 20)
 #define ALL_RINGS ((size_t)512 << 20)
@@ -135,6 +134,22 @@ static struct error *add_off_cpu_events(struct sampling_plan *plan, event_spec_l
         TRY(add_event(specs, WAKER_TRACEPOINT "/period=1/", &plan->waker_event));
     if (plan->wakeup_event != NO_EVENT && threads_in_pid_namespace())
         TRY(add_event(specs, "sched:sched_switch/period=1,call-graph=no/", &plan->id_event));
+    return NULL;
+}
+
+/* Tasks and mappings must be followed on every CPU, and from the very start. A task may also run a
+ * new program outside the chosen CPUs or cgroups, and then enter them. */
+static struct error *add_trackers(struct sampling_plan *plan, event_spec_list *specs,
+                                  const struct sampling_options *options,
+                                  const struct target *target)
+{
+    if (specs->items[0].cpus.count || options->may_pause || specs->items[0].sample_read)
+        TRY(add_event(specs, "dummy:u", &plan->tracker));
+    plan->name_event = plan->tracker;
+    if (target->cpus.count >= target->online.count && !target->options->cgroups)
+        return NULL;
+    TRY(add_event(specs, "dummy:u", &plan->name_event));
+    specs->items[plan->name_event].is_unconfined = true;
     return NULL;
 }
 
@@ -309,14 +324,15 @@ static void set_attributes(const struct sampling_plan *plan, event_spec_list *sp
         attr->sample_type |= PERF_SAMPLE_READ;
         attr->read_format |= grouped ? PERF_FORMAT_GROUP : 0;
     }
-    if (event == plan->tracker) {
+    if (event == plan->name_event) {
         attr->mmap = attr->mmap2 = attr->build_id = attr->comm = attr->comm_exec = attr->task =
             true;
         attr->ksymbol = true;
         attr->cgroup = options->cgroups;
         attr->mmap_data = options->sample_address;
-        attr->context_switch = options->switch_events || plan->switch_event != NO_EVENT;
     }
+    attr->context_switch =
+        event == plan->tracker && (options->switch_events || plan->switch_event != NO_EVENT);
 }
 
 static struct error *check_event(const struct event_spec *spec, size_t ring_bytes)
@@ -366,9 +382,7 @@ struct error *sampling_prepare(struct sampling_plan *plan, event_spec_list *spec
         TRY(add_off_cpu_events(plan, specs, options, warnings));
     if (!specs->count)
         TRY(event_specs_add_default(specs));
-    /* Tasks and mappings must be followed on every CPU, and from the very start. */
-    if (specs->items[0].cpus.count || options->may_pause || specs->items[0].sample_read)
-        TRY(add_event(specs, "dummy:u", &plan->tracker));
+    TRY(add_trackers(plan, specs, options, target));
 
     for (size_t event = 0; event < specs->count; event++)
         settle_call_graph(plan, specs, event, options->call_graph);
@@ -410,7 +424,8 @@ bool sampling_needs_more_than(const event_spec_list *specs, size_t ring_bytes)
 
 bool sampling_runs_in_pause(const struct sampling_plan *plan, size_t event)
 {
-    return event == plan->tracker || event == plan->switch_event || !sampling_saves(plan, event);
+    return event == plan->tracker || event == plan->name_event || event == plan->switch_event ||
+           !sampling_saves(plan, event);
 }
 
 bool sampling_saves(const struct sampling_plan *plan, size_t event)

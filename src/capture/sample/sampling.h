@@ -9,6 +9,7 @@
 #include "syscall/selection.h"
 
 #define OFF_CPU_EVENT_NAME "offcpu-time"
+#define RING_FOR_SAMPLES ((size_t)512 << 10)
 
 /* A number that is 0 was not given. */
 struct sampling_options {
@@ -39,8 +40,9 @@ struct sampling_options {
 struct sampling_plan {
     size_t ring_bytes;
     int clock;
-    size_t tracker; /* the event that carries the records of tasks and mappings */
-    bool is_bursty; /* the rings can fill within a few milliseconds */
+    size_t tracker;    /* the event that carries the records of switches, and runs in a pause */
+    size_t name_event; /* the one for the records of tasks and mappings; mostly the same */
+    bool is_bursty;    /* the rings can fill within a few milliseconds */
     bool starts_paused;
     bool has_command_lines;
     bool sends_command_lines; /* the sampler does, for each new program */

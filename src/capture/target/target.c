@@ -35,6 +35,7 @@ void target_list_cpus(const struct target *target, int_list *cpus)
 static struct error *resolve_cpus(struct target *target)
 {
     const int_list *chosen = &target->options->cpus;
+    read_cpu_list("online", &target->online);
     target_list_cpus(target, &target->cpus);
     if (chosen->count > target->cpus.count) {
         AUTO_VECTOR int_list possible = {0};
@@ -273,6 +274,7 @@ struct error *target_open_cgroup(const char *name, int *fd)
 void target_deinit(struct target *target)
 {
     vector_deinit(&target->cpus);
+    vector_deinit(&target->online);
     vector_deinit(&target->threads);
     table_deinit(&target->earlier);
     warnings_deinit(&target->omissions);

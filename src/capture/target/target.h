@@ -28,12 +28,13 @@ struct target {
     const struct target_options *options; /* borrowed */
     bool system_wide;                     /* every task on `cpus`; `threads` is then empty */
     bool is_workload;                     /* the one thread is held before its exec */
-    int_list cpus;                        /* online ones */
-    target_thread_list threads;           /* by ascending tid */
-    u64_table earlier;                    /* the pids of the whole machine, before attaching */
-    const char *command;                  /* the workload's, if there is one; borrowed */
-    uid_t uid;                            /* of -u */
-    struct warnings omissions;            /* what a user may expect in it, and it lacks */
+    int_list cpus;                        /* online ones, of those that -C selects */
+    int_list online;
+    target_thread_list threads; /* by ascending tid */
+    u64_table earlier;          /* the pids of the whole machine, before attaching */
+    const char *command;        /* the workload's, if there is one; borrowed */
+    uid_t uid;                  /* of -u */
+    struct warnings omissions;  /* what a user may expect in it, and it lacks */
 };
 
 /* With no options and no workload (NULL, or pid 0) the target is the whole system, as in perf.
