@@ -265,6 +265,8 @@ def test_jit_file_that_is_removed_as_its_process_ends(workload):
 
 GENERATORS = """
 import mmap, os, sys
+# In one CPU's ring, no exit can overtake a mapping and make room for it.
+os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 gate, opener = os.pipe()
 for _ in range(int(sys.argv[1])):
     ready, teller = os.pipe()
