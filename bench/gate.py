@@ -32,9 +32,12 @@ def neighbours(count: int) -> Iterator[None]:
             process.wait()
 
 
-def record(options: argparse.Namespace, side: str, *flags: str) -> None:
-    work = [str(amount * options.scale) for amount in SIDES[side]]
-    subprocess.run([options.stint, "record", "-q", "-N", *flags, "--", "./chores", *work],
+def command(options: argparse.Namespace, side: str) -> list[str]:
+    return ["./chores", *(str(amount * options.scale) for amount in SIDES[side])]
+
+
+def record(options: argparse.Namespace, *words: str) -> None:
+    subprocess.run([options.stint, "record", "-q", "-N", "--repeat", str(options.runs), *words],
                    check=True)
 
 
@@ -48,13 +51,12 @@ def fails(options: argparse.Namespace, old: str, new: str) -> bool:
 def compare(options: argparse.Namespace) -> dict[str, list[bool]]:
     """For each new side, whether it fails: by one run, by runs in a row, and by runs in turns."""
     for side in SIDES:
-        record(options, side, "--repeat", str(options.runs), "-o", side)
-        os.makedirs(f"turns/{side}", exist_ok=True)
-    for number in range(options.runs):
-        for side in SIDES:
-            record(options, side, "-o", f"turns/{side}/{number}.data")
-    return {side: [fails(options, path.format("old"), path.format(side))
-                   for path in ("{}/1.data", "{}", "turns/{}")] for side in TITLES}
+        record(options, "-o", side, *command(options, side))
+    for side in TITLES:
+        record(options, "-o", f"{side}-old", "--versus", f"{side}-new",
+               *command(options, "old"), ":::", *command(options, side))
+    return {side: [fails(options, "old/1.data", f"{side}/1.data"), fails(options, "old", side),
+                   fails(options, f"{side}-old", f"{side}-new")] for side in TITLES}
 
 
 def main() -> None:

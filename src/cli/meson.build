@@ -21,6 +21,7 @@ cli_sources += files(
   'commands/push_run.c',
   'commands/record.c',
   'commands/record_run.c',
+  'commands/record_series.c',
   'commands/report.c',
   'commands/sched.c',
   'commands/script.c',

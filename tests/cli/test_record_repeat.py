@@ -1,6 +1,8 @@
 """A recording keeps its command's end, and --repeat records a series of runs."""
 
+import glob
 import os
+import shutil
 
 import pytest
 
@@ -51,6 +53,34 @@ def test_a_series_has_the_status_of_its_first_failure():
     assert [end_of(f"runs/{run}.data") for run in (1, 2)] == [{"exit_status": n} for n in (7, 0)]
 
 
+def test_two_commands_take_turns():
+    record("--repeat", 4, "-o", "new", "true")
+    old, new = (("sh", "-c", f"printf {side} >>order; exit {side}") for side in (0, 5))
+    record("--repeat", 3, "-o", "old", "--versus", "new", "--", *old, ":::", *new, status=5)
+    assert open("order").read() == "050505"
+    for side, status in (("old", 0), ("new", 5)):
+        runs = sorted(glob.glob(f"{side}/*.data"))
+        assert [end_of(run) for run in runs] == [{"exit_status": status}] * 3
+
+
+@needs_root
+def test_each_side_is_probed_in_its_own_program(antics):
+    shutil.copy(antics, "other")
+    sides = (antics, "calls", 1, ":::", "./other", "calls", 1)
+    record("--repeat", 1, "-o", "old", "--versus", "new", "--func", "run_calls", *sides)
+    for side in ("old", "new"):
+        assert [n for name, n in counts(f"{side}/1.data").items() if "run_calls" in name] == [1, 1]
+
+
+def test_the_separator_is_an_ordinary_word_without_versus():
+    assert record("--repeat", 1, "-o", "runs", "echo", "a", ":::", "b").stdout == "a ::: b\n"
+
+
+def test_two_sides_cannot_share_a_folder():
+    words = ("--repeat", 1, "-o", "runs", "--versus", "./runs/", "true", ":::", "true")
+    assert "the same folder" in record(*words, status=2).stderr
+
+
 def test_a_series_gives_each_kind_of_warning_once():
     errors = stint("record", "-N", "--repeat", 3, "-o", "runs", "sh", "-c", "sleep 0.2 &").stderr
     assert errors.count("has exited and left") == 1
@@ -68,6 +98,11 @@ def test_a_signal_ends_the_series():
         (("--repeat", 0, "-o", "runs", "true"), "above 0"),
         (("--repeat", 2, "-o", "runs", "-p", 1), "needs a command"),
         (("--repeat", 2, "-o", "runs", "--switch-output", "true"), "choose one"),
+        (("-o", "runs", "--versus", "b", "true", ":::", "true"), "give --repeat"),
+        *(
+            (("--repeat", 2, "-o", "runs", "--versus", "b", *words.split()), "two commands")
+            for words in ("true", "true :::", "::: true", "true ::: true ::: true")
+        ),
     ],
 )
 def test_a_series_that_cannot_be_is_refused(words, cause):

@@ -66,7 +66,7 @@ static void warn_of_order(const struct gate *gate, const struct runs *old, const
     if (of_time && are_dated_series && are_apart && !gate->failures.count)
         warnings_add(warnings, "order",
                      "one side ran after the other, so a slow spell of the machine would look the "
-                     "same; on a shared machine, record the sides in turns");
+                     "same; on a shared machine, let them take turns with 'stint record --versus'");
 }
 
 void gate_judge(struct gate *gate, const struct diff *diff, const struct diff_options *options,

@@ -4,6 +4,7 @@
 #include "base/parse.h"
 #include "capture/walks/walk_sampler.h"
 #include "cli/commands/record_run.h"
+#include "cli/commands/record_series.h"
 #include "spec/branch_filter.h"
 #include "spec/timeline.h"
 
@@ -12,7 +13,8 @@ struct settings {
     struct save_options save;
     struct span_choice spans;
     const char *cache_folder;
-    uint64_t runs, map_timeout;
+    struct series_options series;
+    uint64_t map_timeout;
     bool timeline, dry_run, all_user, all_kernel, always;
 };
 
@@ -86,9 +88,11 @@ static const struct option options[] = {
      "The samples' clock: monotonic (the default), monotonic_raw, realtime, boottime or tai."},
     {OPTION_STRING, 0, "buildid-dir", "DIR", AT(cache_folder),
      "The build-id cache. The default is ~/.debug."},
-    {OPTION_CALLBACK, 0, "repeat", "N", AT(runs),
+    {OPTION_CALLBACK, 0, "repeat", "N", AT(series.runs),
      "Run the command N times, into the files 1.data to N.data of the folder that -o names.",
      option_parse_positive},
+    {OPTION_STRING, 0, "versus", "FOLDER", AT(series.other_folder),
+     "With --repeat: a second command, after :::, takes turns with the first. Its runs go here."},
     {OPTION_CALLBACK, 0, "overwrite", "SIZE", AT(save.saver.recent_bytes),
      "Keep only the latest records, in this much memory (32M), and write them on SIGUSR2 and at "
      "the end.",
@@ -105,9 +109,9 @@ static const struct option options[] = {
     {0},
 };
 
-static struct error *print_attributes(struct settings *settings, struct invocation *invocation)
+static struct error *print_attributes(struct capture_options *capture,
+                                      struct invocation *invocation)
 {
-    struct capture_options *capture = &settings->capture;
     CLEANUP(target_deinit) struct target target = {0};
     struct sampling_plan plan;
     TRY(capture_settle(capture, invocation));
@@ -136,30 +140,47 @@ static struct error *confine_events(struct settings *settings)
     return event_specs_confine(specs, settings->all_user, settings->all_kernel);
 }
 
+static struct error *add_implied_events(const struct settings *settings,
+                                        struct capture_options *capture, const char *program)
+{
+    if (settings->spans.functions.count) {
+        if (!capture->events.specs.count && !capture->sampling.wall)
+            TRY(event_specs_add_default(&capture->events.specs));
+        struct probe_subject subject = {target_first_task(&capture->target), program};
+        TRY(span_choice_events(&settings->spans, subject, &capture->events.specs,
+                               &capture->sampling.switch_events));
+    }
+    if (settings->timeline) {
+        TRY(event_specs_add_timeline(&capture->events.specs));
+        capture->sampling.sample_cpu = capture->sampling.switch_events = true;
+    }
+    return NULL;
+}
+
+/* Opening events changes them, so each run has a copy. */
+static struct error *record_once(const void *untyped, const struct save_options *save,
+                                 struct invocation *invocation)
+{
+    const struct settings *settings = untyped;
+    struct capture_options capture = settings->capture;
+    capture.events.specs = event_specs_copy(&capture.events.specs);
+    struct error *error = add_implied_events(settings, &capture, invocation->argv[0])
+                              ?: settings->dry_run ? print_attributes(&capture, invocation)
+                                                   : capture_to_file(&capture, save, invocation);
+    event_options_deinit(&capture.events);
+    return error;
+}
+
 static struct error *run(void *untyped, struct invocation *invocation)
 {
     struct settings *settings = untyped;
     if (settings->cache_folder)
         setenv("PERF_BUILDID_DIR", settings->cache_folder, true);
-    struct capture_options *capture = &settings->capture;
     if (settings->all_user || settings->all_kernel)
         TRY(confine_events(settings));
-    if (settings->spans.functions.count) {
-        if (!capture->events.specs.count && !capture->sampling.wall)
-            TRY(event_specs_add_default(&capture->events.specs));
-        struct probe_subject subject = {target_first_task(&capture->target), invocation->argv[0]};
-        TRY(span_choice_events(&settings->spans, subject, &capture->events.specs,
-                               &capture->sampling.switch_events));
-    }
-    if (settings->timeline) {
-        TRY(event_specs_add_timeline(&settings->capture.events.specs));
-        settings->capture.sampling.sample_cpu = settings->capture.sampling.switch_events = true;
-    }
-    if (settings->dry_run)
-        return print_attributes(settings, invocation);
-    if (settings->runs)
-        return capture_to_folder(capture, &settings->save, settings->runs, invocation);
-    return capture_to_file(&settings->capture, &settings->save, invocation);
+    if (!settings->dry_run && (settings->series.runs || settings->series.other_folder))
+        return record_series(&settings->series, &settings->save, invocation, record_once, settings);
+    return record_once(settings, &settings->save, invocation);
 }
 
 static void release(void *untyped)
@@ -180,6 +201,8 @@ const struct command record_command = {
             {"stint record -g -- ./program", "Profile a program with whole call stacks."},
             {"stint record -g -p 1234 -- sleep 10", "Profile a running process for ten seconds."},
             {"stint record --wall -g -- ./program", "See where it waits as well as where it runs."},
+            {"stint record --repeat 5 -o old --versus new -- ./old-build ::: ./new-build",
+             "Record two builds in turns, for 'stint diff old new'."},
             {"stint record -a -g -e block:block_rq_issue",
              "Find out who issues disk requests, until Ctrl-C."},
             {0}},

@@ -1,11 +1,7 @@
 #include "cli/commands/record_run.h"
 
-#include <errno.h>
-#include <sys/stat.h>
-
 #include "analysis/load/profile_loader.h"
 #include "base/escape.h"
-#include "base/file.h"
 #include "session/save.h"
 #include "text/description.h"
 
@@ -112,8 +108,8 @@ static void sum_up(const struct recorder *recorder, const struct saver *saver, b
                  saver->options.switches ? ".<timestamp>" : "", saver->samples, original);
 }
 
-static struct error *save_one(struct capture_options *options, const struct save_options *save,
-                              struct invocation *invocation, bool *was_interrupted)
+struct error *capture_to_file(struct capture_options *options, const struct save_options *save,
+                              struct invocation *invocation)
 {
     struct saver_options where = save->saver;
     where.path = where.path ? where.path : "perf.data";
@@ -145,95 +141,6 @@ static struct error *save_one(struct capture_options *options, const struct save
         recorder_fill_cache(run.capture.recorder);
     sum_up(run.capture.recorder, &saver, save->quiet, invocation->warnings);
     session_release_signals(run.session);
-    *was_interrupted = session_was_interrupted(run.session);
-    return NULL;
-}
-
-struct error *capture_to_file(struct capture_options *options, const struct save_options *save,
-                              struct invocation *invocation)
-{
-    return save_one(options, save, invocation, &(bool){false});
-}
-
-/* The files of an earlier series would count as runs of this one. */
-static struct error *put_other_runs_aside(const char *folder)
-{
-    CLEANUP(string_list_deinit) string_list names = {0};
-    TRY(file_list_folder(folder, &names));
-    vector_for_each (name, &names) {
-        size_t digits = strspn(*name, "0123456789");
-        if (!digits || strcmp(*name + digits, ".data") != 0 || !strcmp(*name, "1.data"))
-            continue;
-        AUTO_FREE char *path = xasprintf("%s/%s", folder, *name);
-        AUTO_FREE char *old = xasprintf("%s.old", path);
-        if (rename(path, old))
-            return error_system(errno, "cannot rename %s to %s", path, old);
-    }
-    return NULL;
-}
-
-static struct error *make_folder(const char *path)
-{
-    AUTO_FREE char *resolved = NULL;
-    TRY(path_resolve_trusted(path, &resolved));
-    struct stat status;
-    if (mkdir(resolved, 0700) && errno != EEXIST)
-        return error_system(errno, "cannot make the folder %s", path);
-    if (stat(resolved, &status) || !S_ISDIR(status.st_mode))
-        return error_create(
-            "--repeat writes a folder, and %s is not one; choose another name with -o", path);
-    return NULL;
-}
-
-/* Runs say the same with other figures, so each kind of warning comes from the first that has it.
- */
-static void add_new_kinds(struct warnings *warnings, const struct warnings *of_run)
-{
-    CLEANUP(warnings_deinit) struct warnings added = {0};
-    vector_for_each (warning, &of_run->list) {
-        if (!warnings_include(warnings, warning->code))
-            warnings_add(&added, warning->code, "%s", warning->message);
-    }
-    warnings_add_all(warnings, &added);
-}
-
-/* Each run has its own events and warnings, since a recording keeps those of its run. */
-static struct error *save_numbered(struct capture_options options, struct save_options save,
-                                   uint64_t number, struct invocation *invocation,
-                                   bool *was_interrupted)
-{
-    AUTO_FREE char *path = xasprintf("%s/%" PRIu64 ".data", save.saver.path, number);
-    CLEANUP(warnings_deinit) struct warnings warnings = {0};
-    struct invocation run = *invocation;
-    run.warnings = &warnings;
-    run.status = 0;
-    save.saver.path = path;
-    options.events.specs = event_specs_copy(&options.events.specs);
-    struct error *error = save_one(&options, &save, &run, was_interrupted);
-    event_options_deinit(&options.events);
-    add_new_kinds(invocation->warnings, &warnings);
-    invocation->status = invocation->status ?: run.status;
-    return error;
-}
-
-struct error *capture_to_folder(const struct capture_options *options,
-                                const struct save_options *save, uint64_t runs,
-                                struct invocation *invocation)
-{
-    const char *folder = save->saver.path;
-    if (!invocation->argc)
-        return error_usage("--repeat needs a command to repeat");
-    if (!folder || !strcmp(folder, "-"))
-        return error_usage("--repeat writes a folder; name it with -o");
-    if (save->saver.switches || save->saver.recent_bytes)
-        return error_usage("choose one of --repeat and %s",
-                           save->saver.switches ? "--switch-output" : "--overwrite");
-    TRY(make_folder(folder));
-    bool was_interrupted = false;
-    for (uint64_t done = 0; done < runs && !was_interrupted; done++) {
-        TRY(save_numbered(*options, *save, done + 1, invocation, &was_interrupted));
-        if (!done)
-            TRY(put_other_runs_aside(folder));
-    }
+    invocation->was_interrupted = session_was_interrupted(run.session);
     return NULL;
 }

@@ -29,8 +29,3 @@ MUST_CHECK struct error *capture_print_events(struct output *output, const event
 MUST_CHECK struct error *capture_to_file(struct capture_options *options,
                                          const struct save_options *save,
                                          struct invocation *invocation);
-/* The same `runs` times, into the files 1.data, 2.data and so on of the folder that -o names. The
- * status is that of the first run that failed. */
-MUST_CHECK struct error *capture_to_folder(const struct capture_options *options,
-                                           const struct save_options *save, uint64_t runs,
-                                           struct invocation *invocation);

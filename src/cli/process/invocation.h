@@ -20,7 +20,8 @@ struct invocation {
     char **command_line; /* everything as typed, ending with NULL */
     /* Printed to stderr when the command returns. Damage makes a status of 0 into 3. */
     struct warnings *warnings;
-    int status; /* set it to pass on a workload's */
+    int status;           /* set it to pass on a workload's */
+    bool was_interrupted; /* a signal ended its recording */
     const struct command *command;
     /* For the keys in config_keys.c, such as call-graph.order. A key that an option row names is
      * already in the settings. */
