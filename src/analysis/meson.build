@@ -8,6 +8,7 @@ library_sources += files(
   'diff/gate.c',
   'diff/noise.c',
   'diff/runs.c',
+  'diff/turns.c',
   'load/profile_loader.c',
   'narrow/critical_path.c',
   'narrow/narrowing.c',

@@ -5,11 +5,13 @@ import pathlib
 import random
 import re
 import shutil
+import statistics
 import subprocess
 
 import pytest
 
 from reading import codes
+from recording import CALL
 from support import needs_root, stint, stint_json
 from synth import FREQUENCY, PERIOD, SAMPLE_ID_ALL, USUAL, Event, Synth
 
@@ -103,6 +105,30 @@ def test_the_margin_is_students(count, critical):
     found = total(runs("old", *counts), runs("new", *[each + 100 for each in counts]))
     assert found["margin"] == pytest.approx(1000 * critical * deviation * (2 * count) ** 0.5, 1e-3)
     assert found["noise"] and found["change"] == 100000 * count
+
+
+@needs_root
+def test_runs_in_turns_are_compared_with_their_neighbours(antics):
+    """The work triples along the way, as if the machine had slowed down."""
+    old, new = [100, 150, 200, 250, 300], [160, 190, 270, 300, 380]
+    for side in ("old", "new"):
+        os.mkdir(side)
+
+    def record_run(side, number, calls):
+        stint("record", "-N", "-e", CALL, "-o", f"{side}/{number}.data", antics, "calls", calls)
+
+    for number in range(5):
+        record_run("old", number, old[number])
+        record_run("new", number, new[number])
+    steps = [b - a for a, b in [*zip(old, new), *zip(old[1:], new)]]
+    event = stint_json("diff", "--fail-above", 10, "old", "new", status=1)["events"][0]
+    # Student's t for 4% and six degrees of freedom.
+    margin = 2.104 * statistics.stdev(steps) * 5 ** 0.5
+    assert event["total"]["margin"] == pytest.approx(margin, abs=1)
+    assert event["rows"][0]["margin"] == pytest.approx(margin, abs=1)
+    record_run("old", 0, old[0])
+    record_run("old", 1, old[1])
+    assert stint_json("diff", "--fail-above", 10, "old", "new")["events"][0]["total"]["noise"]
 
 
 def test_spread_excuses_what_one_run_would_fail():

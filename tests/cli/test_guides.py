@@ -246,6 +246,8 @@ def test_compare_two_runs():
         r" [2-4]\.\dx [^\n]*\] varied\n.*\] steady",
         ("change.svg", b"varied"),
         r"grew by more than 10%.*varied.*status 1",
+        ("new/5.data", b"PERFILE2"),
+        r"status 1",
     )
 
 

@@ -29,6 +29,7 @@ static void judge(const struct diff *diff, const struct diff_table *table, struc
         (struct noise_row){
             .old = row->old_spread,
             .new = row->new_spread,
+            .steps = row->steps,
             .sampling_error = sqrt(variance(&table->old, row->old, table->assumes_rates) +
                                    variance(&table->new, row->new, table->assumes_rates)),
             .share = row->labels ? fmax(row->old_percent, row->new_percent) / 100 : 1});
@@ -86,39 +87,75 @@ static void pair_entries(struct row_finder *finder)
     }
 }
 
-static struct spread *spread_of(struct diff_row *row, const struct side *side)
+/* Among a run's weights, the key of the total. The others are indexes of rows. */
+#define TOTAL_ROW UINT64_MAX
+
+static struct diff_row *row_at(struct diff_table *table, uint64_t key)
 {
-    return side->is_old ? &row->old_spread : &row->new_spread;
+    return key == TOTAL_ROW ? &table->total : &table->rows.items[key];
 }
 
 /* Several entries may share a row, after a renaming. */
-static void add_run(struct row_finder *finder, const struct side *side, const row_index_list *rows)
+static u64_table weigh_run(struct row_finder *finder, const struct side *side,
+                           const row_index_list *rows)
 {
     struct diff_table *table = finder->table;
     struct query query = table->new.query;
     query.rows = rows;
     CLEANUP(profile_table_deinit) struct profile_table run;
     profile_table_build(&run, side->profile, (uint32_t)side->event, table->new.frames, &query);
-    spread_add(spread_of(&table->total, side), (double)run.shown.weight);
-    AUTO_TABLE u64_table weights = {0};
+    u64_table weights = {0};
+    u64_table_get(&weights, TOTAL_ROW)->value = run.shown.weight;
     vector_for_each (entry, &run.entries) {
         const struct diff_row *row = row_for(finder, entry, side->is_old);
         u64_table_get(&weights, (uint64_t)(row - table->rows.items))->value += entry->total.weight;
     }
-    vector_for_each (weight, &weights)
-        spread_add(spread_of(&table->rows.items[weight->key], side), (double)weight->value);
+    return weights;
 }
 
-static void add_runs(struct row_finder *finder, const struct side *side)
+static rows_by_event rows_by_run(const struct side *side)
 {
-    CLEANUP(rows_by_event_deinit) rows_by_event by_run = {0};
-    vector_extend(&by_run, side->runs->count);
+    rows_by_event lists = {0};
+    vector_extend(&lists, side->runs->count);
     vector_for_each (index, &side->rows.items[side->event]) {
         size_t run = runs_index_of(side->runs, &side->profile->rows.items[*index]);
-        vector_push(&by_run.items[run], *index);
+        vector_push(&lists.items[run], *index);
     }
-    vector_for_each (rows, &by_run)
-        add_run(finder, side, rows);
+    return lists;
+}
+
+static void add_step(struct diff_table *table, const u64_table *old, const u64_table *new)
+{
+    vector_for_each (weight, new) {
+        const struct u64_entry *before = u64_table_find(old, weight->key);
+        spread_add(&row_at(table, weight->key)->steps,
+                   (double)weight->value - (double)(before ? before->value : 0));
+    }
+    vector_for_each (weight, old) {
+        if (!u64_table_find(new, weight->key))
+            spread_add(&row_at(table, weight->key)->steps, -(double)weight->value);
+    }
+}
+
+static void add_runs(const struct diff *diff, struct row_finder *finder, const struct side *old,
+                     const struct side *new)
+{
+    CLEANUP(rows_by_event_deinit) rows_by_event of_old = rows_by_run(old);
+    CLEANUP(rows_by_event_deinit) rows_by_event of_new = rows_by_run(new);
+    AUTO_TABLE u64_table latest_old = {0};
+    AUTO_TABLE u64_table latest_new = {0};
+    vector_for_each (turn, &diff->turns) {
+        u64_table *weights = turn->is_old ? &latest_old : &latest_new;
+        table_deinit(weights);
+        *weights = turn->is_old ? weigh_run(finder, old, &of_old.items[turn->run])
+                                : weigh_run(finder, new, &of_new.items[turn->run]);
+        vector_for_each (weight, weights) {
+            struct diff_row *row = row_at(finder->table, weight->key);
+            spread_add(turn->is_old ? &row->old_spread : &row->new_spread, (double)weight->value);
+        }
+        if (diff->noise.in_turns && turn != diff->turns.items)
+            add_step(finder->table, &latest_old, &latest_new);
+    }
 }
 
 struct sorting {
@@ -146,10 +183,8 @@ static void fill_rows(const struct diff *diff, struct diff_table *table, const s
     table->total = (struct diff_row){.old = table->old.shown, .new = table->new.shown};
     struct row_finder finder = {.table = table, .renamings = &diff->renamings};
     pair_entries(&finder);
-    if (noise_model_has_spread(&diff->noise)) {
-        add_runs(&finder, old);
-        add_runs(&finder, new);
-    }
+    if (noise_model_has_spread(&diff->noise))
+        add_runs(diff, &finder, old, new);
     interner_deinit(&finder.seen);
     judge(diff, table, &table->total);
     size_t kept = 0;
@@ -211,7 +246,9 @@ struct error *diff_build(struct diff *diff, const struct profile *old, const str
     CLEANUP(side_deinit)
     struct side new_side = {
         .profile = new, .runs = options->new_runs, .rows = rows_by_event_list(new)};
-    noise_model_init(&diff->noise, old_side.runs->count, new_side.runs->count);
+    diff->order = turns_list(old_side.runs, new_side.runs, &diff->turns);
+    noise_model_init(&diff->noise, old_side.runs->count, new_side.runs->count,
+                     diff->order == RUNS_IN_TURNS);
     AUTO_FREE int *counterparts = profile_find_counterparts(old, new);
     AUTO_FREE bool *compared = xcalloc(old->events.count, sizeof *compared);
     vector_for_each (event, &new_events) {
@@ -244,6 +281,7 @@ void diff_deinit(struct diff *diff)
         free(*table);
     }
     vector_deinit(&diff->tables);
+    vector_deinit(&diff->turns);
     vector_deinit(&diff->renamings);
     frame_table_deinit(&diff->frames);
 }

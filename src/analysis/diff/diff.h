@@ -4,7 +4,7 @@
 
 #include "analysis/diff/frame_match.h"
 #include "analysis/diff/noise.h"
-#include "analysis/diff/runs.h"
+#include "analysis/diff/turns.h"
 #include "analysis/profile/query.h"
 
 enum diff_order {
@@ -33,7 +33,7 @@ struct diff_row {
     double ratio;  /* of weights; infinite for a row that is new, and 0 for one that is gone */
     double margin; /* the largest change that chance explains; 0 if the weights are exact */
     bool is_noise;
-    struct spread old_spread, new_spread;
+    struct spread old_spread, new_spread, steps;
 };
 
 struct diff_table {
@@ -47,6 +47,8 @@ struct diff_table {
 struct diff {
     VECTOR(struct diff_table *) tables; /* at least one */
     struct noise_model noise;
+    turn_list turns;
+    enum run_order order;
     struct renamings renamings;
     struct frame_table frames;
 };

@@ -55,15 +55,12 @@ static void warn_of_lengths(const struct runs *old, const struct runs *new,
 }
 
 /* A shared machine can be a third slower for many seconds, and all of one side's runs with it. */
-static void warn_of_order(const struct gate *gate, const struct runs *old, const struct runs *new,
-                          struct warnings *warnings)
+static void warn_of_order(const struct gate *gate, enum run_order order, struct warnings *warnings)
 {
     bool of_time = gate->excesses.count;
     vector_for_each (excess, &gate->excesses)
         of_time &= excess->table->new.event.weighs_time;
-    bool are_apart = old->last_start < new->first_start || new->last_start < old->first_start;
-    bool are_dated_series = MIN(old->count, new->count) > 1 && old->first_start && new->first_start;
-    if (of_time && are_dated_series && are_apart && !gate->failures.count)
+    if (of_time && order == RUNS_APART && !gate->failures.count)
         warnings_add(warnings, "order",
                      "one side ran after the other, so a slow spell of the machine would look the "
                      "same; on a shared machine, let them take turns with 'stint record --versus'");
@@ -89,7 +86,7 @@ void gate_judge(struct gate *gate, const struct diff *diff, const struct diff_op
     }
     vector_for_each (table, &diff->tables)
         warn_of_doubts(gate, diff, *table, warnings);
-    warn_of_order(gate, options->old_runs, options->new_runs, warnings);
+    warn_of_order(gate, diff->order, warnings);
     if (gate_passes(gate) && options->new_runs->unverified)
         warnings_add(warnings, "exit_status",
                      "the new side does not say whether its command succeeded, and a run that "

@@ -18,10 +18,11 @@ static inline void spread_add(struct spread *spread, double weight)
 
 struct noise_model {
     size_t old_runs, new_runs;
+    bool in_turns;
     double between_runs[NOISE_LEVELS], sampling[NOISE_LEVELS]; /* in standard errors */
 };
 
-void noise_model_init(struct noise_model *model, size_t old_runs, size_t new_runs);
+void noise_model_init(struct noise_model *model, size_t old_runs, size_t new_runs, bool in_turns);
 
 static inline bool noise_model_has_spread(const struct noise_model *model)
 {
@@ -30,6 +31,7 @@ static inline bool noise_model_has_spread(const struct noise_model *model)
 
 struct noise_row {
     struct spread old, new;
+    struct spread steps;   /* for runs in turns: new minus old, of each two that were neighbours */
     double sampling_error; /* the standard error of the change, by the numbers of samples */
     double share;          /* of the profile, up to 1 */
 };

@@ -75,8 +75,8 @@ void runs_note(struct runs *runs, const struct recording *recording)
     const struct recording_info *info = &recording->info;
     note_file(runs, recording);
     note_attached(runs, recording);
-    runs->first_start = MIN(runs->first_start - 1, info->wall_reference - 1) + 1;
-    runs->last_start = MAX(runs->last_start, info->wall_reference);
+    if (runs->starts.count < runs->count)
+        vector_push(&runs->starts, info->wall_reference);
     vector_for_each (event, &info->events.list) {
         note_rate(runs, (*event)->name, rate_of(*event));
         note_rate(runs, event_whole_name(*event), rate_of(*event));
@@ -99,6 +99,7 @@ void runs_deinit(struct runs *runs)
 {
     string_list_deinit(&runs->failures);
     string_list_deinit(&runs->ended);
+    vector_deinit(&runs->starts);
     table_deinit(&runs->by_file);
     table_deinit(&runs->rates);
 }

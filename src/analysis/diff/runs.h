@@ -14,7 +14,7 @@ struct runs {
     string_list ended;
     size_t ran_on;
     uint64_t watched_ns;
-    uint64_t first_start, last_start; /* in nanoseconds since 1970; 0 if no run says */
+    VECTOR(uint64_t) starts; /* of each run, in nanoseconds since 1970; 0 if it does not say */
 
     u64_table by_file; /* the index of each file's run */
     u64_table rates;   /* by the name of an event */
