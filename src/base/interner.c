@@ -1,5 +1,7 @@
 #include "base/interner.h"
 
+#define TRIES_BEFORE_SLEEP 1000
+
 /* The slot that holds this string, or the free one where it belongs. */
 static struct table_slot *probe(const struct interner *interner, uint32_t hash, const void *data,
                                 size_t size)
@@ -70,19 +72,58 @@ uint32_t interner_add_shared(struct interner *interner, const void *data, size_t
 uint32_t interner_add_shared_noting(struct interner *interner, const void *data, size_t size,
                                     bool *added)
 {
-    uint32_t hash = (uint32_t)hash_bytes(data, size);
-    /* The lock is held for a few dozen nanoseconds: sleeping on it costs far more than waiting. */
-    for (int tries = 0; pthread_mutex_trylock(&interner->lock); tries++) {
-        if (tries == 200) {
-            pthread_mutex_lock(&interner->lock);
-            break;
-        }
+    struct interned string = {.bytes = {data, size}};
+    interner_add_all_shared(interner, &string, 1);
+    *added = string.added;
+    return string.id;
+}
+
+/* The lock is held for a few microseconds at most: sleeping on it costs far more than waiting. */
+static void lock_patiently(struct interner *interner)
+{
+    for (int tries = 0; tries < TRIES_BEFORE_SLEEP; tries++) {
+        if (!pthread_mutex_trylock(&interner->lock))
+            return;
     }
-    uint32_t before = interner->count;
-    uint32_t id = add(interner, hash, data, size);
-    *added = id == before;
+    pthread_mutex_lock(&interner->lock);
+}
+
+/* The entry that a string will be compared with first, if any. */
+static const struct bytes *likely_entry(const struct interner *interner, uint32_t hash)
+{
+    const struct table_slot *slot = &interner->slots[hash & interner->mask];
+    return slot->position && slot->hash == hash ? interner_entry(interner, slot->position - 1)
+                                                : NULL;
+}
+
+static void fetch_all(const struct interner *interner, const struct interned *strings, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(&interner->slots[strings[i].hash & interner->mask], 1);
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(likely_entry(interner, strings[i].hash));
+    for (size_t i = 0; i < count; i++) {
+        const struct bytes *entry = likely_entry(interner, strings[i].hash);
+        for (size_t at = 0; entry && at < entry->size; at += 64)
+            __builtin_prefetch(entry->data + at);
+    }
+}
+
+void interner_add_all_shared(struct interner *interner, struct interned *strings, size_t count)
+{
+    if (!count)
+        return;
+    for (size_t i = 0; i < count; i++)
+        strings[i].hash = (uint32_t)hash_bytes(strings[i].bytes.data, strings[i].bytes.size);
+    lock_patiently(interner);
+    if (count > 1 && interner->slots)
+        fetch_all(interner, strings, count);
+    for (struct interned *string = strings; string < strings + count; string++) {
+        uint32_t before = interner->count;
+        string->id = add(interner, string->hash, string->bytes.data, string->bytes.size);
+        string->added = string->id == before;
+    }
     pthread_mutex_unlock(&interner->lock);
-    return id;
 }
 
 bool interner_find(const struct interner *interner, const void *data, size_t size, uint32_t *id)

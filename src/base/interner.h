@@ -28,6 +28,15 @@ uint32_t interner_add_shared(struct interner *interner, const void *data, size_t
 /* The same, saying whether the string is new. */
 uint32_t interner_add_shared_noting(struct interner *interner, const void *data, size_t size,
                                     bool *added);
+
+struct interned {
+    struct bytes bytes;
+    uint32_t hash, id; /* these three are results */
+    bool added;
+};
+
+/* The same for many. It takes the lock once, and their misses of the cache overlap. */
+void interner_add_all_shared(struct interner *interner, struct interned *strings, size_t count);
 bool interner_find(const struct interner *interner, const void *data, size_t size, uint32_t *id);
 void interner_deinit(struct interner *interner);
 

@@ -100,12 +100,11 @@ struct location_id catalog_add_marker(struct catalog *catalog, enum marker marke
         &(struct location){.offset = detail, .mode = PERF_RECORD_MISC_USER, .marker = marker});
 }
 
-static uint32_t add_stack_when_full(struct catalog *catalog, const struct location_id *locations,
-                                    size_t size)
+static uint32_t add_stack_when_full(struct catalog *catalog, struct bytes locations)
 {
     uint32_t index;
     pthread_mutex_lock(&catalog->stacks.lock);
-    bool known = interner_find(&catalog->stacks, locations, size, &index);
+    bool known = interner_find(&catalog->stacks, locations.data, locations.size, &index);
     pthread_mutex_unlock(&catalog->stacks.lock);
     if (known)
         return index;
@@ -118,17 +117,26 @@ static uint32_t add_stack_when_full(struct catalog *catalog, const struct locati
     return interner_add_shared(&catalog->stacks, overflow, sizeof overflow);
 }
 
+void catalog_add_stacks(struct catalog *catalog, struct interned *stacks, size_t count)
+{
+    if (UNLIKELY(atomic_load_explicit(&catalog->stack_bytes, memory_order_relaxed) >
+                 catalog->stack_budget)) {
+        for (size_t i = 0; i < count; i++)
+            stacks[i].id = add_stack_when_full(catalog, stacks[i].bytes);
+        return;
+    }
+    interner_add_all_shared(&catalog->stacks, stacks, count);
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += stacks[i].added ? stacks[i].bytes.size + STACK_OVERHEAD : 0;
+    if (size)
+        atomic_fetch_add_explicit(&catalog->stack_bytes, size, memory_order_relaxed);
+}
+
 struct stack_id catalog_add_stack(struct catalog *catalog, const struct location_id *locations,
                                   size_t count)
 {
-    size_t size = count * sizeof *locations;
-    if (UNLIKELY(atomic_load_explicit(&catalog->stack_bytes, memory_order_relaxed) >
-                 catalog->stack_budget))
-        return (struct stack_id){add_stack_when_full(catalog, locations, size)};
-    bool added;
-    uint32_t index = interner_add_shared_noting(&catalog->stacks, locations, size, &added);
-    if (added)
-        atomic_fetch_add_explicit(&catalog->stack_bytes, size + STACK_OVERHEAD,
-                                  memory_order_relaxed);
-    return (struct stack_id){index};
+    struct interned stack = {.bytes = {(const uint8_t *)locations, count * sizeof *locations}};
+    catalog_add_stacks(catalog, &stack, 1);
+    return (struct stack_id){stack.id};
 }

@@ -114,6 +114,8 @@ struct location_id catalog_add_marker(struct catalog *catalog, enum marker marke
 /* `locations` is the sample's own, then its chain. */
 struct stack_id catalog_add_stack(struct catalog *catalog, const struct location_id *locations,
                                   size_t count);
+/* The same for many, each given as the bytes of such an array. */
+void catalog_add_stacks(struct catalog *catalog, struct interned *stacks, size_t count);
 
 static inline const char *catalog_name(const struct catalog *catalog, struct name_id id)
 {

@@ -79,9 +79,14 @@ static void load_if_first(struct worker *worker, const struct location *location
         location_frames(location, worker->catalog->early_detail, frames);
 }
 
-static void look_up_place(const struct inquiry *inquiry, const struct address_space *space,
-                          unsigned mode, enum address_role role, struct cached_place *place)
+/* Sets the times for which it holds in `place`. */
+static struct location look_up_place(const struct inquiry *inquiry, unsigned mode,
+                                     enum address_role role, struct cached_place *place)
 {
+    const struct address_space *space = mode == PERF_RECORD_MISC_KERNEL
+                                            ? machine_kernel(inquiry->worker->recording->machine)
+                                        : mode == PERF_RECORD_MISC_USER ? inquiry->space
+                                                                        : NULL;
     const struct sample *sample = inquiry->sample;
     uint64_t address = place->key.address - (role != ADDRESS_EXACT);
     place->valid = INTERVAL_ALWAYS;
@@ -113,7 +118,7 @@ static void look_up_place(const struct inquiry *inquiry, const struct address_sp
         if (sample->moment == sample->time)
             interval_narrow(&place->valid, times);
     }
-    place->location = catalog_add_location(catalog, &location);
+    return location;
 }
 
 static ALWAYS_INLINE struct place_key place_key_of(const struct address_space *space, unsigned mode,
@@ -129,12 +134,10 @@ static ALWAYS_INLINE const struct cached_place *find_place(const struct inquiry 
 {
     struct worker *worker = inquiry->worker;
     struct cached_place *place = table_get(&worker->resolver->places, &key);
-    if (UNLIKELY(!interval_holds(place->valid, inquiry->sample->moment)))
-        look_up_place(inquiry,
-                      mode == PERF_RECORD_MISC_KERNEL ? machine_kernel(worker->recording->machine)
-                      : mode == PERF_RECORD_MISC_USER ? inquiry->space
-                                                      : NULL,
-                      mode, role, place);
+    if (UNLIKELY(!interval_holds(place->valid, inquiry->sample->moment))) {
+        struct location location = look_up_place(inquiry, mode, role, place);
+        place->location = catalog_add_location(worker->catalog, &location);
+    }
     return place;
 }
 
@@ -277,14 +280,15 @@ static size_t drop_native(const struct catalog *catalog, struct location_id *loc
     return kept;
 }
 
-static struct stack_id build_stack(struct inquiry *inquiry, struct chain chain)
+/* Appends its locations to the resolver's. */
+static void build_stack(struct inquiry *inquiry, struct chain chain)
 {
     const struct sample *sample = inquiry->sample;
     struct catalog *catalog = inquiry->worker->catalog;
     struct stack_resolver *resolver = inquiry->worker->resolver;
     check_chain(inquiry->worker, sample);
-    vector_reserve(&resolver->locations, chain.words.count + 3);
-    struct location_id *locations = resolver->locations.items;
+    vector_reserve(&resolver->locations, resolver->locations.count + chain.words.count + 3);
+    struct location_id *locations = resolver->locations.items + resolver->locations.count;
     size_t count = 0;
     if (state_marker(sample)) {
         locations[0] = locations[1] = catalog_add_marker(catalog, state_marker(sample), 0);
@@ -312,7 +316,7 @@ static struct stack_id build_stack(struct inquiry *inquiry, struct chain chain)
         locations[count++] = locations[0];
     if (chain.fault)
         locations[count++] = catalog_add_marker(catalog, MARKER_TRUNCATED, chain.fault);
-    return catalog_add_stack(catalog, locations, count);
+    resolver->locations.count += count;
 }
 
 static ALWAYS_INLINE struct stack_key stack_key_of(struct worker *worker,
@@ -328,27 +332,103 @@ static ALWAYS_INLINE struct stack_key stack_key_of(struct worker *worker,
                               .where = (space ? space->id : 0) << 24 | flags};
 }
 
-static ALWAYS_INLINE struct stack_id find_stack_by_key(struct worker *worker,
-                                                       const struct sample *sample,
-                                                       struct chain chain,
-                                                       const struct stack_key *key)
+/* A sample whose stack is wanted. */
+struct sought {
+    struct stack_key key;
+    struct chain chain;
+    const struct sample *sample;
+    struct stack_id *stack;
+    size_t cached; /* its index in the resolver's `stacks` */
+};
+
+static struct place_key own_place_key(const struct address_space *space,
+                                      const struct sought *sought)
 {
-    if (UNLIKELY(worker->resolver->stacks.count > MOST_CACHED))
-        table_clear(&worker->resolver->stacks);
-    struct cached_stack *cached = table_get(&worker->resolver->stacks, key);
-    if (UNLIKELY(!interval_holds(cached->valid, sample->moment))) {
-        struct inquiry inquiry = begin_inquiry(worker, sample);
-        cached->stack = build_stack(&inquiry, chain);
-        cached->valid = inquiry.valid;
+    return place_key_of(space, mode_of(sought->sample),
+                        chain_own_address(sought->chain, sought->sample), ADDRESS_EXACT);
+}
+
+/* What is new in a new stack is mostly the sample's own location. */
+static void add_own_locations(struct worker *worker, const struct sought *sought, size_t count)
+{
+    typeof(worker->resolver->places) *places = &worker->resolver->places;
+    struct place_key keys[MOST_STACKS_AT_ONCE];
+    struct inquiry inquiries[MOST_STACKS_AT_ONCE];
+    for (size_t i = 0; i < count; i++) {
+        inquiries[i] = begin_inquiry(worker, sought[i].sample);
+        keys[i] = own_place_key(inquiries[i].space, &sought[i]);
+        table_fetch_slot(places, &keys[i]);
     }
-    return cached->stack;
+    for (size_t i = 0; i < count; i++)
+        table_fetch_entry(places, &keys[i]);
+    struct location locations[MOST_STACKS_AT_ONCE];
+    struct interned added[MOST_STACKS_AT_ONCE];
+    size_t indexes[MOST_STACKS_AT_ONCE], new = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct sample *sample = sought[i].sample;
+        struct cached_place *place = table_get(places, &keys[i]);
+        if (state_marker(sample) || interval_holds(place->valid, sample->moment))
+            continue;
+        locations[new] = look_up_place(&inquiries[i], mode_of(sample), ADDRESS_EXACT, place);
+        added[new].bytes = (struct bytes){(const uint8_t *)&locations[new], sizeof *locations};
+        indexes[new ++] = (size_t)(place - places->items);
+    }
+    interner_add_all_shared(&worker->catalog->locations, added, new);
+    for (size_t i = 0; i < new; i++)
+        places->items[indexes[i]].location.index = added[i].id;
+}
+
+static void add_stacks(struct worker *worker, const struct sought *sought, size_t count)
+{
+    struct stack_resolver *resolver = worker->resolver;
+    struct interned added[MOST_STACKS_AT_ONCE];
+    struct interval valid[MOST_STACKS_AT_ONCE];
+    size_t starts[MOST_STACKS_AT_ONCE + 1] = {0};
+    if (count > 1)
+        add_own_locations(worker, sought, count);
+    resolver->locations.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct inquiry inquiry = begin_inquiry(worker, sought[i].sample);
+        build_stack(&inquiry, sought[i].chain);
+        valid[i] = inquiry.valid;
+        starts[i + 1] = resolver->locations.count;
+    }
+    for (size_t i = 0; i < count; i++)
+        added[i].bytes = (struct bytes){(const uint8_t *)(resolver->locations.items + starts[i]),
+                                        (starts[i + 1] - starts[i]) * sizeof(struct location_id)};
+    catalog_add_stacks(worker->catalog, added, count);
+    for (size_t i = 0; i < count; i++) {
+        struct cached_stack *cached = &resolver->stacks.items[sought[i].cached];
+        cached->valid = valid[i];
+        *sought[i].stack = cached->stack = (struct stack_id){added[i].id};
+    }
+}
+
+static ALWAYS_INLINE void find_stacks(struct worker *worker, struct sought *sought, size_t count)
+{
+    typeof(worker->resolver->stacks) *stacks = &worker->resolver->stacks;
+    if (UNLIKELY(stacks->count > MOST_CACHED))
+        table_clear(stacks);
+    size_t new = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct cached_stack *cached = table_get(stacks, &sought[i].key);
+        *sought[i].stack = cached->stack;
+        if (UNLIKELY(!interval_holds(cached->valid, sought[i].sample->moment))) {
+            sought[new] = sought[i];
+            sought[new ++].cached = (size_t)(cached - stacks->items);
+        }
+    }
+    if (new)
+        add_stacks(worker, sought, new);
 }
 
 static ALWAYS_INLINE struct stack_id find_stack(struct worker *worker, const struct sample *sample,
                                                 struct chain chain)
 {
-    struct stack_key key = stack_key_of(worker, sample, chain);
-    return find_stack_by_key(worker, sample, chain, &key);
+    struct stack_id stack;
+    find_stacks(worker,
+                &(struct sought){stack_key_of(worker, sample, chain), chain, sample, &stack}, 1);
+    return stack;
 }
 
 struct stack_id worker_stack(struct worker *worker, const struct sample *sample)
@@ -359,12 +439,7 @@ struct stack_id worker_stack(struct worker *worker, const struct sample *sample)
 void worker_stacks(struct worker *worker, const struct sample *samples, size_t count,
                    bool with_chains, struct stack_id *stacks)
 {
-    struct {
-        struct stack_key key;
-        struct place_key own; /* needed if the stack is new */
-        struct chain chain;
-        size_t index;
-    } sought[MOST_STACKS_AT_ONCE];
+    struct sought sought[MOST_STACKS_AT_ONCE];
     size_t waiting = 0;
     with_chains = with_chains || has_language(worker);
     for (size_t i = 0; i < count; i++) {
@@ -374,25 +449,14 @@ void worker_stacks(struct worker *worker, const struct sample *samples, size_t c
             stacks[i] = find_stack(worker, &samples[i], chain);
             continue;
         }
-        sought[waiting].key = stack_key_of(worker, &samples[i], chain);
-        sought[waiting].chain = chain;
-        sought[waiting].index = i;
+        sought[waiting] = (struct sought){stack_key_of(worker, &samples[i], chain), chain,
+                                          &samples[i], &stacks[i]};
         table_fetch_slot(&worker->resolver->stacks, &sought[waiting].key);
-        sought[waiting].own = place_key_of(worker_task(worker, &samples[i])->space,
-                                           mode_of(&samples[i]), samples[i].ip, ADDRESS_EXACT);
-        if (chain.words.count)
-            table_fetch_slot(&worker->resolver->places, &sought[waiting].own);
         waiting++;
     }
-    for (size_t i = 0; i < waiting; i++) {
+    for (size_t i = 0; i < waiting; i++)
         table_fetch_entry(&worker->resolver->stacks, &sought[i].key);
-        if (sought[i].chain.words.count)
-            table_fetch_entry(&worker->resolver->places, &sought[i].own);
-    }
-    for (size_t i = 0; i < waiting; i++) {
-        size_t index = sought[i].index;
-        stacks[index] = find_stack_by_key(worker, &samples[index], sought[i].chain, &sought[i].key);
-    }
+    find_stacks(worker, sought, waiting);
 }
 
 static struct stack_id join_stacks(struct worker *worker, struct stack_id waiter_id,
