@@ -23,6 +23,7 @@ library_sources += files(
   'profile/frame_table.c',
   'profile/namesakes.c',
   'profile/parallelism.c',
+  'profile/paths.c',
   'profile/profile.c',
   'profile/query.c',
   'profile/retained.c',

@@ -28,9 +28,14 @@ struct row_class {
 
 struct entry_slot {
     uint32_t row_group, frame_group;
-    uint32_t last_path; /* plus 1 */
-    uint32_t filled;
+    struct passage open; /* while `frames` is above 0; it has no end yet */
+    uint32_t frames;     /* how many of the present path's belong to it */
     bool is_hidden;
+};
+
+struct visit {
+    uint32_t entry;
+    uint16_t innermost_before;
 };
 
 /* A row that has passed the filter. */
@@ -67,6 +72,8 @@ struct builder {
     u64_table entry_ids;
     VECTOR(struct entry_slot) slots;
     VECTOR(shard) shards;
+    VECTOR(struct visit) trail; /* for each frame of the present path, from the root */
+    VECTOR(struct passage) passages;
 };
 
 static uint32_t intern_labels(struct builder *builder, struct label_source source, bool per_frame)
@@ -252,7 +259,7 @@ static void add_row(struct builder *builder, const struct kept_row *kept,
         vector_push(&table->paths,
                     (struct path){(const struct frame_id *)key.data + PATH_HEADER_WORDS,
                                   (uint32_t)(key.size / sizeof(uint32_t)) - PATH_HEADER_WORDS,
-                                  entry_for(builder, kept->row_group, kept->own)});
+                                  entry_for(builder, kept->row_group, kept->own), kept->row_group});
     }
     struct path *path = &table->paths.items[index];
     struct entry *entry = &table->entries.items[path->owner];
@@ -287,58 +294,98 @@ static void add_rows(struct builder *builder, uint32_t event)
     vector_deinit(&builder->shards);
 }
 
-/* The first pass counts each entry's passages and sums them; the second, with `fill`, stores them.
- */
-static ALWAYS_INLINE void pass_through(struct builder *builder, uint32_t id, uint32_t path_index,
-                                       uint16_t position, bool fill)
+static void add_passage(struct builder *builder, struct passage passage)
 {
-    struct profile_table *table = builder->table;
-    struct entry_slot *slot = &builder->slots.items[id];
-    bool again = slot->last_path == path_index + 1;
-    slot->last_path = path_index + 1;
-    if (fill && again) {
-        table->passages[slot->filled - 1].outermost = position;
-    } else if (fill) {
-        table->passages[slot->filled++] = (struct passage){path_index, position, position};
-    } else if (!again) {
-        amount_add(&table->entries.items[id].total, table->paths.items[path_index].amount);
-        slot->filled++;
+    struct entry *entry = &builder->table->entries.items[passage.entry];
+    amount_add(&entry->total, paths_sum(builder->table->links, passage.first, passage.end));
+    entry->passage_count++;
+    vector_push(&builder->passages, passage);
+}
+
+/* Ends the open passage before this path, where the next one then starts. */
+static ALWAYS_INLINE void cut_passage(struct builder *builder, struct entry_slot *slot,
+                                      uint32_t path)
+{
+    slot->open.end = path;
+    if (slot->frames && slot->open.first < path)
+        add_passage(builder, slot->open);
+    slot->open.first = path;
+}
+
+static void leave_frames(struct builder *builder, uint32_t path, uint32_t kept)
+{
+    while (builder->trail.count > kept) {
+        struct visit visit = builder->trail.items[--builder->trail.count];
+        struct entry_slot *slot = &builder->slots.items[visit.entry];
+        cut_passage(builder, slot, path);
+        slot->open.innermost = visit.innermost_before;
+        slot->frames--;
     }
 }
 
-static ALWAYS_INLINE void pass_through_paths(struct builder *builder, bool fill)
+static void enter_frames(struct builder *builder, uint32_t index)
+{
+    const struct path *path = &builder->table->paths.items[index];
+    for (uint32_t level = (uint32_t)builder->trail.count; level < path->depth; level++) {
+        uint32_t id = entry_for(builder, path->row_group, path_frame(path, level));
+        struct entry_slot *slot = &builder->slots.items[id];
+        cut_passage(builder, slot, index);
+        vector_push(&builder->trail, (struct visit){id, slot->open.innermost});
+        slot->open.entry = id;
+        slot->open.innermost = (uint16_t)level;
+        if (!slot->frames++)
+            slot->open.outermost = (uint16_t)level;
+    }
+}
+
+static void pass_through_owner(struct builder *builder, uint32_t index)
+{
+    const struct path *path = &builder->table->paths.items[index];
+    struct entry_slot *slot = &builder->slots.items[path->owner];
+    uint16_t leaf = (uint16_t)(path->depth - 1);
+    cut_passage(builder, slot, index);
+    slot->open.first = index + 1;
+    add_passage(builder, (struct passage){.first = index,
+                                          .end = index + 1,
+                                          .outermost = slot->frames ? slot->open.outermost : leaf,
+                                          .innermost = leaf,
+                                          .entry = path->owner});
+}
+
+static void hand_out_passages(struct builder *builder)
+{
+    struct profile_table *table = builder->table;
+    struct passage *place = table->passages =
+        xreallocarray(NULL, builder->passages.count, sizeof *table->passages);
+    AUTO_FREE struct passage **places = xcalloc(table->entries.count, sizeof(struct passage *));
+    vector_for_each (entry, &table->entries) {
+        entry->passages = places[entry->id] = place;
+        place += entry->passage_count;
+    }
+    vector_for_each (passage, &builder->passages)
+        *places[passage->entry]++ = *passage;
+}
+
+/* Only the frames in which a path differs from the last are visited. */
+static void link_passages(struct builder *builder)
 {
     struct profile_table *table = builder->table;
     bool with_callers =
         builder->query->children && (builder->has_frame_keys || builder->symbol_part);
-    for (uint32_t index = 0; index < table->paths.count; index++) {
-        struct path path = table->paths.items[index];
-        uint32_t row_group = builder->slots.items[path.owner].row_group;
-        pass_through(builder, path.owner, index, 0, fill);
-        for (uint32_t at = 0; with_callers && at < path.depth; at++)
-            pass_through(builder, entry_for(builder, row_group, path.frames[at]), index,
-                         (uint16_t)at, fill);
+    table->links = paths_link(&table->paths, with_callers);
+    uint32_t count = (uint32_t)table->paths.count;
+    for (uint32_t index = 0; index < count; index++) {
+        if (with_callers) {
+            __builtin_prefetch(table->paths.items[MIN(index + FETCH_DISTANCE, count - 1)].frames);
+            leave_frames(builder, index, table->links[index].shared);
+            enter_frames(builder, index);
+        }
+        pass_through_owner(builder, index);
     }
-}
-
-static void link_passages(struct builder *builder)
-{
-    struct profile_table *table = builder->table;
-    pass_through_paths(builder, false);
-    size_t total = 0;
-    vector_for_each (slot, &builder->slots)
-        total += slot->filled;
-    table->passages = xreallocarray(NULL, total, sizeof *table->passages);
-    uint32_t start = 0;
-    vector_for_each (entry, &table->entries) {
-        struct entry_slot *slot = &builder->slots.items[entry->id];
-        entry->passages = table->passages + start;
-        entry->passage_count = slot->filled;
-        slot->filled = start;
-        slot->last_path = 0;
-        start += entry->passage_count;
-    }
-    pass_through_paths(builder, true);
+    leave_frames(builder, count, 0);
+    hand_out_passages(builder);
+    vector_deinit(&builder->passages);
+    vector_deinit(&builder->trail);
 }
 
 static void entry_deinit(struct entry *entry)
@@ -442,6 +489,7 @@ void profile_table_deinit(struct profile_table *table)
         entry_deinit(entry);
     vector_deinit(&table->entries);
     vector_deinit(&table->paths);
+    free(TAKE(table->links));
     free(TAKE(table->passages));
     vector_for_each (keys, &table->path_keys)
         interner_deinit(keys);

@@ -3,6 +3,7 @@
  * It borrows the frame table, and nothing else. */
 #pragma once
 
+#include "analysis/profile/paths.h"
 #include "analysis/profile/sort_key.h"
 
 typedef VECTOR(uint32_t) row_index_list;
@@ -47,30 +48,12 @@ static inline const struct profile_row *query_row(const struct query *query,
     return &profile->rows.items[query->rows ? query->rows->items[index] : index];
 }
 
-struct amount {
-    uint64_t count, weight;
-};
-
-static inline void amount_add(struct amount *sum, struct amount more)
-{
-    sum->count += more.count;
-    sum->weight += more.weight;
-}
-
-/* A distinct stack of frames within one group of rows. */
-struct path {
-    const struct frame_id *frames; /* leaf first */
-    uint32_t depth;
-    /* The `id` of the entry that has it as Self. Under `children`, the filter's `symbol_part` may
-     * have left that out of the table. */
-    uint32_t owner;
-    struct amount amount;
-};
-
-/* A path that passes through an entry, and the first and last of its frames that belong there. */
+/* Neighbouring paths that pass through an entry, and the levels of the first and the last of their
+ * frames that belong there. A path that the entry has as Self is always alone. */
 struct passage {
-    uint32_t path;
-    uint16_t innermost, outermost;
+    uint32_t first, end;
+    uint16_t outermost, innermost;
+    uint32_t entry;
 };
 
 struct entry {
@@ -91,7 +74,8 @@ struct profile_table {
     struct amount shown;          /* after it */
     VECTOR(struct entry) entries; /* the heaviest first */
 
-    VECTOR(struct path) paths;
+    path_list paths;
+    struct path_link *links;
     struct passage *passages;
     VECTOR(struct interner) path_keys; /* which hold the frames of `paths` */
     struct arena arena;

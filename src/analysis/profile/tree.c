@@ -1,55 +1,81 @@
-/* A branch is a range of strands, one for each path under it. Expanding sorts the range by each
- * strand's next frame, so the children are ranges too, and the tree needs no other memory. */
+/* A strand is some neighbouring paths that agree so far, and a branch is a range of strands.
+ * Expanding splits the strands where their paths part, and groups them by their next frames. */
 #include "analysis/profile/tree.h"
 
 #define ENDED UINT32_MAX
 #define FETCH_DISTANCE 24
 
 struct strand {
-    const struct frame_id *start;
+    const struct frame_id *start; /* the first path's frame at the top of the tree */
     struct amount amount;
-    uint32_t length;
+    uint32_t first, end; /* paths; only one unless callers come first */
+    uint16_t level;      /* of `start` */
+    uint16_t length;     /* from there to the first path's end */
     uint32_t next;
 };
 
-static struct strand strand_between(const struct path *path, enum tree_order order,
-                                    uint32_t innermost, uint32_t outermost)
+static struct strand make_strand(const struct tree *tree, uint32_t first, uint32_t end,
+                                 uint32_t level)
 {
-    if (order == TREE_CALLER)
-        return (struct strand){path->frames + outermost, path->amount, outermost + 1};
-    return (struct strand){path->frames + innermost, path->amount, path->depth - innermost};
+    const struct path *path = &tree->table->paths.items[first];
+    return (struct strand){
+        .start = path->frames + path->depth - 1 - level,
+        .amount = end == first + 1 ? path->amount : paths_sum(tree->table->links, first, end),
+        .first = first,
+        .end = end,
+        .level = (uint16_t)level,
+        .length = (uint16_t)(tree->options.order == TREE_CALLER ? path->depth - level : level + 1)};
+}
+
+static void add_passage(struct tree *tree, struct passage passage, bool is_whole)
+{
+    const struct profile_table *table = tree->table;
+    uint32_t *count = &tree->root.size;
+    if (tree->options.order == TREE_CALLEE) {
+        for (uint32_t path = passage.first; path < passage.end; path++)
+            tree->strands[(*count)++] =
+                make_strand(tree, path, path + 1,
+                            is_whole ? table->paths.items[path].depth - 1 : passage.innermost);
+        return;
+    }
+    uint32_t level = is_whole ? 0 : passage.outermost;
+    /* Recursion cuts a passage into pieces, which differ only further in. */
+    struct strand *last = *count ? &tree->strands[*count - 1] : NULL;
+    if (last && last->end == passage.first && last->level == level) {
+        last->end = passage.end;
+        amount_add(&last->amount, paths_sum(table->links, passage.first, passage.end));
+    } else {
+        tree->strands[(*count)++] = make_strand(tree, passage.first, passage.end, level);
+    }
 }
 
 void tree_init(struct tree *tree, const struct profile_table *table, const struct entry *entry,
                struct tree_options options)
 {
-    size_t count = entry ? entry->passage_count : table->paths.count;
+    const struct passage all = {.end = (uint32_t)table->paths.count};
+    const struct passage *passages = entry ? entry->passages : &all;
+    size_t count = entry ? entry->passage_count : all.end > 0, paths = 0;
+    for (size_t i = 0; i < count; i++)
+        paths += passages[i].end - passages[i].first;
     *tree = (struct tree){
-        .root = {.amount = entry ? entry->total : table->shown, .size = (uint32_t)count},
-        .frames = table->frames,
+        .root = {.amount = entry ? entry->total : table->shown, .room_end = (uint32_t)paths},
+        .table = table,
         .options = options,
-        .strands = xreallocarray(NULL, count, sizeof(struct strand)),
+        .strands = xreallocarray(NULL, paths, sizeof(struct strand)),
     };
     for (size_t i = 0; i < count; i++) {
-        struct passage passage = entry ? entry->passages[i] : (struct passage){(uint32_t)i};
-        const struct path *path = &table->paths.items[passage.path];
-        bool whole = !entry || (path->owner == entry->id && !options.self_starts_at_entry);
-        tree->strands[i] =
-            whole ? strand_between(path, options.order, 0, path->depth - 1)
-                  : strand_between(path, options.order, passage.innermost, passage.outermost);
+        __builtin_prefetch(&table->paths.items[passages[MIN(i + FETCH_DISTANCE, count - 1)].first]);
+        add_passage(tree, passages[i],
+                    !entry || (table->paths.items[passages[i].first].owner == entry->id &&
+                               !options.self_starts_at_entry));
     }
 }
 
 void tree_deinit(struct tree *tree)
 {
     free(TAKE(tree->strands));
+    vector_deinit(&tree->aside);
     arena_deinit(&tree->arena);
-}
-
-static void amount_subtract(struct amount *from, struct amount part)
-{
-    from->count -= part.count;
-    from->weight -= part.weight;
 }
 
 static void exchange(struct strand *a, struct strand *b)
@@ -107,39 +133,58 @@ static ALWAYS_INLINE uint32_t next_frame(const struct tree *tree, const struct s
     if (depth >= strand->length)
         return ENDED;
     uint32_t next = frame_at(tree, strand, depth)->index;
-    bool merge_lines = tree->frames->has_lines && !tree->options.by_line;
-    return merge_lines ? tree->frames->frames.items[next].function.index : next;
+    bool merge_lines = tree->table->frames->has_lines && !tree->options.by_line;
+    return merge_lines ? tree->table->frames->frames.items[next].function.index : next;
 }
 
-/* Most strands usually go on to one frame, and are looked at only here. Moves those that do not go
- * on to `usual` to the end, and gives their start. */
-static uint32_t set_others_aside(struct tree tree, struct strand *strands, uint32_t count,
+/* Leaves the strand only the paths that have its first one's frame at this depth. */
+static void split_strand(struct tree *tree, struct strand *strand, uint32_t depth)
+{
+    const struct path_link *links = tree->table->links;
+    uint32_t level = strand->level + depth, end = strand->end;
+    strand->end = paths_end_of_branch(links, strand->first, end, level);
+    for (uint32_t first = strand->end; first < end; first = vector_last(&tree->aside)->end) {
+        struct strand part =
+            make_strand(tree, first, paths_end_of_branch(links, first, end, level), strand->level);
+        __builtin_prefetch(frame_at(tree, &part, depth));
+        amount_subtract(&strand->amount, part.amount);
+        vector_push(&tree->aside, part);
+    }
+}
+
+/* Most strands usually go on to one frame, and are looked at only here. Keeps those that go on to
+ * `usual` at the start, and counts them. The others are set aside. */
+static uint32_t set_others_aside(struct tree *tree, struct strand *strands, uint32_t count,
                                  uint32_t depth, uint32_t usual)
 {
-    uint32_t others = count;
+    tree->aside.count = 0;
+    uint32_t kept = count;
     for (uint32_t i = count; i--;) {
         if (i >= FETCH_DISTANCE)
-            __builtin_prefetch(frame_at(&tree, &strands[i - FETCH_DISTANCE], depth));
-        uint32_t next = next_frame(&tree, &strands[i], depth);
-        if (next != usual) {
-            exchange(&strands[i], &strands[--others]);
-            strands[others].next = next;
+            __builtin_prefetch(frame_at(tree, &strands[i - FETCH_DISTANCE], depth));
+        if (strands[i].end - strands[i].first > 1)
+            split_strand(tree, &strands[i], depth);
+        if (next_frame(tree, &strands[i], depth) != usual) {
+            vector_push(&tree->aside, strands[i]);
+            strands[i] = strands[--kept];
         }
     }
-    return others;
+    size_t others = 0;
+    vector_for_each (strand, &tree->aside) {
+        strand->next = next_frame(tree, strand, depth);
+        *(strand->next == usual ? &strands[kept++] : &tree->aside.items[others++]) = *strand;
+    }
+    tree->aside.count = others;
+    return kept;
 }
 
-static void add_child(struct branch *branch, uint32_t frame, struct amount amount, uint32_t start,
-                      uint32_t end)
+static void add_child(struct branch *branch, struct branch child)
 {
-    if (frame == ENDED)
-        branch->ended = amount;
+    child.depth = branch->depth + 1;
+    if (child.frame.index == ENDED)
+        branch->ended = child.amount;
     else
-        branch->children[branch->child_count++] = (struct branch){{frame},
-                                                                  amount,
-                                                                  .depth = branch->depth + 1,
-                                                                  .first = branch->first + start,
-                                                                  .size = end - start};
+        branch->children[branch->child_count++] = child;
 }
 
 void tree_expand(struct tree *tree, struct branch *branch)
@@ -149,21 +194,30 @@ void tree_expand(struct tree *tree, struct branch *branch)
     branch->expanded = true;
     struct strand *strands = tree->strands + branch->first;
     uint32_t usual = next_frame(tree, &strands[branch->size / 2], branch->depth);
-    uint32_t others = set_others_aside(*tree, strands, branch->size, branch->depth, usual);
-    group_strands(strands + others, branch->size - others);
-    size_t groups = 1;
-    for (size_t i = others; i < branch->size; i++)
-        groups += i == others || strands[i].next != strands[i - 1].next;
+    uint32_t kept = set_others_aside(tree, strands, branch->size, branch->depth, usual);
+    struct strand *others = tree->aside.items;
+    size_t count = tree->aside.count, groups = 1;
+    group_strands(others, count);
+    for (size_t i = 0; i < count; i++)
+        groups += !i || others[i].next != others[i - 1].next;
     branch->children = arena_allocate(&tree->arena, groups * sizeof *branch->children);
     struct amount rest = branch->amount;
-    for (uint32_t start = others, end = others; start < branch->size; start = end) {
-        struct amount amount = {0};
-        for (; end < branch->size && strands[end].next == strands[start].next; end++)
-            amount_add(&amount, strands[end].amount);
-        add_child(branch, strands[start].next, amount, start, end);
-        amount_subtract(&rest, amount);
+    uint32_t room_end = branch->room_end;
+    for (size_t start = 0, end = 0; start < count; start = end) {
+        struct branch child = {{others[start].next}, .room_end = room_end};
+        for (; end < count && others[end].next == others[start].next; end++) {
+            amount_add(&child.amount, others[end].amount);
+            room_end -= others[end].end - others[end].first;
+        }
+        child.first = room_end;
+        child.size = (uint32_t)(end - start);
+        memcpy(tree->strands + child.first, others + start, child.size * sizeof *others);
+        amount_subtract(&rest, child.amount);
+        add_child(branch, child);
     }
-    add_child(branch, usual, rest, 0, others);
+    add_child(
+        branch,
+        (struct branch){{usual}, rest, .first = branch->first, .size = kept, .room_end = room_end});
     if (branch->child_count > 1)
         qsort(branch->children, branch->child_count, sizeof *branch->children, compare_branches);
 }

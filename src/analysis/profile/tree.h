@@ -26,14 +26,17 @@ struct branch {
     struct branch *children; /* the heaviest first */
     uint32_t child_count;
     bool expanded;
-    uint32_t depth, first, size;
+    uint32_t depth;
+    uint32_t first, size; /* its strands */
+    uint32_t room_end;    /* from `first` to here, there is room for a strand for each path */
 };
 
 struct tree {
     struct branch root;
-    const struct frame_table *frames;
+    const struct profile_table *table;
     struct tree_options options;
     struct strand *strands;
+    VECTOR(struct strand) aside;
     struct arena arena;
 };
 

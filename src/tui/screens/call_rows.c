@@ -23,7 +23,7 @@ static void add_branch(struct tree *tree, const struct branch *parent, struct br
     tree_expand(tree, branch);
     struct row *row = add_row(rows, tree, ROW_BRANCH,
                               (struct call_row){branch->amount, parent->amount.weight, branch});
-    row->identity = frame_identity(frame_table_get(tree->frames, branch->frame));
+    row->identity = frame_identity(frame_table_get(tree->table->frames, branch->frame));
     row->expandable = branch->child_count;
 }
 
@@ -73,7 +73,7 @@ static void add_chains(const struct call_rows *calls, struct tree *tree, row_lis
         row->expandable = true;
         for (size_t i = 0; i < chain->depth; i++)
             row->identity = hash_u64(row->identity) ^
-                            frame_identity(frame_table_get(tree->frames, chain->frames[i]));
+                            frame_identity(frame_table_get(tree->table->frames, chain->frames[i]));
     }
     if (rest.count)
         add_row(rows, tree, ROW_OTHER_CHAINS, (struct call_row){rest, whole})->reserved = true;
