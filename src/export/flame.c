@@ -182,7 +182,7 @@ static struct error *add_profiles(struct builder *builder, const struct runs *ne
         TRY(check_rates(options, old, base_event, new, event));
     AUTO_VECTOR struct renamings renamings = {0};
     frame_table_init(&builder->frames, profile->catalog, options->no_inline ? 0 : FRAMES_INLINED);
-    profile_warn_of_caveats(profile, true);
+    profile_warn_of_caveats(profile, &builder->frames);
     if (base_event >= 0)
         frames_match(&builder->frames, base, profile, false, &renamings);
     name_frames(builder);

@@ -246,7 +246,7 @@ static struct error *write_pprof(const struct export_job *job)
     frame_table_init(&frames, job->catalog,
                      FRAMES_LINES | (job->options->no_inline ? 0 : FRAMES_INLINED));
     choose_items(&exporter);
-    profile_warn_of_caveats(&exporter.loader.profile, true);
+    profile_warn_of_caveats(&exporter.loader.profile, &frames);
     spans_warn_of_unmatched(&exporter.loader.spans);
     if (!exporter.items.count)
         export_warn_of_emptiness(job);

@@ -42,12 +42,12 @@ static struct error *put_block(struct output *output, const char *id, const stru
     return NULL;
 }
 
-static void warn(const struct slices *data)
+static void warn(const struct slices *data, const struct frame_table *frames)
 {
     bool names_matter = false;
     vector_for_each (event, &data->of_samples.profile.events)
         names_matter |= event->has_stacks || !(event->is_tracepoint || event->is_dummy);
-    profile_warn_of_caveats(&data->of_samples.profile, names_matter);
+    profile_warn_of_caveats(&data->of_samples.profile, names_matter ? frames : NULL);
     if (!grid_size(&data->grid))
         warn_of_emptiness(data->recording->catalog->warnings, "there are no samples to show",
                           "record for longer or at a higher -F, or widen the filters");
@@ -77,7 +77,7 @@ static struct error *write_recording(void *context, struct recording *recording)
         frames_match(&numbering.frames, &job->baseline.of_samples.profile, &data.of_samples.profile,
                      true, &renamings);
     grid_fit(&data.grid, MOST_PAGE_CELLS);
-    warn(&data);
+    warn(&data, &numbering.frames);
 
     AUTO_OUTPUT struct output description = OUTPUT_MEMORY;
     AUTO_OUTPUT struct output columns = OUTPUT_MEMORY;

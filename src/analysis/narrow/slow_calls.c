@@ -116,7 +116,7 @@ struct error *slow_calls_find(struct slow_calls *calls, struct recording_set inp
         TRY(recordings_for_each(input, read_set, &pass));
     }
     frame_table_init(&calls->frames, input.catalog, detail);
-    profile_warn_of_caveats(&calls->sets[CALLS_SLOW].profile, true);
+    profile_warn_of_caveats(&calls->sets[CALLS_SLOW].profile, &calls->frames);
     vector_extend(&calls->rows, calls->frames.frames.count);
     for (enum call_set set = 0; set < CALL_SETS; set++)
         add_set(calls, set);

@@ -3,7 +3,6 @@
 #include "analysis/profile/field_set.h"
 #include "analysis/profile/query.h"
 #include "base/parse.h"
-#include "pipeline/stacks/frames.h"
 #include "pipeline/stacks/language.h"
 #include "unwind/unwind.h"
 
@@ -75,24 +74,16 @@ struct survey {
     const struct profile *profile;
     uint64_t samples, with_stacks, by_fault[CAUSE_COUNT], broken;
     TABLE(struct image_use) images;
-    uint8_t *named; /* by location: 0 unknown, 1 no, 2 yes */
 };
 
-static void note_name(struct survey *survey, const struct profile_row *row, struct location_id own)
+static void note_unnamed(struct survey *survey, const struct profile_row *row, struct stack stack)
 {
     const struct catalog *catalog = survey->profile->catalog;
-    const struct location *location = catalog_location(catalog, own);
-    if (!survey->named[own.index]) {
-        struct frame frame = location_function(location);
-        survey->named[own.index] = 1 + (frame.function && !frame.made_up);
-    }
-    if (survey->named[own.index] == 2)
-        return;
+    const struct location *location = catalog_location(catalog, stack.own);
     struct image_use *use = table_get(&survey->images, &location->image);
     const struct thread *thread = catalog_thread(catalog, row->key.thread);
     const char *comm =
         catalog_name(catalog, profile_last_name(survey->profile, thread, thread->pid));
-    struct stack stack = catalog_stack(catalog, row->key.stack);
     use->unnamed += row->count;
     if (first_language_frame(catalog, stack.frames, stack.depth) < stack.depth)
         use->unnamed_under_language += row->count;
@@ -163,13 +154,14 @@ static size_t cause_of_truncation(const struct survey *survey, const struct prof
     return fault == STACK_SHORT_COPY && was_live ? CAUSE_SHORT_LIVE_COPY : fault;
 }
 
-static void survey_row(struct survey *survey, const struct profile_row *row, bool names_matter)
+static void survey_row(struct survey *survey, const struct profile_row *row,
+                       const struct frame_table *names)
 {
     const struct catalog *catalog = survey->profile->catalog;
     struct stack stack = catalog_stack(catalog, row->key.stack);
     survey->samples += row->count;
-    if (names_matter)
-        note_name(survey, row, stack.own);
+    if (names && !names->has_symbol[stack.own.index])
+        note_unnamed(survey, row, stack);
     if (!stack.has_chain)
         return;
     survey->with_stacks += row->count;
@@ -272,13 +264,13 @@ static void warn_of_command_lines(const struct profile *profile, struct warnings
                      100.0 * (double)unknown / (double)all);
 }
 
-void profile_warn_of_caveats(const struct profile *profile, bool names_matter)
+void profile_warn_of_caveats(const struct profile *profile, const struct frame_table *names)
 {
     struct warnings *warnings = profile->catalog->warnings;
-    struct survey survey = {profile, .named = xcalloc(profile->catalog->locations.count, 1)};
+    struct survey survey = {profile};
     vector_for_each (row, &profile->rows) {
         profile_fetch_ahead(profile, row);
-        survey_row(&survey, row, names_matter);
+        survey_row(&survey, row, names);
     }
     warn_of_truncation(&survey, warnings);
     warn_of_frame_pointers(&survey, warnings);
@@ -289,7 +281,6 @@ void profile_warn_of_caveats(const struct profile *profile, bool names_matter)
             unwind_module_destroy(use->unwind);
     }
     table_deinit(&survey.images);
-    free(survey.named);
 }
 
 void warn_of_emptiness(struct warnings *warnings, const char *finding, const char *remedy)

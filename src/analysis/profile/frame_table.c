@@ -7,9 +7,10 @@
 #define CHUNK_SIZE 512
 
 struct placed_location {
-    uint64_t offset;
-    const struct location *location;
-    uint32_t id, frame_count;
+    struct location location;
+    uint32_t id;
+    uint16_t frame_count;
+    bool is_repeat; /* it has the frames of the one before it, which are not listed again */
 };
 
 /* Some locations of one image. The first chunk of each image pays for loading it. */
@@ -63,12 +64,12 @@ static void group_by_image(struct lookup *lookup, const struct catalog *catalog)
 {
     size_t count = catalog->locations.count;
     AUTO_TABLE u64_table images = {0};
-    AUTO_VECTOR VECTOR(struct placed_location) all = {0};
+    AUTO_VECTOR VECTOR(struct u64_entry) all = {0};
     vector_reserve(&all, count);
     for (uint32_t id = 0; id < count; id++) {
         const struct location *location = catalog_location(catalog, (struct location_id){id});
-        vector_push(&all, (struct placed_location){location->offset, location, id});
         u64_table_get(&images, (uintptr_t)location->image)->value++;
+        vector_push(&all, (struct u64_entry){location->offset, {id}});
     }
     lookup->locations = xcalloc(count, sizeof *lookup->locations);
     size_t start = 0;
@@ -81,9 +82,12 @@ static void group_by_image(struct lookup *lookup, const struct catalog *catalog)
         start += size;
     }
     vector_sort_by_address(&all);
-    vector_for_each (placed, &all)
-        lookup->locations[u64_table_get(&images, (uintptr_t)placed->location->image)->value++] =
-            *placed;
+    vector_for_each (each, &all) {
+        struct location_id id = {(uint32_t)each->value};
+        const struct location *location = catalog_location(catalog, id);
+        lookup->locations[u64_table_get(&images, (uintptr_t)location->image)->value++] =
+            (struct placed_location){*location, id.index};
+    }
 }
 
 static int compare_urgency(const void *left, const void *right)
@@ -99,7 +103,7 @@ static void order_chunks(struct lookup *lookup)
 {
     const struct location *previous = NULL;
     vector_for_each (chunk, &lookup->chunks) {
-        const struct location *location = chunk->locations[0].location;
+        const struct location *location = &chunk->locations[0].location;
         bool loads = !previous || previous->image != location->image;
         bool in_kernel = location->mode == PERF_RECORD_MISC_KERNEL;
         bool is_kernel = location->image && image_key_of(location->image)->kind == IMAGE_KERNEL;
@@ -109,11 +113,22 @@ static void order_chunks(struct lookup *lookup)
     vector_sort(&lookup->chunks, compare_urgency);
 }
 
-/* They lie in the order in which they were met, so each would miss the cache in turn. */
-static void fetch_locations(const struct chunk *chunk)
+static bool is_same_frame(const struct frame *a, const struct frame *b)
 {
-    for (size_t i = 0; i < chunk->count; i++)
-        __builtin_prefetch(chunk->locations[i].location);
+    return a->function && a->function == b->function && a->start == b->start &&
+           a->file == b->file && a->line == b->line && a->mangled == b->mangled &&
+           a->origin == b->origin;
+}
+
+/* The frames of the location before it end where its own start. */
+static bool repeats_last(const struct placed_location *placed, const struct frame *frames)
+{
+    size_t count = placed->frame_count;
+    bool repeats = placed[-1].frame_count == count &&
+                   placed[-1].location.mode == placed->location.mode && placed->location.image;
+    for (const struct frame *frame = frames; repeats && frame < frames + count; frame++)
+        repeats = is_same_frame(frame, frame - count);
+    return repeats;
 }
 
 static void look_up_chunk(void *context, size_t index, UNUSED unsigned thread)
@@ -121,13 +136,13 @@ static void look_up_chunk(void *context, size_t index, UNUSED unsigned thread)
     const struct lookup *lookup = context;
     struct chunk chunk = lookup->chunks.items[index];
     progress_report(lookup->progress, "Reading", "symbols", index, lookup->chunks.count);
-    fetch_locations(&chunk);
     for (size_t i = 0; i < chunk.count; i++) {
         vector_reserve(&chunk.frames, chunk.frames.count + MOST_INLINED_FRAMES);
         struct placed_location *placed = &chunk.locations[i];
-        placed->frame_count = (uint32_t)location_frames(placed->location, lookup->detail,
-                                                        chunk.frames.items + chunk.frames.count);
-        chunk.frames.count += placed->frame_count;
+        struct frame *frames = chunk.frames.items + chunk.frames.count;
+        placed->frame_count = (uint16_t)location_frames(&placed->location, lookup->detail, frames);
+        placed->is_repeat = i && repeats_last(placed, frames);
+        chunk.frames.count += placed->is_repeat ? 0 : placed->frame_count;
     }
     lookup->chunks.items[index] = chunk;
 }
@@ -188,6 +203,22 @@ static uint32_t add_frame(struct builder *builder, const struct location *locati
         use = table_get(&builder->lines, &key);
     }
     return (uint32_t)(use - builder->lines.items);
+}
+
+static void add_chunk(struct builder *builder, const struct chunk *chunk)
+{
+    const struct frame_table *table = builder->table;
+    const struct frame *frame = chunk->frames.items;
+    const struct frame_id *last = NULL;
+    for (const struct placed_location *placed = chunk->locations;
+         placed < chunk->locations + chunk->count; placed++) {
+        struct frame_id *expansion = table->expansions + table->first_of_location[placed->id];
+        for (size_t i = 0; i < placed->frame_count; i++)
+            expansion[i].index =
+                placed->is_repeat ? last[i].index : add_frame(builder, &placed->location, frame++);
+        table->has_symbol[placed->id] = frame[-1].function && !frame[-1].made_up;
+        last = expansion;
+    }
 }
 
 static void tell_namesakes_apart(struct builder *builder)
@@ -286,16 +317,8 @@ static void number_frames(struct frame_table *table, struct catalog *catalog,
     table->expansions = xcalloc(total, sizeof *table->expansions);
 
     struct builder builder = {table, catalog};
-    vector_for_each (chunk, &lookup->chunks) {
-        const struct frame *frame = chunk->frames.items;
-        fetch_locations(chunk);
-        for (const struct placed_location *placed = chunk->locations;
-             placed < chunk->locations + chunk->count; placed++) {
-            struct frame_id *expansion = table->expansions + table->first_of_location[placed->id];
-            for (size_t i = 0; i < placed->frame_count; i++)
-                expansion[i].index = add_frame(&builder, placed->location, frame++);
-        }
-    }
+    vector_for_each (chunk, &lookup->chunks)
+        add_chunk(&builder, chunk);
     tell_namesakes_apart(&builder);
     AUTO_FREE uint32_t *ids = rank_frames(&builder);
     for (size_t i = 0; i < total; i++)
@@ -310,6 +333,7 @@ void frame_table_init(struct frame_table *table, struct catalog *catalog, unsign
                                   .has_lines = detail & FRAMES_LINES,
                                   .has_places = detail & FRAMES_PLACES};
     table->first_of_location = xcalloc(table->location_count + 1, sizeof(uint32_t));
+    table->has_symbol = xcalloc(table->location_count, sizeof *table->has_symbol);
     struct lookup lookup = {.detail = detail & ~FRAMES_PLACES, .progress = &catalog->progress};
     group_by_image(&lookup, catalog);
     order_chunks(&lookup);
@@ -327,5 +351,6 @@ void frame_table_deinit(struct frame_table *table)
     vector_deinit(&table->frames);
     free(TAKE(table->first_of_location));
     free(TAKE(table->expansions));
+    free(TAKE(table->has_symbol));
     arena_deinit(&table->arena);
 }

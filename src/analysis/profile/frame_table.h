@@ -29,6 +29,7 @@ struct frame_table {
     VECTOR(struct named_frame) frames;
     uint32_t *first_of_location; /* into `expansions`; one more than there are locations */
     struct frame_id *expansions;
+    bool *has_symbol; /* by location: its function has a name that is not made up */
     size_t location_count;
     bool has_lines, has_places;
     struct arena arena;

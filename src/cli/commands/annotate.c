@@ -148,7 +148,7 @@ static struct error *annotate(struct job *job, struct inputs *inputs, struct inv
     const struct settings *settings = job->settings;
     TRY(recordings_for_each(inputs_recordings(inputs), profile_loader_add, &job->loader));
     frame_table_init(&job->frames, inputs->catalog, settings->symbol ? FRAMES_INLINED : 0);
-    profile_warn_of_caveats(&job->loader.profile, true);
+    profile_warn_of_caveats(&job->loader.profile, &job->frames);
     if (settings->symbol)
         TRY(check_symbol(&job->frames, settings->symbol));
     pager_start(invocation);

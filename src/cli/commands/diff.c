@@ -205,9 +205,10 @@ static struct error *compare(struct job *job, struct warnings *warnings)
         warn_of_failures(&job->new.runs, warnings);
     }
     TRY(error);
-    bool names_matter = sort_keys_have(&settings->diff.query.keys, "sym");
-    profile_warn_of_caveats(&job->old.loader.profile, names_matter);
-    profile_warn_of_caveats(&job->new.loader.profile, names_matter);
+    const struct frame_table *names =
+        sort_keys_have(&settings->diff.query.keys, "sym") ? &job->diff.frames : NULL;
+    profile_warn_of_caveats(&job->old.loader.profile, names);
+    profile_warn_of_caveats(&job->new.loader.profile, names);
     spans_warn_of_unmatched(&job->old.loader.spans);
     spans_warn_of_unmatched(&job->new.loader.spans);
     if (settings->fail_above >= 0)

@@ -130,10 +130,15 @@ static struct error *add_recording(void *context, struct recording *recording)
     return NULL;
 }
 
+struct caveat_job {
+    const struct profile *profile;
+    const struct frame_table *names;
+};
+
 static void *warn_of_caveats(void *context)
 {
-    const struct job *job = context;
-    profile_warn_of_caveats(&job->loader.profile, shows_names(job));
+    const struct caveat_job *job = context;
+    profile_warn_of_caveats(job->profile, job->names);
     return NULL;
 }
 
@@ -144,8 +149,9 @@ static struct error *print_tables(struct job *job, struct output *output, struct
     CLEANUP(frame_table_deinit) struct frame_table frames;
     frame_table_init(&frames, profile->catalog, frame_detail(job, shows_names(job)));
     /* Building a table keeps only one thread busy. */
+    struct caveat_job asked = {profile, shows_names(job) ? &frames : NULL};
     CLEANUP(side_job_wait) struct side_job caveats;
-    side_job_start(&caveats, warn_of_caveats, job);
+    side_job_start(&caveats, warn_of_caveats, &asked);
     CLEANUP(rows_by_event_deinit) rows_by_event rows = rows_by_event_list(profile);
     AUTO_VECTOR int_list events = {0}, together = {0};
     error_discard(profile_list_events(profile, profile->chosen_event, &events));
@@ -246,7 +252,7 @@ static struct error *browse(struct job *job, const struct inputs *inputs)
     const struct report_options *report = &job->settings->report;
     CLEANUP(frame_table_deinit) struct frame_table frames;
     frame_table_init(&frames, inputs->catalog, frame_detail(job, true));
-    profile_warn_of_caveats(&job->loader.profile, true);
+    profile_warn_of_caveats(&job->loader.profile, &frames);
     CLEANUP(view_options_deinit)
     struct browser_options view = view_options(job->invocation, &inputs->paths);
     view.header = output_as_string(&job->headers);

@@ -158,7 +158,7 @@ static struct error *print_result(struct job *job)
         detail = FRAMES_NAMELESS;
     CLEANUP(span_report_deinit) struct span_report report;
     span_report_init(&report, &job->loader.spans, &job->query, detail, settings->order);
-    profile_warn_of_caveats(&job->loader.profile, false);
+    profile_warn_of_caveats(&job->loader.profile, NULL);
     if (!settings->output)
         pager_start(job->invocation);
     if (settings->json) {
@@ -185,7 +185,7 @@ static struct error *browse(struct job *job, const struct inputs *inputs)
     CLEANUP(frame_table_deinit) struct frame_table frames;
     frame_table_init(&frames, inputs->catalog,
                      report_options_detail(&job->settings->report, &job->query));
-    profile_warn_of_caveats(&job->loader.profile, false);
+    profile_warn_of_caveats(&job->loader.profile, NULL);
     CLEANUP(view_options_deinit)
     struct browser_options options = view_options(job->invocation, &inputs->paths);
     struct profile_view view = view_of(job);

@@ -141,7 +141,10 @@ void elf_add_symbols(const struct elf_file *file, uint32_t type, struct symbol_t
     table->strings = table->strings.size ? table->strings : names;
     table->may_be_folded |= may_be_folded(file);
     size_t step = symbol_size(file), count = MIN(section->bytes.size / step, MOST_SYMBOLS);
-    vector_reserve(&table->entries, table->entries.count + count);
+    /* Room that stays unused costs nothing, and saves a copy when the file's other symbols follow.
+     */
+    vector_reserve(&table->entries,
+                   table->entries.count + (table->entries.count ? count : 2 * count));
     for (size_t i = 0; i < count; i++) {
         struct elf_symbol symbol = decode_symbol(file, section->bytes.data + i * step);
         if (symbol.name && symbol.name < names.size && symbol.section != SHN_UNDEF &&

@@ -42,7 +42,7 @@ static void take_snapshot(struct live_profile *live, bool is_last)
     frame_table_init(&next->frames, &next->retained.catalog, live->detail);
     if (is_last ? live->refreshes <= REFRESHES_BEFORE_CAVEATS
                 : live->refreshes == REFRESHES_BEFORE_CAVEATS)
-        profile_warn_of_caveats(&next->retained.profile, !live->spans);
+        profile_warn_of_caveats(&next->retained.profile, live->spans ? NULL : &next->frames);
 }
 
 static void refresh_jit(struct live_profile *live)
