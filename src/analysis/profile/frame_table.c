@@ -7,6 +7,7 @@
 #define CHUNK_SIZE 512
 
 struct placed_location {
+    uint64_t offset; /* again, for sorting */
     struct location location;
     uint32_t id;
     uint16_t frame_count;
@@ -16,13 +17,18 @@ struct placed_location {
 /* Some locations of one image. The first chunk of each image pays for loading it. */
 struct chunk {
     struct placed_location *locations;
-    size_t count;
+    size_t count, rank;
     unsigned urgency;
     VECTOR(struct frame) frames;
 };
 
+struct image_locations {
+    struct image *key;
+    VECTOR(struct placed_location) locations;
+};
+
 struct lookup {
-    struct placed_location *locations;
+    TABLE(struct image_locations) images;
     VECTOR(struct chunk) chunks;
     unsigned detail;
     const struct progress *progress;
@@ -60,41 +66,33 @@ struct ranked {
 };
 
 /* In the order of their offsets, so that each look-up finds in the cache what the last one used. */
+static void sort_image(void *context, size_t index, UNUSED unsigned thread)
+{
+    const struct lookup *lookup = context;
+    vector_sort_by_address(&lookup->images.items[index].locations);
+}
+
 static void group_by_image(struct lookup *lookup, const struct catalog *catalog)
 {
-    size_t count = catalog->locations.count;
-    AUTO_TABLE u64_table images = {0};
-    AUTO_VECTOR VECTOR(struct u64_entry) all = {0};
-    vector_reserve(&all, count);
-    for (uint32_t id = 0; id < count; id++) {
+    for (uint32_t id = 0; id < catalog->locations.count; id++) {
         const struct location *location = catalog_location(catalog, (struct location_id){id});
-        u64_table_get(&images, (uintptr_t)location->image)->value++;
-        vector_push(&all, (struct u64_entry){location->offset, {id}});
+        vector_push(&table_get(&lookup->images, &location->image)->locations,
+                    (struct placed_location){location->offset, *location, id});
     }
-    lookup->locations = xcalloc(count, sizeof *lookup->locations);
-    size_t start = 0;
-    vector_for_each (image, &images) {
-        size_t size = image->value;
-        for (size_t at = 0; at < size; at += CHUNK_SIZE)
+    parallel_for(lookup->images.count, sort_image, lookup);
+    vector_for_each (image, &lookup->images) {
+        for (size_t at = 0; at < image->locations.count; at += CHUNK_SIZE)
             vector_push(&lookup->chunks,
-                        (struct chunk){lookup->locations + start + at, MIN(CHUNK_SIZE, size - at)});
-        image->value = start;
-        start += size;
-    }
-    vector_sort_by_address(&all);
-    vector_for_each (each, &all) {
-        struct location_id id = {(uint32_t)each->value};
-        const struct location *location = catalog_location(catalog, id);
-        lookup->locations[u64_table_get(&images, (uintptr_t)location->image)->value++] =
-            (struct placed_location){*location, id.index};
+                        (struct chunk){.locations = image->locations.items + at,
+                                       .count = MIN(CHUNK_SIZE, image->locations.count - at),
+                                       .rank = lookup->chunks.count});
     }
 }
 
 static int compare_urgency(const void *left, const void *right)
 {
     const struct chunk *a = left, *b = right;
-    return a->urgency != b->urgency ? COMPARE(b->urgency, a->urgency)
-                                    : COMPARE(a->locations, b->locations);
+    return a->urgency != b->urgency ? COMPARE(b->urgency, a->urgency) : COMPARE(a->rank, b->rank);
 }
 
 /* Loads come first, the kernel's slow one ahead of the others. Its other chunks come last, so that
@@ -309,8 +307,10 @@ static uint32_t *rank_frames(struct builder *builder)
 static void number_frames(struct frame_table *table, struct catalog *catalog,
                           const struct lookup *lookup)
 {
-    for (size_t i = 0; i < table->location_count; i++)
-        table->first_of_location[lookup->locations[i].id + 1] = lookup->locations[i].frame_count;
+    vector_for_each (image, &lookup->images) {
+        vector_for_each (placed, &image->locations)
+            table->first_of_location[placed->id + 1] = placed->frame_count;
+    }
     for (size_t id = 0; id < table->location_count; id++)
         table->first_of_location[id + 1] += table->first_of_location[id];
     size_t total = table->first_of_location[table->location_count];
@@ -343,7 +343,9 @@ void frame_table_init(struct frame_table *table, struct catalog *catalog, unsign
     vector_for_each (chunk, &lookup.chunks)
         vector_deinit(&chunk->frames);
     vector_deinit(&lookup.chunks);
-    free(lookup.locations);
+    vector_for_each (image, &lookup.images)
+        vector_deinit(&image->locations);
+    table_deinit(&lookup.images);
 }
 
 void frame_table_deinit(struct frame_table *table)

@@ -40,7 +40,8 @@ struct visit {
 
 /* A row that has passed the filter. */
 struct kept_row {
-    const struct profile_row *row;
+    struct amount amount;
+    const struct statistics *durations;
     struct stack stack;
     uint32_t row_group;
     struct frame_id own;
@@ -206,7 +207,8 @@ static bool is_measured(const struct builder *builder, struct stack stack)
 
 static void deal_row(struct builder *builder, const struct profile_row *row)
 {
-    amount_add(&builder->table->whole, amount_of(builder, row));
+    struct amount amount = amount_of(builder, row);
+    amount_add(&builder->table->whole, amount);
     uint32_t row_group = classify(builder, row);
     if (!row_group--)
         return;
@@ -216,7 +218,11 @@ static void deal_row(struct builder *builder, const struct profile_row *row)
     /* Self time goes to the real function, but to the line that was executing. */
     struct frame_id own = frames[builder->by_line ? 0 : count - 1];
     vector_push(&builder->shards.items[own.index % builder->shards.count],
-                (struct kept_row){.row = row, .stack = stack, .row_group = row_group, .own = own});
+                (struct kept_row){.amount = amount,
+                                  .durations = row->durations,
+                                  .stack = stack,
+                                  .row_group = row_group,
+                                  .own = own});
 }
 
 static void find_paths(void *context, size_t index, UNUSED unsigned thread)
@@ -245,8 +251,7 @@ static void add_row(struct builder *builder, const struct kept_row *kept,
                     const struct interner *keys, size_t first)
 {
     struct profile_table *table = builder->table;
-    const struct profile_row *row = kept->row;
-    struct amount amount = amount_of(builder, row);
+    struct amount amount = kept->amount;
     if (kept->path == PATH_UNWANTED)
         return;
     amount_add(&table->shown, amount);
@@ -265,10 +270,10 @@ static void add_row(struct builder *builder, const struct kept_row *kept,
     struct entry *entry = &table->entries.items[path->owner];
     amount_add(&path->amount, amount);
     amount_add(&entry->self, amount);
-    if (row->durations && !entry->durations)
+    if (kept->durations && !entry->durations)
         entry->durations = ARENA_NEW(&table->arena, struct statistics);
-    if (row->durations)
-        statistics_merge(entry->durations, row->durations);
+    if (kept->durations)
+        statistics_merge(entry->durations, kept->durations);
 }
 
 static void add_rows(struct builder *builder, uint32_t event)
@@ -278,6 +283,8 @@ static void add_rows(struct builder *builder, uint32_t event)
     size_t shard_count = MIN(1 + row_count / ROWS_PER_SHARD, MOST_SHARDS);
     vector_extend(&builder->shards, shard_count);
     vector_extend(&table->path_keys, shard_count);
+    vector_for_each (rows, &builder->shards)
+        vector_reserve(rows, MIN(row_count, 2 * ROWS_PER_SHARD));
     for (size_t i = 0; i < row_count; i++) {
         const struct profile_row *row = query_row(builder->query, builder->profile, i);
         profile_fetch_ahead(builder->profile, row);
@@ -285,6 +292,10 @@ static void add_rows(struct builder *builder, uint32_t event)
             deal_row(builder, row);
     }
     parallel_for(shard_count, find_paths, builder);
+    size_t path_count = 0;
+    vector_for_each (keys, &table->path_keys)
+        path_count += keys->count;
+    vector_reserve(&table->paths, path_count);
     for (size_t i = 0; i < shard_count; i++) {
         size_t first = table->paths.count;
         vector_for_each (kept, &builder->shards.items[i])
