@@ -212,6 +212,25 @@ def test_tables_equal_a_naive_sum(seed):
     assert {tuple(chain["frames"]): chain["period"] for chain in row["chains"]} == chains
 
 
+@pytest.mark.sanitize
+@pytest.mark.parametrize("order", ["caller", "callee"])
+@pytest.mark.parametrize("seed", range(3))
+def test_each_entrys_chains_equal_a_naive_sum(seed, order):
+    """A caller's chains start at its outermost frame, or going outwards at its innermost."""
+    expected = collections.defaultdict(collections.Counter)
+    for tid, _, period, path in random_recording(seed, 500):
+        names = ["abcdef"[function] for function in path]
+        shown = names[::-1] if order == "caller" else names
+        for name in set(names):
+            start = 0 if name == names[0] else shown.index(name)
+            expected[tid, name][tuple(shown[start:])] += period
+    rows = stint_json("report", "-s", "tid,sym", "-g", f"0,{order}")["events"][0]["rows"]
+    assert len(rows) == len(expected)
+    for row in rows:
+        found = {tuple(chain["frames"]): chain["period"] for chain in row["chains"]}
+        assert found == expected[row["tid"], row["sym"]]
+
+
 @pytest.mark.threads
 @pytest.mark.parametrize("container", ["file", "pipe"])
 def test_any_thread_count_gives_the_same_bytes(container):

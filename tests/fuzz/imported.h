@@ -14,7 +14,6 @@ static inline struct error *report_imported(struct recording *recording)
     struct query query = {.children = true};
     TRY(sort_keys_parse(&query.keys, "comm,dso,sym", &loader.profile, NULL));
     TRY(profile_loader_add(&loader, recording));
-    profile_warn_of_caveats(&loader.profile, true);
     /* A reader makes no record that the pipeline rejects. */
     vector_for_each (warning, &recording->catalog->warnings->list)
         FUZZ_REQUIRE(!strstr(warning->message, "impossible"));
@@ -23,6 +22,7 @@ static inline struct error *report_imported(struct recording *recording)
 
     CLEANUP(frame_table_deinit) struct frame_table frames;
     frame_table_init(&frames, recording->catalog, FRAMES_INLINED | FRAMES_LINES);
+    profile_warn_of_caveats(&loader.profile, &frames);
     CLEANUP(profile_table_deinit) struct profile_table table;
     profile_table_build(&table, &loader.profile, 0, &frames, &query);
     AUTO_OUTPUT struct output output = OUTPUT_MEMORY;

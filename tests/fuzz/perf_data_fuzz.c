@@ -22,7 +22,7 @@ static void print_profile(struct profile *profile, struct query *query, struct o
 {
     CLEANUP(frame_table_deinit) struct frame_table frames;
     frame_table_init(&frames, profile->catalog, FRAMES_INLINED);
-    profile_warn_of_caveats(profile, true);
+    profile_warn_of_caveats(profile, &frames);
     struct report_style style = {.graph = GRAPH_STYLE_DEFAULT, .most_entries = 8};
     for (uint32_t event = 0; event < MIN(profile->events.count, 4); event++) {
         CLEANUP(profile_table_deinit) struct profile_table table;
