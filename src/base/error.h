@@ -7,7 +7,8 @@
 enum error_kind {
     ERROR_FAILED,  /* exit status 1 */
     ERROR_USAGE,   /* exit status 2 */
-    ERROR_COMMAND, /* the command to be observed could not start, and has a status of its own */
+    ERROR_COMMAND, /* the command to be observed could not start or was stopped, and has its own
+                      status */
 };
 
 struct error {

@@ -22,7 +22,7 @@ static const struct syntax syntaxes[] = {
      .names =
          " affinity branch-filter clang-opt clang-path control count delay freq func mmap-flush "
          "num-thread-synthesize pfm-events proc-map-timeout realtime repeat switch-output-event "
-         "synth vmlinux "},
+         "synth versus vmlinux "},
     {.command = "spans",
      .records = true,
      .letters = "CgGikmopstu",

@@ -74,6 +74,10 @@ def test_functions_match_across_a_rebuilt_and_renamed_binary(recordings, workloa
     found = rows(*pair, "--children", "--sort", "comm,dso,sym")
     assert counts(found["via_a"]) == (100, 100) and counts(found["via_b"]) == (10, 30)
     assert found["via_b"]["comm"] == found["via_b"]["dso"] == "paths-v2"
+    for chosen in ("-d", "paths"), ("-d", "paths-v2"), ("-C", "paths"), ("-C", "paths-v2"):
+        unfiltered = rows(*pair, "-s", "sym")
+        kept = rows(*pair, "-s", "sym", *chosen)
+        assert kept and all(counts(row) == counts(unfiltered[name]) for name, row in kept.items())
     graph = stint("export", "svg", "--base", pair[0], "-i", pair[1]).stdout
     assert "via_b (30 events, 22.56%; was 10 events)" in graph
 

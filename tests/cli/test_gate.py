@@ -88,6 +88,13 @@ def test_a_failure_says_if_the_sides_did_not_take_turns():
     assert "order" not in codes(stint_json(*gate, "turns", "new", status=1))
 
 
+def test_a_filter_that_keeps_nothing_does_not_pass():
+    old, new = save("old", text({"f": 100})), save("new", text({"g": 100}))
+    gate = ("diff", "--fail-above", 10, old, new, "-S")
+    assert "nothing to judge" in stint(*gate, "misspelt", status=1).stderr
+    assert stint_json(*gate, "f")["passed"]
+
+
 def test_an_incomplete_input_does_not_pass():
     old = save("old", text({"f": 100}))
     cut = save("cut", text({"f": 50})[:-3])

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/profile/event_choice.h"
+#include "base/file.h"
 
 /* A count of samples is a Poisson variable, and each of them brings the mean period. */
 static double variance(const struct profile_table *table, struct amount amount, bool is_sampled)
@@ -200,10 +201,11 @@ static void fill_rows(const struct diff *diff, struct diff_table *table, const s
 }
 
 static void build_side(struct profile_table *table, const struct side *side,
-                       const struct frame_table *frames, struct query query)
+                       const struct diff *diff, struct query query)
 {
+    query.filter = &diff->filter;
     query.rows = &side->rows.items[side->event];
-    profile_table_build(table, side->profile, (uint32_t)side->event, frames, &query);
+    profile_table_build(table, side->profile, (uint32_t)side->event, &diff->frames, &query);
 }
 
 static struct error *add_table(struct diff *diff, const struct side *old, const struct side *new,
@@ -211,8 +213,8 @@ static struct error *add_table(struct diff *diff, const struct side *old, const 
 {
     struct diff_table *table = NEW(struct diff_table);
     vector_push(&diff->tables, table);
-    build_side(&table->old, old, &diff->frames, options->query);
-    build_side(&table->new, new, &diff->frames, options->query);
+    build_side(&table->old, old, diff, options->query);
+    build_side(&table->new, new, diff, options->query);
     TRY(runs_check_rates(old->runs, table->old.event.name, new->runs, table->new.event.name,
                          &table->assumes_rates));
     fill_rows(diff, table, old, new, options);
@@ -230,6 +232,32 @@ static void warn_of_lone_event(const struct profile *profile, int event, const c
                  profile->events.items[event].name);
 }
 
+static string_list with_other_names(const string_list *names, const struct renamings *renamings,
+                                    bool of_comms)
+{
+    string_list all = {0};
+    vector_for_each (name, names) {
+        const char *base = of_comms ? *name : path_base_name(*name);
+        string_list_add(&all, *name);
+        vector_for_each (renaming, renamings) {
+            const char *old = of_comms ? renaming->old_comm : renaming->old_object;
+            const char *new = of_comms ? renaming->new_comm : renaming->new_object;
+            if (!strcmp(base, old) || !strcmp(base, new))
+                string_list_add(&all, strcmp(base, old) ? old : new);
+        }
+    }
+    return all;
+}
+
+static void widen_filter(struct diff *diff, const struct filter *filter)
+{
+    if (!filter)
+        return;
+    diff->filter = *filter;
+    diff->filter.objects = with_other_names(&filter->objects, &diff->renamings, false);
+    diff->filter.comms = with_other_names(&filter->comms, &diff->renamings, true);
+}
+
 struct error *diff_build(struct diff *diff, const struct profile *old, const struct profile *new,
                          const struct diff_options *options)
 {
@@ -240,6 +268,7 @@ struct error *diff_build(struct diff *diff, const struct profile *old, const str
     frame_table_init(&diff->frames, new->catalog, options->detail);
     frames_match(&diff->frames, old, new, sort_keys_have(&options->query.keys, "dso"),
                  &diff->renamings);
+    widen_filter(diff, options->query.filter);
     CLEANUP(side_deinit)
     struct side old_side = {
         .profile = old, .runs = options->old_runs, .is_old = true, .rows = rows_by_event_list(old)};
@@ -272,8 +301,19 @@ struct error *diff_build(struct diff *diff, const struct profile *old, const str
     return NULL;
 }
 
+bool diff_is_empty(const struct diff *diff)
+{
+    vector_for_each (table, &diff->tables) {
+        if ((*table)->total.old.count || (*table)->total.new.count)
+            return false;
+    }
+    return true;
+}
+
 void diff_deinit(struct diff *diff)
 {
+    string_list_deinit(&diff->filter.objects);
+    string_list_deinit(&diff->filter.comms);
     vector_for_each (table, &diff->tables) {
         profile_table_deinit(&(*table)->old);
         profile_table_deinit(&(*table)->new);

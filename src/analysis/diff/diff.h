@@ -50,6 +50,8 @@ struct diff {
     turn_list turns;
     enum run_order order;
     struct renamings renamings;
+    struct filter
+        filter; /* the query's, with both names of what was renamed; owns only those lists */
     struct frame_table frames;
 };
 
@@ -57,6 +59,8 @@ struct diff {
  * count it at different rates. The diff must be zeroed. */
 MUST_CHECK struct error *diff_build(struct diff *diff, const struct profile *old,
                                     const struct profile *new, const struct diff_options *options);
+/* Whether the filters keep nothing of either side. */
+bool diff_is_empty(const struct diff *diff);
 void diff_deinit(struct diff *diff);
 
 /* Whether it grew, beyond noise, by more than this percentage of its old weight. */

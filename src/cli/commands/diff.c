@@ -205,6 +205,9 @@ static struct error *compare(struct job *job, struct warnings *warnings)
         warn_of_failures(&job->new.runs, warnings);
     }
     TRY(error);
+    if (settings->fail_above >= 0 && diff_is_empty(&job->diff))
+        return error_create("the filters keep no sample of either side, so there is nothing to "
+                            "judge; check their names with 'stint diff' alone");
     const struct frame_table *names =
         sort_keys_have(&settings->diff.query.keys, "sym") ? &job->diff.frames : NULL;
     profile_warn_of_caveats(&job->old.loader.profile, names);
