@@ -12,6 +12,8 @@
 #define MUST_CHECK __attribute__((warn_unused_result))
 #define PRINTF_LIKE(format_index, first) __attribute__((format(printf, format_index, first)))
 #define ALWAYS_INLINE inline __attribute__((always_inline))
+/* Keeps what is rare from crowding the code that every sample takes. */
+#define OUT_OF_LINE __attribute__((noinline))
 #define UNUSED __attribute__((unused))
 
 /* Calls function(&variable) when the variable leaves its scope. */

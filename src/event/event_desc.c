@@ -84,6 +84,8 @@ struct event_desc *event_table_add(struct event_table *table, const struct perf_
     event->swap = table->swap;
     event->sample = plan_sample(attr->sample_type);
     event->trailer = plan_trailer(attr->sample_id_all ? attr->sample_type : 0);
+    event->forms_streaks = attr->type == PERF_TYPE_TRACEPOINT && event->sample.id &&
+                           event->sample.cpu && event->sample.period && event_adds_only_raw(event);
     event->usual_period = attr->sample_period;
     /* The kernel turns a clock's frequency into a fixed period. */
     if (attr->freq && attr->sample_freq && event_counts_time(event))

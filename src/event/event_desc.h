@@ -46,6 +46,8 @@ struct event_desc {
     unsigned lacks; /* of enum lack, if it was imported */
     /* perf's BPF program made its samples, so they need sample_unwrap_off_cpu. */
     bool is_bpf_off_cpu;
+    /* A tracepoint whose samples have an id, a CPU and a period, and then only raw data. */
+    bool forms_streaks;
     struct field_plan sample, trailer;
     struct event_cost cost;
     uint64_t usual_period; /* of a sample that states none */
@@ -110,6 +112,15 @@ static ALWAYS_INLINE const struct event_desc *event_table_identify(const struct 
 
 /* Whether event_table_identify can tell the samples of this event from those of the first. */
 bool event_table_tells_apart(const struct event_table *table, const struct event_desc *event);
+
+/* Whether raw data is all that follows the fixed fields of its samples. */
+static inline bool event_adds_only_raw(const struct event_desc *event)
+{
+    const uint64_t fixed = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+                           PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
+                           PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD;
+    return (event->attr.sample_type & ~fixed) == PERF_SAMPLE_RAW;
+}
 
 static inline bool event_has_stacks(const struct event_desc *event)
 {

@@ -147,12 +147,8 @@ static ALWAYS_INLINE bool sample_decode_by(struct sample *sample, const struct e
     sample->raw = (struct bytes){0};
     sample->chain = (struct words){0};
 
-    const uint64_t fixed = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
-                           PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
-                           PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD;
     size_t left = record.size - plan.size;
-    if ((event->attr.sample_type & ~fixed) == PERF_SAMPLE_RAW && left >= 4 &&
-        load_u32(data + plan.size, swap) == left - 4) {
+    if (event_adds_only_raw(event) && left >= 4 && load_u32(data + plan.size, swap) == left - 4) {
         sample->raw = (struct bytes){data + plan.size + 4, left - 4};
         return true;
     }

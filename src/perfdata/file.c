@@ -162,7 +162,7 @@ static struct error *add_stream(struct perf_file *file, const char *path, bool f
         return error_advise(error_system(cause, "cannot open %s", is_stdin ? file->name : path),
                             "%s",
                             cause == EACCES ? "recordings are private, so read it as its owner"
-                                            : "make one with 'stint record', or name one with -i");
+                                            : "make one with 'stint record', or name another");
     }
     vector_push(&file->streams, (struct stream){.fd = fd, .end = UINT64_MAX});
     if (fstat(fd, &status))
@@ -393,5 +393,6 @@ struct error *perf_file_expand(const char *path, string_list *paths)
     return add_members(path, &names, is_own_profile, paths) ||
                    add_members(path, &names, is_other_profile, paths)
                ? NULL
-               : error_create("the folder %s holds no recording; name one with -i", path);
+               : error_create("the folder %s holds no recording; name one that does, or a file",
+                              path);
 }

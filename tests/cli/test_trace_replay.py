@@ -11,7 +11,7 @@ import struct
 import pytest
 
 from support import CORPUS, needs, needs_corpus, needs_root, perf, run, stint
-from synth import Synth, tracepoint
+from synth import KERNEL, WEIGHT, Synth, tracepoint
 from tracing import check_storm, counts, documents, named, rows, summary, trace
 
 RAW = "raw_syscalls:sys_enter,raw_syscalls:sys_exit"
@@ -32,13 +32,16 @@ def tables(text):
     return found
 
 
+def raw_call_events():
+    return (tracepoint(b"raw_syscalls:sys_enter", [(b"long id", 8), (b"long args[6]", 48)]),
+            tracepoint(b"raw_syscalls:sys_exit", [(b"long id", 8), (b"long ret", 8)]))
+
+
 @pytest.mark.threads
 @pytest.mark.parametrize("moves", [0, 0.0005, 0.2], ids=["never", "seldom", "often"])
 def test_calls_pair_however_threads_move_between_cpus(moves):
     """The tids 100 and 164 look alike to the scanner."""
-    enter = tracepoint(b"raw_syscalls:sys_enter", [(b"long id", 8), (b"long args[6]", 48)])
-    leave = tracepoint(b"raw_syscalls:sys_exit", [(b"long id", 8), (b"long ret", 8)])
-    s, chance = Synth(enter, leave), random.Random(3)
+    s, chance = Synth(*raw_call_events()), random.Random(3)
     tids, rings, began = [100, 101, 102, 164], [[], [], [], []], {}
     expected = collections.defaultdict(lambda: [0, 0])
     for time in range(1000, 31000):
@@ -59,6 +62,46 @@ def test_calls_pair_however_threads_move_between_cpus(moves):
     found = {group["tid"]: rows(group)["getppid"] for group in result["groups"]}
     assert {tid: [row["calls"], row["total_ns"]] for tid, row in found.items()} == expected
     assert {tid for tid, row in found.items() if row["unfinished"]} == set(began)
+
+
+def write_odd_calls(seed, more_fields):
+    """Long stretches of one thread's plain calls, broken by everything that must end a streak."""
+    events = raw_call_events()
+    for event in events:
+        event.fields |= more_fields
+    s, chance = Synth(*events), random.Random(seed)
+    records, renamings, tid = [], [s.comm(0, 100, "first")], 100
+    for time in range(1000, 201000, 100):
+        number = chance.choice([110] * 8 + [102, 39, 59])
+        result = chance.choice([0] * 20 + [-2, -4, -512])
+        for ends in (0, 1):
+            now = time + ends * chance.randrange(1, 90)
+            fields = dict(time=now, pid=100, ip=0, tid=tid, event=ends,
+                          raw=struct.pack("<qq", number, result) + bytes(0 if ends else 40))
+            oddity = chance.randrange(400)
+            changes = [{"tid": 101}, {"pid": 101}, {"tid": 0}, {"cpu": 1}, {"cpu": 1 << 20},
+                       {"period": 1 << 60}, {"raw": b"n"}, {"mode": KERNEL}, {"event": 1 - ends}]
+            records.append(s.sample(**fields | (changes[oddity] if oddity < len(changes) else {})))
+            if oddity == 20:
+                tid = chance.randrange(100, 104)
+            elif oddity == 21:
+                renamings.append(s.comm(now + 1, 100, f"at{now}", tid, is_exec=now % 2))
+            elif oddity == 22:
+                records.append(s.lost(now + 1, 1))
+            elif oddity == 23:
+                records[-1] = records[-1][:8] + s.pack("Q", 77) + records[-1][16:]
+    s.write_pipe(*records, *renamings)
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("seed, flags", enumerate(["", "--summary-mode=comm", "-e getppid"]))
+def test_the_short_cuts_of_a_summary_change_nothing(seed, flags):
+    """A further field prevents streaks, and with -S every call is looked at by itself."""
+    results = []
+    for more_fields, kind in ((0, "-s"), (WEIGHT, "-S")):
+        write_odd_calls(seed, more_fields)
+        results.append(replay(kind, *flags.split(), "-i", "perf.data", status=3)[-1])
+    assert results[0] == results[1] and rows(results[0]["total"])["getppid"]["calls"] > 1000
 
 
 @pytest.fixture

@@ -2,12 +2,10 @@
 
 #include "base/escape.h"
 #include "pipeline/stacks/frames.h"
+#include "pipeline/workers/streak.h"
 #include "syscall/contents.h"
 #include "syscall/decode.h"
 #include "tracepoint/format.h"
-
-/* Keeps what is rare from crowding the code that every sample takes. */
-#define OUT_OF_LINE __attribute__((noinline))
 
 static OUT_OF_LINE void plan_events(struct worker *worker)
 {
@@ -238,7 +236,7 @@ static ALWAYS_INLINE bool is_wanted(const struct worker *worker, const struct ta
     return task->accepted && (LIKELY(!ignored->count) || !int_list_contains(ignored, task->pid));
 }
 
-static OUT_OF_LINE void mark_sample(struct worker *worker, const struct sample *sample)
+void syscall_marks_sample(struct worker *worker, const struct sample *sample)
 {
     const struct syscall_marker_state *state = worker->state;
     if (UNLIKELY(sample->event->index >= state->plans.count))
@@ -257,27 +255,34 @@ static OUT_OF_LINE void mark_sample(struct worker *worker, const struct sample *
         mark_other(worker, worker_task(worker, sample), plan, sample);
 }
 
-/* Nearly every sample of a summary is a plain call by the thread that made the last one, and needs
- * none of mark_sample's questions asked again. */
-void syscall_marks_sample(struct worker *worker, const struct sample *sample)
+/* Nearly every sample of a summary is a plain call by the thread that made the last one. */
+void syscall_marks_streak(struct worker *worker, struct streak *shared)
 {
-    const struct syscall_marker_state *state = worker->state;
-    const struct task_ref *task = &state->caller;
-    const size_t index = sample->event->index;
-    if (UNLIKELY(sample->tid != task->tid || sample->pid != task->pid ||
-                 !interval_holds(task->valid, sample->moment) || index >= state->plans.count ||
-                 worker->output.capacity - worker->output.size <= BARE_MARK_SIZE))
-        return mark_sample(worker, sample);
-    const struct event_plan *plan = &state->plans.items[index];
-    if (UNLIKELY(!plan->plain_size || sample->raw.size < plan->plain_size))
-        return mark_sample(worker, sample);
-    struct syscall_mark *mark = worker_add_mark(worker, BARE_MARK_SIZE);
-    start_mark(mark, task, plan->use == USE_ENTRY ? MARK_BEGIN : MARK_END, sample->time,
-               sample->cpu);
-    mark->arch = (uint16_t)state->arch;
-    mark->was_found = sample_was_found(sample);
-    mark->value = (int64_t)load_u64(sample->raw.data + plan->result_at, false);
-    set_number(mark, (int32_t)load_u32(sample->raw.data + plan->number_at, false), state);
+    /* Copies, which the compiler can keep in registers while marks are written. */
+    const struct syscall_marker_state state = *(struct syscall_marker_state *)worker->state;
+    const struct sample *first = shared->first;
+    struct streak streak = *shared;
+    if (first->tid != state.caller.tid || first->pid != state.caller.pid)
+        return;
+    interval_narrow(&streak.times, state.caller.valid);
+    struct syscall_mark model = {0};
+    start_mark(&model, &state.caller, MARK_BEGIN, 0, first->cpu);
+    model.arch = (uint16_t)state.arch;
+    model.was_found = sample_was_found(first);
+    for (struct streak_sample next; streak_peek(&streak, &next); streak_pass(&streak, &next)) {
+        if (UNLIKELY(next.event->index >= state.plans.count))
+            break;
+        const struct event_plan *plan = &state.plans.items[next.event->index];
+        if (UNLIKELY(!plan->plain_size) || UNLIKELY(next.raw.size < plan->plain_size))
+            break;
+        struct syscall_mark *mark = worker_add_mark(worker, BARE_MARK_SIZE);
+        memcpy(mark, &model, BARE_MARK_SIZE);
+        mark->mark.time = next.time;
+        mark->mark.role = plan->use == USE_ENTRY ? MARK_BEGIN : MARK_END;
+        mark->value = (int64_t)load_u64(next.raw.data + plan->result_at, false);
+        set_number(mark, (int32_t)load_u32(next.raw.data + plan->number_at, false), &state);
+    }
+    shared->at = streak.at;
 }
 
 void syscall_marks_window_done(struct worker *worker)

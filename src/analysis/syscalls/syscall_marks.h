@@ -49,8 +49,11 @@ struct syscall_marker_state {
     struct task_ref caller; /* of the last call in this window; `arch` is its */
 };
 
+struct streak;
+
 /* A consumer's callbacks. */
 void syscall_marks_sample(struct worker *worker, const struct sample *sample);
+void syscall_marks_streak(struct worker *worker, struct streak *shared);
 void syscall_marks_side_record(struct worker *worker, const struct side_record *side);
 void syscall_marks_window_done(struct worker *worker);
 void syscall_marks_release(struct worker *worker);

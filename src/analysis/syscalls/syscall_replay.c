@@ -109,11 +109,16 @@ static ALWAYS_INLINE uint32_t place_of(struct replay *replay, struct life *life)
     return life->place;
 }
 
+static ALWAYS_INLINE uint64_t call_of(const struct syscall_mark *mark)
+{
+    return ((uint64_t)mark->arch << 32 | (uint32_t)mark->number) + 1;
+}
+
 static ALWAYS_INLINE uint32_t cell_of(struct replay *replay, struct life *life,
                                       const struct syscall_mark *mark)
 {
     uint32_t place = place_of(replay, life);
-    uint64_t call = ((uint64_t)mark->arch << 32 | (uint32_t)mark->number) + 1;
+    uint64_t call = call_of(mark);
     struct recent_cell *cell = &life->cells[(uint32_t)mark->number % RECENT_CELLS];
     if (UNLIKELY(cell->call != call))
         *cell = (struct recent_cell){call, syscall_summary_cell(&replay->collector->recent, place,
@@ -217,8 +222,8 @@ static void settle_interrupted(struct replay *replay, struct life *life, bool ki
     release_mark(replay, &marks[1]);
 }
 
-static void on_paired(void *context, const struct mark *begin, const struct mark *end,
-                      UNUSED const uint64_t *stage_times)
+static OUT_OF_LINE void on_paired(void *context, const struct mark *begin, const struct mark *end,
+                                  UNUSED const uint64_t *stage_times)
 {
     struct replay *replay = context;
     const struct syscall_mark *entry = (const struct syscall_mark *)begin;
@@ -235,6 +240,32 @@ static void on_paired(void *context, const struct mark *begin, const struct mark
     life->interrupted = xcalloc(2, sizeof *life->interrupted);
     memcpy(&life->interrupted[0], entry, replay->marker.mark_size);
     memcpy(&life->interrupted[1], exit, replay->marker.mark_size);
+}
+
+/* on_paired where calls are not filtered one by one. A thread has a recent cell only for a call
+ * that take_call has counted in the usual way, so another such call needs none of its checks. */
+static void count_paired(void *context, const struct mark *begin, const struct mark *end,
+                         const uint64_t *stage_times)
+{
+    const struct replay *replay = context;
+    const struct syscall_mark *entry = (const struct syscall_mark *)begin;
+    const struct syscall_mark *exit = (const struct syscall_mark *)end;
+    const struct life *life = replay->latest_life;
+    if (UNLIKELY(!life))
+        return on_paired(context, begin, end, stage_times);
+    const struct recent_cell *cell = &life->cells[(uint32_t)entry->number % RECENT_CELLS];
+    if (UNLIKELY(cell->call != call_of(entry) || life->named_as.index != exit->thread.index ||
+                 life->place_epoch != replay->collector->epoch || life->cgroup != entry->cgroup ||
+                 life->interrupted || entry->was_found || syscall_errno(exit->value)))
+        return on_paired(context, begin, end, stage_times);
+    syscall_summary_add_call(&replay->collector->recent, cell->index, end->time - begin->time, 0);
+}
+
+static bool counts_every_call(const struct replay *replay)
+{
+    const struct syscall_sink *sink = &replay->collector->sink;
+    return !sink->line && !replay->options->filter->cpus.count &&
+           syscall_filter_passes(&sink->filter, 0, 0);
 }
 
 static void on_unmatched(void *context, const struct mark *half, UNUSED enum unmatched_cause cause)
@@ -474,6 +505,7 @@ static struct error *read_all(struct replay *replay)
         .state_size = sizeof(struct syscall_marker_state),
         .filter = replay->options->filter,
         .sample = syscall_marks_sample,
+        .streak = replay->marker.lines ? NULL : syscall_marks_streak,
         .side_record = syscall_marks_side_record,
         .commit = commit,
         .window_done = syscall_marks_window_done,
@@ -510,11 +542,13 @@ struct error *syscall_replay(struct recording *recording,
     };
     replay.marker.has_raw_calls = recording_info_event(&recording->info, "raw_syscalls:sys_enter");
     TRY(syscall_plan_check(&replay.marker, recording, &replay.times_by_switches));
-    pairing_init(&replay.pairing, &(struct pairing_options){.mark_size = replay.marker.mark_size,
-                                                            .recording = recording,
-                                                            .context = &replay,
-                                                            .paired = on_paired,
-                                                            .unmatched = on_unmatched});
+    pairing_init(
+        &replay.pairing,
+        &(struct pairing_options){.mark_size = replay.marker.mark_size,
+                                  .recording = recording,
+                                  .context = &replay,
+                                  .paired = counts_every_call(&replay) ? count_paired : on_paired,
+                                  .unmatched = on_unmatched});
     struct error *error = read_all(&replay);
     pairing_finish(&replay.pairing);
     vector_for_each (entry, &replay.lives) {

@@ -1,5 +1,6 @@
 #include "pipeline/workers/deliver.h"
 
+#include "pipeline/workers/streak.h"
 #include "pipeline/workers/weigher.h"
 
 /* Eight times the kernel's most CPUs. */
@@ -10,8 +11,9 @@
 
 struct delivery {
     struct crew *crew;
-    /* Of the only consumer that takes samples, which saves a loop; else NULL. */
+    /* These are of the only consumer that takes samples, which saves a loop; else NULL. */
     void (*sample)(struct worker *worker, const struct sample *sample);
+    void (*streak)(struct worker *worker, struct streak *streak);
     struct worker *worker;
     bool ordered, wants_side_records;
     bool adjusts; /* some consumer's samples are clipped or weighed */
@@ -179,8 +181,25 @@ static ALWAYS_INLINE void look_ahead(const struct delivery *delivery, struct lan
             events->timed ? record_time(events, record) : lane->position - (uint64_t)left;
 }
 
-static ALWAYS_INLINE void deliver_sample(const struct delivery *delivery, struct record record,
-                                         uint64_t moment, const struct field_plan *uniform)
+static ALWAYS_INLINE void offer_streak(const struct delivery *delivery, const struct sample *first,
+                                       struct lane *lane, uint64_t until,
+                                       const struct field_plan *uniform)
+{
+    struct streak streak = {.first = first,
+                            .events = delivery->events,
+                            .plan = *uniform,
+                            .at = lane->at,
+                            .end = lane->end,
+                            .times = {first->time, until}};
+    interval_narrow(&streak.times, delivery->possible_times);
+    delivery->streak(delivery->worker, &streak);
+    lane->at = streak.at;
+    look_ahead(delivery, lane, uniform);
+}
+
+/* False if it is rejected. */
+static ALWAYS_INLINE bool deliver_sample(const struct delivery *delivery, struct record record,
+                                         struct sample *sample, const struct field_plan *uniform)
 {
     const struct event_table *events = delivery->events;
     uint64_t id = uniform && uniform->id && record.size >= uniform->size
@@ -189,18 +208,17 @@ static ALWAYS_INLINE void deliver_sample(const struct delivery *delivery, struct
     const struct event_desc *event = id ? event_table_find(events, id) : NULL;
     if (!event)
         event = event_table_identify(events, record);
-    struct sample sample;
-    sample.moment = moment;
     if (UNLIKELY(!event ||
-                 !sample_decode_by(&sample, event, record, uniform ? *uniform : event->sample,
+                 !sample_decode_by(sample, event, record, uniform ? *uniform : event->sample,
                                    !uniform && events->swap) ||
-                 (event->is_bpf_off_cpu && !sample_unwrap_off_cpu(&sample)) ||
-                 !is_possible(delivery, &sample)))
-        delivery->crew->rejected++;
-    else if (UNLIKELY(event->attr.sample_type & PERF_SAMPLE_READ))
-        deliver_counters(delivery, &sample);
+                 (event->is_bpf_off_cpu && !sample_unwrap_off_cpu(sample)) ||
+                 !is_possible(delivery, sample)))
+        return false;
+    if (UNLIKELY(event->attr.sample_type & PERF_SAMPLE_READ))
+        deliver_counters(delivery, sample);
     else
-        hand_on(delivery, &sample);
+        hand_on(delivery, sample);
+    return true;
 }
 
 /* Delivers the lane's records before `until`. */
@@ -211,15 +229,21 @@ static ALWAYS_INLINE void drain(const struct delivery *delivery, struct lane *sh
     delivery->crew->lane_end = lane.end;
     while (lane.moment < until) {
         struct record record = record_at(lane.at, !uniform && delivery->events->swap);
-        uint64_t moment = lane.moment;
+        struct sample sample;
+        sample.moment = lane.moment;
         /* Looking ahead first lets the CPU settle where to go next while the consumer works. */
         lane.at += record.size;
         view_fetch_ahead(lane.at, record.size);
         look_ahead(delivery, &lane, uniform);
-        if (LIKELY(record.type == PERF_RECORD_SAMPLE))
-            deliver_sample(delivery, record, moment, uniform);
-        else if (delivery->wants_side_records)
-            deliver_side_record(delivery, record, moment);
+        if (UNLIKELY(record.type != PERF_RECORD_SAMPLE)) {
+            if (delivery->wants_side_records)
+                deliver_side_record(delivery, record, sample.moment);
+        } else if (UNLIKELY(!deliver_sample(delivery, record, &sample, uniform))) {
+            delivery->crew->rejected++;
+        } else if (uniform && delivery->streak && sample.event->forms_streaks &&
+                   lane.moment < until) {
+            offer_streak(delivery, &sample, &lane, until, uniform);
+        }
     }
     shared->at = lane.at;
     shared->moment = lane.moment;
@@ -297,6 +321,7 @@ static struct delivery plan_delivery(struct crew *crew, bool ordered)
         delivery.wants_side_records |= crew->consumers[i].side_record != NULL;
         if (crew->consumers[i].sample) {
             delivery.sample = delivery.worker ? NULL : crew->consumers[i].sample;
+            delivery.streak = crew->consumers[i].streak;
             delivery.worker = &crew->workers[i];
         }
         const struct worker *worker = &crew->workers[i];
@@ -306,6 +331,8 @@ static struct delivery plan_delivery(struct crew *crew, bool ordered)
     }
     if (delivery.adjusts)
         delivery.sample = NULL;
+    if (!delivery.sample)
+        delivery.streak = NULL;
     return delivery;
 }
 

@@ -14,6 +14,7 @@
 #include "pipeline/workers/worker.h"
 
 struct catalog_copier;
+struct streak;
 
 struct consumer {
     bool ordered;
@@ -29,6 +30,8 @@ struct consumer {
 
     /* Any of these may be NULL. What they are given is valid until the batch is committed. */
     void (*sample)(struct worker *worker, const struct sample *sample);
+    /* A short cut for `sample`, which gets whatever this leaves. See streak.h. */
+    void (*streak)(struct worker *worker, struct streak *streak);
     void (*side_record)(struct worker *worker, const struct side_record *side);
     /* After each batch, one at a time. The worker's `output` is emptied afterwards. */
     struct error *(*commit)(struct worker *worker);
