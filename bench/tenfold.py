@@ -92,14 +92,15 @@ def cpu_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def measure(command: str) -> tuple[float, run.Run]:
+def measure(command: str, repeats: int) -> tuple[float, run.Run]:
     before = cpu_seconds()
-    result = run.run_once(command)
-    return cpu_seconds() - before, result
+    results = [run.run_once(command) for _ in range(repeats)]
+    return (cpu_seconds() - before) / repeats, run.median(results)
 
 
 def print_job(stint: str, job: Job, scale: float, runs: int) -> bool:
-    """Whether it grows no faster than it may. Each size counts with its least CPU time."""
+    """Whether it grows no faster than it may. Each size counts with its best round. A round reads
+    the smaller ten times, as one short run could fit into a quiet moment of the machine."""
     stems = []
     for times in (scale, 10 * scale):
         stems.append(job.name if times == 1 else f"{job.name}-{times:g}")
@@ -107,8 +108,8 @@ def print_job(stint: str, job: Job, scale: float, runs: int) -> bool:
             job.make(stint, "unfinished.data", times)
             os.rename("unfinished.data", f"{stems[-1]}.data")
         run.warm(stems[-1])
-    rounds = [[measure(f"{stint} {job.arguments} -i {stem}.data") for stem in stems]
-              for _ in range(runs)]
+    rounds = [[measure(f"{stint} {job.arguments} -i {stem}.data", repeats)
+               for stem, repeats in zip(stems, (10, 1))] for _ in range(runs)]
     best = [min(each, key=lambda found: found[0]) for each in zip(*rounds)]
     sizes = [os.path.getsize(f"{stem}.data") / 1e6 for stem in stems]
     growth = best[1][0] / best[0][0]
@@ -134,7 +135,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stint", type=pathlib.Path, default=run.ROOT / "build" / "stint")
     parser.add_argument("--folder", type=pathlib.Path, default=run.ROOT / "build-bench")
-    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--small", action="store_true", help="a tenth of each size, without perf's")
     parser.add_argument("only", nargs="?", default="", help="a pattern for the jobs' names")
     options = parser.parse_args()

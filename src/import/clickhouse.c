@@ -196,14 +196,11 @@ static void read_stack(struct store_reader *reader)
                                        .object = take_text(&objects),
                                        .address =
                                            flags[i] & STORED_FRAME_KERNEL ? ANY_KERNEL_ADDRESS : 0};
-        uint32_t handle;
-        const char *problem = importer_name_frame(reader->importer, &frame, &handle);
+        const char *problem = importer_push_frame(reader->importer, &frame);
         if (problem) {
             warnings_add_damage(reader->warnings, "limit", "%s: %s", reader->name, problem);
             return;
         }
-        if (!importer_push_frame(reader->importer, handle))
-            break;
         if (!has_own && !(flags[i] & STORED_FRAME_INLINED))
             importer_mark_own_frame(reader->importer);
         has_own |= !(flags[i] & STORED_FRAME_INLINED);
@@ -219,11 +216,9 @@ static void add_sums_without_stack(struct store_reader *reader)
         " has no usable row for them; keep its days as long as those of " SAMPLES_TABLE,
         reader->name);
     const struct text name = text_of("[missing stack]");
-    uint32_t handle;
     importer_begin_stack(reader->importer);
-    if (!importer_name_frame(reader->importer,
-                             &(struct imported_frame){.function = name, .object = name}, &handle))
-        importer_push_frame(reader->importer, handle);
+    importer_push_frame(reader->importer,
+                        &(struct imported_frame){.function = name, .object = name});
     add_sums(reader, vector_last(&reader->waiting)->key);
 }
 

@@ -73,11 +73,10 @@ static const char *convert_line(struct folded *folded, struct line *line)
     for (const char *end = line->text + line->length; end;) {
         const char *semicolon = memrchr(line->text, ';', (size_t)(end - line->text));
         struct imported_frame frame = {text_between(semicolon ? semicolon + 1 : line->text, end)};
-        uint32_t handle;
-        const char *problem = importer_name_frame(folded->importer, &frame, &handle);
+        const char *problem = importer_push_frame(folded->importer, &frame);
         if (problem)
             return problem;
-        end = importer_push_frame(folded->importer, handle) ? semicolon : NULL;
+        end = semicolon;
     }
     importer_add_sample(folded->importer,
                         &(struct imported_sample){.period = count, .count = count});

@@ -1,18 +1,10 @@
 #include "import/importer.h"
 
-#include "base/file.h"
-#include "base/parse.h"
-#include "runtime/runtime.h"
-
 /* Commands plan by the events that they know at the start, so the first piece is large. */
 #define FIRST_PIECE_SIZE ((size_t)4 << 20)
 #define PIECE_SIZE ((size_t)256 << 10)
-#define MOST_NAME_BYTES ((size_t)512 << 20)
-#define LONGEST_PATH 2000
 #define LONGEST_COMM 256
-#define LOWEST_KERNEL_ADDRESS UINT64_C(0xffff800000000000)
 #define MOST_TASKS ((4u << 20) - 1)
-#define HANDLE_IN_KERNEL (1u << 31)
 
 struct event_form {
     struct perf_event_attr attr;
@@ -25,15 +17,14 @@ struct importer {
     struct output description, records; /* of the present piece */
     VECTOR(struct event_form) events;
 
-    struct interner frames, comms;
-    VECTOR(uint32_t) handles; /* of `frames` */
-    size_t name_bytes;
+    struct frame_handles frames;
+    struct interner comms;
     struct output key;
     u64_table tasks; /* by tid: the pid, and the index of the name plus 1 */
 
-    uint32_t own, latest; /* handles */
+    uint32_t stack[MOST_IMPORTED_FRAMES]; /* handles, some of which wait for `frames` */
+    size_t depth, own;
     bool is_truncated;
-    size_t words, depth;
     uint64_t chain[MOST_IMPORTED_FRAMES + 32];
 };
 
@@ -67,8 +58,7 @@ static void destroy(void *context)
     output_deinit(&importer->records);
     output_deinit(&importer->key);
     vector_deinit(&importer->events);
-    vector_deinit(&importer->handles);
-    interner_deinit(&importer->frames);
+    frame_handles_deinit(&importer->frames);
     interner_deinit(&importer->comms);
     table_deinit(&importer->tasks);
     free(importer);
@@ -79,6 +69,7 @@ struct importer *importer_start(struct perf_file *file, struct importer_source s
     struct importer *importer = NEW(struct importer);
     importer->source = source;
     importer->description = importer->records = importer->key = OUTPUT_MEMORY;
+    importer->frames = (struct frame_handles){.records = &importer->records, .keys = OUTPUT_MEMORY};
     encode_stack_fault(&importer->description, STACK_IMPORT_LIMIT,
                        "only the innermost 8,000 frames of a stack are read, and none after one "
                        "that cannot be");
@@ -130,94 +121,48 @@ void importer_add_loss(struct importer *importer, uint64_t count, uint64_t time)
     encode_loss(&importer->records, &importer->events.items[0].attr, 1, count, time, 0);
 }
 
-static bool is_kernel_object(const char *path)
-{
-    const char *name = path_base_name(path);
-    return after_prefix(name, "[kernel.") || after_prefix(name, "vmlinux") ||
-           ends_with(name, ".ko") || strstr(name, ".ko.");
-}
-
-static void put_text(struct output *key, struct text text)
-{
-    output_bytes(key, text.data, text.size);
-    output_char(key, '\0');
-}
-
-/* Code without a name is called after its object, as in a flame graph. */
-static void describe_frame(struct importer *importer, uint32_t number,
-                           const struct imported_frame *frame, bool in_kernel)
-{
-    struct frame_name name = {.function = interner_string(&importer->frames, number),
-                              .line = frame->line};
-    name.object = name.function + frame->function.size + 1;
-    name.file = name.object + frame->object.size + 1;
-    const char *object = *name.object ? path_base_name(name.object) : "unknown";
-    AUTO_FREE char *stand_in =
-        *name.function ? NULL : xasprintf(*object == '[' ? "%s" : "[%s]", object);
-    name.function = stand_in ?: name.function;
-    name.is_language = *name.function != '[' && runtime_has_object(name.object);
-    encode_named_frame(&importer->records, number, &name);
-    in_kernel |= is_kernel_object(name.object);
-    vector_push(&importer->handles, (number + 1) | (in_kernel ? HANDLE_IN_KERNEL : 0));
-}
-
 const char *importer_name_frame(struct importer *importer, const struct imported_frame *frame,
                                 uint32_t *handle)
 {
-    if (frame->function.size > LONGEST_FUNCTION_NAME)
-        return "a name is longer than the limit of 12,000 bytes";
-    if (frame->object.size > LONGEST_PATH || frame->file.size > LONGEST_PATH)
-        return "a path is longer than the limit of 2,000 bytes";
-    bool in_kernel = frame->address >= LOWEST_KERNEL_ADDRESS;
-    struct output *key = &importer->key;
-    key->size = 0;
-    put_text(key, frame->function);
-    put_text(key, frame->object);
-    put_text(key, frame->file);
-    output_u32(key, frame->line);
-    output_char(key, (char)in_kernel);
-    uint32_t number;
-    if (!interner_find(&importer->frames, key->data, key->size, &number)) {
-        if (importer->frames.count == MOST_NAMED_FRAMES || importer->name_bytes > MOST_NAME_BYTES)
-            return "the different names are past the limit of 2^24, or of 512 MB";
-        importer->name_bytes += key->size;
-        number = interner_add(&importer->frames, key->data, key->size);
-        describe_frame(importer, number, frame, in_kernel);
-    }
-    *handle = importer->handles.items[number];
-    return NULL;
-}
-
-static uint64_t address_of(uint32_t handle)
-{
-    return named_frame_address((handle & ~HANDLE_IN_KERNEL) - 1);
+    const char *problem = frame_handles_queue(&importer->frames, frame, handle);
+    frame_handles_flush(&importer->frames);
+    return problem;
 }
 
 void importer_begin_stack(struct importer *importer)
 {
-    importer->own = importer->latest = 0;
-    importer->words = importer->depth = 0;
+    frame_handles_flush(&importer->frames);
+    importer->depth = importer->own = 0;
     importer->is_truncated = false;
 }
 
-bool importer_push_frame(struct importer *importer, uint32_t handle)
+static bool has_room(struct importer *importer)
 {
-    importer->is_truncated |= importer->depth == MOST_IMPORTED_FRAMES ||
-                              importer->words + 2 > ARRAY_SIZE(importer->chain);
-    if (importer->is_truncated)
+    importer->is_truncated |= importer->depth == MOST_IMPORTED_FRAMES;
+    return !importer->is_truncated;
+}
+
+const char *importer_push_frame(struct importer *importer, const struct imported_frame *frame)
+{
+    if (!has_room(importer))
+        return NULL;
+    const char *problem =
+        frame_handles_queue(&importer->frames, frame, &importer->stack[importer->depth]);
+    importer->depth += !problem;
+    return problem;
+}
+
+bool importer_push_handle(struct importer *importer, uint32_t handle)
+{
+    if (!has_room(importer))
         return false;
-    if (!importer->depth++ || (handle ^ importer->latest) & HANDLE_IN_KERNEL)
-        importer->chain[importer->words++] =
-            (uint64_t)(handle & HANDLE_IN_KERNEL ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER);
-    importer->chain[importer->words++] = address_of(handle);
-    importer->latest = handle;
-    importer->own = importer->own ?: handle;
+    importer->stack[importer->depth++] = handle;
     return true;
 }
 
 void importer_mark_own_frame(struct importer *importer)
 {
-    importer->own = importer->latest;
+    importer->own = importer->depth - (importer->depth != 0);
 }
 
 void importer_truncate_stack(struct importer *importer)
@@ -233,8 +178,9 @@ static uint32_t add_task_name(struct importer *importer, struct text name, struc
         return interner_add(&importer->comms, name.data ?: "", MIN(name.size, LONGEST_COMM));
     struct output *key = &importer->key;
     key->size = 0;
-    put_text(key, (struct text){name.data, MIN(name.size, LONGEST_COMM)});
-    put_text(key, scope);
+    output_bytes(key, name.data, MIN(name.size, LONGEST_COMM));
+    output_char(key, '\0');
+    output_bytes(key, scope.data, scope.size);
     return interner_add(&importer->comms, key->data, key->size);
 }
 
@@ -272,11 +218,32 @@ static void place_sample(struct importer *importer, const struct event_form *eve
     name_thread(importer, event, sample, sample->tid, name);
 }
 
+static uint64_t address_of(uint32_t handle)
+{
+    return named_frame_address((handle & ~HANDLE_IN_KERNEL) - 1);
+}
+
+static struct words make_chain(struct importer *importer)
+{
+    const uint32_t *stack = importer->stack;
+    size_t words = 0, i = 0;
+    for (; i < importer->depth && words + 2 <= ARRAY_SIZE(importer->chain); i++) {
+        if (!i || (stack[i] ^ stack[i - 1]) & HANDLE_IN_KERNEL)
+            importer->chain[words++] =
+                (uint64_t)(stack[i] & HANDLE_IN_KERNEL ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER);
+        importer->chain[words++] = address_of(stack[i]);
+    }
+    importer->is_truncated |= i < importer->depth;
+    return (struct words){(const uint8_t *)importer->chain, words};
+}
+
 void importer_add_sample(struct importer *importer, const struct imported_sample *sample)
 {
     const struct event_form *event = &importer->events.items[sample->event];
+    frame_handles_flush(&importer->frames);
+    struct words chain = make_chain(importer);
     enum stack_fault fault = importer->is_truncated ? STACK_IMPORT_LIMIT : STACK_WHOLE;
-    uint32_t own = importer->own;
+    uint32_t own = importer->depth ? importer->stack[importer->own] : 0;
     if (!own && importer_name_frame(importer, &(struct imported_frame){0}, &own))
         own = MOST_NAMED_FRAMES + 1; /* which has no name */
     struct made_up_sample made = {
@@ -290,7 +257,7 @@ void importer_add_sample(struct importer *importer, const struct imported_sample
         .time = sample->time,
         .period = sample->period,
         .count = sample->count,
-        .chain = {(const uint8_t *)importer->chain, importer->words},
+        .chain = chain,
     };
     if (event->attr.sample_type & PERF_SAMPLE_TID)
         place_sample(importer, event, sample, &made);

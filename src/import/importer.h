@@ -3,8 +3,8 @@
 
 #include "base/interner.h"
 #include "event/lacks.h"
+#include "import/frame_handles.h"
 #include "import/input.h"
-#include "import/text.h"
 #include "perfdata/encode.h"
 
 /* What one record holds. */
@@ -17,13 +17,6 @@ struct imported_event {
     unsigned lacks; /* of enum lack; the events of an input agree on threads, CPUs and times */
     bool counts_time, has_stacks;
     bool is_counted; /* a sample stands for `count` of them */
-};
-
-struct imported_frame {
-    struct text function; /* empty if unknown */
-    struct text object, file;
-    uint32_t line;
-    uint64_t address; /* only to tell the kernel's code; may be 0 */
 };
 
 struct imported_sample {
@@ -60,8 +53,10 @@ const char *importer_name_frame(struct importer *importer, const struct imported
 /* A stack is given from its innermost frame out. The sample is in the first, unless a later one is
  * marked as that into which those before it were inlined. */
 void importer_begin_stack(struct importer *importer);
-/* False once the stack is too deep for more. */
-bool importer_push_frame(struct importer *importer, uint32_t handle);
+/* Says which limit the frame is past, or NULL. */
+const char *importer_push_frame(struct importer *importer, const struct imported_frame *frame);
+/* For a frame that has a handle. False once the stack is too deep for more. */
+bool importer_push_handle(struct importer *importer, uint32_t handle);
 void importer_mark_own_frame(struct importer *importer);
 /* Its outer frames are missing. */
 void importer_truncate_stack(struct importer *importer);

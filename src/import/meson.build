@@ -2,6 +2,7 @@ library_sources += files(
   'clickhouse.c',
   'content.c',
   'folded.c',
+  'frame_handles.c',
   'importer.c',
   'input.c',
   'line_reader.c',

@@ -191,14 +191,16 @@ static bool read_sample(struct pprof_reader *reader, struct cursor message,
 static const char *push_frames(struct pprof_reader *reader)
 {
     importer_begin_stack(reader->importer);
+    pprof_frames_fetch(&reader->frames, &reader->locations);
     vector_for_each (id, &reader->locations) {
         const struct pprof_location *location = pprof_frames_find(&reader->frames, *id);
         if (location->problem)
             return location->problem;
         reader->unnamed += id == reader->locations.items && !location->is_named;
         for (uint32_t i = 0; i < location->count; i++) {
-            if (!importer_push_frame(reader->importer,
-                                     reader->frames.handles.items[location->first + i]))
+            uint32_t handle =
+                i ? reader->frames.handles.items[location->first + i] : location->innermost;
+            if (!importer_push_handle(reader->importer, handle))
                 return NULL;
         }
     }

@@ -70,6 +70,14 @@ static const char *describe(struct pprof_frames *frames, struct pprof_location *
     return location->is_named ? NULL : add_frame(frames, &frame);
 }
 
+void pprof_frames_fetch(const struct pprof_frames *frames, const number_list *ids)
+{
+    vector_for_each (id, ids)
+        table_fetch_slot(&frames->locations, id);
+    vector_for_each (id, ids)
+        table_fetch_entry(&frames->locations, id);
+}
+
 const struct pprof_location *pprof_frames_find(struct pprof_frames *frames, uint64_t id)
 {
     static const struct pprof_location absent = {.problem = DANGLING};
@@ -82,6 +90,7 @@ const struct pprof_location *pprof_frames_find(struct pprof_frames *frames, uint
     location->first = (uint32_t)frames->handles.count;
     location->problem = describe(frames, location);
     location->count = (uint32_t)frames->handles.count - location->first;
+    location->innermost = location->count ? frames->handles.items[location->first] : 0;
     return location;
 }
 

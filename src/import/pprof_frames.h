@@ -6,6 +6,7 @@
 struct pprof_location {
     uint64_t key;
     uint32_t first, count; /* in `handles`, from the innermost inlined function out */
+    uint32_t innermost;    /* the first of those again, since most have no other */
     bool is_named;
     const char *problem;
 };
@@ -17,6 +18,8 @@ struct pprof_frames {
     VECTOR(uint32_t) handles;
 };
 
+/* Brings these locations into the cache together, which is far quicker than one by one. */
+void pprof_frames_fetch(const struct pprof_frames *frames, const number_list *ids);
 /* Valid until the next call. */
 const struct pprof_location *pprof_frames_find(struct pprof_frames *frames, uint64_t id);
 /* Which of LACKS_OBJECTS and LACKS_LINES hold. */

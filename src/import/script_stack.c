@@ -23,10 +23,8 @@ const char *script_stack_flush(struct script_stack *stack)
                                        .file = text_at(stack, frame->file, frame->end),
                                        .line = frame->line,
                                        .address = frame->address};
-        uint32_t handle;
-        if ((problem = importer_name_frame(stack->importer, &named, &handle)))
+        if ((problem = importer_push_frame(stack->importer, &named)))
             break;
-        importer_push_frame(stack->importer, handle);
     }
     if (stack->depth == stack->waiting.count)
         importer_mark_own_frame(stack->importer);

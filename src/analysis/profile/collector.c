@@ -5,7 +5,6 @@
 #include "base/parse.h"
 #include "event/branch.h"
 #include "pipeline/workers/resolver.h"
-#include "pipeline/workers/table_fetch.h"
 
 #define MOST_SLICES_OF_WAIT 65536
 #define FEWEST_ROWS_TO_HOLD 2048

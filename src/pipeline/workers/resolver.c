@@ -4,7 +4,6 @@
 #include "pipeline/scan/scanner.h"
 #include "pipeline/stacks/frames.h"
 #include "pipeline/stacks/language.h"
-#include "pipeline/workers/table_fetch.h"
 #include "runtime/runtime_set.h"
 #include "unwind/unwind.h"
 

@@ -6,7 +6,7 @@
 #include "pipeline/scan/recording.h"
 #include "pipeline/workers/filter.h"
 
-#define TASK_CACHE_SIZE 512
+#define TASK_CACHE_SIZE 4096
 
 /* A task at some moment. */
 struct task_ref {
