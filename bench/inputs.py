@@ -3,6 +3,7 @@
 
 import argparse
 import gzip
+import itertools
 import os
 import pathlib
 import subprocess
@@ -51,7 +52,8 @@ def main() -> None:
         for name, (start, unit) in make_units(options.stint).items():
             for megabytes in options.megabytes:
                 with open("input", "wb") as file:
-                    file.writelines([start] + [unit] * (1 + megabytes * 10**6 // len(unit)))
+                    file.write(start)
+                    file.writelines(itertools.repeat(unit, 1 + megabytes * 10**6 // len(unit)))
                 size = pathlib.Path("input").stat().st_size / 1e6
                 command = f"{options.stint} report --stdio --no-children -g none -i input"
                 found = median([run_once(command) for _ in range(options.runs)])

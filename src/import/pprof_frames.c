@@ -5,6 +5,8 @@
 #include "import/pprof_fields.h"
 
 #define DANGLING "it refers to something that the profile does not have"
+/* Fewer locations stay in the cache anyway. */
+#define FEWEST_TO_FETCH 2048
 
 static bool look_up(const u64_table *table, uint64_t id, uint64_t *numbers, size_t count)
 {
@@ -72,6 +74,8 @@ static const char *describe(struct pprof_frames *frames, struct pprof_location *
 
 void pprof_frames_fetch(const struct pprof_frames *frames, const number_list *ids)
 {
+    if (frames->locations.count < FEWEST_TO_FETCH)
+        return;
     vector_for_each (id, ids)
         table_fetch_slot(&frames->locations, id);
     vector_for_each (id, ids)
