@@ -129,17 +129,32 @@ def test_stopped_reader_of_a_storm(workload, stacks):
     assert accounted() + found["records"]["COMM"] == 60000 + 3 + 4 + 4
 
 
+def peak_megabytes(pid):
+    status = pathlib.Path(f"/proc/{pid}/status").read_text()
+    return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) >> 10
+
+
 def test_samples_are_kept_and_marked_when_unwinding_is_behind(antics):
-    """With the reader stopped, the stack copies of 20,000 samples would take 1 GB."""
-    words = ("--call-graph=auto,61440", "-o", "-", "-e", CALL, antics, "deep", 5, 10000, 20000)
+    """With the reader stopped, the stack copies of the last 20,000 samples would take 1 GB.
+    The kernel may drop most of a burst, so the backlog of 192 MB is built up first."""
+    words = ("--call-graph=auto,61440", "-o", "-", "-e", CALL, antics, "laden")
     with Background(STINT, "record", "-N", *words) as process:
-        pid = int(process.stderr.readline())
+        pid, batches = int(process.stderr.readline()), []
+
+        def make_calls():
+            print(200, file=process.stdin, flush=True)
+            batches.append(process.stderr.readline())
+            time.sleep(0.005)
+
+        wait_until(lambda: make_calls() or peak_megabytes(process.pid) > 192)
+        for _ in range(100):
+            make_calls()
+        process.stdin.close()
         wait_until(lambda: has_ended(pid))
-        status = pathlib.Path(f"/proc/{process.pid}/status").read_text()
+        assert peak_megabytes(process.pid) < 512
         pathlib.Path("perf.data").write_bytes(process.stdout.buffer.read())
         assert process.wait(60) == 0
-    assert int(re.search(r"VmHWM:\s+(\d+)", status)[1]) < 512 << 10
-    assert accounted() == 20000 + 1
+    assert accounted() == 200 * batches.count("done\n") + 1
     stacks = chains()
     assert through(stacks, "_start") and through(stacks, "[truncated]", "syscall")
     assert "unwinding fell behind" in stint("report", "--stdio").stderr

@@ -176,10 +176,11 @@ def test_a_comparison_equals_diff(browser, budgets):
     stint("export", "html", "--base", old, "-i", new, "-o", "page.html")
     browser.open("page.html", view="functions")
     [event] = stint_json("diff", old, new)["events"]
-    shown = {row["name"]: row["change"] for row in browser.table("Functions")}
+    # Two objects may have a function of one name, such as _start.
+    shown = [(row["name"], row["change"]) for row in browser.table("Functions")]
     for row in event["rows"]:
-        assert shown[row["sym"]] == f"{row['old']['period']} → {row['new']['period']}"
-    assert next(iter(shown)) == "varied"
+        assert (row["sym"], f"{row['old']['period']} → {row['new']['period']}") in shown
+    assert shown[0][0] == "varied"
     browser.press("2")
     assert "×" in browser.texts(".status .figures")[0]
     browser.press("r", "+")

@@ -125,6 +125,15 @@ static void run_hollow(char **words)
     watched = unwritten[0];
 }
 
+static void run_laden(char **words)
+{
+    volatile char written[50000];
+    for (size_t i = 0; i < sizeof written; i += 1024)
+        written[i] = 0;
+    run_gated(words);
+    watched = written[0];
+}
+
 KEEP void *synchronise(void *folder)
 {
     FILE *file = fdopen(open(folder, O_TMPFILE | O_WRONLY, 0600), "w");
@@ -243,6 +252,7 @@ static const struct {
     {"wall", run_wall},     /* computes, sleeps once, sleeps often; prints each one's nanoseconds */
     {"gated", run_gated},   /* prints its pid; for each number read, makes the calls and answers */
     {"hollow", run_hollow}, /* the same, under stack pages that it never touches */
+    {"laden", run_laden},   /* the same, under 50 KB of stack that it has written */
     {"sync", run_sync},     /* FOLDER: three threads write there and call fsync ten times each */
     {"crowd", run_crowd},   /* N: prints its pid; on input, N threads make one system call each */
     {"forks", run_forks},   /* N: so many children make one system call each */
