@@ -16,6 +16,8 @@ STINT = pathlib.Path(os.environ.get("STINT", ROOT / "build" / "stint")).resolve(
 WORKLOADS = ROOT / "tests" / "workloads"
 CORPUS = pathlib.Path(os.environ.get("STINT_CORPUS", ROOT.parent / "shared" / "corpus"))
 NOBODY = 65534
+# To go before a command. The kernel keeps an event's period and its count for each CPU apart.
+ON_ONE_CPU = ("taskset", "-c", str(min(os.sched_getaffinity(0))))
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="the public corpus is absent")

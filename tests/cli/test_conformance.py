@@ -11,7 +11,7 @@ import pytest
 
 import synth
 from reading import codes, script
-from support import needs, needs_root, run, stint, stint_json
+from support import ON_ONE_CPU, needs, needs_root, run, stint, stint_json
 from synth import KERNEL, RAW, USER, USUAL, Event, Synth, tracepoint
 
 ENTER, EXIT = "syscalls:sys_enter_read", "syscalls:sys_exit_read"
@@ -54,7 +54,7 @@ def test_result_of_a_span_has_64_bits():
 @needs_root
 @needs("babeltrace2")
 def test_counter_that_is_read_lacks_its_leaders_fields():
-    stint("record", "-e", f"{{{ENTER},syscalls:sys_enter_write}}:S", "--", *COPY)
+    stint("record", "-e", f"{{{ENTER},syscalls:sys_enter_write}}:S", "--", *ON_ONE_CPU, *COPY)
     stint("export", "ctf", "-o", "trace")
     lines = run("babeltrace2", "trace").stdout.splitlines()
     assert sum("sys_enter_read" in line and "count = 512" in line for line in lines) >= 300

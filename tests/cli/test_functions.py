@@ -9,7 +9,8 @@ import subprocess
 
 import pytest
 
-from support import STINT, WORKLOADS, needs, needs_root, perf, run, stint, stint_json, wait_until
+from support import ON_ONE_CPU, STINT, WORKLOADS, needs, needs_root, perf, run, stint, stint_json
+from support import wait_until
 
 GO = shutil.which("go", path=f"{os.environ['PATH']}:/usr/lib/go-1.19/bin") or "go"
 x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
@@ -145,7 +146,7 @@ def test_inlined_copies_are_named_also_in_the_recording(workload):
 
 def test_probes_outlast_children_under_a_wrapper(workload):
     program = workload("exits")
-    wrapper = ["taskset", "-c", min(os.sched_getaffinity(0)), "sh", "-c", f"{program} children; :"]
+    wrapper = [*ON_ONE_CPU, "sh", "-c", f"{program} children; :"]
     assert figures(timed([f"{program}:helper"], *wrapper), "count") == {"helper": (150,)}
     assert counted([f"uprobe:{program}:helper"], *wrapper) == [150]
 

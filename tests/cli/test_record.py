@@ -12,7 +12,8 @@ import pytest
 from fake_sysfs import fake_sysfs
 from recording import CALL, Background, attributes, chains, counts
 from recording import perf_counts, record, recorder, stats, through
-from support import NOBODY, needs, needs_root, ordinary_user, perf, run, stint, stint_json
+from support import NOBODY, ON_ONE_CPU, needs, needs_root, ordinary_user, perf, run, stint
+from support import stint_json
 
 EXIT = "syscalls:sys_exit_getppid"
 
@@ -86,8 +87,7 @@ def test_terms_override_the_global_call_graph(antics, everywhere):
 
 @needs_root
 def test_period_name_and_depth_terms(antics):
-    pinned = ("taskset", "-c", min(os.sched_getaffinity(0)))
-    record("-e", f"{CALL}/period=10,name=tenth,max-stack=2/", *pinned, antics, "calls", 100)
+    record("-e", f"{CALL}/period=10,name=tenth,max-stack=2/", *ON_ONE_CPU, antics, "calls", 100)
     assert counts() == {"tenth": 10}
     assert chains(weight="period") == {("[truncated]", "marked", "syscall"): 100}
 

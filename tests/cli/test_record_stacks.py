@@ -10,7 +10,8 @@ import pytest
 
 from recording import CALL, NO_FRAME_POINTERS, Background, chains, counts
 from recording import has_saved, perf_counts, record, recorder, stats, through
-from support import NOBODY, STINT, needs, needs_root, ordinary_user, perf, run, stint, wait_until
+from support import NOBODY, ON_ONE_CPU, STINT, needs, needs_root, ordinary_user, perf, run, stint
+from support import wait_until
 
 # Locked memory is counted by user, so tests that run side by side must not share one.
 LONE_USER = 50000 + os.getpid() % 10000
@@ -331,9 +332,8 @@ def test_wall_clock_profile(antics):
 
 @needs_root
 def test_waiting_for_a_cpu_is_runnable(antics):
-    cpu = min(os.sched_getaffinity(0))
     script = "$0 deep 1 1 & $0 deep 1 1; wait"
-    record("--wall", "-g", "taskset", "-c", cpu, "sh", "-c", script, antics)
+    record("--wall", "-g", *ON_ONE_CPU, "sh", "-c", script, antics)
     assert through(chains(weight="period"), "compute", "[runnable]") > 50e6
 
 

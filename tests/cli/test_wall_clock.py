@@ -13,7 +13,8 @@ import pytest
 
 from recording import NO_FRAME_POINTERS, Background, chains, has_ended, record, recorder, stats
 from recording import through
-from support import ROOT, needs, needs_root, ordinary_user, perf, stint, stint_json, wait_until
+from support import ON_ONE_CPU, ROOT, needs, needs_root, ordinary_user, perf, stint, stint_json
+from support import wait_until
 
 MS = 1e6
 # A timer's sample is a point, so either end of a range may gain or lose a few intervals.
@@ -141,8 +142,7 @@ def test_lost_time_is_a_frame(workload):
 
 @needs_root
 def test_runnable_time_is_the_kernels(requests):
-    cpu = min(os.sched_getaffinity(0))
-    waited = int(record("--wall", "-g", "taskset", "-c", cpu, requests, "contended").stdout)
+    waited = int(record("--wall", "-g", *ON_ONE_CPU, requests, "contended").stdout)
     assert through(chains(weight="period"), "contend", "[runnable]") == pytest.approx(
         waited, rel=0.15
     )
@@ -192,13 +192,12 @@ def test_a_whole_systems_threads_end_at_their_exit(guest, tmp_path):
 
 @needs_root
 def test_a_stranger_on_the_same_cpu_has_no_time(workload):
-    pinned = ("taskset", "-c", str(min(os.sched_getaffinity(0))))
     echo = "while read line; do echo; done <there >back"
     ask = "for i in $(seq 200); do echo; read line; done >there <back"
     os.mkfifo("there")
     os.mkfifo("back")
-    with Background(*pinned, "sh", "-c", echo) as stranger:
-        record("--wall", "-g", "--timeline", *pinned, "sh", "-c", ask)
+    with Background(*ON_ONE_CPU, "sh", "-c", echo) as stranger:
+        record("--wall", "-g", "--timeline", *ON_ONE_CPU, "sh", "-c", ask)
     assert stranger.pid not in weights("tid") and set(weights("tid")) == set(lives())
 
 
