@@ -116,7 +116,8 @@ static void number_span_frames(struct builder *builder)
         struct span_frame frame = {
             name.index ? catalog_name(builder->catalog, name)
                        : data->of_spans.profile.events.items[data->of_spans.spans.event].name,
-            catalog_name(builder->catalog, category)};
+            catalog_name(builder->catalog, category),
+            holders_is_idle(&data->of_spans.spans.holders, name)};
         vector_push(&sorted, (struct keyed_span_frame){frame, used->key});
     }
     vector_sort(&sorted, compare_span_frames);

@@ -11,6 +11,7 @@
 /* A span is shown as one more frame, called by the code that began it. */
 struct span_frame {
     const char *name, *category;
+    bool is_idle; /* it waits for something to do, rather than for a lock */
 };
 
 /* Frames are numbered as in `frames`, and after those as in `span_frames`. */

@@ -64,7 +64,7 @@ static void put_frames(struct json *json, const struct numbering *numbering)
             json_unsigned(json, NULL, frame->function.index);
     }
     vector_for_each (frame, &numbering->span_frames)
-        put_frame(json, frame->name, frame->category, 's', false);
+        put_frame(json, frame->name, frame->category, frame->is_idle ? 'i' : 's', false);
     json_end_array(json);
 }
 

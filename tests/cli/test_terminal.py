@@ -10,6 +10,7 @@ import signal
 
 import pytest
 
+from futexes import write_idle_and_contended
 from support import needs, needs_root, stint, stint_json, wait_until
 from terminal import row, rows
 
@@ -229,6 +230,7 @@ def test_system_calls_match_json(terminal, workload):
 def test_spans_match_json(terminal, workload):
     stint("spans", "--locks", "--save", "locks.data", "--", workload("contend"))
     groups = stint_json("spans", "--locks", "-i", "locks.data")["rows"]
+    groups = [group for group in groups if not group["idle"]]
     screen = terminal.start("spans", "--locks", "--tui", "-i", "locks.data", size=(160, 24))
     assert len(groups) >= 2
     for group, words in zip(groups, rows(screen), strict=True):
@@ -238,6 +240,21 @@ def test_spans_match_json(terminal, workload):
             group["name"],
         ]
     terminal.press("/ long_lock Enter E", "wait_long")
+
+
+def test_idle_waits_are_a_table_of_their_own(terminal):
+    write_idle_and_contended()
+    screen = terminal.start("spans", "--locks", "--tui", "-i", "perf.data")
+    assert len(rows(screen)) == 1 and row(screen, "0x100")[0] == "100.00%"
+    screen = terminal.press("Tab", "idle waits")
+    assert len(rows(screen)) == 1 and row(screen, "0x300")[0] == "100.00%"
+
+
+def test_a_live_view_keeps_idle_waits_apart(terminal, workload):
+    program = ["sh", "-c", '"$0"; sleep 1.2; "$0"', workload("joins")]
+    screen = terminal.start("spans", "--locks", "--tui", "--", *program, until="ended")
+    assert "idle waits" not in screen and "condvar" not in screen
+    assert row(terminal.press("BTab", "idle waits"), "ready")[1] == "2"
 
 
 def test_diff_matches_json(terminal, record):

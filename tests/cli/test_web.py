@@ -6,6 +6,7 @@ import struct
 
 import pytest
 
+from futexes import write_idle_and_contended
 from pages import (
     DOWN,
     ENTER,
@@ -200,6 +201,16 @@ def test_lock_waits(browser, sampled, workload):
     assert {row["name"]: figures_on_screen(row) for row in shown} == expected
     assert ("long_lock", "mutex") in [(row["name"], row["kind"]) for row in shown]
     assert "futex" in stint("export", "html", "--locks", "-i", sampled.data, status=1).stderr
+
+
+def test_idle_waits_come_last(browser):
+    write_idle_and_contended()
+    stint("export", "html", "--locks", "-o", "page.html")
+    browser.open("page.html", view="spans")
+    shown = [(row["name"], row["object"]) for row in browser.table("Spans")[1:]]
+    assert shown == [("0x100", ""), ("0x300", "idle")]
+    browser.press("1")
+    assert [name for name in browser.texts(".function") if "0x" in name] == ["0x100", "0x300"]
 
 
 @needs_root

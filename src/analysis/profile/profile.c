@@ -18,6 +18,17 @@ void profile_reset(struct profile *profile)
     table_clear(&profile->rows);
 }
 
+void profile_rows_add(profile_rows *rows, struct profile_key key, const struct profile_row *row)
+{
+    struct profile_row *sum = table_get(rows, &key);
+    sum->count += row->count;
+    sum->weight += row->weight;
+    if (row->durations && !sum->durations)
+        sum->durations = NEW(struct statistics);
+    if (row->durations)
+        statistics_merge(sum->durations, row->durations);
+}
+
 void profile_deinit(struct profile *profile)
 {
     profile_reset(profile);

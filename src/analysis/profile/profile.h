@@ -24,6 +24,9 @@ struct profile_row {
 
 typedef TABLE(struct profile_row) profile_rows;
 
+/* Adds the figures of `row` to the row that has `key`. */
+void profile_rows_add(profile_rows *rows, struct profile_key key, const struct profile_row *row);
+
 enum profile_mode {
     PROFILE_OF_SAMPLES,
     PROFILE_OF_BRANCHES, /* each branch record counts as a sample, and weighs 1 */

@@ -86,13 +86,7 @@ static struct profile_key copy_key(struct copier *copier, struct profile_key key
 static void add_row(struct copier *copier, const struct profile_row *row, enum detail detail)
 {
     struct profile_key key = copy_key(copier, row->key, detail);
-    struct profile_row *sum = table_get(&copier->into->rows, &key);
-    sum->count += row->count;
-    sum->weight += row->weight;
-    if (row->durations && !sum->durations)
-        sum->durations = NEW(struct statistics);
-    if (row->durations)
-        statistics_merge(sum->durations, row->durations);
+    profile_rows_add(&copier->into->rows, key, row);
 }
 
 /* Rounding down would wipe out each row of one sample at once, and call chains make most rows

@@ -70,6 +70,8 @@ static void begin_wait(struct holders *holders, const struct span_mark *begin,
     u64_table_get(&holders->lock_of_word, begin->word)->value = key;
     if (begin->futex_role == FUTEX_UNCLEAR)
         u64_table_get(&holders->takers, hash_mix(key, begin->mark.key))->value = begin->name.index;
+    if (holders->only_finds_idle)
+        return;
     struct waited_lock *lock = table_get(&holders->locks, &key);
     vector_push(&lock->waiters, (struct lock_waiter){.key = begin->mark.key,
                                                      .word = begin->word,
@@ -199,6 +201,11 @@ void holders_end_wait(struct holders *holders, const struct span_mark *begin,
         break;
     }
     drop_if_unused(holders, lock);
+}
+
+bool holders_know(const struct holders *holders, struct name_id name)
+{
+    return u64_table_find(&holders->is_contended, name.index);
 }
 
 bool holders_is_idle(const struct holders *holders, struct name_id name)

@@ -34,6 +34,7 @@ struct holders {
     /* Each has the key of a waiter's row, but the stack of a release. */
     profile_rows rows;
     u64_table is_contended; /* by the name of each futex that was waited for */
+    bool only_finds_idle;   /* no wait is followed to its end, so there are no rows */
 
     /* Gets each part of a wait that is added to `rows`, with its key there. May be NULL. */
     void (*each)(void *context, const struct profile_key *row, struct interval time);
@@ -54,6 +55,8 @@ void holders_feed(struct holders *holders, const struct span_mark *begin,
 void holders_end_wait(struct holders *holders, const struct span_mark *begin,
                       const struct span_mark *end, const struct profile_key *row,
                       const struct catalog *catalog, const interval_list *ranges);
+/* Whether this is the name of a futex that was waited for. */
+bool holders_know(const struct holders *holders, struct name_id name);
 /* Whether spans of this name wait for something to do, rather than for a lock. */
 bool holders_is_idle(const struct holders *holders, struct name_id name);
 

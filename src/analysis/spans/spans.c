@@ -42,7 +42,8 @@ static void feed_one(struct spans *spans, struct span_mark *mark)
         calls_feed(&spans->calls, &spans->pairing, timed);
     else
         pairing_feed(&spans->pairing, mark, spans->pairing.options.mark_size);
-    if (mark->mark.role == MARK_BEGIN && mark->futex_role && spans->for_table)
+    if (mark->mark.role == MARK_BEGIN && mark->futex_role &&
+        (spans->for_table || spans->holders.only_finds_idle))
         spans_take_futex_call(spans, mark);
 }
 
@@ -293,6 +294,28 @@ void spans_list_holders(struct spans *spans)
         holder.key.event = index;
         *table_get(&spans->profile->rows, &holder.key) = holder;
     }
+}
+
+void spans_set_idle_waits_apart(const struct spans *spans, struct profile *profile)
+{
+    if (!spans->plan.has_futexes)
+        return;
+    struct profile_event event = profile->events.items[spans->event];
+    event.name = "idle waits";
+    const uint32_t idle = profile_add_event(profile, event, 0);
+    profile_rows moved = {0};
+    vector_for_each (row, &profile->rows) {
+        struct profile_key key = row->key;
+        /* "[others]" is no lock's name, and stays where it is. */
+        struct name_id name =
+            catalog_add_name(spans->profile->catalog, catalog_name(profile->catalog, key.name));
+        if ((key.event == spans->event || key.event == idle) && holders_know(&spans->holders, name))
+            key.event = holders_is_idle(&spans->holders, name) ? idle : spans->event;
+        profile_rows_add(&moved, key, row);
+    }
+    profile_reset(profile);
+    table_deinit(&profile->rows);
+    profile->rows = moved;
 }
 
 void spans_warn_of_unmatched(const struct spans *spans)

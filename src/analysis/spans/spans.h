@@ -88,5 +88,8 @@ void spans_rescue(void *context, struct catalog_copier *copier);
 bool spans_use_event(const struct spans *spans, const struct event_desc *event);
 /* Adds the holders of locks to the profile, as one more event. */
 void spans_list_holders(struct spans *spans);
+/* Moves the idle waits to one more event, and back those that have proved to be contention.
+ * `profile` is that of the spans, or a live view's copy of it. */
+void spans_set_idle_waits_apart(const struct spans *spans, struct profile *profile);
 /* Says how many begins and ends had no partner, if any. */
 void spans_warn_of_unmatched(const struct spans *spans);

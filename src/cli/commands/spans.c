@@ -196,6 +196,7 @@ static struct error *browse(struct job *job, const struct inputs *inputs)
     view.filter = &job->settings->filter;
     view.spans = &job->settings->choice;
     spans_list_holders(&job->loader.spans);
+    spans_set_idle_waits_apart(&job->loader.spans, &job->loader.profile);
     return profile_browse(&options, &view);
 }
 
@@ -205,6 +206,7 @@ static struct error *plan_live(void *context, struct recording *recording,
     struct job *job = context;
     job_init(job, recording->catalog);
     job->loader.spans.for_table = false;
+    job->loader.spans.holders.only_finds_idle = true;
     TRY(profile_loader_begin(&job->loader, recording));
     *live = (struct live_profile){&job->loader.profile, &job->loader.spans, view_of(job),
                                   report_options_detail(&job->settings->report, &job->query),

@@ -38,6 +38,7 @@ static void take_snapshot(struct live_profile *live, bool is_last)
     if (live->spans) {
         next->unmatched_begins = live->spans->unmatched_begins;
         next->unmatched_ends = live->spans->unmatched_ends;
+        spans_set_idle_waits_apart(live->spans, &next->retained.profile);
     }
     frame_table_init(&next->frames, &next->retained.catalog, live->detail);
     if (is_last ? live->refreshes <= REFRESHES_BEFORE_CAVEATS

@@ -72,7 +72,9 @@ void profile_model_replace(struct profile_model *model, struct snapshot *snapsho
     model->snapshot = snapshot;
     model->view.profile = profile;
     model->view.frames = frames;
-    if (was_empty && !has_rows(profile, model->event))
+    /* The table of locks stays in sight while only idle waits have come. */
+    if (was_empty && profile->rows.count && !has_rows(profile, model->event) &&
+        !profile->events.items[model->event].is_spans)
         open_first_event(model);
 }
 

@@ -143,10 +143,11 @@ function eventsCard(app) {
 /** @param {App} app @param {Series} series */
 function hottestCard(app, series) {
   const whole = app.selection.profile(series).weight;
+  const tierOf = (/** @type {number} */ frame) => Number(app.recording.frames[frame].isIdle);
   const rows = app.selection
     .functions(series)
     .filter(({ self }) => self.count || self.weight)
-    .sort((a, b) => b.self.weight - a.self.weight)
+    .sort((a, b) => tierOf(a.frame) - tierOf(b.frame) || b.self.weight - a.self.weight)
     .slice(0, LIST_LENGTH)
     .map(({ frame, self: { weight } }) =>
       entry(

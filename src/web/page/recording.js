@@ -6,7 +6,7 @@ import { readColumn, readSeries } from "./series.js";
 
 /**
  * @import { Column, Series } from "./series.js"
- * @typedef {{name: string, object: string, kind: string, inlined: boolean}} Frame
+ * @typedef {{name: string, object: string, kind: string, inlined: boolean, isIdle: boolean}} Frame
  * @typedef {{thread: number, comm: string}} Task a thread under one of its names
  * @typedef {{path: string, problem: string, number: number, text: string}} SourceLine
  *
@@ -79,7 +79,7 @@ function readPaths(bytes, columns, described) {
 
 /** @param {string} name @param {string} object @param {string} level */
 function kindOfFrame(name, object, level) {
-  if (level === "s") return "span";
+  if (level === "s" || level === "i") return "span";
   const known = KINDS_OF_OBJECTS.get(object);
   if (known || (name === object && name.startsWith("["))) return known ?? "other";
   if (level === "k" || level === "g") return "kernel";
@@ -92,7 +92,8 @@ function readFrames(described) {
   return described.map((each) => {
     const [name, object, level, inlined] = typeof each === "number" ? ["", "", "", false] : each;
     const kind = name ? kindOfFrame(name, object, level) : "other";
-    return { name: printable(name), object: printable(object), kind, inlined };
+    const isIdle = level === "i";
+    return { name: printable(name), object: printable(object), kind, inlined, isIdle };
   });
 }
 

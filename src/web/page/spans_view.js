@@ -19,12 +19,17 @@ function toggleHidden(app, { by, key }) {
 }
 
 /** @param {App} app @param {SpanGroup} group */
+function isIdle({ recording }, { by, key }) {
+  return by === "name" && recording.frames[key].isIdle;
+}
+
+/** @param {App} app @param {SpanGroup} group */
 function groupLabel(app, group) {
   const [title, detail] = namesOf(app.recording, group);
   const box =
     group.by === "name" &&
     checkBox(`Count ${title}`, !group.isHidden, () => toggleHidden(app, group));
-  return plainLabel(title, detail, { title, box });
+  return plainLabel(title, isIdle(app, group) ? "idle" : detail, { title, box });
 }
 
 /**
@@ -151,6 +156,7 @@ export function spansView(app) {
     hasChildren: (group) => group.hasChildren,
     children: childrenOf,
     startsOpen: (group) => !group.depth,
+    comesLast: (group) => isIdle(app, group),
     classOf: (group) => (group.isHidden ? "muted" : ""),
     onSelect: (group) => {
       app.note({ places: restarted("details") });

@@ -34,6 +34,7 @@ const NAME_ROOM = 300;
  * @property {string} sort the default: a column, after a minus sign if it descends
  * @property {number} [rowHeight]
  * @property {(item: Item) => string} [classOf]
+ * @property {(item: Item) => boolean} [comesLast] in any order
  * @property {(item: Item) => void} [onSelect]
  * @property {(item: Item) => void} [onOpen] by Enter or a double click
  * @property {(item: Item) => void} [onCheck] by the space bar
@@ -155,8 +156,8 @@ export class TreeTable {
     const value = this.#allColumns.find(({ key }) => key === sort.replace("-", ""))?.value;
     if (!value) return items;
     return items
-      .map((item) => ({ item, rank: value(item) }))
-      .sort((a, b) => (a.rank < b.rank ? -sign : a.rank > b.rank ? sign : 0))
+      .map((item) => ({ item, rank: value(item), tier: this.options.comesLast?.(item) ? 1 : 0 }))
+      .sort((a, b) => a.tier - b.tier || (a.rank < b.rank ? -sign : a.rank > b.rank ? sign : 0))
       .map(({ item }) => item);
   }
 

@@ -31,13 +31,14 @@ export function countTitle(series) {
 }
 
 /** @param {Frame} frame */
-export function frameLabel({ name, object, kind, inlined }) {
+export function frameLabel({ name, object, kind, inlined, isIdle }) {
   return make(
     "span",
     { class: "frame", title: object ? `${name}\n${object}` : name },
     make("i", `swatch ${kind}`),
     make("span", "function", name),
     inlined && make("span", "tag", "inlined"),
+    isIdle && make("span", "tag", "idle"),
     object !== name && make("span", "object", object),
   );
 }
