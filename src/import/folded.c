@@ -3,7 +3,6 @@
 #include "import/importer.h"
 #include "import/line_reader.h"
 
-#define DIGITS "0123456789"
 #define LINES_TO_RECOGNISE 20
 
 static const struct imported_event event = {
@@ -24,10 +23,10 @@ struct folded {
 static char *last_number(const struct line *line)
 {
     char *text = line->text + line->length;
-    while (text > line->text && !is_blank(text[-1]))
+    while (text > line->text && (is_digit(text[-1]) || text[-1] == '.'))
         text--;
-    bool follows_blank = text > line->text || line->indent == 1;
-    return follows_blank && is_digit(*text) && !text[strspn(text, DIGITS ".")] ? text : NULL;
+    bool follows_blank = text > line->text ? is_blank(text[-1]) : line->indent == 1;
+    return follows_blank && is_digit(*text) ? text : NULL;
 }
 
 /* Cuts the count off the line. It may have a fraction of zero, as some tools print. */

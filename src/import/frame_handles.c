@@ -36,27 +36,29 @@ static uint32_t describe(struct frame_handles *handles, const struct queued_fram
            (frame->in_kernel || is_kernel_object(name.object) ? HANDLE_IN_KERNEL : 0);
 }
 
-static struct digest digest_of(const struct frame_handles *handles,
-                               const struct queued_frame *frame)
+static ALWAYS_INLINE struct digest digest_of(const struct imported_frame *frame, bool in_kernel)
 {
-    struct digest digest =
-        digest_bytes(handles->keys.data + frame->start, frame->end - frame->start);
-    digest.high ^= (uint64_t)frame->line << 1 | frame->in_kernel;
+    struct digest digest = digest_bytes(frame->function.data, frame->function.size);
+    digest.high ^= (uint64_t)frame->line << 1 | in_kernel;
+    const struct text places[] = {frame->object, frame->file};
+    for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+        if (!places[i].size)
+            continue;
+        /* An odd factor for each, so that the texts cannot swap places or cancel out. */
+        struct digest part = digest_bytes(places[i].data, places[i].size);
+        digest.low += part.low * (2 * i + 3);
+        digest.high += part.high * (2 * i + 3);
+    }
     return digest;
 }
 
 void frame_handles_flush(struct frame_handles *handles)
 {
     const size_t count = handles->queued;
-    struct digest digests[MOST_QUEUED_FRAMES];
-    for (size_t i = 0; i < count; i++) {
-        digests[i] = digest_of(handles, &handles->queue[i]);
-        table_fetch_slot(&handles->known, &digests[i]);
-    }
     for (size_t i = 0; i < count; i++)
-        table_fetch_entry(&handles->known, &digests[i]);
+        table_fetch_entry(&handles->known, &handles->queue[i].digest);
     for (size_t i = 0; i < count; i++) {
-        struct frame_handle *known = table_get(&handles->known, &digests[i]);
+        struct frame_handle *known = table_get(&handles->known, &handles->queue[i].digest);
         if (UNLIKELY(!known->handle))
             known->handle = describe(handles, &handles->queue[i]);
         *handles->queue[i].handle = known->handle;
@@ -88,19 +90,20 @@ const char *frame_handles_queue(struct frame_handles *handles, const struct impo
     if (handles->queued == MOST_QUEUED_FRAMES ||
         UNLIKELY(!has_room_for(handles, handles->queued, handles->keys.size)))
         frame_handles_flush(handles);
+    const bool in_kernel = frame->address >= LOWEST_KERNEL_ADDRESS;
+    const struct digest digest = digest_of(frame, in_kernel);
+    table_fetch_slot(&handles->known, &digest);
     struct queued_frame *queued = &handles->queue[handles->queued];
+    queued->digest = digest;
     queued->start = handles->keys.size;
     queued->object = put_text(&handles->keys, frame->function);
     queued->file = put_text(&handles->keys, frame->object);
     queued->end = put_text(&handles->keys, frame->file);
     queued->line = frame->line;
-    queued->in_kernel = frame->address >= LOWEST_KERNEL_ADDRESS;
+    queued->in_kernel = in_kernel;
     queued->handle = handle;
-    if (UNLIKELY(!has_room_for(handles, 0, 0))) {
-        struct digest digest = digest_of(handles, queued);
-        if (!table_find(&handles->known, &digest))
-            return "the different names are past the limit of 2^24, or of 512 MB";
-    }
+    if (UNLIKELY(!has_room_for(handles, 0, 0)) && !table_find(&handles->known, &digest))
+        return "the different names are past the limit of 2^24, or of 512 MB";
     handles->queued++;
     return NULL;
 }

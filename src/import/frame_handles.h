@@ -22,6 +22,7 @@ struct frame_handle {
 };
 
 struct queued_frame {
+    struct digest digest;
     size_t start, object, file, end; /* offsets in `keys` */
     uint32_t line;
     bool in_kernel;
