@@ -20,6 +20,9 @@ enum lack {
     LACKS_THREADS = LACKS_COMMS | LACKS_PIDS | LACKS_TIDS,
 };
 
+/* In pprof and in a store, the unit of an event with LACKS_PERIODS. */
+#define UNIT_OF_SAMPLES "samples"
+
 /* What all of the events lack. */
 unsigned events_lack(const struct event_table *events);
 

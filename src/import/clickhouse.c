@@ -23,8 +23,7 @@ struct stored_sum {
 };
 
 struct stored_event {
-    struct text name;
-    bool counts_time;
+    struct text name, unit;
     double samples, weight;
 };
 
@@ -67,12 +66,17 @@ static struct cursor cursor_over(const struct mapped_file *file, size_t offset)
     return cursor;
 }
 
+static bool is_same_text(struct text a, struct text b)
+{
+    return a.size == b.size && !memcmp(a.data, b.data, a.size);
+}
+
 /* Its index, or the number of events if it is not among them. */
-static uint32_t find_event(const struct store_reader *reader, struct text name)
+static uint32_t find_event(const struct store_reader *reader, const struct stored_sum *sum)
 {
     uint32_t index = 0;
     vector_for_each (event, &reader->events) {
-        if (event->name.size == name.size && !memcmp(event->name.data, name.data, name.size))
+        if (is_same_text(event->name, sum->event) && is_same_text(event->unit, sum->unit))
             break;
         index++;
     }
@@ -103,14 +107,13 @@ static struct error *index_sums(struct store_reader *reader)
             u64_table_get(&reader->waiting, sum.stack)->value = offset;
         previous = sum.stack;
         reader->has_hosts |= sum.host.size > 0;
-        uint32_t index = find_event(reader, sum.event);
+        uint32_t index = find_event(reader, &sum);
         if (index == MOST_STORED_EVENTS)
             return error_create("it has more events than the limit of %d; choose fewer profiles",
                                 MOST_STORED_EVENTS);
         if (index == reader->events.count)
             vector_push(&reader->events,
-                        (struct stored_event){.name = sum.event,
-                                              .counts_time = text_is(sum.unit, UNIT_OF_TIME)});
+                        (struct stored_event){.name = sum.event, .unit = sum.unit});
         struct stored_event *event = &reader->events.items[index];
         event->samples += (double)sum.samples;
         event->weight += MAX(sum.rough_weight, (double)sum.weight);
@@ -129,12 +132,14 @@ static void describe(struct store_reader *reader)
     vector_for_each (event, &reader->events) {
         AUTO_FREE char *name =
             xstrndup(event->name.data, MIN(event->name.size, LONGEST_EVENT_NAME));
-        importer_add_event(reader->importer,
-                           &(struct imported_event){.name = *name ? name : "[unknown]",
-                                                    .lacks = lacks,
-                                                    .counts_time = event->counts_time,
-                                                    .has_stacks = true,
-                                                    .is_counted = true});
+        importer_add_event(
+            reader->importer,
+            &(struct imported_event){
+                .name = *name ? name : "[unknown]",
+                .lacks = lacks | (text_is(event->unit, UNIT_OF_SAMPLES) ? LACKS_PERIODS : 0),
+                .counts_time = text_is(event->unit, UNIT_OF_TIME),
+                .has_stacks = true,
+                .is_counted = true});
     }
     importer_add_feature(reader->importer, FEATURE_HOSTNAME, "[all hosts]");
     reader->is_described = true;
@@ -143,7 +148,7 @@ static void describe(struct store_reader *reader)
 /* A sum that is too large for one record is split over several. */
 static void add_sum(struct store_reader *reader, struct stored_sum sum)
 {
-    struct imported_sample sample = {.event = find_event(reader, sum.event),
+    struct imported_sample sample = {.event = find_event(reader, &sum),
                                      .comm = sum.name.size ? sum.name : text_of("[none]"),
                                      .host = sum.host};
     for (uint64_t parts = 1 + MAX(sum.samples, sum.weight) / (IMPORTED_VALUE_LIMIT / 2); parts;

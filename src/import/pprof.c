@@ -1,4 +1,6 @@
 /* pprof's profile.proto, with or without gzip. Each type of value becomes an event. */
+#include <math.h>
+
 #include "base/parse.h"
 #include "import/pprof_fields.h"
 #include "import/pprof_frames.h"
@@ -11,6 +13,7 @@ struct column {
     size_t weight, count;
     uint64_t scale;  /* of the weight */
     uint64_t period; /* gives the number, if no value does; may be 0 */
+    size_t bytes;    /* of a sampled heap, where `count` has the objects; else NO_COLUMN */
 };
 
 struct pprof_reader {
@@ -106,6 +109,27 @@ static unsigned lacks_of(const struct pprof_reader *reader)
            (has_tids && has_label(reader, "pid") ? 0 : LACKS_PIDS);
 }
 
+/* A heap profile samples once in so many bytes, and gives objects and bytes scaled up, side by
+ * side. */
+static size_t heap_column(const struct pprof_reader *reader, size_t count)
+{
+    const struct pprof_tables *tables = &reader->tables;
+    bool is_heap = count != NO_COLUMN && count + 1 < tables->types.count && tables->period > 1 &&
+                   !counts_next(reader, count) &&
+                   !strcmp(string_at(reader, tables->period_type.unit), "bytes") &&
+                   !strcmp(string_at(reader, tables->types.items[count + 1].unit), "bytes");
+    return is_heap ? count + 1 : NO_COLUMN;
+}
+
+/* How many samples lie behind those figures, which is what their noise depends on. */
+static uint64_t heap_samples(uint64_t objects, uint64_t bytes, uint64_t period)
+{
+    if (!objects)
+        return 0;
+    double chance = -expm1(-(double)bytes / (double)objects / (double)period);
+    return (uint64_t)fmax(round((double)objects * chance), 1);
+}
+
 static void add_event(struct pprof_reader *reader, size_t index, unsigned lacks)
 {
     const struct pprof_tables *tables = &reader->tables;
@@ -120,6 +144,9 @@ static void add_event(struct pprof_reader *reader, size_t index, unsigned lacks)
         column.count = index;
     else if (!strcmp(string_at(reader, tables->period_type.unit), string_at(reader, type.unit)))
         column.period = tables->period;
+    column.bytes = heap_column(reader, column.count);
+    if (!strcmp(string_at(reader, type.unit), UNIT_OF_SAMPLES))
+        lacks |= LACKS_PERIODS;
     /* A bare number of samples has the period of the profile, if that is a time. */
     if (column.count == index && !strcmp(name, "samples")) {
         unit = nanoseconds_in(string_at(reader, tables->period_type.unit));
@@ -237,6 +264,9 @@ static const char *convert_sample(struct pprof_reader *reader, struct cursor mes
         sample.count = column->count != NO_COLUMN ? reader->values.items[column->count]
                        : column->period           ? MAX(weight / column->period, weight != 0)
                                                   : weight != 0;
+        if (column->bytes != NO_COLUMN)
+            sample.count = heap_samples(sample.count, reader->values.items[column->bytes],
+                                        reader->tables.period);
         if (sample.period || sample.count)
             importer_add_sample(reader->importer, &sample);
     }

@@ -59,7 +59,7 @@ struct error *baseline_add(const struct baseline *baseline, struct slices *slice
 {
     const struct profile *samples = &baseline->of_samples.profile;
     const struct profile *spans = &baseline->of_spans.profile;
-    AUTO_FREE int *events = profile_find_counterparts(&slices->of_samples.profile, samples);
+    AUTO_FREE int *events = profile_find_counterparts(&slices->of_samples.profile, samples, true);
     TRY(check_runs(baseline, slices, events));
     bool is_comparable = false;
     vector_for_each (row, &samples->rows) {

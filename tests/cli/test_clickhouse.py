@@ -137,7 +137,18 @@ def test_diff_compares_two_labels_and_two_periods(db):
         sides = f"{db.url}?{old}", f"{db.url}?{new}"
         lines = stint("diff", "-q", "--service", "shop", *sides).stdout
         assert " 3.0x " in lines.splitlines()[0] and "parse" in lines.splitlines()[0]
-        assert " 1.00x " in next(line for line in lines.splitlines() if "emit" in line)
+        assert "~1.00x " in next(line for line in lines.splitlines() if "emit" in line)
+
+
+def test_bare_counts_stay_counts(db):
+    line = "a 1 1.000000: {}cpu-clock: \n\t1 f (/a)\n"
+    pathlib.Path("timed").write_text(line.format("1000 "))
+    db.push(line.format(""))
+    assert stint_json("diff", "stacks", db.url)["events"][0]["total"]["ratio"] == 1
+    assert "unknown rate" in stint("diff", db.url, "timed", status=1).stderr
+    db.push(line.format("1000 "))
+    assert sorted(each["period"] for each in stint_json("report", "-i", db.url)["events"]) == [
+        1, 1000]
 
 
 @pytest.mark.parametrize("text", ["x' OR '1'='1", "\\'); DROP TABLE stint_samples; --", "\t\n%&é"])
@@ -259,8 +270,8 @@ def test_another_kind_of_server_is_not_believed(db):
 
 
 def test_what_an_earlier_version_left_in_the_spool_is_sent(db):
-    db.push("other 1\n")
+    stint("push", "--to", db.url, "--flush")
     (folder,) = pathlib.Path(".local/state/stint/spool").iterdir()
     shutil.copy(*(ROOT / "tests" / "fixtures").glob("*.parcel"), folder)
     stint("push", "--to", db.url, "--flush")
-    assert db.read() == {"[none];main;parse": 3, "[none];main;emit;write": 4, "[none];other": 1}
+    assert db.read() == {"[none];main;parse": 3, "[none];main;emit;write": 4}

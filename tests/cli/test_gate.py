@@ -88,6 +88,16 @@ def test_a_failure_says_if_the_sides_did_not_take_turns():
     assert "order" not in codes(stint_json(*gate, "turns", "new", status=1))
 
 
+def test_an_event_that_never_happened_before_has_grown():
+    synth = Synth(Event("cpu-clock"), Event("faults", config=2))
+    for path, faults in (("old", 0), ("new", 50)):
+        synth.write(synth.sample(1, 7, 1), synth.sample(2, 7, 1, event=1) * faults, path=path)
+    for words in ((), ("-e", "faults")):
+        result = stint_json("diff", "--fail-above", 10, *words, "old", "new", status=1)
+        assert result["events"][-1]["total"]["new"]["samples"] == 50
+        assert "lone_event" not in codes(result)
+
+
 def test_a_filter_that_keeps_nothing_does_not_pass():
     old, new = save("old", text({"f": 100})), save("new", text({"g": 100}))
     gate = ("diff", "--fail-above", 10, old, new, "-S")
@@ -211,6 +221,11 @@ def test_rates_are_corrected_or_refused():
     assert "unknown rate" in stint("diff", bare, fast, status=1).stderr
     assert "unknown rate" in stint(*svg, bare, "-i", fast, status=1).stderr
     assert "rates" in codes(stint_json("diff", "--fail-above", 10, bare, bare))
+    stint("export", "pprof", "-i", bare, "-o", "bare.pprof")
+    assert "unknown rate" in stint("diff", "bare.pprof", fast, status=1).stderr
+    assert total(bare, "bare.pprof")["ratio"] == 1
+    merged = stint_json("report", "-i", bare, "-i", fast, "-i", bare)["events"]
+    assert [event["period"] for event in merged] == [20, 40000]
     for rate in (99, 999):
         synth = Synth(Event("page-faults", USUAL & ~PERIOD, flags=SAMPLE_ID_ALL | FREQUENCY,
                             config=2, rate=rate))

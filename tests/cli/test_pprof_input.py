@@ -73,6 +73,31 @@ def test_a_bad_sample_is_named_and_left_out(bad, reason):
     assert "sample 2 is left out" in result.stderr and reason in result.stderr
 
 
+def write_heap(path, *stacks):
+    """From (objects, bytes) for the functions f1, f2 and so on, sampled once in 512 KB."""
+    names = ["", "inuse_objects", "count", "inuse_space", "bytes", "f1", "f2"]
+    parts = [message((1, message((1, 1), (2, 2))), (1, message((1, 3), (2, 4))),
+                     (11, message((1, 3), (2, 4))), (12, 1 << 19))]
+    for at, values in enumerate(stacks, 1):
+        parts += [sample([at], *values), message((4, message((1, at), (4, message((1, at))))),
+                                                 (5, message((1, at), (2, 4 + at))))]
+    pathlib.Path(path).write_bytes(b"".join(parts) + message(*[(6, n.encode()) for n in names]))
+
+
+def test_a_heap_profile_has_the_noise_of_its_true_samples():
+    """Each sample of an object of 16 bytes stands for 32,768 of them."""
+    write_heap("old", (100 << 15, 100 << 19))
+    write_heap("new", (110 << 15, 110 << 19), (1 << 15, 1 << 19))
+    write_heap("grown", (200 << 15, 200 << 19))
+    events = stint_json("diff", "--fail-above", 5, "old", "new")["events"]
+    assert [event["total"]["new"] for event in events] == [
+        {"samples": 111, "period": 111 << shift, "percent": 100} for shift in (19, 15)]
+    stint("diff", "--fail-above", 5, "old", "grown", status=1)
+    stint("export", "pprof", "-i", "old", "-o", "again")
+    assert b"bytes" in gzip.open("again").read()
+    assert stint_json("report", "-i", "again")["events"][0]["samples"] == 100
+
+
 def test_text_that_parses_as_fields_is_still_text():
     line = "2!" + "f" * 30 + " 1\n"
     assert folded(line.encode() * 20).stdout == line.replace(" 1", " 20")

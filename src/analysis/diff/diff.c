@@ -278,7 +278,8 @@ struct error *diff_build(struct diff *diff, const struct profile *old, const str
     diff->order = turns_list(old_side.runs, new_side.runs, &diff->turns);
     noise_model_init(&diff->noise, old_side.runs->count, new_side.runs->count,
                      diff->order == RUNS_IN_TURNS);
-    AUTO_FREE int *counterparts = profile_find_counterparts(old, new);
+    /* What was recorded and never happened has grown from nothing. */
+    AUTO_FREE int *counterparts = profile_find_counterparts(old, new, false);
     AUTO_FREE bool *compared = xcalloc(old->events.count, sizeof *compared);
     vector_for_each (event, &new_events) {
         int counterpart = counterparts[*event];

@@ -4,6 +4,7 @@
 #include "base/choice.h"
 #include "base/parse.h"
 #include "event/branch.h"
+#include "event/lacks.h"
 #include "pipeline/workers/resolver.h"
 
 #define MOST_SLICES_OF_WAIT 65536
@@ -255,9 +256,12 @@ static uint32_t *map_events(struct profile *profile, const struct event_table *e
         described.mode = profile->mode;
         if (joins && event->whole_name)
             described.name = event->whole_name;
-        uint64_t repeat =
-            u64_table_get(&repeats, hash_bytes(described.name, strlen(described.name)))->value++;
-        indexes[i] = profile_add_event(profile, described, repeat);
+        struct u64_entry *repeat =
+            u64_table_get(&repeats, hash_bytes(described.name, strlen(described.name)));
+        /* Bare counts and periods do not add up. */
+        do
+            indexes[i] = profile_add_event(profile, described, repeat->value++);
+        while ((profile->events.items[indexes[i]].lacks ^ described.lacks) & LACKS_PERIODS);
         if (joins)
             indexes[i] = indexes[event->whole->index];
         if (event->leader < i && indexes[event->leader] != indexes[i]) {

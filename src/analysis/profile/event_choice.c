@@ -141,10 +141,13 @@ static const char *usual_name(const char *name)
     return strcmp(name, "cpu") ? name : "cpu-clock";
 }
 
-int *profile_find_counterparts(const struct profile *profile, const struct profile *other)
+int *profile_find_counterparts(const struct profile *profile, const struct profile *other,
+                               bool needs_rows)
 {
     AUTO_VECTOR int_list events = {0};
     error_discard(profile_list_events(profile, NULL, &events));
+    for (int i = 0; !needs_rows && i < (int)profile->events.count; i++)
+        vector_push(&events, i);
     CLEANUP(first_events_deinit) struct first_events by_name = {0}, by_stem = {0};
     vector_for_each (event, &events) {
         const char *name = usual_name(profile->events.items[*event].name);

@@ -16,6 +16,7 @@ MUST_CHECK struct error *profile_list_events(const struct profile *profile, cons
 /* The first of those, with a warning that names the others. -1 if there is none. */
 MUST_CHECK struct error *profile_pick_event(const struct profile *profile, const char *typed,
                                             int *event);
-/* For each event of `other`, the index of the same event with rows in `profile`, or -1. The caller
- * frees the array. */
-int *profile_find_counterparts(const struct profile *profile, const struct profile *other);
+/* For each event of `other`, the index of the same event in `profile`, or -1. One with rows goes
+ * first. The caller frees the array. */
+int *profile_find_counterparts(const struct profile *profile, const struct profile *other,
+                               bool needs_rows);

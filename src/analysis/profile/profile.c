@@ -1,4 +1,5 @@
 #include "analysis/profile/profile.h"
+#include "base/parse.h"
 #include "event/lacks.h"
 
 #define USUAL_TIME_QUANTUM (100 * NS_PER_MS)
@@ -56,8 +57,11 @@ const char *profile_event_unit(const struct profile_event *event, const char *ot
 {
     if (event->weighs_time)
         return "nanoseconds";
-    bool is_size =
-        event->weight && (strstr(event->weight, "size") || strstr(event->weight, "byte"));
+    if (event->lacks & LACKS_PERIODS)
+        return UNIT_OF_SAMPLES;
+    /* inuse_space and alloc_space are pprof's names. */
+    bool is_size = event->weight ? strstr(event->weight, "size") || strstr(event->weight, "byte")
+                                 : event->lacks && ends_with(event->name, "_space");
     return is_size ? "bytes" : otherwise;
 }
 

@@ -51,7 +51,7 @@ struct profile_event {
     bool was_unwound_live;    /* stint made them, while it recorded */
 };
 
-/* "nanoseconds", or "bytes" for a field that is named like a size; else `otherwise`. */
+/* "nanoseconds", UNIT_OF_SAMPLES, or "bytes" for what is named like a size; else `otherwise`. */
 const char *profile_event_unit(const struct profile_event *event, const char *otherwise);
 
 struct profile {

@@ -207,7 +207,8 @@ static struct error *compare(struct job *job, struct warnings *warnings)
     TRY(error);
     if (settings->fail_above >= 0 && diff_is_empty(&job->diff))
         return error_create("the filters keep no sample of either side, so there is nothing to "
-                            "judge; check their names with 'stint diff' alone");
+                            "judge; check their names, and use --focus for a function whose "
+                            "time is in its callees");
     const struct frame_table *names =
         sort_keys_have(&settings->diff.query.keys, "sym") ? &job->diff.frames : NULL;
     profile_warn_of_caveats(&job->old.loader.profile, names);

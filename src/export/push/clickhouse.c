@@ -2,6 +2,7 @@
 #include "import/remote/clickhouse.h"
 
 #include "base/gzip.h"
+#include "event/lacks.h"
 #include "export/push/store.h"
 
 #define PARCEL_SIZE ((size_t)8 << 20)
@@ -38,14 +39,17 @@ static uint64_t stack_id_of(const struct pushed_row *row)
 {
     const char *comm = row->own[OWN_COMM];
     const uint64_t parts[] = {row->stack_digest, hash_bytes(comm, strlen(comm)),
-                              hash_bytes(row->event, strlen(row->event)), row->weighs_time};
+                              hash_bytes(row->event, strlen(row->event)),
+                              row->weighs_time + 2u * row->lacks_periods};
     return hash_bytes(parts, sizeof parts);
 }
 
 static void put_event(struct output *output, const struct pushed_row *row)
 {
     put_text(output, row->event);
-    put_text(output, row->weighs_time ? UNIT_OF_TIME : "count");
+    put_text(output, row->weighs_time     ? UNIT_OF_TIME
+                     : row->lacks_periods ? UNIT_OF_SAMPLES
+                                          : "count");
 }
 
 static void put_stack(struct output *output, const struct pushed_profile *profile,

@@ -1,5 +1,6 @@
 #include "export/push/sums.h"
 
+#include "event/lacks.h"
 #include "export/names.h"
 #include "export/push/cgroups.h"
 #include "import/remote/clickhouse.h"
@@ -231,6 +232,7 @@ void sums_name(struct sums *sums, const struct recording *recording,
         struct pushed_row row = {.slice = sum->key.slice,
                                  .event = event->whole_name ?: event->name,
                                  .weighs_time = event_counts_time(event),
+                                 .lacks_periods = event->lacks & LACKS_PERIODS,
                                  .count = sum->count,
                                  .weight = sum->weight};
         for (size_t i = 0; i < OWN_LABEL_COUNT; i++)

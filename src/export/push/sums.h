@@ -40,7 +40,7 @@ struct pushed_frame {
 struct pushed_row {
     uint64_t slice;
     const char *event;
-    bool weighs_time;
+    bool weighs_time, lacks_periods;
     const char *own[OWN_LABEL_COUNT];         /* empty where unknown */
     const struct pushed_frame *const *frames; /* leaf first */
     size_t depth;
