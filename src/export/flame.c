@@ -210,6 +210,7 @@ struct error *flame_build(struct flame *flame, const struct export_job *job, boo
                         job->options->spans ? &known_spans : NULL);
     profile_loader_init(&base, job->catalog, job->filter,
                         job->options->spans ? &known_spans : NULL);
+    loader.spans.weighs_own_time = base.spans.weighs_own_time = true;
     loader.profile.chosen_event = base.profile.chosen_event = job->options->event;
     struct recording_set bases = job->recordings;
     bases.paths = &job->options->base;

@@ -234,6 +234,7 @@ static struct error *write_pprof(const struct export_job *job)
     job->catalog->loads_kernel_early = true;
     profile_loader_init(&exporter.loader, job->catalog, job->filter,
                         job->options->spans ? &known_spans : NULL);
+    exporter.loader.spans.weighs_own_time = true;
     exporter.loader.profile.chosen_event = job->options->event;
     pprof_init(&exporter.pprof);
     TRY(recordings_for_each(job->recordings, profile_loader_add, &exporter.loader));

@@ -220,7 +220,7 @@ static void rescue(void *context, struct catalog_copier *copier)
     scheduler_rescue(&job->off_cpu.scheduler, copier);
 }
 
-static void warn_of_unseen_waits(const struct save_job *job, uint64_t length)
+static void warn_of_unseen_waits(struct save_job *job, uint64_t length)
 {
     const struct off_cpu *off_cpu = &job->off_cpu;
     const struct target *target = session_target(job->capture->session);
@@ -228,20 +228,24 @@ static void warn_of_unseen_waits(const struct save_job *job, uint64_t length)
     const char *remedy = traces_all  ? ""
                          : geteuid() ? "; record as root, where BPF sees them"
                                      : "; record with -a";
+    CLEANUP(warnings_deinit) struct warnings found = {0};
     if (off_cpu->options.owner && target->options->cpus.count &&
         (long)target->cpus.count < sysconf(_SC_NPROCESSORS_ONLN))
-        warnings_add(job->warnings, "wakeups",
+        warnings_add(&found, "wakeups",
                      "what a thread did on the other CPUs was not seen, so that time counts as a "
                      "wait; leave out -C");
     /* Waits after a wake-up are short unless the CPUs are contended. */
     else if (off_cpu->unseen_wakeups > off_cpu->sleeps / NOTABLE_SLEEPS &&
              off_cpu->runnable_time > length / 10)
-        warnings_add(job->warnings, "wakeups",
+        warnings_add(&found, "wakeups",
                      "the CPUs were contended, and %" PRIu64
                      " wake-up%s not seen, so the wait for a CPU after each counts as "
                      "[off-cpu]%s",
                      off_cpu->unseen_wakeups, off_cpu->unseen_wakeups == 1 ? " was" : "s were",
                      remedy);
+    warnings_add_all(job->warnings, &found);
+    vector_for_each (warning, &found.list)
+        encode_warning(&job->made, warning);
 }
 
 static struct error *rewrite_records(struct save_job *job)

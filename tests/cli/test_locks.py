@@ -109,6 +109,7 @@ def test_open_spans_stand_apart_with_their_age():
         "frames": ["main", "slow", "pthread_mutex_lock"],
         **{"count": 0, "total_ns": 0, "open": 1, "open_ns": 800},
     }
+    assert stint_json("spans", "--locks")["unmatched_begins"] == 2
     assert figures("--time", seconds(800, 900)) == {"0x100": [0, 0, 1, 100, 0]}
     text = stint("spans", "--locks").stdout
     assert re.search(r"; 2 more still open\n.*# Still open.*: 2 spans.*slow", text, re.S)

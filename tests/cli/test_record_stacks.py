@@ -359,6 +359,8 @@ def test_ordinary_user_gets_off_cpu_totals():
     with ordinary_user() as (call, _):
         message = call("record", "--wall", "-g", "sleep", 0.2).stderr
         stacks = chains(weight="period", call=call)
+        repeated = call("report", "--stdio").stderr
     assert through(stacks, "[off-cpu]") >= 0.19e9
+    assert ("stacks need privilege" in message) == ("stacks need privilege" in repeated)
     blocked = max(stacks, key=stacks.get)
     assert ("stacks need privilege" in message) == (len(blocked) <= 2)

@@ -135,6 +135,8 @@ def test_figures_match_the_durations_at_any_thread_count(synth):
         ([*PAIR, "--key", "nothing"], 2, "no field 'nothing'"),
         (["-i", "perf.data", "--locks", "true"], 2, "mixes reading"),
         (["true"], 2, "which spans"),
+        ([*PAIR, "--wall", "--max-stack", "1"], 2, "a table of its own"),
+        ([*PAIR, "--wall", "--focus", "absent"], 1, "the filters keep none"),
     ],
 )
 def test_refusals(synth, words, status, message):
@@ -172,6 +174,12 @@ def test_system_calls_live_and_saved(workload):
     ]
     grouped = stint_json("spans", "-i", "kept.data", "--by", "comm,name", "--comms", "storm-2")
     assert counts(grouped)["getppid"] == 40
+    in_libc = stint_json("spans", "-i", "kept.data", "--dsos", "libc.so.6", "--by", "name,dso")
+    assert counts(in_libc)["getppid"] == 120
+    assert "do_syscall_64" not in json.dumps(live)
+    long = stint("export", "jsonl", "--spans", "--duration", 45, "-i", "kept.data").stdout
+    names = [json.loads(line)["name"] for line in long.splitlines()]
+    assert "clock_nanosleep" in names and names.count("getppid") < 10
 
 
 def test_a_count_of_one_is_singular(synth):
@@ -202,6 +210,18 @@ def test_a_recursive_function_has_whole_stacks(workload):
     stacks = by_name(result)["recurse"]["stacks"]
     assert sorted(stack["frames"].count("recurse") for stack in stacks) == [1, 2, 3, 4, 5]
     assert all("via_c" in stack["frames"] for stack in stacks)
+
+
+@needs_root
+def test_nested_functions_add_up_in_a_call_graph(workload):
+    functions = ("--func", "via_c", "--func", "recurse")
+    whole = by_name(stint_json("spans", *functions, "--save", "perf.data", workload("paths")))
+    lines = stint("export", "folded", "--spans").stdout.splitlines()
+    drawn = sum(int(line.split()[-1]) for line in lines)
+    totals = [row["total_ns"] for row in whole.values()]
+    # The inner calls can come out a little longer, once the events' cost is taken off.
+    assert whole["via_c"]["total_ns"] <= drawn < sum(totals)
+    assert stint_json("report", "--spans")["events"][0]["period"] == drawn
 
 
 @needs_root

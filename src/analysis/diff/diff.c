@@ -13,6 +13,18 @@ static double variance(const struct profile_table *table, struct amount amount, 
     return (is_exact && !is_sampled) || !amount.count ? 0 : weight * weight / (double)amount.count;
 }
 
+/* The samples of one entry are more alike than those of a whole table. */
+static double variance_of(const struct profile_table *table, const struct diff_row *row,
+                          struct amount amount, bool is_sampled)
+{
+    if (row->labels || !table->shown.weight)
+        return variance(table, amount, is_sampled);
+    double sum = 0, scale = (double)amount.weight / (double)table->shown.weight;
+    vector_for_each (entry, &table->entries)
+        sum += variance(table, entry->self, is_sampled);
+    return fmax(sum * scale * scale, variance(table, amount, is_sampled));
+}
+
 static void judge(const struct diff *diff, const struct diff_table *table, struct diff_row *row)
 {
     row->old_percent = percent_of(row->old.weight, table->old.whole.weight);
@@ -31,8 +43,8 @@ static void judge(const struct diff *diff, const struct diff_table *table, struc
             .old = row->old_spread,
             .new = row->new_spread,
             .steps = row->steps,
-            .sampling_error = sqrt(variance(&table->old, row->old, table->assumes_rates) +
-                                   variance(&table->new, row->new, table->assumes_rates)),
+            .sampling_error = sqrt(variance_of(&table->old, row, row->old, table->assumes_rates) +
+                                   variance_of(&table->new, row, row->new, table->assumes_rates)),
             .share = row->labels ? fmax(row->old_percent, row->new_percent) / 100 : 1});
     row->is_noise = row->margin > 0 && fabs(row->change) <= row->margin;
 }

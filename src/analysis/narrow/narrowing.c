@@ -52,6 +52,10 @@ struct error *narrowing_apply(const void *untyped, struct recording *recording, 
     if (narrowing->critical_path && (narrowing->during || narrowing->least_duration))
         return error_usage(
             "--critical-path does not go with --during or --duration; give one of them");
+    if (narrowing->of_spans && !narrowing->during && !narrowing->critical_path) {
+        recording->shortest_span = narrowing->least_duration;
+        return NULL;
+    }
     TRY(narrowing->critical_path
             ? read_beforehand(recording->catalog, path, narrowing->force, "--critical-path",
                               critical_path_find, &recording->kept)

@@ -8,6 +8,7 @@ struct narrowing {
     const char *during;      /* a span's name, or BEGIN..END */
     uint64_t least_duration; /* of those spans */
     bool critical_path;
+    bool of_spans; /* the result holds spans, and without `during` they are the ones to be long */
     bool force;
 };
 

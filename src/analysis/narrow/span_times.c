@@ -27,6 +27,9 @@ static void take_span(void *context, const struct span *span)
 static struct error *refuse(const struct span_times *times, const struct profile *profile,
                             const struct recording *recording)
 {
+    if (!times->name && (!filter_is_empty(times->filter) || times->least_duration))
+        return error_create("the filters keep none of the calls that finished in %s; widen them",
+                            recording->name);
     if (!times->name)
         return error_create("%s has no finished calls; " REMEDY, recording->name);
     struct suggestions suggestions = {.typed = times->name};

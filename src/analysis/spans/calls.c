@@ -59,7 +59,8 @@ void call_mark_complete(struct timed_mark *mark)
 
 static struct call_nest *nest_of(struct calls *calls, const struct timed_mark *mark)
 {
-    struct pairing_key key = {mark->context, mark->span.mark.rule};
+    struct pairing_key key = {mark->context,
+                              calls->nests_across_functions ? 0 : mark->span.mark.rule};
     return table_get(&calls->nests, &key);
 }
 

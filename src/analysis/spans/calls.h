@@ -23,6 +23,7 @@ struct function_tally {
 
 /* A zeroed one is ready. */
 struct calls {
+    bool nests_across_functions; /* calls of any function count as inner ones */
     TABLE(struct call_nest) nests;
     TABLE(struct function_tally) tallies;
 };

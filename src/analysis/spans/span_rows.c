@@ -235,10 +235,12 @@ static void end_interrupted(struct spans *spans, struct interrupted_wait wait, b
 {
     table_remove(&spans->open.interrupted, &wait.key);
     struct span span = span_between(spans, &wait.begin, &wait.end);
-    if (!went_on)
+    if (!went_on) {
         add_open(spans, &wait.begin, span.end);
-    else if (select_span(spans, &wait.begin, &span))
+        spans->unmatched_begins += in_ranges(spans, span.start);
+    } else if (select_span(spans, &wait.begin, &span)) {
         add_span(spans, &wait.begin, &span, NULL);
+    }
 }
 
 void spans_take_futex_call(struct spans *spans, const struct span_mark *begin)

@@ -79,6 +79,7 @@ static struct error *bind_part(const struct planner *planner, const struct event
     binding.model.role = (uint8_t)part->role;
     binding.model.flags = part->flags;
     binding.refine = part->refine;
+    binding.is_system_call = trace_format_matches(event->format, "*syscalls:sys_enter*");
     binding.result = part->result ? field_find(event, part->result) : NULL;
     binding.arch = info->arch_name ? info->arch : ARCH_NATIVE;
     binding.on_this_machine = planner->choice->on_this_machine;

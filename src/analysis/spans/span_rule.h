@@ -59,6 +59,7 @@ struct span_binding {
     size_t key_size;
     bool of_thread; /* the key is the sample's own thread */
     bool by_frame;  /* and the frame that the event's call_fields give */
+    bool is_system_call;
     span_refiner *refine;
     const struct trace_field *fields[3]; /* what `refine` reads */
     const struct trace_field *result;

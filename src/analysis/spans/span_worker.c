@@ -1,5 +1,6 @@
 #include "analysis/spans/span_worker.h"
 
+#include "pipeline/workers/stack_filter.h"
 #include "probe/call_fields.h"
 #include "tracepoint/format.h"
 
@@ -16,6 +17,30 @@ static ALWAYS_INLINE uint64_t key_value(struct key_part part, const struct sampl
 }
 
 /* False if the sample has no part in the binding's spans after all. */
+/* At the entry of a system call, the kernel's frames are only the way to the tracepoint. */
+static struct stack_id user_part(struct worker *worker, struct stack_id id)
+{
+    struct span_worker *state = worker->state;
+    struct u64_entry *known = u64_table_get(&state->user_parts, id.index);
+    if (LIKELY(known->value))
+        return (struct stack_id){(uint32_t)(known->value - 1)};
+    struct stack stack = catalog_stack(worker->catalog, id);
+    size_t first = 0;
+    while (first < stack.depth &&
+           catalog_location(worker->catalog, stack.frames[first])->mode == PERF_RECORD_MISC_KERNEL)
+        first++;
+    if (first && first < stack.depth &&
+        !catalog_location(worker->catalog, stack.frames[first])->marker) {
+        AUTO_VECTOR VECTOR(struct location_id) part = {0};
+        vector_push(&part, stack.frames[first]);
+        for (size_t i = first; i < stack.depth; i++)
+            vector_push(&part, stack.frames[i]);
+        id = catalog_add_stack(worker->catalog, part.items, part.count);
+    }
+    known->value = 1 + (uint64_t)id.index;
+    return id;
+}
+
 static ALWAYS_INLINE bool fill_mark(struct worker *worker, const struct span_binding *binding,
                                     const struct sample *sample, struct span_mark *mark)
 {
@@ -32,9 +57,13 @@ static ALWAYS_INLINE bool fill_mark(struct worker *worker, const struct span_bin
 
     if (binding->model.role == MARK_BEGIN) {
         struct profile *profile = spans->profile;
-        mark->silent = !worker_keeps(worker, sample) ||
-                       (worker->filter && !worker_accepts_at_any_time(worker, sample));
         mark->stack = worker_stack(worker, sample);
+        if (binding->is_system_call && sample_has(sample, PERF_SAMPLE_CALLCHAIN))
+            mark->stack = user_part(worker, mark->stack);
+        mark->silent =
+            !worker_keeps(worker, sample) ||
+            (worker->filter && !(worker_accepts_task(worker, sample) &&
+                                 stack_filter_accepts(worker->stack_filter, mark->stack)));
         mark->was_found = sample_was_found(sample);
         if (profile->fields.count)
             mark->fields = field_reader_read(&state->fields, worker, sample, profile);
@@ -155,4 +184,5 @@ void span_worker_release(struct worker *worker)
     field_reader_deinit(&state->fields);
     vector_deinit(&state->changes);
     vector_deinit(&state->exits);
+    table_deinit(&state->user_parts);
 }

@@ -11,6 +11,7 @@ struct span_worker {
     struct field_reader fields;
     VECTOR(struct state_change) changes;
     VECTOR(struct u64_entry) exits;
+    u64_table user_parts; /* plus 1, by the id of the whole stack */
 };
 
 void span_worker_mark_sample(struct worker *worker, const struct sample *sample);

@@ -190,6 +190,8 @@ struct error *spans_begin_recording(struct spans *spans, struct recording *recor
     calls_deinit(&spans->calls);
     tolls_deinit(&spans->tolls);
     spans->recording = recording;
+    spans->least_duration = MAX(spans->least_duration, recording->shortest_span);
+    spans->calls.nests_across_functions = spans->weighs_own_time;
     TRY(span_plan_init(&spans->plan, spans->choice, recording));
     /* The rows of an earlier recording cannot gain a field. */
     string_list *fields = &spans->profile->fields;

@@ -38,6 +38,8 @@ struct spans {
     enum span_tasks tasks;
     uint64_t least_duration; /* shorter spans are left out */
     size_t slowest_wanted;
+    /* A call's weight leaves out the timed calls inside it, so that a call graph adds up. */
+    bool weighs_own_time;
     bool for_table; /* fills `open` and `holders`, and gives `each` the open spans of tasks */
     /* Called for each span, in the order of their ends, from the pipeline's commit. May be NULL. */
     void (*each)(void *context, const struct span *span);

@@ -12,8 +12,9 @@
 #define LEISURELY_READING_PAUSE 1000
 
 /* The warnings that say what a recording lacks, and that its reader cannot work out. */
-static const char *const stored_codes[] = {
-    "cpus", "left_running", "privileged", "skipped", "unreadable_maps", "jit-names", "multiplexed"};
+static const char *const stored_codes[] = {"cpus",        "left_running",    "privileged",
+                                           "skipped",     "unreadable_maps", "jit-names",
+                                           "multiplexed", "off_cpu_stacks"};
 
 void gap_watch_begin(struct gap_watch *watch, const struct event_table *events)
 {

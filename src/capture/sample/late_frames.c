@@ -7,6 +7,8 @@
 /* How far from a sample a read may be. One before it serves a thread that has since had to wait. */
 #define LATEST_READ (100 * NS_PER_MS)
 #define EARLIEST_READ (2 * LATE_FRAMES_INTERVAL)
+/* Any later, and a thread that has slept since its last read may be in a call that it woke in. */
+#define PROMPT_READ (3 * LATE_FRAMES_INTERVAL / 2)
 /* The frames change while they are read, which now and then leads a walk astray. */
 #define ATTEMPTS 3
 
@@ -16,6 +18,9 @@ static void read_thread(struct late_frames *late, int32_t pid, struct late_threa
     thread->tried_at = clock_ns(late->clock);
     for (size_t i = 0; !is_read && i < ATTEMPTS; i++)
         is_read = runtime_set_read_thread(late->runtimes, pid, &thread->thread, &late->scratch);
+    int64_t sleeps = thread_status_number((pid_t)thread->key, "voluntary_ctxt_switches", -1);
+    bool has_slept = sleeps != thread->sleeps;
+    thread->sleeps = sleeps;
     struct thread_stat stat;
     if (!is_read || !thread_read_stat((pid_t)thread->key, false, &stat) || stat.state != 'R')
         return;
@@ -23,6 +28,7 @@ static void read_thread(struct late_frames *late, int32_t pid, struct late_threa
     thread->stack = late->scratch;
     late->scratch = spare;
     thread->read_at = thread->tried_at;
+    thread->has_slept = has_slept;
 }
 
 static void encode(const struct sample *sample, const struct language_stack *stack,
@@ -58,7 +64,7 @@ bool late_frames_rewrite(struct late_frames *late, const struct sample *sample,
     if (thread->tried_at < sample->time)
         read_thread(late, sample->pid, thread);
     if (!thread->read_at || thread->read_at + EARLIEST_READ < sample->time ||
-        thread->read_at > sample->time + LATEST_READ) {
+        thread->read_at > sample->time + (thread->has_slept ? PROMPT_READ : LATEST_READ)) {
         late->missed += thread->thread.hint != 0;
         return false;
     }

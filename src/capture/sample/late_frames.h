@@ -15,6 +15,8 @@ struct late_thread {
     struct heap_thread thread;
     struct language_stack stack; /* as it last was while the thread ran */
     uint64_t read_at, tried_at;
+    int64_t sleeps; /* how many it had had by the last try */
+    bool has_slept; /* between the read and the try before it */
 };
 
 struct late_frames {

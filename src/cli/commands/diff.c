@@ -261,6 +261,7 @@ static struct error *run(void *untyped, struct invocation *invocation)
     CLEANUP(inputs_deinit) struct inputs inputs = {0};
     settings->input.selection.by_host = keys_name_hosts(settings->sort);
     TRY(inputs_open(&inputs, &settings->input, invocation));
+    inputs.narrowing.of_spans = settings->spans;
     CLEANUP(job_deinit) struct job job = {settings};
     prepare_side(&job.old, settings, inputs.catalog, true);
     prepare_side(&job.new, settings, inputs.catalog, false);

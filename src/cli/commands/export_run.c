@@ -129,6 +129,7 @@ struct error *export_run(const struct export_format *format, const struct export
         return error_usage("--open needs a file to show; name one with -o");
     CLEANUP(inputs_deinit) struct inputs inputs = {0};
     TRY(inputs_open(&inputs, &settings->input, invocation));
+    inputs.narrowing.of_spans = settings->options.spans;
     if (!format->merges && inputs.paths.count > 1)
         return error_usage("the %s format holds one recording, and -i names %zu; export each",
                            format->name, inputs.paths.count);

@@ -341,6 +341,7 @@ static struct error *run(void *untyped, struct invocation *invocation)
     TRY(view_choose(&settings->view, true, text_flag(settings), invocation));
     ask_store_for_enough(settings);
     TRY(inputs_open(&inputs, &settings->input, invocation));
+    inputs.narrowing.of_spans = settings->spans;
     if (settings->stats)
         return print_stats(settings, &inputs, invocation, &output);
     if (settings->dump)
@@ -355,6 +356,7 @@ static struct error *run(void *untyped, struct invocation *invocation)
         .cpus = filter->cpus, .time = filter->time, .weight = filter->weight};
     profile_loader_init(&job.loader, inputs.catalog, settings->spans ? &range : filter,
                         settings->spans ? &known_spans : NULL);
+    job.loader.spans.weighs_own_time = true;
     job.loader.plan = plan;
     job.loader.context = &job;
     struct error *error = report(&job, &inputs, &output);

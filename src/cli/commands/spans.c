@@ -329,10 +329,12 @@ static struct error *run(void *untyped, struct invocation *invocation)
                            "command, -p or -a");
     if (settings->save && !strcmp(settings->save, "-"))
         return error_usage("--save needs a file");
+    const struct report_options *report = &settings->report;
     if (settings->wall &&
-        (settings->histogram || settings->slowest || settings->report.sort || settings->order))
-        return error_usage(
-            "--wall has a table of its own; leave out --by, --sort, --histogram and --slowest");
+        (settings->histogram || settings->slowest || settings->order || report->sort ||
+         report->graph || report->max_stack || report->style.show_samples))
+        return error_usage("--wall has a table of its own; leave out --by, --sort, --histogram, "
+                           "--slowest, -g, -n and --max-stack");
     const char *text_flag = settings->wall        ? "--wall"
                             : settings->json      ? "--json"
                             : settings->output    ? "-o"

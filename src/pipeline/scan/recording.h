@@ -33,6 +33,7 @@ struct recording {
     /* If it is narrowed, a result has only these times of these threads. Set it before reading. */
     bool is_narrowed;
     struct thread_times kept;
+    uint64_t shortest_span; /* that a result has; set it before reading too */
     struct relay relay;
     struct walk_exchange *exchange; /* of a capture; else NULL */
     struct runtime_set *runtimes;   /* the same */

@@ -86,23 +86,21 @@ bool worker_keeps(const struct worker *worker, const struct sample *sample)
                .count;
 }
 
-bool worker_accepts(struct worker *worker, const struct sample *sample)
-{
-    return worker_in_range(worker, sample->time, sample->cpu) &&
-           worker_accepts_at_any_time(worker, sample);
-}
-
-bool worker_accepts_at_any_time(struct worker *worker, const struct sample *sample)
+bool worker_accepts_task(struct worker *worker, const struct sample *sample)
 {
     const struct filter *filter = worker->filter;
-    if (!filter)
-        return true;
-    if ((filter->cpus.count && !int_list_contains(&filter->cpus, (int)sample->cpu)) ||
-        !worker_task(worker, sample)->accepted)
+    return !filter ||
+           ((!filter->cpus.count || int_list_contains(&filter->cpus, (int)sample->cpu)) &&
+            worker_task(worker, sample)->accepted);
+}
+
+bool worker_accepts(struct worker *worker, const struct sample *sample)
+{
+    if (!worker_in_range(worker, sample->time, sample->cpu) || !worker_accepts_task(worker, sample))
         return false;
     if (LIKELY(!worker->stack_filter))
         return true;
-    return filter_needs_chains(filter)
+    return filter_needs_chains(worker->filter)
                ? stack_filter_accepts(worker->stack_filter, worker_stack(worker, sample))
                : stack_filter_accepts_own(worker->stack_filter, worker_location(worker, sample));
 }

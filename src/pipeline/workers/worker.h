@@ -70,8 +70,8 @@ void recording_clip(const struct recording *recording, const interval_list *rang
 bool worker_keeps(const struct worker *worker, const struct sample *sample);
 /* Whether all of the filter lets the sample through. */
 bool worker_accepts(struct worker *worker, const struct sample *sample);
-/* The same but for the filter's times, for a sample that begins an interval. */
-bool worker_accepts_at_any_time(struct worker *worker, const struct sample *sample);
+/* The same by the filter's threads and CPUs alone. */
+bool worker_accepts_task(struct worker *worker, const struct sample *sample);
 
 /* The sample's own location alone, which costs less than its stack. */
 struct location_id worker_location(struct worker *worker, const struct sample *sample);
