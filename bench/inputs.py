@@ -57,8 +57,10 @@ def main() -> None:
                 size = pathlib.Path("input").stat().st_size / 1e6
                 command = f"{options.stint} report --stdio --no-children -g none -i input"
                 found = median([run_once(command) for _ in range(options.runs)])
+                # A child of this process would start with the size of the inputs in memory.
+                peak_kb = int(run_once(f"/usr/bin/time -f %M {command}").stderr.split()[-1])
                 print(f"| {name} | {size:,.0f} MB | {found.seconds:.2f} s | "
-                      f"{size / found.seconds:.0f} | {found.peak_mb:.0f} MB |", flush=True)
+                      f"{size / found.seconds:.0f} | {peak_kb / 1024:.0f} MB |", flush=True)
 
 
 if __name__ == "__main__":

@@ -237,7 +237,8 @@ static void warn_of_late_frames(struct runtime_follower *follower)
     const struct late_frames *late = &follower->late;
     if (late->taken)
         warnings_add(&follower->found, "runtime_late",
-                     "%s's frames were read just after each sample, so they stand alone; %" PRIu64
+                     "%s's frames were read just after each sample, so they stand alone, and on "
+                     "busy CPUs the time of a brief call can go to the next one; %" PRIu64
                      " of %" PRIu64
                      " samples could not be read in time, and have only native frames; "
                      "run as root for both in one stack",
