@@ -354,8 +354,10 @@ static bool is_recording(const char *path)
 static bool is_other_profile(UNUSED const char *path, const char *name)
 {
     static const char *const endings[] = {".perf", ".folded", ".pprof", ".prof", ".pb.gz"};
+    AUTO_FREE char *unpacked =
+        xstrndup(name, strlen(name) - (ends_with(name, ".gz") ? strlen(".gz") : 0));
     for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
-        if (ends_with(name, endings[i]))
+        if (ends_with(name, endings[i]) || ends_with(unpacked, endings[i]))
             return true;
     }
     return false;

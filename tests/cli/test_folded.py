@@ -134,3 +134,11 @@ def test_json_claims_no_losses(flags):
 
 def test_other_text_is_refused():
     assert "or folded stacks" in folded("Dear reader,\nthis is a letter.\n", status=1).stderr
+
+
+def test_a_folder_gives_its_packed_files_too():
+    pathlib.Path("runs").mkdir()
+    save("a 1\n", "runs/a.folded")
+    for name in ("b.folded.gz", "c.perf.gz", "d.pprof.gz", "e.prof.gz", "f.pb.gz", "g.txt.gz"):
+        save(gzip.compress(f"{name[0]} 1\n".encode()), f"runs/{name}")
+    assert stint("export", "folded", "-i", "runs").stdout.split()[::2] == list("abcdef")
