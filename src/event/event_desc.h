@@ -44,6 +44,8 @@ struct event_desc {
     /* Each sample stands for as many as its PERF_SAMPLE_WEIGHT says. */
     bool is_counted;
     unsigned lacks; /* of enum lack, if it was imported */
+    /* It was imported, and each sample has the name of its command as its PERF_SAMPLE_AUX. */
+    bool states_comms;
     /* perf's BPF program made its samples, so they need sample_unwrap_off_cpu. */
     bool is_bpf_off_cpu;
     /* A tracepoint whose samples have an id, a CPU and a period, and then only raw data. */

@@ -110,8 +110,11 @@ static void take_rare_fields(struct sample *sample, struct cursor *cursor)
         sample->cgroup = cursor_u64(cursor);
     take_words(cursor,
                !!(type & PERF_SAMPLE_DATA_PAGE_SIZE) + !!(type & PERF_SAMPLE_CODE_PAGE_SIZE));
-    if (type & PERF_SAMPLE_AUX)
-        cursor_take(cursor, cursor_u64(cursor));
+    if (type & PERF_SAMPLE_AUX) {
+        uint64_t size = cursor_u64(cursor);
+        const uint8_t *data = cursor_take(cursor, size);
+        sample->aux = (struct bytes){data, data ? size : 0};
+    }
 }
 
 bool sample_decode_rest(struct sample *sample)

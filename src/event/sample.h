@@ -87,6 +87,7 @@ struct sample {
     uint64_t user_abi;
     struct bytes user_stack; /* the part that the kernel could read */
     struct bytes user_dump;  /* the registers and the stack as stored, with their size words */
+    struct bytes aux;
     uint64_t weight, data_source, transaction, physical_address, cgroup;
     uint16_t instruction_latency, retire_latency; /* the rest of PERF_SAMPLE_WEIGHT_STRUCT */
 };

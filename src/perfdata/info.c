@@ -230,6 +230,7 @@ static void add_extension(struct recording_info *info, struct extension extensio
     if (extension.kind == EXTENSION_FLAGGED_EVENT && event) {
         event->flagged = true;
         event->lacks = (unsigned)cursor_u64(&extension.payload);
+        event->states_comms = event->lacks && event->attr.sample_type & PERF_SAMPLE_AUX;
     }
     if (extension.kind == EXTENSION_COUNTED_EVENT && event)
         event->is_counted = event->attr.sample_type & PERF_SAMPLE_WEIGHT;

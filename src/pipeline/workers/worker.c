@@ -36,10 +36,9 @@ void worker_deinit(struct worker *worker)
         weigher_destroy(worker->weigher);
 }
 
-void worker_look_up_task(struct worker *worker, struct task_ref *task, int32_t pid, int32_t tid,
-                         uint64_t moment)
+static void fill_task(struct worker *worker, struct task_ref *task, int32_t pid, int32_t tid,
+                      struct task_view view)
 {
-    struct task_view view = machine_task(worker->recording->machine, pid, tid, moment);
     struct thread_id id = recording_thread(worker->recording, pid, tid, view.comm);
     const struct thread *thread = catalog_thread(worker->catalog, id);
     *task = (struct task_ref){
@@ -53,6 +52,24 @@ void worker_look_up_task(struct worker *worker, struct task_ref *task, int32_t p
         .accepted =
             !worker->filter || filter_accepts_thread(worker->filter, worker->catalog, thread),
     };
+}
+
+void worker_look_up_task(struct worker *worker, struct task_ref *task, int32_t pid, int32_t tid,
+                         uint64_t moment)
+{
+    fill_task(worker, task, pid, tid, machine_task(worker->recording->machine, pid, tid, moment));
+}
+
+/* Such a task is valid at no moment, so no other question is answered with it. */
+const struct task_ref *worker_stated_task(struct worker *worker, const struct sample *sample)
+{
+    struct task_ref *task = &worker->tasks[(uint32_t)sample->tid % TASK_CACHE_SIZE];
+    struct bytes name = sample->aux;
+    const char *comm = name.size && !name.data[name.size - 1] ? (const char *)name.data : "";
+    if (task->tid != sample->tid || task->pid != sample->pid || !task->comm ||
+        strcmp(task->comm, comm) != 0)
+        fill_task(worker, task, sample->pid, sample->tid, (struct task_view){.comm = comm});
+    return task;
 }
 
 bool worker_in_range(const struct worker *worker, uint64_t time, uint32_t cpu)

@@ -54,8 +54,13 @@ static inline const struct task_ref *worker_task_at(struct worker *worker, int32
     return task;
 }
 
+/* For a sample of an event that `states_comms`. */
+const struct task_ref *worker_stated_task(struct worker *worker, const struct sample *sample);
+
 static inline const struct task_ref *worker_task(struct worker *worker, const struct sample *sample)
 {
+    if (UNLIKELY(sample->layout->states_comms))
+        return worker_stated_task(worker, sample);
     return worker_task_at(worker, sample->pid, sample->tid, sample->moment);
 }
 
