@@ -125,7 +125,7 @@ struct symbol {
     uint64_t start, end; /* offsets */
     const char *name;    /* demangled, without parameters, as perf shows it */
     bool made_up;        /* a function range of .eh_frame, named like libfoo.so+0x1230 */
-    const char *mangled; /* NULL unless `name` was demangled */
+    const char *mangled; /* for demangle_fully; NULL unless `name` was demangled or shortened */
 };
 
 /* Joins the names of functions that the linker folded into one, as in "hot or cold". */
@@ -180,6 +180,8 @@ struct frame_name {
      * from others of that name, and the native code that it calls does its work. */
     bool is_language;
     uint32_t first_line;
+    /* The function is C++ with its signature, and is to be named as if from a symbol table. */
+    bool has_signature;
 };
 
 struct named_place {

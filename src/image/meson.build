@@ -2,6 +2,7 @@ library_sources += files(
   'demangle/demangle.c',
   'demangle/java.c',
   'demangle/ocaml.c',
+  'demangle/signature.c',
   'dwarf/dwarf_file.c',
   'dwarf/entry_name.c',
   'dwarf/package.c',

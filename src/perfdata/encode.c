@@ -168,8 +168,10 @@ void encode_sample(struct output *output, const struct perf_event_attr *attr,
         {PERF_SAMPLE_WEIGHT_STRUCT, 0},
         {PERF_SAMPLE_DATA_SRC, 0},
         {PERF_SAMPLE_CGROUP, 0},
+        {PERF_SAMPLE_AUX, align_up(sample->aux.size, 8)},
     };
     size_t start = record_begin(output, PERF_RECORD_SAMPLE, sample->misc);
+#pragma GCC unroll 32
     for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
         if (!(attr->sample_type & words[i].field))
             continue;
@@ -180,6 +182,8 @@ void encode_sample(struct output *output, const struct perf_event_attr *attr,
         if (words[i].field == PERF_SAMPLE_CALLCHAIN)
             output_bytes(output, sample->chain.data, 8 * sample->chain.count);
     }
+    if (attr->sample_type & PERF_SAMPLE_AUX && sample->aux.size)
+        output_bytes(output, sample->aux.data, sample->aux.size);
     record_end(output, start);
 }
 
@@ -208,9 +212,10 @@ void encode_named_frame(struct output *output, uint32_t number, const struct fra
     char first_line[sizeof "4294967295"] = "";
     if (name->is_language)
         snprintf(first_line, sizeof first_line, "%u", name->first_line);
-    const char *const texts[] = {name->function, name->object, name->file, first_line};
+    const char *const texts[] = {name->function, name->object, name->file, first_line,
+                                 name->has_signature ? FRAME_HAS_SIGNATURE : ""};
     _Static_assert(sizeof numbers + LONGEST_FUNCTION_NAME + 2 * LONGEST_LATER_TEXT +
-                           sizeof first_line + ARRAY_SIZE(texts) <=
+                           sizeof first_line + sizeof FRAME_HAS_SIGNATURE + ARRAY_SIZE(texts) <=
                        EXTENSION_LARGEST_PAYLOAD,
                    "it fits one record");
     encode_texts(output, EXTENSION_NAMED_FRAME,

@@ -56,6 +56,7 @@ struct made_up_sample {
     uint64_t count; /* for an event whose samples are counted */
     struct words chain;
     struct bytes raw;
+    struct bytes aux; /* which is filled up to whole words with zeroes */
 };
 
 /* The record of a thread that leaves its CPU to sleep, with the task, time, CPU and id given. */

@@ -97,6 +97,9 @@ enum extension_kind {
     EXTENSION_KERNEL_SYMBOLS, /* for each: u64 start, u32 size, u32 padding before it, its name */
 };
 
+/* The fifth text of a named frame whose function is spelled with its signature. */
+#define FRAME_HAS_SIGNATURE "c++"
+
 enum command_fate {
     COMMAND_UNKNOWN,   /* there was no command, or the recording does not say */
     COMMAND_EXITED,    /* `number` is its exit status */

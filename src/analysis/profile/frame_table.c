@@ -183,8 +183,9 @@ static uint32_t add_symbol(struct builder *builder, const struct location *locat
         use->frame.short_name = use->frame.name;
         use->mangled = frame->mangled;
         use->origin = frame->origin;
-        /* A JIT compiles one function many times. */
-        use->can_have_twin = location->image && !is_jit;
+        /* A JIT compiles one function many times, and a text may spell one in two ways. */
+        use->can_have_twin = location->image && !is_jit &&
+                             (frame->origin || image_key_of(location->image)->kind != IMAGE_NAMED);
     }
     return (uint32_t)(use - builder->symbols.items);
 }

@@ -104,7 +104,7 @@ char *demangle(const char *name)
 char *demangle_fully(const char *name)
 {
     if (!after_prefix(name, "_Z"))
-        return NULL;
+        return strchr(name, '(') ? xstrdup(name) : NULL;
     if (strstr(name, "closure$u7d$$u7d$17h"))
         return demangle_with(name, DMGL_VERBOSE, DMGL_NO_OPTS);
     /* A part or a copy such as f.cold, and a version such as f@V1, is the same function. */

@@ -8,7 +8,7 @@
 /* C++, Rust, D, OCaml and Java, as perf shows them. C++ has no parameters, and Rust no hashes. */
 char *demangle(const char *name);
 /* With what tells apart the functions that `demangle` gives one name: the parameters in C++, and
- * the hash of a Rust closure. */
+ * the hash of a Rust closure. A name that shows its parameters already stays as it is. */
 char *demangle_fully(const char *name);
 /* Ada's names are valid in C too, so only their file can tell that one is Ada's. */
 char *demangle_ada(const char *name);

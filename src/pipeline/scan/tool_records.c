@@ -46,11 +46,14 @@ static struct error *add_named_frame(struct recording *recording, struct cursor 
     name.is_language =
         cursor_left(&payload) && parse_unsigned(cursor_string(&payload), &first_line);
     name.first_line = (uint32_t)first_line;
+    name.has_signature =
+        cursor_left(&payload) && !strcmp(cursor_string(&payload), FRAME_HAS_SIGNATURE);
     if (payload.failed || number >= MOST_NAMED_FRAMES)
         return error_create("the name of a frame is malformed");
-    /* Another recording may have the same function in another place. */
+    /* Another recording may have the same function in another place, or with other parameters. */
+    bool is_local = name.is_language || name.has_signature;
     table_get(&recording->scanner->named_frames, &number)->place = image_store_add_name(
-        name.is_language ? recording->scanner->local_images : recording->catalog->images, &name);
+        is_local ? recording->scanner->local_images : recording->catalog->images, &name);
     return NULL;
 }
 
