@@ -48,14 +48,19 @@ static bool recognise(struct bytes bytes)
 {
     CLEANUP(head_lines_deinit) struct head_lines head;
     head_lines_split(&head, bytes);
-    size_t tried = 0, accepted = 0;
+    size_t tried = 0, accepted = 0, stacks = 0;
     vector_for_each (line, &head.lines) {
         if (*line->text == '#' || tried == LINES_TO_RECOGNISE)
             continue;
         tried++;
-        accepted += (line->is_cut ? strchr(line->text, ';') : last_number(line)) != NULL;
+        bool has_frames = strchr(line->text, ';');
+        bool is_accepted = line->is_cut ? has_frames : last_number(line) != NULL;
+        accepted += is_accepted;
+        stacks += is_accepted && has_frames;
     }
-    return accepted > head.binary_lines && 2 * accepted >= tried;
+    /* Any text has some lines that end in a number, so it takes more of those than of stacks. */
+    return accepted > head.binary_lines &&
+           (stacks ? 2 * accepted >= tried : 3 * accepted >= 2 * tried);
 }
 
 /* Why the line cannot be used, or NULL. */
