@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "image/demangle/signature.h"
 #include "perfdata/encode.h"
 #include "runtime/runtime.h"
 
@@ -14,6 +15,13 @@ static bool is_kernel_object(const char *path)
     const char *name = path_base_name(path);
     return after_prefix(name, "[kernel.") || after_prefix(name, "vmlinux") ||
            ends_with(name, ".ko") || strstr(name, ".ko.");
+}
+
+/* A recording shows the names of generated code as they are given. */
+static bool is_generated_code(const char *path)
+{
+    const char *name = path_base_name(path);
+    return ends_with(name, ".map") || after_prefix(name, "jitted-") || runtime_has_object(path);
 }
 
 /* Code without a name is called after its object, as in a flame graph. */
@@ -29,6 +37,9 @@ static uint32_t describe(struct frame_handles *handles, const struct queued_fram
         *name.function ? NULL : xasprintf(*object == '[' ? "%s" : "[%s]", object);
     name.function = stand_in ?: name.function;
     name.is_language = *name.function != '[' && runtime_has_object(name.object);
+    name.has_signature = handles->shortens_signatures &&
+                         signature_split(name.function, &(struct signature){0}) &&
+                         !is_generated_code(name.object);
     uint32_t number = (uint32_t)handles->known.count - 1;
     encode_named_frame(handles->records, number, &name);
     handles->name_bytes += frame->end - frame->start;

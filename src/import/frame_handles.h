@@ -31,6 +31,7 @@ struct queued_frame {
 
 struct frame_handles {
     struct output *records;
+    bool shortens_signatures;
     TABLE(struct frame_handle) known;
     size_t name_bytes;
     struct output keys;

@@ -11,6 +11,14 @@ struct event_form {
     unsigned lacks;
 };
 
+struct thread_name {
+    struct thread_name_key {
+        int32_t pid, tid;
+        uint64_t name;
+    } key;
+    bool is_written;
+};
+
 struct importer {
     struct importer_source source;
     bool has_begun, has_ended;
@@ -20,7 +28,7 @@ struct importer {
     struct frame_handles frames;
     struct interner comms;
     struct output key;
-    u64_table tasks; /* by tid: the pid, and the index of the name plus 1 */
+    TABLE(struct thread_name) thread_names;
 
     uint32_t stack[MOST_IMPORTED_FRAMES]; /* handles, some of which wait for `frames` */
     size_t depth, own;
@@ -60,7 +68,7 @@ static void destroy(void *context)
     vector_deinit(&importer->events);
     frame_handles_deinit(&importer->frames);
     interner_deinit(&importer->comms);
-    table_deinit(&importer->tasks);
+    table_deinit(&importer->thread_names);
     free(importer);
 }
 
@@ -78,6 +86,8 @@ struct importer *importer_start(struct perf_file *file, struct importer_source s
     return importer;
 }
 
+/* A thread's name cannot be looked up by a sample's time, which may repeat or go back. So where one
+ * thread can have several names, each sample holds its own. */
 static uint64_t sample_type_of(const struct imported_event *event)
 {
     return PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD |
@@ -85,7 +95,8 @@ static uint64_t sample_type_of(const struct imported_event *event)
            (event->lacks & LACKS_TIMES ? 0 : PERF_SAMPLE_TIME) |
            (event->lacks & LACKS_CPUS ? 0 : PERF_SAMPLE_CPU) |
            (event->has_stacks ? PERF_SAMPLE_CALLCHAIN : 0) |
-           (event->is_counted ? PERF_SAMPLE_WEIGHT : 0);
+           (event->is_counted ? PERF_SAMPLE_WEIGHT : 0) |
+           (event->lacks & (LACKS_COMMS | LACKS_TIDS) ? 0 : PERF_SAMPLE_AUX);
 }
 
 uint32_t importer_add_event(struct importer *importer, const struct imported_event *event)
@@ -102,9 +113,14 @@ uint32_t importer_add_event(struct importer *importer, const struct imported_eve
     encode_event(records, index, &attr, event->name, &id, 1);
     if (event->is_counted)
         encode_extension(records, EXTENSION_COUNTED_EVENT, &index, sizeof index);
-    const uint64_t flagged[] = {index, event->lacks | LACKS_ADDRESSES};
-    encode_extension(records, EXTENSION_FLAGGED_EVENT, flagged, sizeof flagged);
+    importer_set_lacks(importer, (uint32_t)index, event->lacks);
     return (uint32_t)index;
+}
+
+void importer_set_lacks(struct importer *importer, uint32_t event, unsigned lacks)
+{
+    const uint64_t flagged[] = {event, lacks | LACKS_ADDRESSES};
+    encode_extension(&importer->description, EXTENSION_FLAGGED_EVENT, flagged, sizeof flagged);
 }
 
 void importer_add_feature(struct importer *importer, enum feature feature, const char *text)
@@ -119,6 +135,11 @@ void importer_add_feature(struct importer *importer, enum feature feature, const
 void importer_add_loss(struct importer *importer, uint64_t count, uint64_t time)
 {
     encode_loss(&importer->records, &importer->events.items[0].attr, 1, count, time, 0);
+}
+
+void importer_shorten_signatures(struct importer *importer)
+{
+    importer->frames.shortens_signatures = true;
 }
 
 const char *importer_name_frame(struct importer *importer, const struct imported_frame *frame,
@@ -188,11 +209,11 @@ static uint32_t add_task_name(struct importer *importer, struct text name, struc
 static void name_thread(struct importer *importer, const struct event_form *event,
                         const struct made_up_sample *sample, int32_t tid, uint32_t name)
 {
-    uint64_t identity = (uint64_t)(uint32_t)sample->pid << 32 | (name + 1);
-    struct u64_entry *task = u64_table_get(&importer->tasks, (uint32_t)tid);
-    if (task->value == identity)
+    struct thread_name_key key = {sample->pid, tid, name};
+    struct thread_name *known = table_get(&importer->thread_names, &key);
+    if (known->is_written)
         return;
-    task->value = identity;
+    known->is_written = true;
     struct output *records = &importer->records;
     size_t start = record_begin(records, PERF_RECORD_COMM, 0);
     output_u32(records, (uint32_t)sample->pid);
@@ -216,6 +237,8 @@ static void place_sample(struct importer *importer, const struct event_form *eve
         name_thread(importer, event, sample, sample->pid, host);
     }
     name_thread(importer, event, sample, sample->tid, name);
+    sample->aux = interner_bytes(&importer->comms, name);
+    sample->aux.size++; /* for its terminator */
 }
 
 static uint64_t address_of(uint32_t handle)

@@ -42,10 +42,14 @@ struct importer *importer_start(struct perf_file *file, struct importer_source s
 
 /* Gives the event's index. There are at most MOST_IMPORTED_EVENTS. */
 uint32_t importer_add_event(struct importer *importer, const struct imported_event *event);
+/* Corrects what an event lacks, but for threads, CPUs and times. */
+void importer_set_lacks(struct importer *importer, uint32_t event, unsigned lacks);
 void importer_add_feature(struct importer *importer, enum feature feature, const char *text);
 /* Once there is an event. */
 void importer_add_loss(struct importer *importer, uint64_t count, uint64_t time);
 
+/* From now on, a C++ function that comes with its signature is named as in a recording. */
+void importer_shorten_signatures(struct importer *importer);
 /* Gives a frame a handle, which is never 0. Says which limit it is past, or NULL. */
 const char *importer_name_frame(struct importer *importer, const struct imported_frame *frame,
                                 uint32_t *handle);

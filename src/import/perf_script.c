@@ -20,7 +20,7 @@ struct script {
     struct script_layout layout;
     stated_events stated;
     struct interner event_names;
-    VECTOR(uint64_t) usual_periods; /* by event */
+    VECTOR(uint64_t) usual_periods; /* by event; 0 until it has a sample */
     uint64_t lost;
 
     enum place place;
@@ -31,12 +31,6 @@ struct script {
     struct script_stack stack;
 };
 
-static bool is_tracepoint(const char *name)
-{
-    const char *colon = strchr(name, ':');
-    return colon && colon[1 + strspn(colon + 1, "ukhIGHpPSDWeb")];
-}
-
 static unsigned lacks_of(const struct script *script)
 {
     const struct script_layout *layout = &script->layout;
@@ -45,22 +39,45 @@ static unsigned lacks_of(const struct script *script)
            (layout->fields & START_PID ? 0 : LACKS_PIDS) |
            (layout->fields & START_TID ? 0 : LACKS_TIDS) |
            (layout->fields & START_CPU ? 0 : LACKS_CPUS) |
-           (layout->fields & START_TIME ? 0 : LACKS_TIMES) | (has_code ? 0 : LACKS_SYMBOLS) |
-           (layout->has_objects ? 0 : LACKS_OBJECTS) | (layout->has_sources ? 0 : LACKS_LINES);
+           (layout->fields & START_TIME && !layout->has_deltas ? 0 : LACKS_TIMES) |
+           (has_code ? 0 : LACKS_SYMBOLS) | (layout->has_objects ? 0 : LACKS_OBJECTS) |
+           (layout->has_sources ? 0 : LACKS_LINES);
 }
 
-static void add_event(struct script *script, const char *name)
+/* As far as the present sample tells. */
+static struct imported_event describe_event(const struct script *script, const char *name)
 {
-    uint64_t period = stated_period(&script->stated, name);
-    bool has_periods = script->has_period || period;
-    importer_add_event(
-        script->importer,
-        &(struct imported_event){
-            .name = name,
-            .lacks = lacks_of(script) | (has_periods || is_tracepoint(name) ? 0 : LACKS_PERIODS),
-            .counts_time = has_periods && event_name_is_clock(name),
-            .has_stacks = script->layout.has_chains || script->place == IN_CHAIN});
-    vector_push(&script->usual_periods, period ?: 1);
+    bool has_periods = script->has_period || stated_period(&script->stated, name);
+    return (struct imported_event){
+        .name = name,
+        .lacks = lacks_of(script) |
+                 (has_periods || script_is_tracepoint(text_of(name)) ? 0 : LACKS_PERIODS),
+        .counts_time = has_periods && event_name_is_clock(name),
+        .has_stacks = script->layout.has_chains || script->place == IN_CHAIN};
+}
+
+/* False past the limit. */
+static bool add_event(struct script *script, const struct imported_event *event, uint32_t *index)
+{
+    if (interner_find(&script->event_names, event->name, strlen(event->name), index))
+        return true;
+    if (script->event_names.count == MOST_IMPORTED_EVENTS)
+        return false;
+    *index = interner_add_string(&script->event_names, event->name);
+    importer_add_event(script->importer, event);
+    vector_push(&script->usual_periods, 0);
+    return true;
+}
+
+/* The first event is the default, so they get the order that they have in the header. */
+static void add_events_stated_before(struct script *script, const char *name)
+{
+    const struct stated_event *own = stated_event_find(&script->stated, name);
+    for (const struct stated_event *each = script->stated.items; own && each < own; each++) {
+        struct imported_event event = describe_event(script, each->name);
+        event.has_stacks |= each->has_chains && !own->has_chains;
+        add_event(script, &event, &(uint32_t){0});
+    }
 }
 
 /* False past the limit. */
@@ -69,12 +86,17 @@ static bool find_event(struct script *script, uint32_t *index)
     const char *name = script->event.size          ? output_as_string(&script->event)
                        : script->stated.count == 1 ? script->stated.items[0].name
                                                    : "samples";
-    if (interner_find(&script->event_names, name, strlen(name), index))
+    bool is_known = interner_find(&script->event_names, name, strlen(name), index);
+    if (is_known && script->usual_periods.items[*index])
         return true;
-    if (script->event_names.count == MOST_IMPORTED_EVENTS)
+    struct imported_event event = describe_event(script, name);
+    if (is_known)
+        importer_set_lacks(script->importer, *index, event.lacks);
+    else if (script->event_names.count < MOST_IMPORTED_EVENTS)
+        add_events_stated_before(script, name);
+    if (!add_event(script, &event, index))
         return false;
-    *index = interner_add_string(&script->event_names, name);
-    add_event(script, name);
+    script->usual_periods.items[*index] = stated_period(&script->stated, name) ?: 1;
     return true;
 }
 
@@ -251,7 +273,7 @@ static bool read_line(struct script *script, const struct line *line)
 {
     if (script_is_exact_frame(line))
         return read_frame(script, line);
-    bool is_distinct = script->layout.fields & (START_PID | START_CPU | START_TIME | START_EVENT);
+    bool is_distinct = script->layout.fields & START_DISTINCT;
     return (!is_distinct && read_other_first(script, line)) || read_side_record(script, line) ||
            read_comment(script, line) || read_start(script, line, false) || script_is_extra(line) ||
            read_source(script, line) || script_is_wrapping(line) || read_frame(script, line);
@@ -299,9 +321,15 @@ static struct error *open_input(struct perf_file *file, const struct input_reque
     struct script *script = NEW(struct script);
     line_reader_init(&script->lines, file, request->warnings);
     script_layout_find(line_reader_head(&script->lines), &script->layout);
+    if (script->layout.is_ambiguous) {
+        destroy(script);
+        return error_create("nothing in this text of perf script says where the fields of a "
+                            "tracepoint begin; add tid, time or event to -F, or leave out trace");
+    }
     script->comm = script->event = script->stack.texts = OUTPUT_MEMORY;
     script->importer = script->stack.importer = importer_start(
         file, (struct importer_source){.context = script, .step = step, .destroy = destroy});
+    importer_shorten_signatures(script->importer);
     return NULL;
 }
 

@@ -17,7 +17,8 @@ static void note_event(const char *text, stated_events *events)
     const char *end = strstr(text, ", ") ?: strchr(text, '\0'), *rate = strstr(text, rate_key);
     struct stated_event event = {.name = xstrndup(text, (size_t)(end - text)),
                                  .rate = rate ? strtoull(rate + strlen(rate_key), NULL, 10) : 0,
-                                 .is_frequency = strstr(text, ", freq = 1")};
+                                 .is_frequency = strstr(text, ", freq = 1"),
+                                 .has_chains = strstr(text, "|CALLCHAIN")};
     if (event.rate >= IMPORTED_VALUE_LIMIT)
         event.rate = 0;
     vector_push(events, event);
@@ -45,16 +46,23 @@ bool event_name_is_clock(const char *name)
     return false;
 }
 
-uint64_t stated_period(const stated_events *events, const char *name)
+const struct stated_event *stated_event_find(const stated_events *events, const char *name)
 {
     vector_for_each (event, events) {
-        if (strcmp(event->name, name) != 0 || !event->rate)
-            continue;
-        if (!event->is_frequency)
-            return event->rate;
-        return event_name_is_clock(name) ? NS_PER_SECOND / event->rate : 0;
+        if (!strcmp(event->name, name))
+            return event;
     }
-    return 0;
+    return NULL;
+}
+
+uint64_t stated_period(const stated_events *events, const char *name)
+{
+    const struct stated_event *event = stated_event_find(events, name);
+    if (!event || !event->rate)
+        return 0;
+    if (!event->is_frequency)
+        return event->rate;
+    return event_name_is_clock(name) ? NS_PER_SECOND / event->rate : 0;
 }
 
 void stated_events_deinit(stated_events *events)

@@ -8,6 +8,7 @@
 struct survey {
     VECTOR(const struct line *) starts; /* the lines that may start a sample */
     size_t lines, frames, frames_with_objects, sure_frames, sources;
+    bool has_padding;
 };
 
 bool script_is_comment(const struct line *line)
@@ -61,6 +62,7 @@ static void sort_lines(const struct head_lines *head, struct survey *survey)
             continue;
         }
         follows_code = true;
+        survey->has_padding |= script_is_exact_frame(line) || strstr(line->text, "  ");
         if (is_frame(line, &frame))
             note_frame(survey, &frame, script_is_exact_frame(line));
         else if (line->length < LONGEST_LINE_TRIED || strstr(line->text, ": "))
@@ -82,18 +84,75 @@ static long fit_of(const struct survey *survey, unsigned fields)
     return fit;
 }
 
-static unsigned best_fields(const struct survey *survey)
+static unsigned fittest_fields(const struct survey *survey, unsigned padded)
 {
     unsigned best = 0;
     long best_fit = 0;
     for (unsigned fields = 0; fields < START_LAYOUTS; fields++) {
-        long fit = fields & START_PID && !(fields & START_TID) ? 0 : fit_of(survey, fields);
+        long fit =
+            fields & START_PID && !(fields & START_TID) ? 0 : fit_of(survey, fields | padded);
         if (fit > best_fit) {
             best = fields;
             best_fit = fit;
         }
     }
     return best;
+}
+
+/* What a layout makes of all the lines that may start a sample. */
+struct reading {
+    size_t starts, squeezed;
+    size_t steps_back; /* in time */
+    uint64_t least_time;
+    size_t traces_left; /* lines with the fields of a tracepoint that it does not explain */
+};
+
+/* The first line may be the end of one, so it has no say. */
+static struct reading read_starts(const struct survey *survey, unsigned fields)
+{
+    struct reading reading = {.least_time = UINT64_MAX};
+    uint64_t time = 0;
+    for (size_t i = survey->starts.count > 1; i < survey->starts.count; i++) {
+        const struct line *line = survey->starts.items[i];
+        struct sample_start start;
+        if (!script_parse_start(line, fields, &start)) {
+            reading.traces_left += script_looks_like_trace((struct text){line->text, line->length});
+            continue;
+        }
+        reading.starts++;
+        reading.squeezed += start.is_squeezed;
+        reading.steps_back += start.time < time;
+        time = start.time;
+        reading.least_time = MIN(reading.least_time, time);
+    }
+    return reading;
+}
+
+/* Without padding, a number is the end of some commands' names if other lines do without it. */
+static unsigned without_numbers_of_names(const struct survey *survey, unsigned fields)
+{
+    static const unsigned numbers[] = {START_PERIOD, START_TID};
+    if (!(fields & START_COMM) || !(fields & START_DISTINCT) || fields & START_PID)
+        return fields;
+    for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+        unsigned fewer = fields & ~numbers[i];
+        if (fewer != fields &&
+            read_starts(survey, fewer).starts > read_starts(survey, fields).starts)
+            fields = fewer;
+    }
+    return fields;
+}
+
+static unsigned best_fields(const struct survey *survey)
+{
+    unsigned fields = fittest_fields(survey, 0);
+    struct reading reading = read_starts(survey, fields);
+    if (!survey->has_padding || 2 * reading.squeezed > reading.starts)
+        return without_numbers_of_names(survey, fields);
+    if (!(fields & START_DISTINCT) ||
+        fit_of(survey, fields | START_PADDED) < fit_of(survey, fields))
+        fields = fittest_fields(survey, START_PADDED);
+    return fields & (START_TID | START_PERIOD) ? fields | START_PADDED : fields;
 }
 
 static bool looks_folded(const struct line *line)
@@ -121,6 +180,12 @@ bool script_layout_find(struct bytes bytes, struct script_layout *layout)
         if (start.code.size && script_parse_frame(start.code, false, &frame) && !layout->has_chains)
             note_frame(&survey, &frame, true);
     }
+    struct reading reading = read_starts(&survey, layout->fields);
+    /* perf sorts its samples, so times that keep going back are not of a clock. */
+    layout->has_deltas = reading.steps_back > 1 && 8 * reading.steps_back > reading.starts &&
+                         reading.least_time < NS_PER_SECOND;
+    layout->is_ambiguous =
+        !(layout->fields & START_DISTINCT) && reading.traces_left > reading.starts;
     vector_deinit(&survey.starts);
     layout->fields |= with_cpus ? START_CPU : 0;
     layout->has_code = survey.frames > 0;

@@ -6,6 +6,8 @@
 struct script_layout {
     unsigned fields; /* of enum start_field; with none, a blank line parts the call chains */
     bool has_code, has_chains, has_objects, has_sources;
+    bool has_deltas;   /* its times are those of --deltatime, each since the line before */
+    bool is_ambiguous; /* it has the fields of tracepoints, and no field that they clearly follow */
 };
 
 /* False if the text is something else. */

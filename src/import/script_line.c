@@ -1,11 +1,14 @@
 #include "import/script_line.h"
 
+#include <ctype.h>
+
 #include "base/parse.h"
 
 /* perf pads these to a width, which tells a thread from a period, and an address from both. */
 #define COMM_WIDTH 16
 #define TID_WIDTH 5
 #define WIDE_TID_WIDTH 7
+#define TIME_WIDTH 13
 #define PERIOD_WIDTH 10
 #define ADDRESS_WIDTH 16
 #define LONGEST_COMM 64
@@ -25,9 +28,13 @@ struct scan {
 static inline struct word peek(const struct scan *words)
 {
     struct word word = {words->at};
-    while (is_blank(*word.at))
+    while (*word.at == ' ')
         word.at++;
-    for (word.end = word.at; (unsigned char)*word.end > ' ' || (*word.end && !is_blank(*word.end));)
+    while (UNLIKELY(is_blank(*word.at)))
+        word.at++;
+    for (word.end = word.at; (unsigned char)*word.end > ' ';)
+        word.end++;
+    while (*word.end != ' ' && UNLIKELY(*word.end && !is_blank(*word.end)))
         word.end++;
     word.width = (size_t)(word.end - words->at) + words->blanks - 1;
     return word;
@@ -69,6 +76,13 @@ static const char *task_id(const char *at, int32_t *id)
     return end && (*at == '-' ? value == 1 : value < 4u << 20) ? end : NULL;
 }
 
+/* Whether a number of this width, where the layout has one that perf pads to `least`, is rather
+ * the last word of the command. */
+static bool ends_comm(unsigned layout, size_t width, size_t least)
+{
+    return layout & START_PADDED && layout & START_COMM && width < least;
+}
+
 static bool take_task(struct scan *words, unsigned layout, struct sample_start *start)
 {
     struct word word = peek(words);
@@ -77,7 +91,8 @@ static bool take_task(struct scan *words, unsigned layout, struct sample_start *
         start->pid = start->tid;
         at = at && *at == '/' ? task_id(at + 1, &start->tid) : NULL;
     }
-    if (at != word.end || word.width >= ADDRESS_WIDTH)
+    if (at != word.end || word.width >= ADDRESS_WIDTH ||
+        (!(layout & START_PID) && ends_comm(layout, word.width, TID_WIDTH)))
         return false;
     bool is_padded = word.width >= TID_WIDTH && word.width <= WIDE_TID_WIDTH;
     start->fit += layout & START_PID ? 12 : is_padded ? 6 : 3;
@@ -127,16 +142,19 @@ static bool take_time(struct scan *words, struct sample_start *start)
         seconds > UINT64_MAX / NS_PER_SECOND - 1)
         return false;
     start->time = seconds * NS_PER_SECOND + fraction * (digits == 6 ? 1000 : 1);
+    start->is_squeezed = word.width < TIME_WIDTH;
     return take(words, word);
 }
 
-static bool take_period(struct scan *words, bool precedes_event, struct sample_start *start)
+static bool take_period(struct scan *words, unsigned layout, struct sample_start *start)
 {
     struct word word = peek(words);
     bool is_full = (size_t)(word.end - word.at) == word.width;
     if (decimal(word.at, &start->period) != word.end ||
-        (word.width >= ADDRESS_WIDTH && !is_full && !precedes_event))
+        (word.width >= ADDRESS_WIDTH && !is_full && !(layout & START_EVENT)) ||
+        (!(layout & START_TIME) && ends_comm(layout, word.width, PERIOD_WIDTH)))
         return false;
+    start->is_squeezed |= layout & START_TIME && word.width < PERIOD_WIDTH;
     start->fit += word.width >= PERIOD_WIDTH ? 7 : 2;
     start->fields |= START_PERIOD;
     return take(words, word);
@@ -152,14 +170,46 @@ static bool is_extra(const char *word)
            after_prefix(word, "insn: ") || after_prefix(word, "IPC: ");
 }
 
-static bool take_event(struct scan *words, struct sample_start *start)
+/* Whether the next word is the first of some text, as of a tracepoint's fields. Any other field is
+ * a number in hexadecimal, has a label, or is padded. */
+static bool text_follows(const struct scan *words)
+{
+    if (!words->at[0] || !words->at[1] || is_blank(words->at[1]))
+        return false;
+    struct word word = peek(words);
+    uint64_t number;
+    return hexadecimal(word.at, &number) != word.end && !is_extra(word.at);
+}
+
+bool script_is_tracepoint(struct text event)
+{
+    const char *at = memchr(event.data, ':', event.size);
+    if (!at)
+        return false;
+    while (++at < text_end(event) && strchr("ukhIGHpPSDWeb", *at))
+        continue;
+    return at < text_end(event);
+}
+
+/* Only a tracepoint has text after it, and a word such as `fd:` is a part of that. Old versions of
+ * perf print a tracepoint without its system, but with its time. */
+static bool may_precede_text(struct text event, const char *text, unsigned layout)
+{
+    return memchr(event.data, ':', event.size) ||
+           (layout & START_TIME &&
+            (!after_prefix(text, " 0x") || after_prefix(event.data, "sys_")));
+}
+
+static bool take_event(struct scan *words, unsigned layout, struct sample_start *start)
 {
     struct word word = peek(words);
     if (word.end - word.at < 2 || word.end[-1] != ':' || is_extra(word.at) ||
-        word.at + strspn(word.at, "0123456789.:") == word.end)
+        (!isalpha((unsigned char)*word.at) &&
+         (strchr("[(<\"'", *word.at) || word.at + strspn(word.at, "0123456789.:") == word.end)))
         return false;
     start->event = text_between(word.at, word.end - 1);
-    return take(words, word);
+    take(words, word);
+    return !text_follows(words) || may_precede_text(start->event, word.end, layout);
 }
 
 /* The instruction's address has one blank more before it than a data address or a weight. In text
@@ -184,10 +234,33 @@ static struct text find_code(struct scan words)
     return code ? text_trim(text_between(code, word.at)) : (struct text){0};
 }
 
+/* Whether the rest of the line can follow its fields. Any text may follow a field that its form or
+ * its padding gives away, as that of a tracepoint does. */
+static bool take_rest(const struct scan *words, unsigned layout, struct sample_start *start)
+{
+    unsigned fields = start->fields;
+    if (fields & START_DISTINCT) {
+        /* Many a log has one such field before its text. */
+        unsigned others = START_COMM | START_MISC | (fields & START_PID ? START_TID : 0);
+        unsigned telling = fields & ~others;
+        bool is_alone = !(telling & (telling - 1));
+        start->is_sure |= !is_alone || (!(fields & START_EVENT) && !text_follows(words));
+        return true;
+    }
+    struct word rest = peek(words);
+    uint64_t address;
+    if (!*rest.at || (rest.width >= ADDRESS_WIDTH && hexadecimal(rest.at, &address) == rest.end))
+        return true;
+    /* In prose, a word ends by chance where a padded command would. */
+    bool has_padded_comm = start->is_sure, has_number = fields & (START_TID | START_PERIOD);
+    start->is_sure &= has_number;
+    return has_padded_comm || (layout & START_PADDED && has_number);
+}
+
 static bool take_fields(struct scan words, unsigned layout, struct sample_start *start)
 {
     bool is_timed = layout & START_TIME;
-    start->fields = layout & ~(unsigned)(START_CPU | START_PERIOD);
+    start->fields = layout & ~(unsigned)(START_CPU | START_PERIOD | START_PADDED);
     if (layout & START_TID && !take_task(&words, layout, start))
         return false;
     if ((layout & START_CPU || is_timed) && !take_cpu(&words, start) && !is_timed)
@@ -198,17 +271,26 @@ static bool take_fields(struct scan words, unsigned layout, struct sample_start 
     if (is_timed && !take_time(&words, start))
         return false;
     bool may_differ = layout & START_EVENT && layout & (START_TIME | START_CPU | START_PID);
-    if ((layout & START_PERIOD || may_differ) &&
-        !take_period(&words, layout & START_EVENT, start) && !(layout & START_EVENT))
+    if (layout & START_PERIOD || may_differ)
+        take_period(&words, layout, start);
+    if (layout & START_EVENT && !take_event(&words, layout, start))
         return false;
-    if (layout & START_EVENT && !take_event(&words, start))
+    if (layout & ~start->fields & START_PERIOD && !may_differ &&
+        !(layout & START_EVENT && script_is_tracepoint(start->event)))
         return false;
     start->code = find_code(words);
-    struct word rest = peek(&words);
-    uint64_t address;
-    /* Any text may follow a field that is easy to tell, as that of a tracepoint does. */
-    return layout & (START_PID | START_CPU | START_TIME | START_EVENT) || start->is_sure ||
-           !*rest.at || (rest.width >= ADDRESS_WIDTH && hexadecimal(rest.at, &address) == rest.end);
+    return take_rest(&words, layout, start);
+}
+
+bool script_looks_like_trace(struct text text)
+{
+    return memchr(text.data, '=', text.size) || memmem(text.data, text.size, " 0x", strlen(" 0x"));
+}
+
+/* With no distinct field, nothing but its length and its look says where a command ends. */
+static bool may_be_comm(struct text comm, unsigned layout)
+{
+    return layout & START_DISTINCT || (comm.size < COMM_WIDTH && !script_looks_like_trace(comm));
 }
 
 static bool take_after_comm(const struct line *line, size_t length, unsigned layout,
@@ -218,7 +300,7 @@ static bool take_after_comm(const struct line *line, size_t length, unsigned lay
     *start = (struct sample_start){
         .comm = {line->text, length}, .cpu = UINT32_MAX, .fit = is_padded, .is_sure = is_padded};
     struct scan words = {line->text + length, length ? 0 : line->indent + 1};
-    return take_fields(words, layout, start);
+    return take_fields(words, layout, start) && (is_padded || may_be_comm(start->comm, layout));
 }
 
 /* A command may hold blanks, digits and colons. It ends where the other fields first fit. */
@@ -246,9 +328,8 @@ bool script_parse_start(const struct line *line, unsigned layout, struct sample_
     unsigned fields = start->fields;
     start->fit += 12 * __builtin_popcount(fields & (START_CPU | START_TIME | START_EVENT)) -
                   2 * !!(fields & START_COMM);
-    start->is_sure |= fields & (START_PID | START_CPU | START_TIME) || start->code.size ||
-                      (fields & START_EVENT && fields & (START_TID | START_PERIOD));
-    return layout || start->code.size;
+    start->is_sure |= start->code.size != 0;
+    return fields || start->code.size;
 }
 
 static struct text without_offset(struct text text)

@@ -15,6 +15,10 @@ enum start_field {
     START_PERIOD = 1 << 6,
     START_EVENT = 1 << 7,
     START_LAYOUTS = 1 << 8,
+    /* No field: the text has kept perf's padding, so a number without it belongs to a name. */
+    START_PADDED = START_LAYOUTS,
+    /* These are told by their form, and the others only by their place. */
+    START_DISTINCT = START_PID | START_CPU | START_TIME | START_EVENT,
 };
 
 struct sample_start {
@@ -24,13 +28,17 @@ struct sample_start {
     int32_t pid, tid;
     uint32_t cpu;
     uint64_t time, period;
-    int fit;      /* how well the layout explains the line */
-    bool is_sure; /* hardly any other text looks like this */
+    int fit;          /* how well the layout explains the line */
+    bool is_sure;     /* hardly any other text looks like this */
+    bool is_squeezed; /* its time, or the period after that, lacks perf's padding */
 };
 
 /* `layout` is of enum start_field. Events differ in whether they have a period or a CPU, so a line
  * with a time may also do so. */
 bool script_parse_start(const struct line *line, unsigned layout, struct sample_start *start);
+/* Whether it has what the fields of tracepoints have, and names of commands do not. */
+bool script_looks_like_trace(struct text text);
+bool script_is_tracepoint(struct text event);
 
 struct script_frame {
     uint64_t address;

@@ -36,7 +36,7 @@ dd 20/20 [000]   101.000000:       5000 cpu-clock:
 FOLDED = """\
 dd;[libc.so.6];main;copy 3000
 dd;[unknown] 5000
-my server;main;parse(char const*) const;pick<int (*)(char)>;do_read 1000
+my server;main;parse;pick<int (*)(char)>;do_read 1000
 """
 COMMANDS = ["dd", "tmux: server", "worker 12", "#1 [002] x", "a 1.5: b", "fourteen-bytes"]
 FIELDS = "comm pid tid cpu misc time period event ip sym symoff dso addr insn".split()
@@ -71,7 +71,7 @@ WAYS = {
     "tabs expanded": SMALL.expandtabs(),
     "blanks squeezed": re.sub(r"(?m)^ ", "", re.sub(r"[ \t]+", " ", SMALL)),
     "indented": re.sub(r"(?m)^", "\t", SMALL),
-    "no times or tabs": re.sub(r"\d\d/|\[00.*?: +(?=\d)", "", SMALL).expandtabs(),
+    "no times or tabs": re.sub(r"\d\d/(\d\d) \[00.*?:", r"   \1", SMALL).expandtabs(),
     "pasted": f"```\n$ sudo perf script | head\n{SMALL}```\n",
     "side records": "dd 20/20 [000]     0.000000: PERF_RECORD_COMM: dd:20/20\n" + SMALL,
     "gzip": gzip.compress(SMALL[:99].encode()) + gzip.compress(SMALL[99:].encode()),
@@ -118,6 +118,98 @@ def test_tracepoints_have_names_and_times_but_no_fields():
     pair = ["--begin", "raw_syscalls:sys_enter", "--end", "raw_syscalls:sys_exit"]
     document = stint_json("spans", *pair, "-i", "in.txt")
     assert document["rows"][0]["total_ns"] == 7000 and "lost" not in document
+
+
+def chained(*starts, function="f"):
+    return "".join(f"{start}\n\t{0x114c:16x} {function} (/bin/w)\n\n" for start in starts)
+
+
+@pytest.mark.parametrize("times", [(1, 2, 2, 2), (4, 3, 2, 1), (0, 7, 3, 7)])
+def test_a_sample_counts_for_the_command_on_its_line(times):
+    text = chained(*(f"{comm} 1 10.00000{time}: 1 e:" for comm, time in zip("wABA", times)))
+    assert folded(text).stdout == "A;f 2\nB;f 1\nw;f 1\n"
+    assert counts("comm", "-i", "in.txt", "--comms", "B") == {"B": 1}
+
+
+def test_deltas_are_not_taken_for_times():
+    save(chained(*(f"w{n % 2} 1 0.00000{n}: 1 e:" for n in (0, 7, 3, 8, 2, 5, 1))))
+    assert counts("comm", "-i", "in.txt") == {"w0": 3, "w1": 4}
+    assert "has no times" in stint("report", "--time", "0,1", "-i", "in.txt", status=1).stderr
+
+
+@pytest.mark.parametrize("text", [
+    "heap profile: 96: 385536 [106: 3473920] @ heap/1048576\n"
+    "94: 385024 [94: 385024] @ 0x4b76c9 0x4b7625\n#\t0x4b76c8\tmain.gen+0x48\t/m.go:7\n",
+    "worker 12 error: no such file\n", "step 3/10 is done\n", "cc [123] has failed\n",
+    "12.345678: the heap is full\n", " This library is free\n",
+    "goroutine profile: total 1\n1 @ 0x4b76c9 0x4b7625\n",
+])
+def test_other_texts_are_not_taken_for_it(text):
+    assert "perf script" in stint("report", "-i", save(text * 3), status=1).stderr
+
+
+TRACES = ["NR 59 = 0", "NR 12 = 94392895885312", "NR 9 = 140259", "dfd: 0xffffff9c, mode: 0x0"]
+
+
+@pytest.mark.parametrize("fields, weight", [
+    (" 14717          2", 2), ("    17", 1), ("          2", 2), ("    17    10.000001:", 1)])
+def test_the_fields_of_a_tracepoint_without_its_name(fields, weight):
+    result = folded(chained(*(f"w 1{fields} {trace}" for trace in TRACES)))
+    assert (result.stdout, result.stderr) == (f"w 1;f {4 * weight}\n", "")
+
+
+@pytest.mark.parametrize("comm", ["w ", ""])
+def test_such_fields_are_refused_if_nothing_marks_their_start(comm):
+    result = folded(chained(*(comm + trace for trace in TRACES)), status=1)
+    assert "add tid, time or event" in result.stderr
+
+
+@pytest.mark.parametrize("fields", ["cpu-clock:u:", "    1.000000:", "[001]"])
+def test_a_number_may_end_a_commands_name(fields):
+    assert folded(chained(f"job 1 {fields}", f"job 2 {fields}")).stdout == "job 1;f 1\njob 2;f 1\n"
+    squeezed = re.sub(r"[ \t]+", " ", chained(*[f"job 1 {fields}"] * 99, f"w {fields}"))
+    assert folded(squeezed).stdout == "job 1;f 99\nw;f 1\n"
+
+
+SIGNATURES = {
+    "(anonymous namespace)::F::operator()(long, char const*) const [clone .constprop.0]":
+        "(anonymous namespace)::F::operator()",
+    "std::pair<int, long> const& tp<long, void (int)>(long)": "tp<long, void (int)>",
+    "bool operator< <A>(A const&, A const&)": "operator< <A>",
+    "A::operator unsigned long() const &": "A::operator unsigned long",
+    "run(int) const::{lambda(int)#1}::operator()(int)":
+        "run(int) const::{lambda(int)#1}::operator()",
+    "void (*pick<int>(int))(char)": "pick<int>",
+    "operator new(unsigned long)@plt": "operator new@plt",
+    **{name: name for name in ("G::operator()", "virtual thunk to A::f(int)", "main.(*T).f",
+                               "java.lang.String.charAt(int)", "drop_in_place<(u8, u8)>")},
+}
+
+
+def test_cxx_functions_have_the_names_of_a_recording():
+    save("".join(chained("w 1 1.000000: 1 e:", function=name) for name in SIGNATURES)
+         + chained("w 1 1.000000: 1 e:", function="jitted(int)").replace("/bin/w", "/perf-1.map"))
+    assert set(counts("sym", "-i", "in.txt")) == {*SIGNATURES.values(), "jitted(int)"}
+
+
+def test_only_overloads_keep_their_parameters():
+    def text(*names):
+        return "".join(chained("w 1 1.000000: 1 e:", function=name) for name in names)
+
+    save(text("put(int)", "put(int) [clone .cold]", "put(double)", "get(int)", "get"))
+    event, = stint_json("report", *FLAT, "--sort", "sym", "-i", "in.txt")["events"]
+    assert sorted((row["sym"], row["samples"]) for row in event["rows"]) == [
+        ("get", 2), ("put(double)", 1), ("put(int)", 2)]
+    assert counts("sym", "-i", "in.txt", "--symbols", "put(double)") == {"put(double)": 1}
+    changed = stint("diff", save(text("get(int)"), "old"), save(text("get(long)"), "new")).stdout
+    assert "get" in changed and "get(" not in changed
+
+
+def test_events_have_the_order_of_the_header():
+    header = "".join(f"# event : name = {name}, , type = 1\n" for name in ("unseen", "a", "b:c"))
+    text = header + chained("w 1 1.000000: b:c: x=1", "w 1 1.000001: 7 a:")
+    assert folded(text).stdout == "w;f 7\n"
+    assert [e["name"] for e in stint_json("report", "-i", "in.txt")["events"]] == ["a", "b:c"]
 
 
 def test_self_time_goes_to_the_function_that_holds_an_inlined_one():
