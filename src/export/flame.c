@@ -173,10 +173,10 @@ static struct error *add_profiles(struct builder *builder, const struct runs *ne
 {
     struct profile *profile = &new->loader->profile, *base = &old->loader->profile;
     const struct export_options *options = builder->job->options;
-    AUTO_FREE int *counterparts = profile_find_counterparts(base, profile, true);
+    AUTO_FREE int *counterparts = profile_find_counterparts(base, profile, false);
     int base_event = counterparts[event];
     if (options->base.count && base_event < 0)
-        return error_create("the base has no samples of %s; record both with the same event",
+        return error_create("the base lacks %s; record both with the same event",
                             profile->events.items[event].name);
     if (base_event >= 0)
         TRY(check_rates(options, old, base_event, new, event));

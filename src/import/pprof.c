@@ -13,7 +13,7 @@ struct column {
     size_t weight, count;
     uint64_t scale;  /* of the weight */
     uint64_t period; /* gives the number, if no value does; may be 0 */
-    size_t bytes;    /* of a sampled heap, where `count` has the objects; else NO_COLUMN */
+    size_t bytes;    /* beside the objects of a sampled heap; else NO_COLUMN */
 };
 
 struct pprof_reader {
@@ -145,6 +145,13 @@ static void add_event(struct pprof_reader *reader, size_t index, unsigned lacks)
     else if (!strcmp(string_at(reader, tables->period_type.unit), string_at(reader, type.unit)))
         column.period = tables->period;
     column.bytes = heap_column(reader, column.count);
+    /* Bytes vary as if each period were a sample, also where a large object is sure to be seen. */
+    if (column.bytes == index)
+        column = (struct column){.weight = index,
+                                 .count = NO_COLUMN,
+                                 .scale = 1,
+                                 .period = tables->period,
+                                 .bytes = NO_COLUMN};
     if (!strcmp(string_at(reader, type.unit), UNIT_OF_SAMPLES))
         lacks |= LACKS_PERIODS;
     /* A bare number of samples has the period of the profile, if that is a time. */

@@ -8,7 +8,8 @@
 struct survey {
     VECTOR(const struct line *) starts; /* the lines that may start a sample */
     size_t lines, frames, frames_with_objects, sure_frames, sources;
-    bool has_padding;
+    bool has_wide_blanks; /* within some line */
+    bool has_padding;     /* before the addresses of its frames */
 };
 
 bool script_is_comment(const struct line *line)
@@ -62,7 +63,8 @@ static void sort_lines(const struct head_lines *head, struct survey *survey)
             continue;
         }
         follows_code = true;
-        survey->has_padding |= script_is_exact_frame(line) || strstr(line->text, "  ");
+        survey->has_padding |= script_is_exact_frame(line) && line->indent > 1;
+        survey->has_wide_blanks |= strstr(line->text, "  ") != NULL;
         if (is_frame(line, &frame))
             note_frame(survey, &frame, script_is_exact_frame(line));
         else if (line->length < LONGEST_LINE_TRIED || strstr(line->text, ": "))
@@ -102,6 +104,7 @@ static unsigned fittest_fields(const struct survey *survey, unsigned padded)
 /* What a layout makes of all the lines that may start a sample. */
 struct reading {
     size_t starts, squeezed;
+    size_t padded;     /* with blanks to spare, which shows that nothing has squeezed them */
     size_t steps_back; /* in time */
     uint64_t least_time;
     size_t traces_left; /* lines with the fields of a tracepoint that it does not explain */
@@ -121,6 +124,7 @@ static struct reading read_starts(const struct survey *survey, unsigned fields)
         }
         reading.starts++;
         reading.squeezed += start.is_squeezed;
+        reading.padded += !strchr(line->text, '\t') && strstr(line->text, "  ");
         reading.steps_back += start.time < time;
         time = start.time;
         reading.least_time = MIN(reading.least_time, time);
@@ -147,12 +151,17 @@ static unsigned best_fields(const struct survey *survey)
 {
     unsigned fields = fittest_fields(survey, 0);
     struct reading reading = read_starts(survey, fields);
-    if (!survey->has_padding || 2 * reading.squeezed > reading.starts)
+    /* Before a time, a number is most likely the thread, unless those lines themselves say no. */
+    bool is_distinct = fields & START_DISTINCT;
+    bool is_padded = reading.padded || (!(fields & START_TIME) && survey->has_padding) ||
+                     (!is_distinct && survey->has_wide_blanks);
+    if (!is_padded || 2 * reading.squeezed > reading.starts)
         return without_numbers_of_names(survey, fields);
-    if (!(fields & START_DISTINCT) ||
-        fit_of(survey, fields | START_PADDED) < fit_of(survey, fields))
-        fields = fittest_fields(survey, START_PADDED);
-    return fields & (START_TID | START_PERIOD) ? fields | START_PADDED : fields;
+    unsigned padded = fields;
+    if (!is_distinct || fit_of(survey, fields | START_PADDED) < fit_of(survey, fields))
+        padded = fittest_fields(survey, START_PADDED);
+    padded |= padded & (START_TID | START_PERIOD) ? START_PADDED : 0;
+    return is_distinct && read_starts(survey, padded).starts < reading.starts ? fields : padded;
 }
 
 static bool looks_folded(const struct line *line)

@@ -13,7 +13,7 @@ import pytest
 from reading import codes
 from recording import CALL
 from support import needs_root, stint, stint_json
-from synth import FREQUENCY, PERIOD, SAMPLE_ID_ALL, USUAL, Event, Synth
+from synth import FREQUENCY, PERIOD, SAMPLE_ID_ALL, USUAL, Event, Synth, tracepoint
 
 pytestmark = pytest.mark.sanitize
 LOOP = "i=0; while [ $i -lt $1 ]; do i=$((i + 1)); done; eval $2"
@@ -88,14 +88,17 @@ def test_a_failure_says_if_the_sides_did_not_take_turns():
     assert "order" not in codes(stint_json(*gate, "turns", "new", status=1))
 
 
-def test_an_event_that_never_happened_before_has_grown():
-    synth = Synth(Event("cpu-clock"), Event("faults", config=2))
-    for path, faults in (("old", 0), ("new", 50)):
-        synth.write(synth.sample(1, 7, 1), synth.sample(2, 7, 1, event=1) * faults, path=path)
-    for words in ((), ("-e", "faults")):
-        result = stint_json("diff", "--fail-above", 10, *words, "old", "new", status=1)
-        assert result["events"][-1]["total"]["new"]["samples"] == 50
-        assert "lone_event" not in codes(result)
+def test_an_event_may_grow_from_nothing_and_vanish():
+    synth = Synth(Event("cpu-clock"), tracepoint(b"heap:take", [(b"int size", 4)]))
+    for path, hits in (("none", 0), ("some", 50)):
+        taken = synth.sample(2, 7, 1, event=1, raw=bytes(4)) * hits
+        pathlib.Path(path).write_bytes(synth.pipe(synth.sample(1, 7, 1), taken))
+    for words in ((), ("-e", "heap:take")):
+        for sides, change in ((("none", "some"), 50), (("some", "none"), -50)):
+            result = stint_json("diff", "--fail-above", 10, *words, *sides, status=int(change > 0))
+            assert result["events"][-1]["total"]["change"] == change
+            assert "lone_event" not in codes(result)
+    assert "was 0" in stint("export", "svg", "-e", "heap:take", "--base", "none", "-i", "some").stdout
 
 
 def test_a_filter_that_keeps_nothing_does_not_pass():
@@ -225,7 +228,8 @@ def test_rates_are_corrected_or_refused():
     assert "unknown rate" in stint("diff", "bare.pprof", fast, status=1).stderr
     assert total(bare, "bare.pprof")["ratio"] == 1
     merged = stint_json("report", "-i", bare, "-i", fast, "-i", bare)["events"]
-    assert [event["period"] for event in merged] == [20, 40000]
+    assert {event["name"]: event["period"] for event in merged} == {
+        "cpu-clock": 20, "cpu-clock/periods/": 40000}
     for rate in (99, 999):
         synth = Synth(Event("page-faults", USUAL & ~PERIOD, flags=SAMPLE_ID_ALL | FREQUENCY,
                             config=2, rate=rate))

@@ -171,6 +171,16 @@ def test_a_number_may_end_a_commands_name(fields):
     assert folded(squeezed).stdout == "job 1;f 99\nw;f 1\n"
 
 
+@pytest.mark.parametrize("start, frame", [
+    ("p 41 [000] 17238.192810: sched:sched_switch:", "ffffffff823e9b3e"),
+    ("p 41 cycles:", "ffffffff823e9b3e"),
+    ("p\t41 [001] 57100.000001:     250000 cpu-clock:", f"{1:16x}"),
+])
+def test_a_short_thread_id_without_its_padding_stays_one(start, frame):
+    text = "My profile.  Thanks\n" + f"{start}\n\t{frame} f (/a)\n\n" * 3
+    assert folded(text, status=3).stdout.startswith("p;f")
+
+
 SIGNATURES = {
     "(anonymous namespace)::F::operator()(long, char const*) const [clone .constprop.0]":
         "(anonymous namespace)::F::operator()",

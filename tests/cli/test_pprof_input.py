@@ -93,6 +93,9 @@ def test_a_heap_profile_has_the_noise_of_its_true_samples():
     assert [event["total"]["new"] for event in events] == [
         {"samples": 111, "period": 111 << shift, "percent": 100} for shift in (19, 15)]
     stint("diff", "--fail-above", 5, "old", "grown", status=1)
+    write_heap("one", (1, 64 << 20))
+    write_heap("two", (2, 128 << 20))
+    stint("diff", "--fail-above", 5, "one", "two", status=1)
     stint("export", "pprof", "-i", "old", "-o", "again")
     assert b"bytes" in gzip.open("again").read()
     assert stint_json("report", "-i", "again")["events"][0]["samples"] == 100

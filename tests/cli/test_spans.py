@@ -222,6 +222,10 @@ def test_nested_functions_add_up_in_a_call_graph(workload):
     # The inner calls can come out a little longer, once the events' cost is taken off.
     assert whole["via_c"]["total_ns"] <= drawn < sum(totals)
     assert stint_json("report", "--spans")["events"][0]["period"] == drawn
+    (compared,) = stint_json("diff", "--spans", "--children", "perf.data", "perf.data")["events"]
+    assert compared["total"]["new"]["period"] == drawn
+    outer = stint("export", "folded", "--spans", "--ignore", "recurse").stdout.splitlines()
+    assert outer == [line for line in lines if "recurse" not in line]
 
 
 @needs_root

@@ -270,6 +270,18 @@ static void widen_filter(struct diff *diff, const struct filter *filter)
     diff->filter.comms = with_other_names(&filter->comms, &diff->renamings, true);
 }
 
+/* A tracepoint may cease to be hit. A clock without samples means that nothing ran. */
+static void add_vanished_events(const struct side *old, const struct side *new,
+                                const int *counterparts, const char *typed, int_list *events)
+{
+    for (int i = 0; i < (int)new->profile->events.count; i++) {
+        const struct profile_event *event = &new->profile->events.items[i];
+        if (event->is_tracepoint && !new->rows.items[i].count && counterparts[i] >= 0 &&
+            old->rows.items[counterparts[i]].count && (!typed || !strcmp(typed, event->name)))
+            vector_push(events, i);
+    }
+}
+
 struct error *diff_build(struct diff *diff, const struct profile *old, const struct profile *new,
                          const struct diff_options *options)
 {
@@ -293,6 +305,7 @@ struct error *diff_build(struct diff *diff, const struct profile *old, const str
     /* What was recorded and never happened has grown from nothing. */
     AUTO_FREE int *counterparts = profile_find_counterparts(old, new, false);
     AUTO_FREE bool *compared = xcalloc(old->events.count, sizeof *compared);
+    add_vanished_events(&old_side, &new_side, counterparts, options->event, &new_events);
     vector_for_each (event, &new_events) {
         int counterpart = counterparts[*event];
         if (counterpart < 0) {

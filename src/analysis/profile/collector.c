@@ -240,6 +240,20 @@ static bool chooses_core_type(const struct event_table *events, const char *type
     return false;
 }
 
+/* Bare counts and periods do not add up, so whichever comes second gets a name of its own. */
+static uint32_t add_event(struct profile *profile, struct profile_event event, u64_table *repeats)
+{
+    uint64_t key = hash_bytes(event.name, strlen(event.name)) + (event.lacks & LACKS_PERIODS);
+    uint64_t repeat = u64_table_get(repeats, key)->value++;
+    uint32_t index = profile_add_event(profile, event, repeat);
+    if (!((profile->events.items[index].lacks ^ event.lacks) & LACKS_PERIODS))
+        return index;
+    AUTO_FREE char *name =
+        xasprintf("%s/%s/", event.name, event.lacks & LACKS_PERIODS ? "counts" : "periods");
+    event.name = name;
+    return profile_add_event(profile, event, repeat);
+}
+
 /* The profile's index for each of the recording's events. The caller frees it. The later core types
  * of an event keep their places in the profile, but their rows go to the first. */
 static uint32_t *map_events(struct profile *profile, const struct event_table *events,
@@ -256,12 +270,7 @@ static uint32_t *map_events(struct profile *profile, const struct event_table *e
         described.mode = profile->mode;
         if (joins && event->whole_name)
             described.name = event->whole_name;
-        struct u64_entry *repeat =
-            u64_table_get(&repeats, hash_bytes(described.name, strlen(described.name)));
-        /* Bare counts and periods do not add up. */
-        do
-            indexes[i] = profile_add_event(profile, described, repeat->value++);
-        while ((profile->events.items[indexes[i]].lacks ^ described.lacks) & LACKS_PERIODS);
+        indexes[i] = add_event(profile, described, &repeats);
         if (joins)
             indexes[i] = indexes[event->whole->index];
         if (event->leader < i && indexes[event->leader] != indexes[i]) {

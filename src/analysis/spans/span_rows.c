@@ -265,7 +265,10 @@ static void finish_call(struct spans *spans, const struct timed_mark *begin,
 {
     struct span part = *span;
     bool wanted = select_span(spans, &begin->span, &part);
-    span->overlap = calls_finish(&spans->calls, begin, wanted ? part.duration : 0);
+    /* A call that the filter hides is still not its caller's own time. */
+    bool takes_time = wanted || (spans->weighs_own_time && begin->span.silent &&
+                                 part.duration >= spans->least_duration && clip(spans, &part));
+    span->overlap = calls_finish(&spans->calls, begin, takes_time ? part.duration : 0);
     if (begin->span.silent || !(wanted || in_ranges(spans, span->start)))
         return;
     struct function_tally *tally = calls_tally(&spans->calls, begin);

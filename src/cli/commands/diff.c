@@ -107,6 +107,7 @@ static void prepare_side(struct side *side, const struct settings *settings,
     catalog->loads_kernel_early = true;
     profile_loader_init(&side->loader, catalog, &side->filter,
                         settings->spans ? &known_spans : NULL);
+    side->loader.spans.weighs_own_time = settings->diff.query.children;
     side->loader.profile.chosen_event = settings->diff.event;
     side->loader.profile.without_chains =
         !settings->diff.query.children && settings->view == VIEW_TEXT;
