@@ -46,7 +46,7 @@ bool frame_names_find(struct frame_names *names, uint64_t number, struct frame_n
         return false;
     struct bytes bytes = interner_bytes(&names->texts, (uint32_t)(number - FIRST_RUNTIME_FRAME));
     struct cursor text = cursor_make(bytes.data, bytes.size, false);
-    name->line = cursor_u32(&text);
+    *name = (struct frame_name){.line = cursor_u32(&text)};
     name->first_line = cursor_u32(&text);
     name->function = cursor_string(&text);
     name->object = cursor_string(&text);

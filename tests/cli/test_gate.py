@@ -98,7 +98,8 @@ def test_an_event_may_grow_from_nothing_and_vanish():
             result = stint_json("diff", "--fail-above", 10, *words, *sides, status=int(change > 0))
             assert result["events"][-1]["total"]["change"] == change
             assert "lone_event" not in codes(result)
-    assert "was 0" in stint("export", "svg", "-e", "heap:take", "--base", "none", "-i", "some").stdout
+    graph = stint("export", "svg", "-e", "heap:take", "--base", "none", "-i", "some").stdout
+    assert "was 0" in graph
 
 
 def test_a_filter_that_keeps_nothing_does_not_pass():

@@ -59,7 +59,7 @@ const struct task_ref *worker_stated_task(struct worker *worker, const struct sa
 
 static inline const struct task_ref *worker_task(struct worker *worker, const struct sample *sample)
 {
-    if (UNLIKELY(sample->layout->states_comms))
+    if (UNLIKELY(sample->event->states_comms))
         return worker_stated_task(worker, sample);
     return worker_task_at(worker, sample->pid, sample->tid, sample->moment);
 }
