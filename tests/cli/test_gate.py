@@ -13,7 +13,7 @@ import pytest
 from reading import codes
 from recording import CALL
 from support import needs_root, stint, stint_json
-from synth import FREQUENCY, PERIOD, SAMPLE_ID_ALL, USUAL, Event, Synth, tracepoint
+from synth import FREQUENCY, PERIOD, SAMPLE_ID_ALL, USUAL, VERSION, Event, Synth, tracepoint
 
 pytestmark = pytest.mark.sanitize
 LOOP = "i=0; while [ $i -lt $1 ]; do i=$((i + 1)); done; eval $2"
@@ -100,6 +100,9 @@ def test_an_event_may_grow_from_nothing_and_vanish():
             assert "lone_event" not in codes(result)
     graph = stint("export", "svg", "-e", "heap:take", "--base", "none", "-i", "some").stdout
     assert "was 0" in graph
+    perfs = {VERSION: synth.string("6.1")}
+    pathlib.Path("empty").write_bytes(synth.pipe(synth.round(), features=perfs))
+    assert "no event has samples" in stint("diff", "some", "empty", status=1).stderr
 
 
 def test_a_filter_that_keeps_nothing_does_not_pass():

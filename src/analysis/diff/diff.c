@@ -270,10 +270,13 @@ static void widen_filter(struct diff *diff, const struct filter *filter)
     diff->filter.comms = with_other_names(&filter->comms, &diff->renamings, true);
 }
 
-/* A tracepoint may cease to be hit. A clock without samples means that nothing ran. */
+/* A tracepoint may cease to be hit. A clock without samples means that nothing ran, and so may an
+ * empty recording that does not say how its command ended. */
 static void add_vanished_events(const struct side *old, const struct side *new,
                                 const int *counterparts, const char *typed, int_list *events)
 {
+    if (new->runs->unverified && !new->profile->rows.count)
+        return;
     for (int i = 0; i < (int)new->profile->events.count; i++) {
         const struct profile_event *event = &new->profile->events.items[i];
         if (event->is_tracepoint && !new->rows.items[i].count && counterparts[i] >= 0 &&

@@ -16,7 +16,6 @@ static ALWAYS_INLINE uint64_t key_value(struct key_part part, const struct sampl
     return hash_bytes(contents.data, contents.size);
 }
 
-/* False if the sample has no part in the binding's spans after all. */
 /* At the entry of a system call, the kernel's frames are only the way to the tracepoint. */
 static struct stack_id user_part(struct worker *worker, struct stack_id id)
 {
@@ -41,6 +40,7 @@ static struct stack_id user_part(struct worker *worker, struct stack_id id)
     return id;
 }
 
+/* False if the sample has no part in the binding's spans after all. */
 static ALWAYS_INLINE bool fill_mark(struct worker *worker, const struct span_binding *binding,
                                     const struct sample *sample, struct span_mark *mark)
 {
