@@ -20,6 +20,7 @@ import shutil
 import stat
 import subprocess
 import tempfile
+import time
 
 import pytest
 
@@ -29,6 +30,7 @@ CACHE = pathlib.Path(os.environ.get("XDG_CACHE_HOME") or pathlib.Path.home() / "
 KERNEL = pathlib.Path(os.environ.get("STINT_GUEST_KERNEL", CACHE / "stint-tests" / "kernel"))
 QEMU = "qemu-system-x86_64"
 BOOT_SECONDS = 300
+CLOCK_SLACK = 5
 
 # In the order of loading.
 BOOT_MODULES = (
@@ -129,7 +131,7 @@ class Guest:
             self.stop()
         self._busy = True
         if not self._qemu:
-            self._boot()
+            self._boot_with_true_clock()
         path = self._private / f"script{next(self._numbers)}"
         path.write_text(f"cd {shlex.quote(str(self.folder))}\n{script}\n")
         self._qemu.stdin.write(f"{path}\n".encode())
@@ -164,6 +166,20 @@ class Guest:
             self._qemu.kill()
             self._qemu.communicate()
             self._qemu = None
+
+    def _boot_with_true_clock(self):
+        """The kernel measures its clock's rate as it boots, and a pause of the host spoils that."""
+        for _ in range(3):
+            self._boot()
+            self._busy = False
+            before = time.time()
+            theirs = float(self.run("/busybox sleep 0.5; date +%s.%N").stdout)
+            after = time.time()
+            if after - before > 0.45 and before - CLOCK_SLACK < theirs < after + CLOCK_SLACK:
+                self._busy = True
+                return
+            self.stop()
+        pytest.fail(f"the guest's clock is off by {theirs - after:.1f} s, in three boots")
 
     def _boot(self):
         (self._private / "initrd").write_bytes(cpio(initial_files(self._shares)))

@@ -15,6 +15,7 @@ import time
 import pytest
 
 from support import STINT, WORKLOADS, needs, needs_root, perf, run, stint
+from synth import Synth
 
 pytestmark = needs("perf", "objcopy", "strip")
 
@@ -103,14 +104,15 @@ def test_names_agree_with_perf(recorded):
     assert [pair for pair in compared if pair[0] != pair[1]] == []
 
 
+@needs("objdump")
 def test_plt_stubs(workload):
-    """Some processors stop in a stub for only one sample in 400."""
-    program = workload("names", "-DROUND=20", "-DCALLS=4000000", "-Wl,-z,now")
-    record(program, flags=("-N", "-F", "20000"))
-    names = leaves("--no-inline")
-    assert "sched_getcpu@plt" in names
-    # The real _init runs once, and may take a page fault.
-    assert names.count("_init") <= 3
+    """Some processors never stop in a stub, so the samples are made up."""
+    program = workload("names", "-no-pie", "-Wl,-z,now")
+    stubs = re.findall(r"^(\w+) <(\w+@plt)>:", run("objdump", "-d", program).stdout, re.M)
+    s = Synth()
+    s.write(s.mmap(0, 7, str(program), start=0x400000),
+            *(s.sample(1 + at, 7, int(address, 16) + 6) for at, (address, _) in enumerate(stubs)))
+    assert leaves() == [name for _, name in stubs] and "sched_getcpu@plt" in leaves()
 
 
 def test_source_lines(recorded):

@@ -28,7 +28,7 @@ def tables(text):
         if heading := re.match(r" \S+ \((\d+)\), \d+ events", line):
             tid = heading[1]
         elif re.match(r"   \w+ +\d.*%$", line):
-            found[tid, line.split()[0]] = line
+            found[tid, line.split()[0]] = [float(word) for word in line[:-1].split()[1:]]
     return found
 
 
@@ -116,7 +116,11 @@ def storm_data(workload):
 def test_perf_reads_our_recording_and_agrees(storm_data):
     ours = tables(stint("trace", "-i", storm_data, "-s").stderr)
     theirs = tables(perf("trace", "-i", storm_data, "-s").stderr)
-    assert len(ours) > 30 and ours == {key: theirs[key] for key in ours}
+    assert len(ours) > 30
+    # perf adds up in floating point, so a half may be rounded the other way.
+    for key, (*figures, deviation) in ours.items():
+        assert figures == pytest.approx(theirs[key][:-1], abs=0.0011), key
+        assert deviation == pytest.approx(theirs[key][-1], abs=0.011), key
 
 
 def test_modes_sorts_and_filters(storm_data):

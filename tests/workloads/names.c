@@ -15,10 +15,8 @@
 #define HOT hot_function
 #endif
 #define INLINE static inline __attribute__((always_inline))
-#ifndef ROUND
 #define ROUND 2000000
 #define CALLS 20000
-#endif
 
 static volatile unsigned sink;
 
