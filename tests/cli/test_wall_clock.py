@@ -7,6 +7,7 @@ import json
 import os
 import pathlib
 import random
+import re
 import signal
 
 import pytest
@@ -181,13 +182,17 @@ def test_a_whole_systems_threads_end_at_their_exit(guest, tmp_path):
         cp /tmp/wall.data {tmp_path}/perf.data"""
     )
     tid = int(result.stdout)
-    tasks = stint("script", "--show-task-events", "--ns", "-GF", "time").stdout.splitlines()
+    lines = stint("script", "--show-task-events", "--ns", "-GF", "tid,time,period,ip,sym").stdout
     start, end = (
-        float(line.split(":")[0]) * 1e9
-        for line in tasks
+        int(line.split()[1].strip(":").replace(".", ""))
+        for line in lines.splitlines()
         if f"FORK({tid}:" in line or f"EXIT({tid}:" in line
     )
-    assert weights("tid")[tid] == pytest.approx(end - start, abs=100 * MS)
+    # The kernel goes on tearing the thread down after that record, and the timer may catch it.
+    samples = re.findall(rf"^ *{tid} +([\d.]+): +(\d+) +\w+ (.*)", lines, re.M)
+    after = [(int(period), name) for at, period, name in samples if int(at.replace(".", "")) > end]
+    assert not {name for _, name in after} & {"[off-cpu]", "[runnable]", "[lost]", "[unsampled]"}
+    assert weights("tid")[tid] - sum(period for period, _ in after) == end - start
 
 
 @needs_root
