@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "base/digits.h"
 #include "base/escape.h"
 #include "tracepoint/expression.h"
 
@@ -318,6 +319,28 @@ static ALWAYS_INLINE uint64_t step_number(const struct step *step, const struct 
                            step->type);
 }
 
+/* Gives the first step that is not plain. The place in the output stays in a register meanwhile. */
+static ALWAYS_INLINE const struct step *print_plain_steps(const struct step *step,
+                                                          const struct step *end,
+                                                          const struct evaluation *event,
+                                                          struct output *output)
+{
+    char *start = output_reserve(output, (size_t)(end - step) * (SHORT_TEXT + DIGITS_ROOM));
+    char *at = start;
+    for (; step < end && step->action != STEP_GENERAL && step->text_size <= SHORT_TEXT; step++) {
+        memcpy(at, step->text, SHORT_TEXT);
+        at += step->text_size;
+        if (step->action == STEP_HEX)
+            at = put_hex(at, step_number(step, event));
+        else if (step->action == STEP_SIGNED)
+            at = put_signed(at, (int64_t)step_number(step, event));
+        else if (step->action == STEP_UNSIGNED)
+            at = put_unsigned(at, step_number(step, event));
+    }
+    output->size += (size_t)(at - start);
+    return step;
+}
+
 void trace_format_print(const struct trace_format *format, struct bytes raw,
                         const struct trace_symbolizer *symbolizer, struct output *output)
 {
@@ -326,20 +349,11 @@ void trace_format_print(const struct trace_format *format, struct bytes raw,
         return;
     }
     const struct evaluation event = {raw, format->printer->origin, symbolizer};
-    vector_for_each (step, &format->printer->steps) {
-        if (LIKELY(step->text_size <= SHORT_TEXT)) {
-            memcpy(output_reserve(output, SHORT_TEXT), step->text, SHORT_TEXT);
-            output->size += step->text_size;
-        } else {
-            output_bytes(output, step->text, step->text_size);
-        }
-        if (step->action == STEP_HEX)
-            output_hex(output, step_number(step, &event), 0);
-        else if (step->action == STEP_SIGNED)
-            output_signed(output, (int64_t)step_number(step, &event), 0);
-        else if (step->action == STEP_UNSIGNED)
-            output_unsigned(output, step_number(step, &event), 0);
-        else if (step->action == STEP_GENERAL)
+    const struct step *step = format->printer->steps.items;
+    const struct step *end = step + format->printer->steps.count;
+    for (; (step = print_plain_steps(step, end, &event, output)) < end; step++) {
+        output_bytes(output, step->text, step->text_size);
+        if (step->action != STEP_TEXT_ONLY)
             print_general(step, &event, output);
     }
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/cursor.h"
+#include "base/digits.h"
 #include "base/escape.h"
 #include "base/hash.h"
 #include "base/interner.h"
@@ -70,11 +71,24 @@ TEST(unpadded_numbers_of_every_length)
 {
     for (int64_t value = -1100; value <= 1100; value++) {
         uint64_t wide = hash_u64((uint64_t)value) >> (value & 63);
-        AUTO_OUTPUT struct output output = OUTPUT_MEMORY;
-        output_signed(&output, value, 0);
-        output_hex(&output, wide, 0);
-        AUTO_FREE char *expected = xasprintf("%" PRId64 "%" PRIx64, value, wide);
-        assert_string_equal(output_as_string(&output), expected);
+        char text[4 * DIGITS_ROOM];
+        *put_signed(put_unsigned(put_hex(put_signed(text, value), wide), wide), (int64_t)~wide) = 0;
+        AUTO_FREE char *expected = xasprintf("%" PRId64 "%" PRIx64 "%" PRIu64 "%" PRId64, value,
+                                             wide, wide, (int64_t)~wide);
+        assert_string_equal(text, expected);
+    }
+}
+
+TEST(last_digits_match_printf)
+{
+    for (uint32_t group = 0; group < 10000; group++) {
+        uint32_t value = group % 40 * 100000000 + (9999 - group) * 10000 + group;
+        for (int count = 1; count <= 8; count++) {
+            char text[DIGITS_ROOM], expected[DIGITS_ROOM];
+            *put_last_digits(text, value, count) = 0;
+            snprintf(expected, sizeof expected, "%010" PRIu32, value);
+            assert_string_equal(text, expected + 10 - count);
+        }
     }
 }
 

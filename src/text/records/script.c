@@ -1,6 +1,7 @@
 #include "text/records/script.h"
 
 #include "analysis/profile/field_set.h"
+#include "base/digits.h"
 #include "base/escape.h"
 #include "base/file.h"
 #include "pipeline/stacks/frames.h"
@@ -149,9 +150,14 @@ static struct snippet format_task(struct printer *printer, const struct task_ref
 static ALWAYS_INLINE void print_fraction(struct output *output, uint64_t time, bool nanoseconds)
 {
     uint32_t fraction = (uint32_t)(time % NS_PER_SECOND);
-    output_char(output, '.');
-    output_zero_padded(output, nanoseconds ? fraction : fraction / 1000, nanoseconds ? 9 : 6);
-    output_string(output, ": ");
+    char *start = output_reserve(output, sizeof ".000000" + DIGITS_ROOM), *at = start;
+    *at++ = '.';
+    at = put_last_digits(at, fraction / 1000, 6);
+    if (nanoseconds)
+        at = put_last_digits(at, fraction, 3);
+    *at++ = ':';
+    *at++ = ' ';
+    output->size += (size_t)(at - start);
 }
 
 static void print_time(struct output *output, uint64_t time, bool nanoseconds)
