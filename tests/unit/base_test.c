@@ -161,6 +161,7 @@ int main(void)
         cmocka_unit_test(interner_gives_dense_stable_ids),
         cmocka_unit_test(digits_match_printf),
         cmocka_unit_test(unpadded_numbers_of_every_length),
+        cmocka_unit_test(last_digits_match_printf),
         cmocka_unit_test(names_stay_text),
         cmocka_unit_test(cursor_stops_at_the_end),
         cmocka_unit_test(quantities_parse_exactly),
