@@ -72,9 +72,12 @@ def check_system_calls(events, tid):
 
 @needs("babeltrace2", "lttng-cputop")
 def test_lttng_analyses_agree(guest, workload, tmp_path):
+    # A thread is joined before its last switch, which a turn on each CPU waits for.
+    turns = "for cpu in 0 1; do /busybox taskset -c $cpu /busybox true; done"
     guest.run(
         "stint record --timeline -a -m 1024 -o /tmp/timeline.data -- "
-        f"{workload('timeline')} {guest.disk} && cp /tmp/timeline.data {tmp_path}/perf.data"
+        f"/busybox sh -c '{workload('timeline')} {guest.disk} && {turns}' && "
+        f"cp /tmp/timeline.data {tmp_path}/perf.data"
     )
     assert stint("export", "lttng", "-o", "trace").stderr == ""
     text = run("babeltrace2", "trace").stdout

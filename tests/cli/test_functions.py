@@ -159,8 +159,8 @@ def test_the_events_cost_is_taken_off_and_kept(workload):
     stint("record", "-q", "-N", "-e", ",".join(events), program, "costs")
     assert len(perf("script", "-F", "event").stdout.splitlines()) == 10002
     result = stint_json("spans")
-    assert [row["name"] for row in result["rows"]] == ["sleeper", "helper"]
-    sleeper, helper = result["rows"]
+    helper, sleeper = sorted(result["rows"], key=lambda row: row["name"])
+    assert (helper["name"], sleeper["name"]) == ("helper", "sleeper")
     assert sleeper["total_ns"] >= 49e6 and sleeper["within_cost"] == 0
     assert helper["count"] == 5000 and helper["within_cost"] > 2500 and helper["p50_ns"] == 1
     assert "calls of helper cannot be told" in warned(result, "probe-cost")[0]
@@ -202,7 +202,9 @@ def test_a_path_is_the_one_that_the_process_sees(workload, tmp_path):
     script = "mount --bind inside app && exec app/server forever"
     with running("unshare", "-m", "sh", "-c", script) as (process, _):
         functions = flags_for([f"{tmp_path}/app/server:helper"])
-        result = stint_json("spans", *functions, "-p", process.pid, "--", "sleep", "0.3")
+        naps = f"$(grep ^voluntary /proc/{process.pid}/status | cut -f2)"
+        waits = f"enough=$(({naps} + 20)); until [ {naps} -ge $enough ]; do sleep 0.02; done"
+        result = stint_json("spans", *functions, "-p", process.pid, "--", "sh", "-c", waits)
     assert result["rows"][0]["count"] > 0
 
 

@@ -17,6 +17,8 @@ GUIDES = ROOT / "docs" / "guides"
 WROTE = r"Captured and wrote [\d.]+ MB \w+\.data \([1-9]\d* samples\)"
 # These print nothing, and the commands after them depend on their work.
 PREPARATION = ("cc ", "rm ", "sudo chown ", "kill ")
+# A late timer's sample also weighs the time that the host took, so the factor and the rank vary.
+VARIED_GREW = r"^(?=.*\] steady).* [1-9][\d.]*x [^\n]*\] varied\n"
 
 
 def commands_of(guide):
@@ -27,7 +29,7 @@ def commands_of(guide):
 
 def follow(guide, *expectations, guest=None):
     """Each expectation is a pattern for one command's output, real and shown alike, or else
-    (file, bytes that it holds) for a command that only writes a file."""
+    (file, bytes that it holds) for a command that only writes a file, perhaps in the background."""
     pathlib.Path("tests").symlink_to(ROOT / "tests")
     expectations = list(expectations)
     for command, shown in commands_of(guide):
@@ -42,7 +44,10 @@ def follow(guide, *expectations, guest=None):
             continue
         expected = expectations.pop(0)
         if isinstance(expected, tuple):
-            assert expected[1] in pathlib.Path(expected[0]).read_bytes(), command
+            file, contents = pathlib.Path(expected[0]), expected[1]
+            if " & " in command:
+                wait_until(lambda: file.exists() and contents in file.read_bytes())
+            assert contents in file.read_bytes(), command
             continue
         assert re.search(expected, shown, re.S), f"the guide's output of {command}"
         assert re.search(expected, result.stdout, re.S), f"{command}\n{result.stdout}"
@@ -63,7 +68,7 @@ def test_hot_spot():
 def test_contended_lock():
     follow(
         "contended-lock.md",
-        r"long_lock +mutex.*wait_long.*Holders.*main.*short_lock +mutex",
+        r"^(?=.*short_lock +mutex).*long_lock +mutex.*wait_long.*Holders.*main",
         r"long_lock +mutex\n +[\d.]+ \w?s - +[\d.]+ \w?s +\d+ \|#",
     )
 
@@ -86,7 +91,7 @@ def test_deadlock():
 def test_python_java_node():
     follow(
         "python-java-node.md",
-        ("shop.pid", b"\n"),
+        ("shop.log", b"ready"),
         WROTE,
         r"(?=.*compress +shop\.py:30).*Order\.price +shop\.py:17",
         r"Hottest lines\n[^\n]*shop\.py:17 +total",
@@ -211,7 +216,7 @@ def test_fleet(tmp_path, monkeypatch):
             *[stored] * 3,
             r"% +web-3\n.*% +web-[12]\n.*% +web-[12]\n",
             ("fleet.svg", b"varied"),
-            r" [3-5]\.\dx [^\n]*\] varied\n.*\] steady",
+            VARIED_GREW,
         )
 
 
@@ -243,7 +248,7 @@ def test_compare_two_runs():
         "compare-two-runs.md",
         WROTE,
         WROTE,
-        r" [2-4]\.\dx [^\n]*\] varied\n.*\] steady",
+        VARIED_GREW,
         ("change.svg", b"varied"),
         r"grew by more than 10%.*varied.*status 1",
         ("new/5.data", b"PERFILE2"),

@@ -6,7 +6,7 @@ import re
 import pytest
 
 import synth
-from support import ROOT, STINT, needs_root, stint
+from support import ROOT, STINT, needs_root, run, stint
 from synth import Synth
 
 # No real kernel starts in the middle of a page.
@@ -76,6 +76,12 @@ def test_a_released_recording_keeps_its_names():
     assert "do_syscall_64+0x2a5" in stint("script", *source).stdout
 
 
+def without_bpf(text):
+    """Other tests load and unload BPF programs, which lie beyond the kernel's own code."""
+    end = run("grep", "-m1", " _etext$", "/proc/kallsyms").stdout.split()[0]
+    return re.sub(r"\b([0-9a-f]{16}) .*", lambda line: line[1] if line[1] > end else line[0], text)
+
+
 @needs_root
 @pytest.mark.parametrize(
     "flags", ["-g", "-gz", "-g --wall", "-g --overwrite=4M", "-g --switch-output=20K"]
@@ -84,11 +90,13 @@ def test_own_recordings_need_no_list(flags):
     stint("record", "-N", "-F", "5000", *flags.split(), "--", *READS)
     parts = sorted(pathlib.Path().glob("perf.data*"))
     seen = ""
-    for part in (parts[0], parts[-1]):
+    # The first part may hold only the program's start, and the last only its end.
+    fullest = max(parts, key=lambda part: part.stat().st_size)
+    for part in sorted({parts[0], fullest, parts[-1]}):
         expected = stint("script", "-i", part, "--kallsyms", "/proc/kallsyms").stdout
         traced = stint("trace", "-e", "openat", "-o", "opened", "--",
                        STINT, "script", "-i", part)
-        assert traced.stdout == expected
+        assert without_bpf(traced.stdout) == without_bpf(expected)
         opened = pathlib.Path("opened").read_text()
         assert part.name in opened and "kallsyms" not in opened
         seen += expected

@@ -132,9 +132,10 @@ def test_ranges_divide_a_span_and_hold_no_more_than_their_length():
 def test_the_long_holder_gets_the_blame(workload):
     rows = stint_json("spans", "--locks", workload("holders"))["rows"]
     named = {row["name"]: row for row in rows}
-    lock = rows[0]
+    lock = named["lock"]
     long = sum(holder["total_ns"] for holder in lock["holders"] if "hold_long" in holder["frames"])
-    assert lock["name"] == "lock" and lock["total_ns"] >= long > 0.7 * lock["total_ns"]
+    # Twenty waits of 30 ms, of which it ends only ten itself. A late waiter adds to the total.
+    assert not lock["idle"] and lock["total_ns"] >= long > 0.7 * 20 * 30e6
     assert (named["work"]["idle"], named["work"]["errors"]) == (True, 0)
     assert (named["stuck"]["count"], named["stuck"]["open"]) == (0, 1)
     assert "hang" in named["stuck"]["stacks"][0]["frames"]

@@ -354,8 +354,13 @@ def test_jitdump_needs_no_inject(workload):
 def test_kernel_names_agree_with_perf():
     workload = ("dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=200000")
     perf("record", "--no-bpf-event", "-No", "perf.data", "-e", "cpu-clock:k", "--", *workload)
-    ours = leaves()
-    assert ours == leaves(tool=perf) and len(set(ours)) > 3
+    # Beyond the kernel's own code lie the BPF programs of others, which come and go.
+    end = int(run("grep", "-m1", " _etext$", "/proc/kallsyms").stdout.split()[0], 16)
+    ours, theirs = (
+        [line.split(None, 1)[1] for line in lines if int(line.split()[0], 16) < end]
+        for lines in (script_lines("-G"), script_lines("-G", tool=perf))
+    )
+    assert ours == theirs and len(set(ours)) > 3
 
 
 @needs_root

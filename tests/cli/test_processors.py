@@ -110,7 +110,8 @@ def test_old_arm_counts_each_core_type_once(machine, workload):
     env = machine("old-arm", ARM)
     result = stint("stat", "-x,", "-e", "cycles,task-clock", workload("cores"), 50, env=env)
     little, big, clock = (float(row[0]) for row in csv.reader(io.StringIO(result.stderr)))
-    assert 2 < big / little < 4.5
+    # These clocks also count time that the host takes away, which the program's own does not.
+    assert little > 0.9 * 50e6 and big > 0.9 * 150e6
     assert little + big == pytest.approx(clock * 1e6, rel=0.1)
     assert "cycles" in stint("list", "--raw-dump", "hw", env=env).stdout.split()
     checks = {each["name"]: each for each in stint_json("doctor", env=env)["checks"]}
@@ -157,18 +158,25 @@ def test_events_that_share_a_counter_are_scaled(machine, workload, core_types, o
     assert cycles / clock == pytest.approx(4, rel=0.2)
 
 
-@pytest.mark.parametrize("options", [(), ("-D", 20)])
-def test_brief_children_that_share_a_counter(machine, options):
-    words = (*options, "sh", "-c", "for i in $(seq 400); do /bin/true; done")
+@pytest.mark.parametrize("paused", [False, True])
+def test_brief_children_that_share_a_counter(machine, paused):
+    options, script = (), "for i in $(seq 400); do /bin/true; done"
+    if paused:
+        os.mkfifo("ctl")
+        os.mkfifo("ack")
+        options = ("-D", -1, "--control", "fifo:ctl,ack")
+        script = f"echo enable >ctl; read a <ack; {script}"
+    words = (*options, "sh", "-c", script)
     assert re.search(r"a counter for 2\d% of", record(*words, env=machine("shared")))
     assert "a counter" not in record(*words, env=machine())
 
 
 @pytest.mark.parametrize("rules", ["", "shared"])
 def test_an_attached_process_that_shares_a_counter(machine, rules):
-    with subprocess.Popen(["sh", "-c", "while :; do /bin/true; done"]) as shell:
+    waits = ": >laps; until [ $(wc -l <laps) -ge 400 ]; do sleep 0.05; done"
+    with subprocess.Popen(["sh", "-c", "while :; do /bin/true; echo; done >>laps"]) as shell:
         try:
-            said = record("-p", shell.pid, "--", "sleep", 0.5, env=machine(rules))
+            said = record("-p", shell.pid, "--", "sh", "-c", waits, env=machine(rules))
         finally:
             shell.kill()
     assert re.search(r"a counter for 2\d% of", said) if rules else "a counter" not in said
@@ -176,7 +184,9 @@ def test_an_attached_process_that_shares_a_counter(machine, rules):
 
 def test_a_sample_in_a_sliver_of_a_turn_does_not_outweigh_the_rest(machine, workload):
     record("-e", "cycles", "-c", 500000, workload("cores"), 60, env=machine("slivers"))
-    assert 4 * 500000 * 0.8 < max(int(row["period"]) for row in rows()) < 100 * 500000
+    # The stand-in is a timer, so a few samples may be late. A sliver's scale serves for twenty.
+    periods = sorted(int(row["period"]) for row in rows())
+    assert 4 * 500000 * 0.8 < periods[-5] < 100 * 500000
 
 
 @needs("perf")

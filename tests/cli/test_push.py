@@ -79,10 +79,13 @@ def test_a_command_is_sampled_at_19_hz_named_and_labelled(workload):
     assert counted("stored", said.stderr) == store.total()
     assert len(store.times) > 1 and waiting() == []
     steady = [sample for sample in store.samples if "steady" in sample.stack]
-    assert 0.4e9 < sum(sample.weight for sample in steady) < 1e9
+    period = 10**9 // 19
+    assert 0.4e9 < sum(sample.count for sample in steady) * period < 1e9
+    # A timer's sample covers several periods if it comes late.
+    assert min(sample.weight / sample.count for sample in steady) == period
     for sample in steady:
         assert (sample.service, sample.type) == ("shop", "cpu")
-        assert sample.weight == sample.count * (10**9 // 19) and "main" in sample.stack
+        assert sample.weight % period == 0 and "main" in sample.stack
         assert sample.labels.pop("cgroup").startswith("/")
         sample.labels.pop("container", None)
         assert sample.labels == {"host": os.uname().nodename, "comm": "budgets", "zone": "a"}

@@ -1,11 +1,13 @@
 """sched: a history with known answers, and perf's tables for recordings made in the guest."""
 
+import os
 import re
 import struct
 
 import pytest
 
-from support import STINT, needs, needs_root, ordinary_user, perf, run, stint
+from recording import Background
+from support import needs, needs_root, ordinary_user, perf, stint
 from synth import Synth, tracepoint
 
 MS = 1_000_000
@@ -120,8 +122,11 @@ def test_refusals():
 
 @needs_root
 def test_one_process_is_recorded_without_the_rest():
-    naps = "until [ -e perf.data ]; do sleep 0.1; done; for i in 1 2 3 4 5 6; do sleep 0.1; done"
-    run("sh", "-c", f'sh -c "{naps}" & exec "$0" sched record -N -p $!', STINT)
+    os.mkfifo("go")
+    naps = "echo; read a <go; for i in 1 2 3 4 5; do sleep 0.1; done"
+    with Background("sh", "-c", naps) as target:
+        target.stdout.readline()
+        stint("sched", "record", "-N", "-p", target.pid, "sh", "-c", "echo >go; exec sleep 100")
     rows = latencies(stint("sched", "latency").stdout)
     assert {name.split(":")[0] for name in rows} == {"sh", "sleep"}
     waits = [float(line[3]) for line in lines(stint("sched", "timehist").stdout)]

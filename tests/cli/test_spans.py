@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from support import needs, needs_root, ordinary_user, perf, stint, stint_json
+from support import ON_ONE_CPU, needs, needs_root, ordinary_user, perf, stint, stint_json
 from synth import CALLCHAIN, USUAL, Event, Synth
 
 PAIR = ["--begin", "open", "--end", "close"]
@@ -150,15 +150,17 @@ def test_locks_blame_the_lock_that_was_waited_for(workload):
     own_ms = float(run.stdout.split()[2])
     result = json.loads(pathlib.Path("out.json").read_text())
     check_sums(result)
-    row = result["rows"][0]
-    assert (row["name"], row["fields"]["kind"]) == ("long_lock", "mutex")
+    row = by_name(result)["long_lock"]
+    assert (row["fields"]["kind"], row["idle"]) == ("mutex", False)
     assert all("wait_long" in stack["frames"] for stack in row["stacks"])
     assert row["total_ns"] / 1e6 == pytest.approx(own_ms, rel=0.05)
 
 
 @needs_root
 def test_joins_and_condition_variables_are_told_apart(workload):
-    result = stint_json("spans", "--locks", workload("joins"))
+    # In real time on one CPU, the main thread gets to each wait before the other can end it.
+    in_turn = (*ON_ONE_CPU, "chrt", "--fifo", 1)
+    result = stint_json("spans", "--locks", "--", *in_turn, workload("joins"))
     kinds = {row["fields"]["kind"]: row["name"] for row in result["rows"]}
     assert kinds["condvar"] == "ready" and kinds["join"].startswith("0x")
 
@@ -232,16 +234,22 @@ def test_nested_functions_add_up_in_a_call_graph(workload):
 @needs("perf")
 def test_report_weighs_perfs_futex_recording_by_time(workload):
     events = ["-e", "syscalls:sys_enter_futex/call-graph=dwarf/", "-e", "syscalls:sys_exit_futex"]
-    perf("record", "-N", "-o", "perf.data", "-m", "1024", *events, workload("contend"))
+    run = perf("record", "-N", "-o", "perf.data", "-m", "1024", *events, workload("contend"))
 
-    def shares(*options):
+    def weights(*options):
         rows = stint_json("report", "--sort", "sym", *options)["events"][0]["rows"]
-        return {row["sym"]: row["children_percent"] for row in rows}
+        return {row["sym"]: row["children_period"] for row in rows}
 
-    by_count, by_time = shares(), shares("--spans")
-    assert by_count["wait_long"] < by_count["wait_short"]
-    assert by_time["wait_long"] > by_time["wait_short"]
-    assert stint_json("spans", "--locks")["rows"][0]["name"] == "long_lock"
+    by_count, by_time = weights(), weights("--spans")
+    locks = by_name(stint_json("spans", "--locks"))
+    calls = by_name(stint_json("spans", "--syscalls", "--by", "stack"))
+    for kind in ("long", "short"):
+        function, lock = f"wait_{kind}", locks[f"{kind}_lock"]
+        own = [row for stack, row in calls.items() if function in stack.split(";")]
+        assert by_count[function] == sum(row["count"] for row in own) >= lock["count"]
+        assert by_time[function] == sum(row["total_ns"] for row in own) >= lock["total_ns"]
+    own_ms = float(run.stdout.split()[2])
+    assert locks["long_lock"]["total_ns"] / 1e6 == pytest.approx(own_ms, rel=0.05)
     assert len(stint_json("spans", "--by", "uaddr")["rows"]) >= 2
 
 

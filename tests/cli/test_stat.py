@@ -57,8 +57,9 @@ def test_the_table_is_laid_out_as_perfs(flags):
     if not perf("version").stdout.startswith("perf version 6.1."):
         pytest.skip("the layout is that of perf 6.1")
     # With -I, perf prints nothing for a program that ends before it has begun to wait.
+    script = "until grep -q '^State:.S' /proc/$PPID/status; do sleep 0.01; done; sleep 0.05"
     events = "task-clock:u,page-faults:u,software/config=99/u"
-    words = ["stat", *flags, "-e", events, "sleep", "0.3"]
+    words = ["stat", *flags, "-e", events, "sh", "-c", script]
     assert shape(stint(*words).stderr) == shape(perf(*words).stderr)
 
 
@@ -110,11 +111,14 @@ def test_children_groups_filters_and_repeats(workload):
 
 @needs_root
 def test_intervals_add_up(workload):
-    script = f"for i in 1 2 3; do {workload('counted')} 100; sleep 0.03; done"
-    whole = counted("-e", CALL, "sh", "-c", script)[CALL]
-    lines = stint("stat", "--json", "-I", 10, "-e", CALL, "sh", "-c", script).stdout.splitlines()
-    assert len(lines) > 1
-    assert sum(values(json.loads(line))[CALL] or 0 for line in lines) == whole
+    next_line = "seen=$(wc -l <out); until [ $(wc -l <out) -gt $seen ]; do sleep 0.01; done"
+    script = f"for i in 1 2 3; do {workload('counted')} 100; {next_line}; done"
+    shell = counted("-e", CALL, "sh", "-c", ":")[CALL]
+    with open("out", "w") as out:
+        stint("stat", "--json", "-I", 10, "-e", CALL, "sh", "-c", script, stdout=out)
+    lines = pathlib.Path("out").read_text().splitlines()
+    assert len(lines) > 3
+    assert sum(values(json.loads(line))[CALL] or 0 for line in lines) == shell + 300
 
 
 @needs_root

@@ -25,7 +25,9 @@ def summary(guest, way, words, before=""):
 
 
 def test_calls_under_way_on_the_whole_machine(guest):
-    script = "sleep 600 & sleep 0.5; stint trace --capture=rings -a -e '*sleep' -- true; kill $!"
+    script = """sleep 600 & trap "kill $!" EXIT
+        until grep -qs nanosleep /proc/$!/wchan; do sleep 0.1; done
+        stint trace --capture=rings -a -e '*sleep' -- true"""
     assert re.search(r"\[continued\]: clock_nanosleep\(\w+: ", trace(guest, script).stderr)
 
 

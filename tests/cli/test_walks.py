@@ -8,7 +8,8 @@ import pytest
 
 from recording import CALL, NO_FRAME_POINTERS, Background, attributes, chains, counts, has_saved
 from recording import record, recorder, stats, through
-from support import needs, needs_root, ordinary_user, stint, stint_json, wait_until
+from support import ON_ONE_CPU, STINT, needs, needs_root, ordinary_user, run, stint, stint_json
+from support import wait_until
 
 # The same calls twice: walked in the kernel, and copied.
 BOTH_WAYS = "-g -e {0} -e {0}/stack-size=61440,name=copied/"
@@ -33,6 +34,11 @@ def libraries(workload):
     return [workload("stacked", *flags, f"-DLIBRARY={size}") for size in (41, 73)]
 
 
+def record_on_one_cpu(*words):
+    """For more than the buffers hold. Whatever takes the CPU from stint stops the program too."""
+    run(*ON_ONE_CPU, STINT, "record", "-N", *words)
+
+
 def whole_stacks(count):
     stacks = chains()
     assert stats()["lost"] == 0 and sum(stacks.values()) == count
@@ -53,7 +59,7 @@ def test_the_method_is_told(walker):
 
 
 def test_a_flood_of_events_is_whole(workload, walker):
-    record("-g", "-e", CALL, workload("eventful", *NO_FRAME_POINTERS), 100000)
+    record_on_one_cpu("-g", "-e", CALL, workload("eventful", *NO_FRAME_POINTERS), 100000)
     stacks = whole_stacks(100000)
     assert [through(stacks, "_start", side) for side in ("via_left", "via_right")] == [50000] * 2
     assert all(stack.count("descend") == 20 for stack in stacks)
@@ -79,7 +85,8 @@ def test_a_buffer_that_was_never_written_is_passed(stacked):
 
 @pytest.mark.sanitize
 def test_threads_keep_their_own_stacks(stacked):
-    record("-g", "-e", CALL, stacked, "threads", 8, 2000)
+    # There is room to copy every stack, should stint be slow to learn the code.
+    record("-g", "-m", "128M", "-e", CALL, stacked, "threads", 8, 2000)
     stacks = whole_stacks(16000)
     assert through(stacks, "start_thread", "left") == through(stacks, "right") == 8000
 
@@ -173,7 +180,7 @@ def test_walks_and_copies_give_the_same_chains_in_the_guest(guest, workload, tmp
 
 @needs("perf")
 def test_a_storm_of_switches_loses_nothing(walker):
-    record("--wall", "-g", "perf", "bench", "sched", "pipe", "-l", 20000)
+    record_on_one_cpu("--wall", "-g", "perf", "bench", "sched", "pipe", "-l", 20000)
     assert stats()["lost"] == 0 and not through(chains(), "[truncated]", "[off-cpu]")
 
 

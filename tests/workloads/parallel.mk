@@ -4,7 +4,8 @@ CXXFLAGS = -O1
 program: main.o parser.o tables.o
 	$(CXX) $^ -o $@
 
-parser.o: grammar.h
+# Were tables.o to end just as the header is made, either could be what make last waited for.
+parser.o tables.o: grammar.h
 
 grammar.h:
 	sleep 0.5
