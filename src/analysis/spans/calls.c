@@ -126,6 +126,14 @@ uint64_t calls_finish(struct calls *calls, const struct timed_mark *begin, uint6
     return MIN(counted, duration);
 }
 
+void calls_add_system_call(struct calls *calls, const struct timed_mark *begin, uint64_t duration)
+{
+    struct pairing_key key = {.key = begin->context};
+    struct call_nest *nest = table_find(&calls->nests, &key);
+    if (nest && nest->calls.count)
+        vector_last(&nest->calls)->counted += duration;
+}
+
 struct function_tally *calls_tally(struct calls *calls, const struct timed_mark *begin)
 {
     uint64_t key = begin->span.name.index;

@@ -41,5 +41,7 @@ void calls_feed(struct calls *calls, struct pairing *pairing, struct timed_mark 
 /* For a call that has been paired: how much of its `duration` inner calls of the same function have
  * already added to the total. One that is left out of the figures gives a `duration` of 0. */
 uint64_t calls_finish(struct calls *calls, const struct timed_mark *begin, uint64_t duration);
+/* Counts a system call's `duration` as an inner call's, for the function that made it. */
+void calls_add_system_call(struct calls *calls, const struct timed_mark *begin, uint64_t duration);
 struct function_tally *calls_tally(struct calls *calls, const struct timed_mark *begin);
 void calls_warn(const struct calls *calls, const struct catalog *catalog);

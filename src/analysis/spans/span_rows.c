@@ -260,15 +260,22 @@ void spans_take_pair(void *context, const struct mark *first, const struct mark 
     finish_span(context, begin, end, &span, stage_times);
 }
 
+/* What a span takes from the call around it. One that the filter hides is still not that call's own
+ * time. */
+static uint64_t time_taken(const struct spans *spans, const struct span_mark *begin,
+                           struct span span)
+{
+    bool counts = (!begin->silent || spans->weighs_own_time) &&
+                  span.duration >= spans->least_duration && clip(spans, &span);
+    return counts ? span.duration : 0;
+}
+
 static void finish_call(struct spans *spans, const struct timed_mark *begin,
                         const struct timed_mark *end, struct span *span)
 {
     struct span part = *span;
     bool wanted = select_span(spans, &begin->span, &part);
-    /* A call that the filter hides is still not its caller's own time. */
-    bool takes_time = wanted || (spans->weighs_own_time && begin->span.silent &&
-                                 part.duration >= spans->least_duration && clip(spans, &part));
-    span->overlap = calls_finish(&spans->calls, begin, takes_time ? part.duration : 0);
+    span->overlap = calls_finish(&spans->calls, begin, time_taken(spans, &begin->span, *span));
     if (begin->span.silent || !(wanted || in_ranges(spans, span->start)))
         return;
     struct function_tally *tally = calls_tally(&spans->calls, begin);
@@ -295,6 +302,8 @@ void spans_take_timed_pair(void *context, const struct mark *first, const struct
     span.is_call = begin->by_frame;
     if (begin->by_frame)
         finish_call(spans, begin, end, &span);
+    else if (begin->is_system_call && spans->weighs_own_time)
+        calls_add_system_call(&spans->calls, begin, time_taken(spans, &begin->span, span));
     finish_span(spans, &begin->span, &end->span, &span, stage_times);
 }
 

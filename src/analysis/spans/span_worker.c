@@ -96,6 +96,7 @@ static void add_timed_marks(struct worker *worker, const struct sample *sample)
     vector_for_each (binding, &plan->by_event.items[event->index]) {
         struct timed_mark mark = hit;
         mark.kind = TIMED_SPAN;
+        mark.is_system_call = binding->is_system_call;
         /* A jump back to the entry begins nothing, however the entry is paired. */
         if ((hit.site & CALL_SITE_LOOP && !binding->by_frame) ||
             !fill_mark(worker, binding, sample, &mark.span))

@@ -38,7 +38,7 @@ struct spans {
     enum span_tasks tasks;
     uint64_t least_duration; /* shorter spans are left out */
     size_t slowest_wanted;
-    /* A call's weight leaves out the timed calls inside it, so that a call graph adds up. */
+    /* A call's weight leaves out the calls and system calls inside it, so that a graph adds up. */
     bool weighs_own_time;
     bool for_table; /* fills `open` and `holders`, and gives `each` the open spans of tasks */
     /* Called for each span, in the order of their ends, from the pipeline's commit. May be NULL. */

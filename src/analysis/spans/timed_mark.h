@@ -28,6 +28,7 @@ struct timed_mark {
     uint8_t site;     /* of enum call_site_flag */
     bool is_last;     /* of the marks that its sample made */
     bool by_frame;
-    bool goes_round; /* a begin whose function has just jumped back to its entry */
+    bool is_system_call; /* of a begin */
+    bool goes_round;     /* a begin whose function has just jumped back to its entry */
     struct toll before;
 };
