@@ -1,6 +1,8 @@
 /* Numbers and lists as people type them. Each parser takes the whole string or fails. */
 #pragma once
 
+#include <ctype.h>
+
 #include "base/vector.h"
 
 /* Decimal, or hexadecimal after 0x. */
@@ -18,6 +20,12 @@ bool parse_duration(const char *text, uint64_t default_unit, uint64_t *value);
 bool parse_boolean(const char *text, bool *value);
 /* Adds "0-3,8" to the list, which ends sorted and without repeats. */
 bool parse_int_ranges(const char *text, int_list *list);
+
+/* Of a name in C. */
+static inline bool is_word_character(char character)
+{
+    return isalnum((unsigned char)character) || character == '_';
+}
 
 /* The rest of `text` if it starts with `prefix`, else NULL. */
 const char *after_prefix(const char *text, const char *prefix);

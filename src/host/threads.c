@@ -109,9 +109,8 @@ void threads_list_descendants(const int_list *ancestors, const int_list *candida
     int_list_sort_unique(pids);
 }
 
-int64_t thread_status_number(pid_t tid, const char *label, int64_t fallback)
+static int64_t number_in_status(const char *status, const char *label, int64_t fallback)
 {
-    AUTO_FREE char *status = file_read_text("/proc/%d/status", tid);
     AUTO_FREE char *start = xasprintf("\n%s:", label);
     const char *line = status ? strstr(status, start) : NULL;
     if (!line)
@@ -120,6 +119,19 @@ int64_t thread_status_number(pid_t tid, const char *label, int64_t fallback)
     while (last[-1] >= '0' && last[-1] <= '9')
         last--;
     return strtoll(last, NULL, 10);
+}
+
+int64_t thread_status_number(pid_t tid, const char *label, int64_t fallback)
+{
+    AUTO_FREE char *status = file_read_text("/proc/%d/status", tid);
+    return number_in_status(status, label, fallback);
+}
+
+bool thread_is_running(pid_t tid, int64_t *sleeps)
+{
+    AUTO_FREE char *status = file_read_text("/proc/%d/status", tid);
+    *sleeps = number_in_status(status, "voluntary_ctxt_switches", -1);
+    return status && strstr(status, "\nState:\tR");
 }
 
 pid_t thread_process(pid_t tid)

@@ -39,6 +39,8 @@ struct program_place {
 bool thread_read_program_place(pid_t pid, struct program_place *place);
 /* The last number on the line of its status file that has this label, such as "PPid". */
 int64_t thread_status_number(pid_t tid, const char *label, int64_t fallback);
+/* Whether it runs or waits for a CPU. `sleeps` is how often it has slept, or -1 if it is gone. */
+bool thread_is_running(pid_t tid, int64_t *sleeps);
 /* The process that a thread belongs to, or 0 if it is gone. */
 pid_t thread_process(pid_t tid);
 /* Whether a thread, or with `whole_process` each thread of its process, is gone or a zombie. */

@@ -1,7 +1,5 @@
 #include "probe/plan.h"
 
-#include <ctype.h>
-
 #include "base/file.h"
 #include "base/parse.h"
 #include "base/suggest.h"
@@ -41,7 +39,7 @@ static const char *default_group(struct probe_plan *plan)
         return "probe";
     const char *base = path_base_name(plan->target->binary->path);
     int length = 0;
-    while (length < LONGEST_STEM && (isalnum((unsigned char)base[length]) || base[length] == '_'))
+    while (length < LONGEST_STEM && is_word_character(base[length]))
         length++;
     return arena_printf(&plan->sites.arena, "probe_%.*s", length, base);
 }

@@ -47,11 +47,6 @@ static const struct {
     {"ssize_t", {LONG_SIZED, true}},
 };
 
-static bool is_word_character(char character)
-{
-    return isalnum((unsigned char)character) || character == '_';
-}
-
 static bool word_is(const char *word, size_t length, const char *wanted)
 {
     return !strncmp(word, wanted, length) && !wanted[length];

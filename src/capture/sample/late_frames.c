@@ -18,11 +18,11 @@ static void read_thread(struct late_frames *late, int32_t pid, struct late_threa
     thread->tried_at = clock_ns(late->clock);
     for (size_t i = 0; !is_read && i < ATTEMPTS; i++)
         is_read = runtime_set_read_thread(late->runtimes, pid, &thread->thread, &late->scratch);
-    int64_t sleeps = thread_status_number((pid_t)thread->key, "voluntary_ctxt_switches", -1);
+    int64_t sleeps;
+    bool is_running = thread_is_running((pid_t)thread->key, &sleeps);
     bool has_slept = sleeps != thread->sleeps;
     thread->sleeps = sleeps;
-    struct thread_stat stat;
-    if (!is_read || !thread_read_stat((pid_t)thread->key, false, &stat) || stat.state != 'R')
+    if (!is_read || !is_running)
         return;
     struct language_stack spare = thread->stack;
     thread->stack = late->scratch;

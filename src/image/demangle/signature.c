@@ -1,16 +1,10 @@
 #include "image/demangle/signature.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "base/parse.h"
 
 #define OPERATOR "operator"
-
-static bool is_in_word(char c)
-{
-    return isalnum((unsigned char)c) || c == '_';
-}
 
 /* From a parenthesis to just after its partner; NULL if it has none. */
 static const char *skip_parentheses(const char *at)
@@ -57,7 +51,8 @@ struct walk {
 static bool pass_operator(struct walk *walk)
 {
     const char *rest = after_prefix(walk->at, OPERATOR);
-    if (!rest || is_in_word(*rest) || (walk->at > walk->text && is_in_word(walk->at[-1])))
+    if (!rest || is_word_character(*rest) ||
+        (walk->at > walk->text && is_word_character(walk->at[-1])))
         return false;
     walk->at = skip_signs(rest);
     walk->in_operator |= !walk->depth && walk->at == rest;

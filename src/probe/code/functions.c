@@ -1,7 +1,5 @@
 #include "probe/code/functions.h"
 
-#include <ctype.h>
-
 #include "base/file.h"
 #include "base/parse.h"
 #include "base/search.h"
@@ -40,7 +38,7 @@ static char *required_text(const char *pattern)
         after_prefix(pattern, "std::"))
         return xstrdup("");
     const char *end = pattern + strlen(pattern), *start = end;
-    while (start > pattern && (isalnum((unsigned char)start[-1]) || start[-1] == '_'))
+    while (start > pattern && is_word_character(start[-1]))
         start--;
     return xstrdup(start);
 }

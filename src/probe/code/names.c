@@ -22,11 +22,6 @@ static const char *const operator_signs[] = {
 static const char *const type_words[] = {"const", "volatile", "int",    "long",
                                          "short", "char",     "double", "__int128"};
 
-static bool is_word_character(char character)
-{
-    return isalnum((unsigned char)character) || character == '_';
-}
-
 static const char *word_end(const char *at)
 {
     while (is_word_character(*at))
