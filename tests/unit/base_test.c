@@ -10,6 +10,7 @@
 #include "base/parse.h"
 #include "base/search.h"
 #include "base/statistics.h"
+#include "base/text_lines.h"
 
 TEST(table_agrees_with_an_array)
 {
@@ -92,6 +93,22 @@ TEST(last_digits_match_printf)
     }
 }
 
+TEST(sixteen_hex_digits_take_no_other_byte)
+{
+    uint64_t seed = 3;
+    for (int byte = 1; byte < 256; byte++) {
+        for (size_t place = 0; place < 16; place++) {
+            char text[17];
+            snprintf(text, sizeof text, "%016" PRIx64, random_next(&seed));
+            text[place] = (char)byte;
+            uint64_t value;
+            assert_int_equal(sixteen_hex_digits((uint8_t *)text, &value), !!isxdigit(byte));
+            if (isxdigit(byte))
+                assert_int_equal(value, strtoull(text, NULL, 16));
+        }
+    }
+}
+
 TEST(names_stay_text)
 {
     const char *name = "\xc3\xa9\033[2J\xff\"<\n";
@@ -162,6 +179,7 @@ int main(void)
         cmocka_unit_test(digits_match_printf),
         cmocka_unit_test(unpadded_numbers_of_every_length),
         cmocka_unit_test(last_digits_match_printf),
+        cmocka_unit_test(sixteen_hex_digits_take_no_other_byte),
         cmocka_unit_test(names_stay_text),
         cmocka_unit_test(cursor_stops_at_the_end),
         cmocka_unit_test(quantities_parse_exactly),

@@ -18,7 +18,7 @@ static void assert_text(struct cursor part, const char *text)
 TEST(kallsyms_lines_come_in_parts)
 {
     struct cursor text = cursor_make(symbols, strlen(symbols), false);
-    struct kallsyms_line line;
+    struct kallsyms_line line = {0};
     assert_true(kallsyms_next_line(&text, &line) && !line.address && !kallsyms_line_is_code(&line));
     assert_true(kallsyms_next_line(&text, &line) && kallsyms_line_is_code(&line));
     assert_text(line.name, "_stext");
