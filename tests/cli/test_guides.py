@@ -18,7 +18,7 @@ WROTE = r"Captured and wrote [\d.]+ MB \w+\.data \([1-9]\d* samples\)"
 # These print nothing, and the commands after them depend on their work.
 PREPARATION = ("cc ", "rm ", "sudo chown ", "kill ")
 # A late timer's sample also weighs the time that the host took, so the factor and the rank vary.
-VARIED_GREW = r"^(?=.*\] steady).* [1-9][\d.]*x [^\n]*\] varied\n"
+VARIED_GREW = r"^(?=.*\] steady).* (1\.[5-9]|[2-9]\.\d|\d\d[\d.]*)x [^\n]*\] varied\n"
 
 
 def commands_of(guide):

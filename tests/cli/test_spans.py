@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from support import ON_ONE_CPU, needs, needs_root, ordinary_user, perf, stint, stint_json
+from support import needs, needs_root, ordinary_user, perf, stint, stint_json
 from synth import CALLCHAIN, USUAL, Event, Synth
 
 PAIR = ["--begin", "open", "--end", "close"]
@@ -158,9 +158,7 @@ def test_locks_blame_the_lock_that_was_waited_for(workload):
 
 @needs_root
 def test_joins_and_condition_variables_are_told_apart(workload):
-    # In real time on one CPU, the main thread gets to each wait before the other can end it.
-    in_turn = (*ON_ONE_CPU, "chrt", "--fifo", 1)
-    result = stint_json("spans", "--locks", "--", *in_turn, workload("joins"))
+    result = stint_json("spans", "--locks", workload("joins"))
     kinds = {row["fields"]["kind"]: row["name"] for row in result["rows"]}
     assert kinds["condvar"] == "ready" and kinds["join"].startswith("0x")
 
@@ -228,6 +226,17 @@ def test_nested_functions_add_up_in_a_call_graph(workload):
     assert compared["total"]["new"]["period"] == drawn
     outer = stint("export", "folded", "--spans", "--ignore", "recurse").stdout.splitlines()
     assert outer == [line for line in lines if "recurse" not in line]
+
+
+@needs_root
+def test_a_system_call_is_not_its_functions_own_time(workload):
+    words = ("--func", "sleeper", "--syscalls", "--save", "perf.data", workload("exits"), "costs")
+    whole = by_name(stint_json("spans", *words))
+    lines = stint("export", "folded", "--spans", "--focus", "sleeper").stdout.splitlines()
+    drawn = {line.split()[-2].split(";")[-1]: int(line.split()[-1]) for line in lines}
+    function, call = whole["sleeper"]["total_ns"], whole["clock_nanosleep"]["total_ns"]
+    assert drawn.pop("clock_nanosleep") == call >= 49e6
+    assert sum(drawn.values()) == max(function - call, 0)
 
 
 @needs_root
