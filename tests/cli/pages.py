@@ -1,6 +1,7 @@
 """What the tests of the web page share."""
 
 import importlib.util
+import json
 import shutil
 
 import pytest
@@ -54,6 +55,10 @@ class Recorded:
     def report(self, *words):
         return stint_json("report", "-i", self.data, "-g", "none", *words, env=self.env)["events"]
 
+    def rows(self, *words):
+        text = stint("export", "jsonl", "-i", self.data, *words, env=self.env).stdout
+        return [json.loads(line) for line in text.splitlines()]
+
     def spans(self, *words):
         return stint_json("spans", "-i", self.data, *words, env=self.env)["rows"]
 
@@ -69,6 +74,19 @@ def time_option(browser):
     """What the chip of the range says is the same on the command line."""
     title = browser.run("return document.querySelector('.chip').title")
     return ["--time", title.split("--time ")[1]]
+
+
+def chosen_range(browser):
+    """Its first and its last nanosecond."""
+    return [int(time.replace(".", "")) for time in time_option(browser)[1].split(",")]
+
+
+def strip_scale(browser):
+    """A function that tells how far across the strip a time is. It leaves no range chosen."""
+    browser.drag("#strip-chart", 0.1, 0.9)
+    first, last = chosen_range(browser)
+    browser.find(".chip").click()
+    return lambda time: 0.1 + 0.8 * (time - first) / (last - first)
 
 
 def number(text):

@@ -11,6 +11,7 @@ import pytest
 from recording import Background, chains, through
 from support import (STINT, needs, needs_root, ordinary_user, perf, run, stint, stint_json,
                      wait_until)
+from tracing import has_nothing_to_do
 
 MB = 1 << 20
 ID = "5ca1ab1e00000000"
@@ -28,8 +29,15 @@ def host(workload):
 
 
 def plugin(workload, *flags, build_id="0x" + ID):
+    """Without the start files, `plugged` is the only code in it that a sample can hit."""
     return workload("plugins", "-DPLUGIN", "-shared", "-fPIC", "-fomit-frame-pointer",
-                    f"-Wl,--build-id={build_id}", *flags)
+                    "-nostartfiles", f"-Wl,--build-id={build_id}", *flags)
+
+
+def wait_for_samples(process, name):
+    """Until the host has done its work, and the recorder has saved a sample in this library."""
+    process.workload_pid()
+    wait_until(lambda: name in stint("script", "-F", "ip,dso", status=None).stdout)
 
 
 def holds(pid, name):
@@ -57,8 +65,7 @@ def taken(folder):
 def test_unloaded_library_is_let_go(workload, host, flags, ballast):
     shutil.copy(plugin(workload, f"-DBALLAST={ballast}"), "gone.so")
     with Background(STINT, "record", *CLOCK, *flags, host, 10**8, "./gone.so") as process:
-        process.workload_pid()
-        wait_until(lambda: "gone.so" in stint("script", "-F", "ip,dso", status=None).stdout)
+        wait_for_samples(process, "gone.so")
         os.remove("gone.so")
         tell(process, "close")
         wait_until(lambda: not holds(process.pid, "gone.so"))
@@ -91,7 +98,9 @@ def test_file_system_can_be_unmounted(workload, host):
         cp {plugin(workload, f"-DBALLAST={24 * MB}")} disk/big.so
         disk/host 100000000 disk/big.so
         until umount disk; do sleep 0.05; done"""
-    run("unshare", "-m", STINT, "record", "-g", *CLOCK, "sh", "-c", script, timeout=60)
+    with Background("unshare", "-m", STINT, "record", "-g", *CLOCK, "sh", "-c", script) as process:
+        wait_for_samples(process, "big.so")
+        process.finish()
     assert through(chains(), "_start", "main", "plugged") == through(chains(), "plugged") > 0
 
 
@@ -101,8 +110,10 @@ def test_library_without_a_build_id_in_a_container(workload, host):
     os.mkdir("disk")
     library = plugin(workload, build_id="none")
     script = f"""mount -t tmpfs none disk && cp {library} disk/inner.so
-        exec {host} 300000000 disk/inner.so </dev/null"""
-    stint("record", "-g", *CLOCK, "unshare", "-m", "sh", "-c", script)
+        exec {host} 100000000 disk/inner.so"""
+    with Background(STINT, "record", "-g", *CLOCK, "unshare", "-m", "sh", "-c", script) as process:
+        wait_for_samples(process, "inner.so")
+        process.finish()
     assert through(chains(), "_start", "main", "plugged") == through(chains(), "plugged") > 0
     (entry,) = pathlib.Path(".debug").rglob("inner.so/*/elf")
     shutil.copyfile(plugin(workload, "-Dplugged=impostor", build_id="none"), entry)
@@ -123,14 +134,17 @@ def test_more_deleted_libraries_than_descriptors(workload, host):
             os.remove(name)
         process.finish()
     found = symbols_in(stint("script", "-GF", "ip,sym,dso").stdout, "/copy")
-    assert found.count("plugged") >= 0.95 * len(found) > 0 and "[unknown]" not in found
+    assert set(found) == {"plugged"}
 
 
 def test_library_is_kept_when_it_cannot_be_copied(workload, host):
     shutil.copy(plugin(workload), "gone.so")
-    script = f"{host} 100000000 ./gone.so; sleep 0.3; rm gone.so"
-    result = stint("record", *CLOCK, "sh", "-c", script, env={"TMPDIR": "absent"})
-    assert "kept open until the end" in result.stderr and "set TMPDIR" in result.stderr
+    script = f"{host} 100000000 ./gone.so; rm gone.so"
+    with Background("env", "TMPDIR=absent", STINT, "record", *CLOCK, "sh", "-c", script) as process:
+        wait_for_samples(process, "gone.so")
+        wait_until(lambda: has_nothing_to_do(process.pid))
+        errors = process.finish()
+    assert "kept open until the end" in errors and "set TMPDIR" in errors
     assert set(symbols_in(stint("script", "-F", "ip,sym,dso").stdout, "gone")) == {"plugged"}
 
 

@@ -7,16 +7,23 @@ import re
 import shutil
 import statistics
 import subprocess
+import time
 
 import pytest
 
 from reading import codes
 from recording import CALL
 from support import needs_root, stint, stint_json
-from synth import FREQUENCY, PERIOD, SAMPLE_ID_ALL, USUAL, VERSION, Event, Synth, tracepoint
+from synth import (
+    CLOCK_DATA, FREQUENCY, PERIOD, SAMPLE_ID_ALL, USUAL, VERSION, Event, Synth, tracepoint,
+)
 
 pytestmark = pytest.mark.sanitize
 LOOP = "i=0; while [ $i -lt $1 ]; do i=$((i + 1)); done; eval $2"
+WATCH = """field() { cut -d' ' -f$1 /proc/$0/stat; }
+    enough=$(($(field 14) + 5))
+    until [ $(field 14) -ge $enough ]; do sleep 0.01; done
+    """
 
 
 def text(counts, period="1000 "):
@@ -58,12 +65,19 @@ def test_a_run_that_failed_is_not_a_faster_one(ending, reason):
 
 @needs_root
 def test_an_attached_target_that_ended_is_not_a_faster_one():
+    def watch(name, ending, **options):
+        """Until the target has run for some ticks, and then the ending. Gives the seconds taken."""
+        start, script = time.monotonic(), WATCH + ending
+        words = ("-o", name, "-p", target.pid, "--", "sh", "-c", script, target.pid)
+        stint("record", "-N", *words, **options)
+        return time.monotonic() - start
+
     with subprocess.Popen(["sh", "-c", "while :; do :; done"]) as target:
         try:
-            for name, seconds in (("short", 0.1), ("long", 0.6)):
-                stint("record", "-N", "-o", name, "-p", target.pid, "--", "sleep", seconds)
-            stint("record", "-N", "-o", "crashed", "-p", target.pid, "--", "sh", "-c",
-                  f"sleep 0.1; kill -9 {target.pid}; sleep 0.3", status=None)
+            seconds = watch("short", "true")
+            watch("long", f"sleep {1.2 * seconds}")
+            dead = "until [ $(field 3) = Z ]; do sleep 0.01; done"
+            watch("crashed", f"kill -9 $0; {dead}; sleep 0.3", status=None)
         finally:
             target.kill()
     gate = ("diff", "--fail-above", 10)
@@ -74,10 +88,11 @@ def test_an_attached_target_that_ended_is_not_a_faster_one():
     assert not {"lengths", "exit_status"} & set(codes(stint_json(*gate, "long", "long")))
 
 
-@needs_root
 def test_a_failure_says_if_the_sides_did_not_take_turns():
-    for name, rounds in ("before", 500), ("slow", 40000), ("after", 500):
-        stint("record", "-N", "-o", name, "--", "sh", "-c", LOOP, "sh", rounds)
+    s = Synth()
+    for second, (name, samples) in enumerate([("before", 100), ("slow", 900), ("after", 110)], 1):
+        clock = {CLOCK_DATA: s.pack("IIQQ", 1, 1, second * 10**9, 0)}
+        s.write(s.sample(1, 7, 1, period=1000) * samples, path=name, features=clock)
     sides = {"new": ["slow", "slow"], "apart": ["before", "before"], "turns": ["before", "after"]}
     for folder, names in sides.items():
         os.mkdir(folder)

@@ -10,7 +10,9 @@ import time
 import pytest
 
 from support import NOBODY, STINT, needs_root, ordinary_user, run, stint, wait_until
-from tracing import attached, counts, documents, is_asleep, named, started, trace
+from tracing import (
+    attached, counts, documents, has_nothing_to_do, is_asleep, named, started, state, trace,
+)
 
 TIMEOUT_RESULTS = {
     "epoll_pwait": "0",
@@ -48,6 +50,7 @@ def test_attaching_and_leaving_do_not_end_a_wait(call, farewell, workload):
             tracer.send_signal(farewell)
             tracer.wait(60)
         assert not has_ended_its_wait(program, 0.05)
+        wait_until(lambda: is_asleep(program.pid))
         program.send_signal(signal.SIGUSR1)
         assert ending(program)[0] == "EINTR"
 
@@ -56,7 +59,7 @@ def test_attaching_and_leaving_do_not_end_a_wait(call, farewell, workload):
 @with_and_without_filter
 def test_ignored_signals_neither_end_nor_lengthen_a_wait(call, flags, workload):
     with started(*PTRACE, *flags, workload("waits"), call, 300) as tracer:
-        pid, give_up = sleeper(tracer), time.monotonic() + 20
+        pid, give_up = int(tracer.stdout.readline()), time.monotonic() + 20
         while not has_ended_its_wait(tracer, 0.02):
             assert time.monotonic() < give_up
             run("kill", "-WINCH", pid, status=None)
@@ -69,13 +72,16 @@ def test_ignored_signals_neither_end_nor_lengthen_a_wait(call, flags, workload):
 
 
 @with_and_without_filter
-@pytest.mark.parametrize("signals", [["WINCH", "USR1"], ["STOP", "CONT"]])
-def test_handlers_and_job_control_still_end_a_wait(flags, signals, workload):
+@pytest.mark.parametrize("first, resting, second", [("WINCH", "S", "USR1"), ("STOP", "t", "CONT")])
+def test_handlers_and_job_control_still_end_a_wait(flags, first, resting, second, workload):
     with started(*PTRACE, *flags, workload("waits"), "epoll_pwait", 20_000) as tracer:
         pid = sleeper(tracer)
-        for name in signals:
-            assert not has_ended_its_wait(tracer, 0.2)
-            run("kill", f"-{name}", pid)
+        run("kill", f"-{first}", pid)
+        # SIGCONT discards a stop that is pending, and a handler may run before a call restarts.
+        wait_until(lambda: state(pid) == resting and has_nothing_to_do(tracer.pid))
+        assert not has_ended_its_wait(tracer, 0.2)
+        wait_until(lambda: state(pid) == resting and has_nothing_to_do(tracer.pid))
+        run("kill", f"-{second}", pid)
         assert ending(tracer)[0] == "EINTR"
 
 

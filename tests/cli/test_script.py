@@ -20,7 +20,7 @@ KINDS = {
 def recording(request, workload, tmp_path_factory):
     """The program is static, so that no debug file can give the two tools different names."""
     path = tmp_path_factory.mktemp("recording") / "perf.data"
-    calls = 3000 if request.param == "clock" else 3
+    calls = 30000 if request.param == "clock" else 3
     program = workload("paths", "-static", "-no-pie")
     perf("record", "-N", "-o", path, *KINDS[request.param].split(), program, calls, 2, 1)
     return path

@@ -129,7 +129,8 @@ def test_regroup_and_zoom_into_a_thread(terminal, report, paths):
 
 def test_flame_graph(terminal, report):
     report(size=(113, 24))
-    level = next(line for line in terminal.press("b", "flame").splitlines() if "via_a" in line)
+    screen = terminal.press("b", "flame graph")
+    level = next(line for line in screen.splitlines() if "via_a" in line)
     assert (level.index("▏via_a"), level.index("▏via_b")) == (0, 100)
     terminal.press("v Down Right", r"8\.85% · 10 samples · via_b")
     assert "via_a" not in terminal.press("Enter", "zoomed")
@@ -157,7 +158,7 @@ def test_damage_is_visible(terminal, paths):
     pathlib.Path("perf.data").write_bytes(paths.read_bytes()[:-200])
     message = stint_json("report", status=3)["warnings"][0]["message"]
     assert "warning" in terminal.start("report").splitlines()[1]
-    terminal.press("w", re.escape(message[:40]))
+    assert message[:40] in terminal.press("w", "q back")
     terminal.keys("q", "q")
     assert terminal.status() == 3
 
@@ -317,9 +318,14 @@ def test_top_fades_and_keeps_rows_open(terminal, workload):
     program = gated(workload("paths"), "8000 800 240", "0 0 0")
     flags = ["--call-graph=fp", "--no-children", "-m", "8M", "-d", "0.5"]
     terminal.start("top", *flags, "-e", GETPPID, *program)
-    terminal.wait("leaf")
-    first = int(row(terminal.press("Enter", "recurse"), "leaf")[1])
-    screen = terminal.wait(lambda text: int(row(text, "leaf")[1]) < 0.8 * first)
+
+    def samples(text):
+        return next((int(words[1]) for words in rows(text) if "leaf" in words), 0)
+
+    # An early refresh may have only the shell's call, or only those of the lesser threads.
+    terminal.wait(lambda text: samples(text) > 2000)
+    first = samples(terminal.press("Home Enter", "recurse"))
+    screen = terminal.wait(lambda text: 0 < samples(text) < 0.8 * first)
     assert float(row(screen, "via_a")[0][:-1]) == pytest.approx(88.5, abs=3)
     terminal.press("b", "▏via_a")
     terminal.keys("q", "q")
@@ -374,8 +380,12 @@ def test_folding_keeps_the_sums(terminal, workload, command, processes, calls):
 
 
 def test_top_watches_the_whole_machine(guest):
-    top = "timeout -s INT 4 stint top --json -s pid -F 200"
-    script = f"while :; do :; done & {top}; kill $!; echo $!"
+    """A job in the background ignores SIGINT, but one that timeout starts does not."""
+    script = """while :; do :; done & busy=$!
+        timeout 200 stint top --json -s pid -F 200 >top.json & top=$!
+        until grep -qsw $busy top.json || ! kill -0 $top; do sleep 0.3; done
+        kill -INT $top; wait $top; kill $busy
+        cat top.json; rm top.json; echo $busy"""
     *documents, busy = guest.run(script).stdout.splitlines()
     threads = json.loads(documents[-1])["events"][0]["rows"]
     assert int(busy) in [thread["tid"] for thread in threads]

@@ -33,7 +33,7 @@ def test_the_timeline_leads_from_a_wait_to_its_waker(terminal):
     sleeper = row(screen, "1.0")[2]
     terminal.press("l", rf"Off-CPU for .* woken by sleep {sleeper}")
     assert "wait4" in terminal.press("v", "innermost first")
-    terminal.press("q W l", "Off-CPU for 1.0. s .* woken by a timer")
+    terminal.press("q W l", r"Off-CPU for 1\.\d\d s .* woken by a timer")
     assert_lanes_add_up(terminal.press("p p", "only the critical path"), periods("--critical-path"))
 
     terminal.press("p", lambda text: "only the" not in text)

@@ -12,8 +12,8 @@ import pytest
 
 from support import STINT, needs, needs_root, ordinary_user, run, stint, wait_until
 from tracing import (
-    attached, check_storm, counts, documents, every_way, final_summary, is_asleep, named, rows,
-    skip_without_bpf, started, summary, trace, ways_with_strings,
+    attached, check_storm, check_usage, counts, documents, every_way, final_summary, is_asleep,
+    named, rows, skip_without_bpf, started, summary, trace, ways_with_strings,
 )
 
 TITLES = """
@@ -120,7 +120,11 @@ def test_32_bit_calls_get_their_own_names(way, calls):
 
 @every_way
 def test_intervals_add_up_and_percentiles(way, calls):
-    output = trace(way, "--json", "-I", "40", "--percentiles", calls, "sleeps").stdout
+    with attached(way, "--percentiles", calls, "sleeps") as tracer:
+        output = tracer.first + tracer.stdout.readline()
+        tracer.stdin.close()
+        output += tracer.stdout.read()
+        assert tracer.wait(60) == 0
     *intervals, final = documents(output)
     assert len(intervals) > 1 and {each["type"] for each in intervals} == {"interval"}
     for name, row in rows(final["total"]).items():
@@ -128,7 +132,10 @@ def test_intervals_add_up_and_percentiles(way, calls):
         for key in ("calls", "errors", "unfinished", "total_ns"):
             assert sum(part[key] for part in parts if part) == row[key]
     sleeps = rows(final["total"])["nanosleep"]
-    assert 1e6 <= sleeps["p50_ns"] <= sleeps["p90_ns"] < 2e8 <= sleeps["p99_ns"] == sleeps["max_ns"]
+    # The second longest of the ten is at most what the others leave. A percentile is within 1.6%.
+    second = sleeps["total_ns"] - sleeps["max_ns"] - 8 * sleeps["min_ns"]
+    assert 1e6 <= sleeps["p50_ns"] <= sleeps["p90_ns"] <= 1.016 * second
+    assert 2e8 <= sleeps["p99_ns"] == sleeps["max_ns"]
     assert sleeps["stddev_percent"] > 30
 
 
@@ -137,7 +144,7 @@ def test_intervals_add_up_and_percentiles(way, calls):
 def test_cpu_time_and_faults(way, mode, calls):
     result = summary(way, "--sched", "-F", "all", f"--summary-mode={mode}", calls, "usage")
     for group in (*result["groups"], result["total"]):
-        assert 80e6 < group["runtime_ns"] < 250e6
+        check_usage(group)
         assert 2000 <= group["minor_faults"] < 2300 and group["major_faults"] < 100
 
 
@@ -280,8 +287,11 @@ def test_ptrace_does_not_harm_what_outlives_the_command(words, tmp_path):
 
 
 def test_ptrace_keeps_job_control():
-    script = "sleep 5 & p=$!; kill -STOP $p; sleep 0.2; cut -d' ' -f3 /proc/$p/stat; kill -9 $p"
-    assert trace("ptrace", "-s", "sh", "-c", script).stdout.strip() in ("T", "t")
+    script = """sh -c ': >began; kill -STOP $$; echo resumed' &
+        until [ -e began ]; do sleep 0.01; done
+        sleep 0.2; echo continuing
+        while kill -CONT $!; do sleep 0.01; done"""
+    assert trace("ptrace", "-s", "sh", "-c", script).stdout == "continuing\nresumed\n"
 
 
 @pytest.mark.parametrize(

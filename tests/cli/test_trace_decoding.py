@@ -18,6 +18,15 @@ STRING = r'"(?:[^"\\]|\\.)*"(?:\.\.\.)?'
 DESCRIPTOR = r"\d+<(?:->|[^>])*>"
 PREFIX = r"\b(SIG(?!INFO)|E?POLL|S_IF|SA_|SI_|CLD_|SEGV_|MSG_|AF_|_IOC_)"
 UNCOMPARED = {"sa_handler", "sa_restorer", "si_uid", "msg_control", "data", "port", "addr"}
+# The text before each number that the program prints. Numbers of different kinds may be equal, and
+# a pid may equal a size.
+PLACES = {
+    r"TCP:\[[^<\s]*?": ("server", "client"),
+    r"TCPv6:\[[^<\s]*?": ("server6", "client6"),
+    r"UDP:\[[^<\s]*?|port: ": ("udp",),
+    r"UNIX[-\w]*:\[[^<\s]*?": ("left", "right"),
+    r"NETLINK:\[\w+:|pid: | = ": ("self", "exited", "killed", "crashed"),
+}
 
 both_widths = pytest.mark.parametrize(
     "flags",
@@ -29,8 +38,11 @@ both_widths = pytest.mark.parametrize(
 
 def without_run_numbers(text, output):
     """Puts names for the ids, ports and inodes that the program printed."""
-    for name, number in re.findall(r"(\w+) (\d+)", output):
-        text = re.sub(rf"(?<![\w.]){number}(?![\w.])", name.upper(), text)
+    numbers = dict(re.findall(r"(\w+) (\d+)", output))
+    for place, names in PLACES.items():
+        for name in filter(numbers.get, names):
+            pattern = rf"({place})(?<![\w.]){numbers[name]}(?![\w.])"
+            text = re.sub(pattern, rf"\g<1>{name.upper()}", text)
     return text
 
 

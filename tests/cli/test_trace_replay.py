@@ -10,9 +10,11 @@ import struct
 
 import pytest
 
-from support import CORPUS, needs, needs_corpus, needs_root, perf, run, stint
+from support import CORPUS, STINT, needs, needs_corpus, needs_root, perf, run, stint
 from synth import KERNEL, WEIGHT, Synth, tracepoint
-from tracing import check_storm, counts, documents, named, rows, summary, trace
+from tracing import (
+    check_storm, check_usage, counts, documents, named, rows, started, summary, trace,
+)
 
 RAW = "raw_syscalls:sys_enter,raw_syscalls:sys_exit"
 
@@ -130,7 +132,8 @@ def test_modes_sorts_and_filters(storm_data):
     assert [(g["name"], g["threads"]) for g in process["groups"]] == [("storm", 5)]
     assert process["groups"][0]["syscalls"][0]["name"] == "fchdir"
     (by_time,) = replay("-i", storm_data, "-s", "--sort-threads=time")
-    assert by_time["groups"][-1]["name"] == "storm"
+    times = [group["total_ns"] for group in by_time["groups"]]
+    assert times == sorted(group["total_ns"] for group in result["groups"])
     tid = named(result)["storm-3"]["tid"]
     lines = replay("-i", storm_data, "-t", tid, "--failure")
     assert [(line["tid"], line["name"]) for line in lines] == [(tid, "fchdir")] * 50
@@ -173,13 +176,14 @@ def test_record_takes_the_events_of_trace(workload):
     stint("trace", "record", *words, "--", workload("calls"), "usage")
     (result,) = replay("-i", "perf.data", "-s", *words[2:])
     assert counts(result["total"]) == {"nanosleep": (1, 0, 0)}
-    assert result["total"]["minor_faults"] >= 2000 and 80e6 < result["total"]["runtime_ns"] < 250e6
+    assert result["total"]["minor_faults"] >= 2000
+    check_usage(result["total"])
 
 
 @needs_root
 @needs("perf")
 def test_perfs_recordings(workload):
-    record = ("record", "-o", "perf.data", "-N")
+    record = ("record", "-o", "perf.data", "-N", "--no-bpf-event")
     perf(*record, "-m", "512", "-e", RAW, "--", workload("storm"), 3, 20)
     check_storm(replay("-i", "perf.data", "-s")[0], 3, 20)
     perf(*record, "-e", "syscalls:sys_*_fchdir", "--", workload("storm"), 3, 20)
@@ -235,10 +239,15 @@ def test_tracepoints_faults_and_stacks(workload):
 
 @needs_root
 def test_stacks_pass_through_a_binary_that_was_deleted():
+    """The line of another program's call shows that stint has seen the shell's mappings."""
     shutil.copy("/bin/sh", "shell")
-    script = "sleep 0.5; rm shell; kill -0 $$"
+    script = "env kill -0 $$; read line; rm shell; kill -0 $$"
     words = ("--json", "--call-graph", "auto", "-e", "kill", "./shell", "-c", script)
-    line = documents(trace("rings", *words).stdout)[0]
+    with started(STINT, "trace", "--capture=rings", *words) as tracer:
+        assert documents(tracer.stdout.readline())[0]["comm"] == "kill"
+        tracer.stdin.close()
+        line = documents(tracer.stdout.read())[0]
+        assert tracer.wait(60) == 0
     assert any("libc_start" in str(frame["function"]) for frame in line["stack"])
 
 

@@ -18,11 +18,13 @@ from pages import (
     WEB_MARKS,
     Recorded,
     assert_functions_match,
+    chosen_range,
     counts,
     figures_in_json,
     figures_on_screen,
     in_both_browsers,
     number,
+    strip_scale,
     tile,
     time_option,
 )
@@ -91,7 +93,9 @@ def test_both_trees_add_up_to_the_report(browser, sampled):
 def test_a_dragged_range_filters_like_the_time_option(browser, sampled):
     [whole] = sampled.report()
     browser.open(sampled.page, view="functions")
-    browser.drag("#strip-chart", 0.1, 0.6)
+    rows = sampled.rows()
+    middle = strip_scale(browser)(rows[len(rows) // 2]["time_ns"])
+    browser.drag("#strip-chart", middle / 2, (middle + 1) / 2)
     [event] = sampled.report("--sort", "dso,sym", *time_option(browser))
     assert 0 < event["samples"] < whole["samples"]
     assert_functions_match(browser, event)
@@ -103,12 +107,12 @@ def test_a_dragged_range_filters_like_the_time_option(browser, sampled):
 def test_a_ticked_thread_filters_the_other_views(browser, sampled):
     [event] = sampled.report("--sort", "tid", "--no-children")
     browser.open(sampled.page, view="timeline")
-    tid = int(browser.table("Threads")[1]["tid"])
-    browser.press(DOWN, " ", "1")
-    assert browser.state()["threads"] == str(tid)
-    assert [number(tile(browser, "Samples"))] == [
-        row["samples"] for row in event["rows"] if row["tid"] == tid
-    ]
+    samples = {str(row["tid"]): row["samples"] for row in event["rows"]}
+    lanes = [lane["tid"] for lane in browser.table("Threads")]
+    place = next(at for at, tid in enumerate(lanes) if at and tid in samples)
+    browser.press(*[DOWN] * place, " ", "1")
+    assert browser.state()["threads"] == lanes[place]
+    assert number(tile(browser, "Samples")) == samples[lanes[place]]
 
 
 @needs_root
@@ -228,24 +232,35 @@ def test_lanes_show_the_time_spent_waiting(browser, workload, tmp_path):
     )
 
 
+def drag_inside(browser, start, length):
+    """Chooses the middle fifth of a stretch of time, and gives the length of that range."""
+    across = strip_scale(browser)
+    browser.drag("#strip-chart", across(start + 0.4 * length), across(start + 0.6 * length))
+    first, last = chosen_range(browser)
+    return last - first
+
+
 @needs_root
 def test_a_range_inside_a_wait_holds_its_part(browser, tmp_path):
-    recorded = Recorded(tmp_path, "--wall", "-g", "--", "sleep", "0.5")
+    recorded = Recorded(tmp_path, "--wall", "-g", "--", "sleep", "0.3")
+    waits = [row for row in recorded.rows() if row["sym"] == "[off-cpu]"]
+    wait = max(waits, key=lambda row: row["period"])
     browser.open(recorded.page, view="tree")
-    browser.drag("#strip-chart", 0.4, 0.6)
+    length = drag_inside(browser, wait["time_ns"] - wait["period"], wait["period"])
     [event] = recorded.report(*time_option(browser))
     roots = [row for row in browser.table("Call tree") if row["level"] == 1]
     assert sum(number(row["weight"]) for row in roots) == pytest.approx(event["total_ns"], abs=1)
-    assert 50e6 < event["total_ns"] < 200e6
+    assert event["total_ns"] == pytest.approx(length, abs=1)
     browser.press("4")
     assert "[off-cpu]" in [row["name"] for row in browser.table("Functions")]
 
 
 @needs_root
 def test_a_range_inside_a_span_holds_its_part(browser, tmp_path):
-    recorded = Recorded(tmp_path, *SYSCALLS, "--", "sleep", "0.5")
+    recorded = Recorded(tmp_path, *SYSCALLS, "--", "sleep", "0.3")
+    [sleep] = [row for row in recorded.rows("--spans") if row["name"] == "clock_nanosleep"]
     browser.open(recorded.page, view="spans")
-    browser.drag("#strip-chart", 0.4, 0.6)
+    drag_inside(browser, sleep["time_ns"], sleep["duration_ns"])
     [expected] = recorded.spans(*time_option(browser))
     _, row = browser.table("Spans")
     assert (row["name"], number(row["count"])) == ("clock_nanosleep", 1)

@@ -180,7 +180,9 @@ def test_a_comparison_equals_diff(browser, budgets):
     shown = [(row["name"], row["change"]) for row in browser.table("Functions")]
     for row in event["rows"]:
         assert (row["sym"], f"{row['old']['period']} → {row['new']['period']}") in shown
-    assert shown[0][0] == "varied"
+    # Time that the hypervisor takes counts for the function that it interrupts.
+    sizes = [(abs(row["change"]), row["sym"]) for row in event["rows"]]
+    assert (max(sizes)[0], shown[0][0]) in sizes and "varied" in dict(shown)
     browser.press("2")
     assert "×" in browser.texts(".status .figures")[0]
     browser.press("r", "+")

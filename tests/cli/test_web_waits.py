@@ -12,6 +12,7 @@ from pages import (
     LEFT,
     WEB_MARKS,
     Recorded,
+    chosen_range,
     figures_in_json,
     figures_on_screen,
     in_both_browsers,
@@ -64,13 +65,16 @@ def wall_clock(recorded, *words):
     return next((event for event in events if event["name"] == "wall-clock"), {"rows": []})
 
 
-def open_during_the_longest_sleep(browser, build):
-    """Opens the timeline on 200 ms inside it."""
-    [sleep] = stint_json("spans", "-i", build.data, "--comms", "sleep", "--slowest", 1)["slowest"]
+def open_during_the_slow_sleep(browser, build):
+    """Opens the timeline on 200 ms inside it, and gives its whole duration."""
+    [event] = build.report("--sort", "tid,cmdline", "--no-children", "-e", "wall-clock")
+    [tid] = {row["tid"] for row in event["rows"] if row["cmdline"] == "sleep 0.3 0.02"}
+    [sleep] = [r for r in build.rows("--spans", "--tid", tid) if r["name"] == "clock_nanosleep"]
     browser.open(build.page, range="0.1")
-    origin, last = (int(time.replace(".", "")) for time in time_option(browser)[1].split(","))
-    start, end = ((sleep["start_ns"] + t * MS - origin) // (last + 1 - origin) for t in (60, 260))
+    origin, last = chosen_range(browser)
+    start, end = ((sleep["time_ns"] + t * MS - origin) // (last + 1 - origin) for t in (60, 260))
     browser.change(view="timeline", range=f"{start}.{end}")
+    return sleep["duration_ns"]
 
 
 @needs_root
@@ -118,13 +122,14 @@ def test_lanes_are_a_tree_of_processes(browser, build):
 @needs("make")
 @in_both_browsers
 def test_a_range_inside_a_sleep_leads_to_the_waker(browser, build):
-    open_during_the_longest_sleep(browser, build)
+    duration = open_during_the_slow_sleep(browser, build)
     rows = browser.table("Threads")
     assert "0.1 0.01" not in [row["object"] for row in rows]
     assert number(rows[1]["blocked"]) == 200 * MS
     assert all(number(row["blocked"]) <= 200 * MS for row in rows)
     assert re.search("clock_nanosleep.*Woken by a timer", browser.hover(lane(1), 0.5))
-    assert browser.hover(lane(1), 0.5, y=26).startswith("clock_nanosleep for 3")
+    span = re.match(r"clock_nanosleep for ([\d.]+) (m?)s", browser.hover(lane(1), 0.5, y=26))
+    assert float(span[1]) * (MS if span[2] else 1000 * MS) == pytest.approx(duration, rel=0.006)
     waker = re.search(r"Woken by \w+ (\d+)", browser.hover(lane(0), 0.9))[1]
     browser.pointer_at(lane(0), 0.9).click().perform()
     assert [row["tid"] for row in browser.table("Threads") if row["selected"]] == [waker]

@@ -69,8 +69,26 @@ def check_storm(result, threads, rounds):
     assert rows(groups["storm"])["clock_nanosleep"]["min_ns"] >= 50_000_000
 
 
+def check_usage(group):
+    """Of `calls usage`. Context switches do not show the time that a hypervisor takes."""
+    awake = int(pathlib.Path("awake").read_text())
+    assert 80e6 < group["runtime_ns"] < awake + 150e6
+
+
+def state(pid):
+    return pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
+
+
 def is_asleep(pid):
-    return pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("S")
+    return state(pid) == "S"
+
+
+def has_nothing_to_do(pid):
+    """Whether all of its threads sleep."""
+    try:
+        return all(map(is_asleep, os.listdir(f"/proc/{pid}/task")))
+    except OSError:
+        return False
 
 
 @contextlib.contextmanager

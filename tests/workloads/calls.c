@@ -109,18 +109,31 @@ static void thread_exec(void)
     pthread_join(thread, NULL);
 }
 
-/* Nine sleeps of 1 ms and one of 200 ms, each after 10 calls of getppid. */
+/* Nine sleeps of 1 ms and one of 200 ms, each after 10 calls of getppid. Then it waits for the end
+ * of its input. */
 static void sleeps(void)
 {
     for (int i = 0; i < 10; i++) {
         repeat_getppid(10);
         sleep_ms(i == 5 ? 200 : 1);
     }
+    while (getchar() != EOF)
+        continue;
 }
 
-/* 2,000 page faults, 100 ms on a CPU, and 300 ms off it. */
+static long long now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+/* 2,000 page faults, 100 ms on a CPU, and 300 ms off it. The file "awake" gets the nanoseconds that
+ * passed before the sleep. */
 static void usage(void)
 {
+    int awake = creat("awake", 0600);
+    long long start = now_ns();
     size_t page = (size_t)getpagesize();
     char *memory = mmap(NULL, 2000 * page, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     madvise(memory, 2000 * page, MADV_NOHUGEPAGE);
@@ -130,6 +143,7 @@ static void usage(void)
         for (volatile int i = 0; i < 1000000; i++)
             continue;
     }
+    dprintf(awake, "%lld\n", now_ns() - start);
     sleep_ms(300);
 }
 
