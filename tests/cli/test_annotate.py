@@ -103,7 +103,7 @@ def test_unknown_instructions_keep_the_rest_in_step():
 
 @needs("perf")
 def test_finds_the_hot_line_of_a_real_run(workload):
-    perf("record", "-operf.data", "-e", "cpu-clock:u", workload("annotated"))
+    perf("record", "--no-bpf-event", "-operf.data", "-e", "cpu-clock:u", workload("annotated"))
     function = annotate()[0][0]
     line = function["lines"][0]
     assert (function["symbol"], line["line"], line["inlined"]) == ("work", HOT_LINE, "spin")

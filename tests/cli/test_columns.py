@@ -168,7 +168,8 @@ def test_a_wait_is_spread_over_its_time():
 def recorded(workload, tmp_path_factory):
     path = tmp_path_factory.mktemp("columns") / "perf.data"
     words = "-N --all-cgroups -c 1 -e {syscalls:sys_enter_getppid,syscalls:sys_exit_getppid}"
-    perf("record", "-o", path, *words.split(), workload("paths", "-static"), 30, 20, 10)
+    program = (workload("paths", "-static"), 30, 20, 10)
+    perf("record", "--no-bpf-event", "-o", path, *words.split(), *program)
     return path
 
 

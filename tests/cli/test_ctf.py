@@ -18,6 +18,11 @@ dialects = pytest.mark.parametrize("dialect", ["ctf", "lttng"])
 SWITCH = [(b"int prev_pid", 4), (b"int prev_prio", 4), (b"long prev_state", 8)]
 
 
+def record(*words):
+    """perf's thread for BPF events would take a second to end."""
+    perf("record", "--no-bpf-event", "-operf.data", *words)
+
+
 def read(folder):
     """Its events without the state dump."""
     text = run("babeltrace2", "--clock-cycles", "--no-delta", folder).stdout
@@ -34,7 +39,7 @@ def export(dialect, *words, **options):
 @pytest.mark.parametrize("flags", [[], ["--all", "--tod"]])
 def test_same_events_as_perf(flags):
     events = "cpu-clock,sched:sched_process_*,raw_syscalls:*,syscalls:sys_enter_read"
-    perf("record", "-operf.data", "-g", "-kmono", "-e", events, "sh", "-c", "sleep 0.01; true")
+    record("-g", "-kmono", "-e", events, "sh", "-c", "sleep 0.01; true")
     perf("data", "convert", "--to-ctf", "theirs", *flags)
     stint("data", "convert", "--to-ctf", "ours", *flags)
     assert len(read("ours")) > 100
@@ -64,7 +69,7 @@ def test_every_sample_of_the_corpus_is_read(dialect):
 @needs("perf")
 def test_stacks_are_unwound(workload):
     program = workload("annotated", "-no-pie", "-fomit-frame-pointer")
-    perf("record", "-operf.data", "-F200", "--call-graph=dwarf", "-e", "cpu-clock:u", program)
+    record("-F200", "--call-graph=dwarf", "-e", "cpu-clock:u", program)
     start, size = re.search(r"(\w+) (\w+) T main", run("nm", "-S", program).stdout).groups()
     lines = export("ctf", "--symbols", "work")
     assert lines
@@ -154,7 +159,7 @@ def test_lttng_names_calls_by_the_recorded_architecture():
 @needs("perf")
 @needs_root
 def test_lttng_names_calls_of_their_own_tracepoints(workload):
-    perf("record", "-operf.data", "-e", "syscalls:sys_*_read", workload("timeline"))
+    record("-e", "syscalls:sys_*_read", workload("timeline"))
     text = "\n".join(export("lttng"))
     assert re.search(r"_entry_read: .*{ fd = 3, buf = \w+, count = 77 }\n.*{ ret = 77 }", text)
 
@@ -198,7 +203,7 @@ def test_counters_that_were_read_have_the_id_of_their_cpu():
     loop = "for cpu in %s; do taskset -pc $cpu $$; echo; echo; done"
     script = loop % " ".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
     group = "{syscalls:sys_enter_write,task-clock}:S"
-    perf("record", "-operf.data", "-e", group, "sh", "-c", script)
+    record("-e", group, "sh", "-c", script)
     perf("data", "convert", "--to-ctf", "theirs")
     ours, theirs = ([re.search(r"perf_id = \d+", line)[0] for line in lines]
                     for lines in (export("ctf"), read("theirs")))

@@ -79,7 +79,7 @@ def test_a_bad_pattern_and_a_recording_without_chains():
 @needs_root
 @pytest.mark.parametrize("children", ["--children", "--no-children"])
 def test_symbol_filter_equals_perfs(workload, children):
-    perf("record", "-g", *GETPPID, workload("paths", "-static"))
+    perf("record", "--no-bpf-event", "-g", *GETPPID, workload("paths", "-static"))
     # perf ignores the filter unless comm or dso is a key.
     words = f"report --stdio -g none -s comm,sym {children} --symbol-filter ea".split()
     assert content(stint(*words).stdout) == content(perf(*words).stdout) != []

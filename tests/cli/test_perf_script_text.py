@@ -293,8 +293,8 @@ def recorded(workload, tmp_path_factory):
         shutil.copy(workload("budgets"), folder / name)
     for name, flags in (("flat", ()), ("chains", ("-g",))):
         perf("record", "-N", "-o", name, "-e", "cpu-clock:u", "-F", 2000, "--sample-cpu", "-d",
-             *flags, "--", "sh", "-c", 'for each; do "./$each" 3 6; done', "sh", *COMMANDS,
-             cwd=folder)
+             "--no-bpf-event", *flags, "--", "sh", "-c", 'for each; do "./$each" 3 6; done', "sh",
+             *COMMANDS, cwd=folder)
     return folder
 
 

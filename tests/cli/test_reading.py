@@ -167,7 +167,7 @@ def test_a_folder_of_streams_is_merged_by_time():
 @needs_root
 @pytest.mark.parametrize("flags", [["--threads"], ["--threads", "-z"], ["-z"]], ids=" ".join)
 def test_what_perf_writes(workload, flags):
-    perf("record", *GETPPID, *flags, "-g", workload("paths"))
+    perf("record", "--no-bpf-event", *GETPPID, *flags, "-g", workload("paths"))
     assert sorted(counts("tid").values()) == [3, 10, 100]
     assert counts("sym") == {"leaf": 113}
 

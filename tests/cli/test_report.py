@@ -250,10 +250,15 @@ def test_any_thread_count_gives_the_same_bytes(container):
         assert len({(run.stdout, run.stderr) for run in runs}) == 1
 
 
+def record(*words):
+    """perf's thread for BPF events would take a second to end."""
+    perf("record", "--no-bpf-event", *GETPPID, *words)
+
+
 @needs("perf")
 @needs_root
 def test_threads_of_one_command_are_all_in_its_tree(workload):
-    perf("record", *GETPPID, "-g", workload("paths"))
+    record("-g", workload("paths"))
     lines = report("--no-children", "-s", "comm", "-g", "folded,0,count")[1:]
     assert [line.split(";worker")[0] for line in lines] == [
         "100 leaf;via_a",
@@ -270,7 +275,7 @@ def test_threads_of_one_command_are_all_in_its_tree(workload):
 @needs_root
 @pytest.mark.parametrize("words", ["", "-n -s pid", "-s comm,dso,sym --show-total-period -n"])
 def test_tables_equal_perfs(workload, words):
-    perf("record", *GETPPID, workload("paths"))
+    record(workload("paths"))
     theirs = perf("report", "--stdio", *words.split()).stdout
     assert report(*words.split()) == content(theirs)
 
@@ -279,7 +284,7 @@ def test_tables_equal_perfs(workload, words):
 @needs_root
 def test_unwinding_gives_perfs_frames(workload):
     program = workload("paths", "-fomit-frame-pointer")
-    perf("record", *GETPPID, "--call-graph", "dwarf,2048", program)
+    record("--call-graph", "dwarf,2048", program)
     words = ("script", "--no-inline", "-F", "tid,ip,dso")
     ours = stacks(stint(*words).stdout)
     assert ours == stacks(perf(*words).stdout)
@@ -289,7 +294,7 @@ def test_unwinding_gives_perfs_frames(workload):
 @needs("perf")
 @needs_root
 def test_a_short_copy_of_the_stack_is_marked(workload):
-    perf("record", *GETPPID, "--call-graph", "dwarf,16", workload("paths", "-fomit-frame-pointer"))
+    record("--call-graph", "dwarf,16", workload("paths", "-fomit-frame-pointer"))
     document = stint_json("report", "-s", "stack")
     assert all(row["stack"].startswith("[truncated];") for row in document["events"][0]["rows"])
     assert "truncated_stacks" in codes(document)
@@ -299,7 +304,7 @@ def test_a_short_copy_of_the_stack_is_marked(workload):
 @needs_root
 @pytest.mark.parametrize("flags", [(), ("-fomit-frame-pointer",)])
 def test_missing_frame_pointers_are_pointed_out(workload, flags):
-    perf("record", *GETPPID, "-g", workload("paths", *flags))
+    record("-g", workload("paths", *flags))
     assert ("frame_pointers" in codes(stint_json("report"))) == bool(flags)
 
 
