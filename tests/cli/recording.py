@@ -6,6 +6,7 @@ import json
 import os
 import pathlib
 import re
+import signal
 import subprocess
 
 import pytest
@@ -14,6 +15,14 @@ from support import STINT, perf, stint, stint_json, wait_until
 
 CALL = "syscalls:sys_enter_getppid"
 NO_FRAME_POINTERS = ("-fomit-frame-pointer", "-Wl,--build-id")
+# For sh. `await_cpu TASK N` returns once /proc/TASK has had N more hundredths of a second of CPU.
+AWAIT_CPU = """
+read_ticks() { read -r line </proc/$1/stat || exit; set -- ${line##*) }; ticks=$((${12} + ${13})); }
+await_cpu() {
+    read_ticks $1; end=$((ticks + $2))
+    while [ $ticks -lt $end ]; do sleep 0.03; read_ticks $1; done
+}
+"""
 
 
 @pytest.fixture
@@ -81,6 +90,34 @@ def has_ended(pid):
         return True
 
 
+def wait_until_reading(pid):
+    wait_until(lambda: "pipe" in pathlib.Path(f"/proc/{pid}/wchan").read_text())
+
+
+def until_busy(seconds, *tasks):
+    """A command for a capture that attaches. It lasts while each task in turn uses so much CPU
+    time. A task is a pid, or PID/task/TID."""
+    script = f"for task; do await_cpu $task {round(seconds * 100)}; done"
+    return "--", "sh", "-c", AWAIT_CPU + script, "sh", *tasks
+
+
+def until_woken(times, tid):
+    """A command for a capture that attaches. It lasts until a thread has blocked so many times."""
+    script = f"""count() {{ sed -n 's/^voluntary_ctxt_switches://p' /proc/{tid}/status; }}
+        end=$(($(count) + {times})); while [ $(count) -lt $end ]; do sleep 0.03; done"""
+    return "--", "sh", "-c", script
+
+
+def past_delay(milliseconds, seconds):
+    """Flags and a command, which lasts for `seconds` after stint has acted on the end of a delay.
+    stint looks at the time between the two pings."""
+    os.mkfifo("ctl")
+    os.mkfifo("ack")
+    script = f"""ping() {{ echo ping >ctl; head -c 5 ack >/dev/null; }}
+        sleep {milliseconds / 1000}; ping; sleep 0.01; ping; sleep {seconds}; :"""
+    return "--control", "fifo:ctl,ack", "--", "sh", "-c", script
+
+
 class Background(subprocess.Popen):
     """A command that runs `antics gated`, or another mode that prints its pid."""
 
@@ -90,6 +127,17 @@ class Background(subprocess.Popen):
 
     def workload_pid(self):
         return int(self.stdout.readline())
+
+    def idle_pid(self):
+        """The workload's pid, once it waits for input."""
+        pid = self.workload_pid()
+        wait_until_reading(pid)
+        return pid
+
+    def pause(self):
+        """Returns once every thread has stopped."""
+        self.send_signal(signal.SIGSTOP)
+        os.waitpid(self.pid, os.WUNTRACED)
 
     def make_calls(self, count):
         print(count, file=self.stdin, flush=True)

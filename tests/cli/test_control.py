@@ -12,6 +12,7 @@ import pytest
 
 from reading import codes
 from recording import CALL, Background, chains, counts, perf_counts, record, stats, through
+from recording import past_delay, wait_until_reading
 from support import STINT, needs, needs_root, run, stint, stint_json
 from synth import Synth, tracepoint
 
@@ -114,8 +115,7 @@ print(sum(times), file=sys.stderr)
 def test_a_wait_that_began_in_a_pause_has_its_stack(antics, send):
     words = ("record", "-N", "--wall", "-D", -1, *FIFOS, antics, "gated")
     with Background(STINT, *words) as process:
-        process.workload_pid()
-        time.sleep(0.1)
+        process.idle_pid()
         for command in ("enable", "ping", "disable"):
             send(command)
         process.finish()
@@ -128,11 +128,10 @@ def test_no_span_crosses_a_pause(antics, send):
     events = "syscalls:sys_enter_read,syscalls:sys_exit_read"
     words = ("record", "-N", "-e", events, *FIFOS, antics, "gated")
     with Background(STINT, *words) as process:
-        process.workload_pid()
-        time.sleep(0.1)
+        pid = process.idle_pid()
         send("disable")
         process.make_calls(1)
-        time.sleep(0.1)
+        wait_until_reading(pid)
         send("enable")
         process.finish()
     begins, ends = (counts()[event] for event in events.split(","))
@@ -176,8 +175,9 @@ def test_a_closed_channel_ends_nothing():
 
 
 def test_ranges_of_time():
-    elapsed = stint_json("stat", "-D", "0-1,60000-70000", "sleep", 0.5)["elapsed_ns"]
-    assert 0 < elapsed < 4 * 10**8
+    before = time.monotonic_ns()
+    elapsed = stint_json("stat", "-D", "0-1,60000-70000", *past_delay(1, 0.3))["elapsed_ns"]
+    assert 0 < elapsed < time.monotonic_ns() - before - 3 * 10**8
 
 
 def test_a_capture_that_was_never_enabled_says_so(send):

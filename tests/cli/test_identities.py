@@ -113,7 +113,9 @@ def test_the_32_bit_vdso_has_its_own_names():
     skip_unless_it_runs(program)
     record(program, event="cpu-clock")
     stacks = folded("--dsos", "[vdso]")
-    assert stacks and all("main" in stack for stack in stacks)
+    # The C library also makes system calls before and after main.
+    assert any("main" in stack for stack in stacks)
+    assert all("main" in stack or stack[-1] == "__kernel_vsyscall" for stack in stacks)
     names = {stack[-1] for stack in stacks if not stack[-1].startswith("[vdso]")}
     assert all(re.search("clock_gettime|__kernel_vsyscall", name) for name in names)
     # Without the cache, nothing else stands in for it.

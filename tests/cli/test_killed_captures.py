@@ -76,6 +76,11 @@ class Program:
         return {name for name, is_armed in signs.items() if is_armed}
 
 
+def is_command(pid):
+    with contextlib.suppress(OSError):
+        return pathlib.Path(f"/proc/{pid}/comm").read_text() == "sleep\n"
+
+
 def loaded_bpf_programs():
     return set(re.findall(r"^(\d+):", run("bpftool", "prog").stdout, re.MULTILINE))
 
@@ -92,8 +97,12 @@ def test_nothing_stays_armed(capture, workload):
         words = [STINT, *flags, "-p", str(target.pid), "--", "sleep", "100"]
         tracer = subprocess.Popen(words, stdout=subprocess.DEVNULL, start_new_session=True)
         stack.callback(os.killpg, tracer.pid, signal.SIGKILL)
-        wanted = CAPTURES[capture]
-        wait_until(lambda: tracer.poll() is not None or program.armed(tracer.pid) >= wanted)
+
+        def is_under_way():
+            is_armed = program.armed(tracer.pid) >= CAPTURES[capture]
+            return is_armed and any(map(is_command, program.tracers))
+
+        wait_until(lambda: tracer.poll() is not None or is_under_way())
         tracer.kill()
         assert tracer.wait() == -signal.SIGKILL and len(program.tracers) > 1
         wait_until(lambda: not program.armed(tracer.pid))

@@ -5,7 +5,6 @@ import fcntl
 import os
 import pathlib
 import signal
-import subprocess
 import termios
 
 import pytest
@@ -101,11 +100,10 @@ def test_a_second_ctrl_c_finishes_the_result_and_leaves_the_program(start, name)
     try:
         capture = start(name, preexec_fn=lambda: fcntl.ioctl(terminal, termios.TIOCSCTTY, 0))
         capture.make_calls(1)
-        for _ in range(50):
-            os.write(keyboard, b"\x03")
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                capture.wait(0.2)
-                break
+        os.write(keyboard, b"\x03")
+        assert int(capture.stdout.readline()) == signal.SIGINT
+        assert capture.signals_so_far() == []
+        os.write(keyboard, b"\x03")
         assert capture.wait(60) == 130
         assert not has_ended(capture.command)
         assert f"(pid {capture.command}) still runs" in capture.finish(status=130)
@@ -159,6 +157,8 @@ def has_signal_descriptor(pid):
 def test_timeout_ends_the_command_with_one_signal(workload, capture):
     words = (STINT, *capture.split(), "--", workload("lives"), "serve")
     with Capture("timeout", "600", *words) as supervisor:
+        # Until it has noted its child's pid, timeout only exits at a signal.
+        wait_until(lambda: ") S " in pathlib.Path(f"/proc/{supervisor.pid}/stat").read_text())
         supervisor.send_signal(signal.SIGALRM)
         assert int(supervisor.stdout.readline()) == signal.SIGTERM
         supervisor.make_calls(1)

@@ -8,11 +8,17 @@ import shutil
 import pytest
 
 from naming import build, hottest, needs_x86, record, running
-from support import NOBODY, WORKLOADS, needs, needs_root, ordinary_user, perf, run, stint
+from recording import until_busy
+from support import NOBODY, STINT, WORKLOADS, needs, needs_root, ordinary_user, perf, run, stint
 
 pytestmark = needs_x86
-ATTACHED = ("--", "sleep", "0.3")
 FOR_EVER = 100000
+# Runs a loader until its samples are in the file, since stint must look at the living process.
+UNTIL_SAVED = f"""
+    "$@" &
+    until [ $(./{STINT.name} script -GF comm 2>/dev/null | grep -c loader) -gt 100 ]; do
+        sleep 0.1; kill -0 $! || exit
+    done; kill $!; wait"""
 AS_NOBODY = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
 
 
@@ -29,7 +35,7 @@ def assert_whole(stack):
 def attach(call, folder, how, meanwhile=lambda: None):
     with running(folder / "loader", how, folder / "work.so", FOR_EVER, **AS_NOBODY) as pid:
         meanwhile()
-        record("-p", pid, *ATTACHED, call=call)
+        record("-p", pid, *until_busy(0.1, pid), call=call)
 
 
 @pytest.mark.parametrize("linker", ["bfd", pytest.param("lld", marks=needs("ld.lld"))])
@@ -39,8 +45,8 @@ def test_a_library_without_a_file_behind_it(workload, how, linker):
         call,
         folder,
     ):
-        record("./loader", how, "./work.so", 400, call=call)
-        assert_whole(hottest(call=call))
+        record("sh", "-c", UNTIL_SAVED, "sh", "./loader", how, "./work.so", FOR_EVER, call=call)
+        assert_whole(hottest("--comms", "loader", call=call))
         shutil.rmtree(folder / ".debug")
         attach(call, folder, how)
         assert_whole(hottest(call=call))
@@ -101,12 +107,12 @@ def test_a_debug_file_in_a_container(workload, place):
         mounts += " && mount --bind inside /usr/lib/debug"
     with running("unshare", "-m", "sh", "-c",
                  f"{mounts} && exec app/loader plain {path} {FOR_EVER}") as pid:
-        record("-p", pid, *ATTACHED)
+        record("-p", pid, *until_busy(0.1, pid))
     assert_whole(hottest())
 
 
 @needs_root
 def test_a_bpf_program_that_was_loaded_before(workload):
     with running(workload("filtered")) as pid:
-        record("-p", pid, *ATTACHED, event="cpu-clock:k")
+        record("-p", pid, *until_busy(0.1, pid), event="cpu-clock:k")
     assert re.fullmatch(r"bpf_prog_\w{16}_slow_filter", hottest()[-1])

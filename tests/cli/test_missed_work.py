@@ -1,6 +1,7 @@
 """Work that a capture cannot see is shown, and none is made up."""
 
 import os
+import re
 import signal
 
 import pytest
@@ -13,10 +14,12 @@ CLOCK = ("-e", "cpu-clock", "-F", "1000")
 
 
 def test_brief_threads_keep_their_share(workload):
-    record(*CLOCK, "-g", "--", workload("lives"), "brief")
+    times = record(*CLOCK, "-g", "--", "sh", "-c", "$0 brief; times", workload("lives")).stdout
+    cpu_ms = 1000 * sum(map(float, re.findall(r"m([\d.]+)s", times)))
     stacks = chains()
     assert through(stacks, "request") + through(stacks, "[unsampled]") >= 150
-    assert 0.2 < through(stacks, "batch") / sum(stacks.values()) < 0.6
+    total = sum(stacks.values())
+    assert 150 <= through(stacks, "batch") < 0.6 * total and total < 1.5 * cpu_ms
 
 
 def test_brief_threads_of_a_child_that_outlasts_an_attached_capture(workload):
@@ -49,16 +52,21 @@ def privileged(request, workload):
     with ordinary_user(workload("lives")) as (call, folder):
         os.chown(folder / "lives", 0, NOBODY - 1)
         os.chmod(folder / "lives", getattr(request, "param", 0o2755))
+        for name in ("ctl", "ack"):
+            os.mkfifo(folder / name)
+            os.chown(folder / name, NOBODY, NOBODY)
         yield call
 
 
 @needs_root
 @pytest.mark.parametrize("privileged", [0o4755, 0o2755, 0o711], ids=oct, indirect=True)
-@pytest.mark.parametrize("command", [["./lives"], ["sh", "-c", "./lives; true"]], ids=len)
+@pytest.mark.parametrize("command", [["./lives", "ping"], ["sh", "-c", "./lives ping; :"]], ids=len)
 def test_a_privileged_program_is_named_and_its_time_is_shown(privileged, command):
     missing = "the work of lives and its children is missing"
-    assert missing in privileged("stat", "-e", "task-clock", "--", *command).stderr
-    assert missing in privileged("record", "-N", *CLOCK, "--", *command).stderr
+    # The pings keep the program alive until stint has had the time to look at it.
+    words = ("--control", "fifo:ctl,ack", "--", *command)
+    assert missing in privileged("stat", "-e", "task-clock", *words).stderr
+    assert missing in privileged("record", "-N", *CLOCK, *words).stderr
     result = privileged("export", "folded", "--count", "-o", "-")
     assert missing in result.stderr
     weights = dict(line.rsplit(" ", 1) for line in result.stdout.splitlines())

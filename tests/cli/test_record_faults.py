@@ -99,7 +99,7 @@ def accounted(path="perf.data"):
 def test_stopped_recorder_counts_what_it_lost(antics, stacks, event):
     with recorder(stacks, "-m", "256K", "-e", event, antics, "gated") as process:
         process.workload_pid()
-        process.send_signal(signal.SIGSTOP)
+        process.pause()
         process.make_calls(20000)
         process.send_signal(signal.SIGCONT)
         message = process.finish()
@@ -215,7 +215,8 @@ def test_parts_by_size_add_up(antics, stacks):
         process.workload_pid()
         for _ in range(20):
             process.make_calls(200)
-            time.sleep(0.03)
+            time.sleep(0.01)
+        wait_until(parts)
         process.finish()
     assert len(parts()) > 1
     assert sum(through(chains("-i", part), "syscall") for part in parts() if counts(part)) == 4000

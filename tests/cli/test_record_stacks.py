@@ -1,6 +1,7 @@
 """`record -g`: whole stacks, right names, and time off the CPU."""
 
 import os
+import pathlib
 import resource
 import shutil
 import sys
@@ -11,7 +12,7 @@ import pytest
 from recording import CALL, NO_FRAME_POINTERS, Background, chains, counts
 from recording import has_saved, perf_counts, record, recorder, stats, through
 from support import NOBODY, ON_ONE_CPU, STINT, needs, needs_root, ordinary_user, perf, run, stint
-from support import wait_until
+from support import WORKLOADS, wait_until
 
 # Locked memory is counted by user, so tests that run side by side must not share one.
 LONE_USER = 50000 + os.getpid() % 10000
@@ -260,7 +261,8 @@ def test_jit_names_outlive_their_file(workload, kind, name, flags):
 
 
 def test_jit_file_that_is_removed_as_its_process_ends(workload):
-    record("sh", "-c", f"rm $({workload('names', '-DJIT')} dump)")
+    script = 'dump=$($0 dump); until grep -qs "first tenan[t]" perf.data; do sleep 0.01; done'
+    record("sh", "-c", f"{script}; rm $dump", workload("names", "-DJIT"))
     assert "first tenant" in symbols() and "second tenant" in symbols()
 
 
@@ -292,7 +294,10 @@ def test_jit_files_beyond_the_limit_are_told(processes):
 @needs("unshare")
 def test_perf_map_in_a_containers_tmp(workload):
     script = f"{PRIVATE_TMP} && /tmp/x map"
-    record("unshare", "-mpf", "sh", "-c", script, workload("names", "-DJIT"))
+    program = workload("names", "-DJIT", WORKLOADS / "lingering.c")
+    with recorder("unshare", "-mpf", "sh", "-c", script, program) as process:
+        wait_until(lambda: b"generated code" in pathlib.Path("perf.data").read_bytes())
+        process.finish()
     assert "generated code" in symbols()
 
 
@@ -340,8 +345,8 @@ def test_waiting_for_a_cpu_is_runnable(antics):
 @needs_root
 def test_off_cpu_is_an_event_beside_the_others(antics):
     with recorder("--off-cpu", "-g", "-e", "cpu-clock", antics, "gated") as process:
-        process.workload_pid()
-        time.sleep(0.3)
+        process.idle_pid()
+        time.sleep(0.11)
         process.finish()
     assert stint("evlist").stdout.split() == ["cpu-clock", "offcpu-time"]
     stacks = chains(weight="period", event=-1)
@@ -351,7 +356,7 @@ def test_off_cpu_is_an_event_beside_the_others(antics):
 @needs_root
 def test_wall_clock_of_a_thread_that_never_wakes(antics):
     with Background(antics, "gated") as target:
-        record("--wall", "-g", "-p", target.workload_pid(), "sleep", 0.2)
+        record("--wall", "-g", "-p", target.idle_pid(), "sleep", 0.2)
     assert through(chains(weight="period"), "[off-cpu]") >= 0.19e9
 
 
@@ -362,5 +367,5 @@ def test_ordinary_user_gets_off_cpu_totals():
         repeated = call("report", "--stdio").stderr
     assert through(stacks, "[off-cpu]") >= 0.19e9
     assert ("stacks need privilege" in message) == ("stacks need privilege" in repeated)
-    blocked = max(stacks, key=stacks.get)
+    blocked = max((stack for stack in stacks if "[off-cpu]" in stack), key=stacks.get)
     assert ("stacks need privilege" in message) == (len(blocked) <= 2)

@@ -13,8 +13,9 @@ import sys
 import pytest
 
 from naming import running
+from recording import past_delay, until_busy
 from support import NOBODY, STINT, WORKLOADS, needs, needs_root, ordinary_user, perf, run, stint
-from support import stint_json, wait_until
+from support import ON_ONE_CPU, stint_json, wait_until
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 AS_USER = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
@@ -41,7 +42,8 @@ def started(*words, **options):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(list(map(str, words)), start_new_session=True, **pipes, **options) as it:
         try:
-            assert it.stdout.readline()
+            it.first_line = it.stdout.readline()
+            assert it.first_line
             wait_until(lambda: ") S " in pathlib.Path(f"/proc/{it.pid}/stat").read_text())
             yield it
         finally:
@@ -122,9 +124,14 @@ def test_owners_in_a_pid_namespace_have_our_ids(build):
 
 
 def test_an_ordinary_user_sees_every_way_of_waiting(build):
+    def share_its_cpu():
+        """stint waits only briefly for the spinner's sample, so that must not stall alone."""
+        os.sched_setaffinity(0, os.sched_getaffinity(process.pid))
+
     with ordinary_user(build()) as (call, folder):
-        with started(folder / "stuck", "others", **AS_USER) as process:
-            result = json.loads(call("stacks", "--json", "-p", process.pid).stdout)
+        with started(*ON_ONE_CPU, folder / "stuck", "others", **AS_USER) as process:
+            words = ("stacks", "--json", "-p", process.pid)
+            result = json.loads(call(*words, preexec_fn=share_its_cpu).stdout)
             text = call("stacks", "-p", process.pid).stdout
     threads = by_name(result)
     locks = {name: thread.get("lock") for name, thread in threads.items()}
@@ -216,7 +223,7 @@ def folded(path):
 @pytest.mark.parametrize("how", [[], ["--call-graph", "auto,16384"], ["-D", "20"]])
 def test_wall_has_the_stacks_of_blocked_threads(build, how):
     with started(build("-O0"), "cycle") as process:
-        stint("record", "--wall", *how, "-p", process.pid, *BRIEFLY)
+        stint("record", "--wall", *how, "-p", process.pid, *past_delay(20, 0.1))
     times = re.findall(r";run_job;audit;.*;do_futex;.*\[off-cpu\] (\d+)", folded("perf.data"))
     assert len(times) == 1
     assert re.search(r"do_futex.*\n(.+\n)*.* audit\b", perf("script").stdout)
@@ -229,11 +236,17 @@ def test_wall_has_them_for_an_ordinary_user(build):
         assert ";run_job;audit;" in call("export", "folded", "-o", "-").stdout
 
 
+def waking(pid):
+    """A command that ends a process's read, and lasts until its next one blocks."""
+    script = f"""cd /proc/{pid}; sleep 0.1; before=$(grep rchar io); echo >fd/0
+        until [ "$(grep rchar io)" != "$before" ] && grep -q pipe wchan; do sleep 0.01; done"""
+    return "sh", "-c", script
+
+
 @needs_root
 def test_a_span_that_was_open_at_the_start_has_its_stack(build):
     with started(build(), "cycle") as process:
-        wake = f"sleep 0.1; echo > /proc/{process.pid}/fd/0; sleep 0.1"
-        result = stint("spans", "--syscalls", "-p", process.pid, "sh", "-c", wake)
+        result = stint("spans", "--syscalls", "-p", process.pid, *waking(process.pid))
     assert re.search(r" 1 +[\d.]+ m?s .* read\n(.*\n){1,5} +main\n", result.stdout)
     assert "already blocked when the capture began" in result.stderr
 
@@ -253,8 +266,7 @@ WAYS = [pytest.param(way, marks=needs_root) for way in ("bpf", "rings")] + ["ptr
 @pytest.mark.parametrize("way", WAYS)
 def test_trace_has_the_arguments_of_calls_under_way(build, way):
     with started(build(), "cycle") as process:
-        wake = f"sleep 0.1; echo > /proc/{process.pid}/fd/0; sleep 0.1"
-        text = stint("trace", f"--capture={way}", "-p", process.pid, "sh", "-c", wake).stderr
+        text = stint("trace", f"--capture={way}", "-p", process.pid, *waking(process.pid)).stderr
     assert re.search(r"\? .*\[continued\]: read\(fd: 0<pipe:.*count: 1\) += 1\n", text)
     assert len(re.findall(r"\[continued\]: futex\(uaddr: 0x\w+, op: WAIT.* = \?\n", text)) == 5
 
@@ -275,27 +287,28 @@ def test_trace_has_their_stacks_live_and_saved(build):
 
 @contextlib.contextmanager
 def server():
-    """An idle parent, whose child has a busy child."""
+    """An idle parent, whose child has a busy child. Gives the pids of the first and the last."""
     script = "(sh -c 'echo $$; while :; do :; done' & wait) & wait"
     with started("sh", "-c", script) as process:
-        yield process.pid
+        yield process.pid, int(process.first_line)
 
 
 def test_children_are_counted_or_observed():
-    with server() as pid:
+    with server() as (pid, busy):
+        family = ("--descendants", "-p", pid, *until_busy(0.05, busy))
         left_out = "-p left out 2 children that already ran; add --descendants"
         assert left_out in stint("record", "-p", pid, *BRIEFLY).stderr
         report = stint("report").stderr
         assert left_out in report and "record for longer" not in report
-        whole = stint("record", "--descendants", "-p", pid, *BRIEFLY)
+        whole = stint("record", *family)
         assert "left out" not in whole.stderr and "(0 samples)" not in whole.stderr
-        counts = stint("stat", "-x,", "-e", "task-clock", "--descendants", "-p", pid, *BRIEFLY)
+        counts = stint("stat", "-x,", "-e", "task-clock", *family)
         assert float(counts.stderr.split(",")[0]) > 0
         assert stint("trace", "--descendants", "-p", pid, *BRIEFLY).stderr.count(" = ?") == 2
 
 
 def test_pids_may_come_from_pgrep():
-    with server() as pid:
+    with server() as (pid, _):
         family = stint_json("stacks", "--descendants", "-p", pid)["groups"]
         pids = sorted(thread["pid"] for group in family for thread in group["threads"])
         result = stint_json("stacks", "-p", "{}\n{} {}\n".format(*pids))

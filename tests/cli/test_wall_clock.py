@@ -9,11 +9,12 @@ import pathlib
 import random
 import re
 import signal
+import time
 
 import pytest
 
 from recording import NO_FRAME_POINTERS, Background, chains, has_ended, record, recorder, stats
-from recording import through
+from recording import past_delay, through
 from support import ON_ONE_CPU, ROOT, needs, needs_root, ordinary_user, perf, stint, stint_json
 from support import wait_until
 
@@ -43,27 +44,39 @@ def lives(call=stint):
     found = collections.defaultdict(dict)
     for line in call("script", "--show-task-events", "--ns", "-GF", "tid,time").stdout.splitlines():
         words = line.replace("(", " ").replace(")", " ").split()
-        if "PERF_RECORD_" in line and (time := int(words[1].strip(":").replace(".", ""))):
+        if "PERF_RECORD_" in line and (moment := int(words[1].strip(":").replace(".", ""))):
             tid = int(words[0] if "COMM" in line else words[3].split(":")[1])
-            found[tid].setdefault("end" if "EXIT" in line else "start", time)
+            found[tid].setdefault("end" if "EXIT" in line else "start", moment)
     return {tid: (life["start"], life["end"]) for tid, life in found.items()}
 
 
 def seconds(start, end):
-    return ",".join(f"{time // 10**9}.{time % 10**9:09}" for time in (start, end))
+    return ",".join(f"{at // 10**9}.{at % 10**9:09}" for at in (start, end))
+
+
+def samples(call=stint):
+    """Each sample's (tid, end, length, innermost frame)."""
+    text = call("script", "--ns", "-GF", "tid,time,period,ip,sym").stdout
+    rows = re.findall(r"^ *(\d+) +([\d.]+): +(\d+) +\w+ (.*)", text, re.M)
+    return [(int(tid), int(end.replace(".", "")), int(ns), name) for tid, end, ns, name in rows]
 
 
 def assert_adds_up(seed, call=stint):
     threads = lives(call)
     assert len(threads) == 5
     first, last = min(min(threads.values())), max(end for _, end in threads.values())
+    # Running time counts at the thread's next sample, which is late if the hypervisor took the CPU.
+    slack = dict.fromkeys(threads, SLACK)
+    for tid, _, length, name in samples(call):
+        if name not in ("[off-cpu]", "[runnable]", "[lost]"):
+            slack[tid] = max(slack[tid], length)
     generator = random.Random(seed)
     ranges = [sorted(generator.sample(range(first, last), 2)) for _ in range(12)]
     for start, end in [(first, last), *ranges]:
         found = weights("tid", "--time", seconds(start, end), call=call)
         for tid, (born, died) in threads.items():
             lived = max(0, min(end, died) - max(start, born))
-            assert found[tid] == pytest.approx(lived, abs=SLACK), (start, end, tid)
+            assert found[tid] == pytest.approx(lived, abs=slack[tid]), (start, end, tid)
 
 
 @needs_root
@@ -101,15 +114,16 @@ def test_an_ordinary_users_time_in_the_kernel():
 
 @needs_root
 def test_every_view_clips_a_wait():
-    record("--wall", "-g", "sleep", 0.5)
-    ((start, _),) = lives().values()
-    inside = ("--time", seconds(start + 200_000_000, start + 260_000_000))
+    record("--wall", "-g", "sleep", 0.3)
+    length, end = max((length, end) for _, end, length, name in samples() if name == "[off-cpu]")
+    middle = end - length // 2
+    inside = ("--time", seconds(middle - 30_000_000, middle + 30_000_000))
     assert weights("sym", *inside) == {"[off-cpu]": 60 * MS}
     assert stint("export", "folded", *inside).stdout.endswith("[off-cpu] 60000000\n")
     assert stint("script", "-GF", "period", *inside).stdout.split() == ["60000000"]
     (row,) = csv.DictReader(io.StringIO(stint("export", "csv", "-o", "-", *inside).stdout))
     assert row["period"] == "60000000"
-    twice = f"{inside[1]} {seconds(start + 250_000_000, start + 270_000_000)}"
+    twice = f"{inside[1]} {seconds(middle + 20_000_000, middle + 40_000_000)}"
     assert weights("sym", "--time", twice) == {"[off-cpu]": 70 * MS}
 
 
@@ -122,7 +136,7 @@ def test_a_released_recording_is_clipped():
 @needs_root
 def test_shares_of_an_attached_recording_start_with_its_waits(workload):
     with Background(workload("antics"), "gated") as target:
-        record("--wall", "-g", "-p", target.workload_pid(), "sleep", 0.2)
+        record("--wall", "-g", "-p", target.idle_pid(), "sleep", 0.2)
     whole = sum(weights("comm").values())
     assert sum(weights("comm", "--time", "25%/2").values()) == pytest.approx(whole / 4, rel=0.01)
 
@@ -133,7 +147,7 @@ def test_lost_time_is_a_frame(workload):
     script = "echo $$; read line; exec $0 20000 100"
     with recorder("--wall", "-g", "-m", "256K", "sh", "-c", script, program) as process:
         pid = process.workload_pid()
-        process.send_signal(signal.SIGSTOP)
+        process.pause()
         print(file=process.stdin, flush=True)
         wait_until(lambda: has_ended(pid))
         process.send_signal(signal.SIGCONT)
@@ -144,30 +158,34 @@ def test_lost_time_is_a_frame(workload):
 @needs_root
 def test_runnable_time_is_the_kernels(requests):
     waited = int(record("--wall", "-g", *ON_ONE_CPU, requests, "contended").stdout)
-    assert through(chains(weight="period"), "contend", "[runnable]") == pytest.approx(
-        waited, rel=0.15
-    )
+    # The kernel's figure includes each thread's wait for its first turn, which has no stack.
+    assert 100 * MS < through(chains(weight="period"), "contend", "[runnable]") < 1.15 * waited
+    threads = lives()
+    workers = sorted(threads, key=threads.get)[1:]
+    found = weights("tid,sym")
+    assert sum(found[tid, "[runnable]"] for tid in workers) > 0.85 * waited
 
 
 @needs_root
-def test_a_delay_is_left_out(requests):
-    record("--wall", "-g", "-D", 300, "sleep", 0.5)
-    assert 100 * MS < sum(weights("comm").values()) < 400 * MS
+def test_a_delay_is_left_out():
+    before = time.monotonic_ns()
+    record("--wall", "-g", "-D", 400, *past_delay(400, 0.1))
+    threads = lives()
+    shell = min(threads, key=threads.get)
+    assert 100 * MS < weights("tid")[shell] < threads[shell][1] - before - 400 * MS
 
 
 @needs_root
 def test_a_sleeper_does_not_run_at_the_end_of_a_delay(workload):
     with Background(workload("antics"), "gated") as target:
-        pid = target.workload_pid()
-        wait_until(lambda: "pipe" in pathlib.Path(f"/proc/{pid}/wchan").read_text())
-        record("--wall", "-g", "-D", 50, "-p", pid, "sleep", 0.5)
+        record("--wall", "-g", "-D", 50, "-p", target.idle_pid(), *past_delay(50, 0.1))
     assert list(weights("sym")) == ["[off-cpu]"]
 
 
 @needs_root
 def test_each_file_of_a_series_has_its_part_of_a_wait(workload):
     with Background(workload("antics"), "gated") as target:
-        record("--wall", "-g", "--switch-output=1s", "-p", target.workload_pid(), "sleep", 1.8)
+        record("--wall", "-g", "--switch-output=1s", "-p", target.idle_pid(), "sleep", 1.8)
     paths = sorted(pathlib.Path().glob("perf.data.*"))
     parts = [weights("sym", "-i", path)["[off-cpu]"] for path in paths]
     assert parts[0] > 100 * MS and parts[-1] < sum(parts) > 1800 * MS
@@ -206,15 +224,21 @@ def test_a_stranger_on_the_same_cpu_has_no_time(workload):
     assert stranger.pid not in weights("tid") and set(weights("tid")) == set(lives())
 
 
+def record_relay(requests):
+    """On one CPU the threads take turns, so each one waits before the producer has got far."""
+    record("--wall", "-g", *ON_ONE_CPU, requests, "relay")
+
+
 @needs_root
 @pytest.mark.sanitize
 @needs("perf")
 def test_wakers_and_their_stacks(requests):
-    record("--wall", "-g", requests, "relay")
+    record_relay(requests)
     found = collections.Counter()
-    for (comm, waker), time in weights("comm,waker").items():
-        found[comm, waker.split(":")[0]] += time
-    assert found["sleeper", "[timer]"] == pytest.approx(100 * MS, rel=0.2)
+    for (comm, waker), length in weights("comm,waker").items():
+        found[comm, waker.split(":")[0]] += length
+    dozed = through(chains(weight="period"), "doze", "[off-cpu]")
+    assert found["sleeper", "[timer]"] == dozed > 90 * MS
     assert found["sleeper", "producer"] > 90 * MS and found["requests", "sleeper"] > 190 * MS
     words = "report --no-children --no-inline -s waker -g flat,0,caller".split()
     rows = {row["waker"].split(":")[0]: row for row in stint_json(*words)["events"][0]["rows"]}
@@ -230,8 +254,7 @@ def test_a_stranger_that_wakes_has_its_name(workload):
     if "walks them" not in stint("doctor").stdout:
         pytest.skip("the kernel cannot walk stacks here")
     with recorder("--wall", "-g", workload("antics"), "gated") as process:
-        pid = process.workload_pid()
-        wait_until(lambda: "pipe" in pathlib.Path(f"/proc/{pid}/wchan").read_text())
+        process.idle_pid()
         process.make_calls(1)
         process.finish()
     own_name = pathlib.Path("/proc/thread-self/comm").read_text().strip()
@@ -241,7 +264,7 @@ def test_a_stranger_that_wakes_has_its_name(workload):
 @needs_root
 @pytest.mark.sanitize
 def test_critical_path_through_threads(requests):
-    record("--wall", "-g", requests, "relay")
+    record_relay(requests)
     threads = lives().values()
     path = weights("comm", "--critical-path")
     whole = max(end for _, end in threads) - min(start for start, _ in threads)
@@ -257,15 +280,17 @@ def test_critical_path_through_threads(requests):
 @needs_root
 @needs("make")
 def test_critical_path_of_a_build():
-    rules = "all: a b\n\tsleep 0.11\na:\n\tsleep 0.12\nb: c\n\tsleep 0.13\nc:\n\tsleep 0.3\n"
-    pathlib.Path("Makefile").write_text(rules)
-    record("--wall", "-g", "make", "-sj4")
+    """c starts before a, and ends well after make has seen the end of a."""
+    pathlib.Path("Makefile").write_text(
+        "all: b note; sleep 0.11\n"
+        "b: c; sleep 0.13\n"
+        "c:; until [ -e noted ]; do sleep 0.02; done; sleep 0.2\n"
+        "note: a; $(file >noted)\n"
+        "a:; sleep 0.12\n"
+    )
+    record("--wall", "-g", *ON_ONE_CPU, "make", "-sj4")
     path = weights("cmdline", "--critical-path")
-    assert {line for line, time in path.items() if time > 100 * MS and "sleep" in line} == {
-        "sleep 0.3",
-        "sleep 0.13",
-        "sleep 0.11",
-    }
+    assert all(path[f"sleep {length}"] > 100 * MS for length in (0.2, 0.13, 0.11)), path
     assert "sleep 0.12" in weights("cmdline") and "sleep 0.12" not in path
 
 
@@ -274,7 +299,7 @@ def test_command_lines_without_privilege_and_attached(workload):
         call("record", "--wall", "sh", "-c", "sleep 0.7; true")
         assert weights("cmdline", call=call)["sleep 0.7"] > 690 * MS
     with Background(workload("antics"), "gated") as target:
-        record("--wall", "-p", target.workload_pid(), "sleep", 0.1)
+        record("--wall", "-p", target.idle_pid(), "sleep", 0.1)
     assert list(weights("cmdline")) == [f"{workload('antics')} gated"]
     record("sh", "-c", "for i in $(seq 20000); do :; done")
     assert "command lines were not recorded" in stint("report", "-s", "cmdline").stderr
@@ -290,7 +315,9 @@ def test_the_time_inside_calls(requests):
     assert through(inside, "doze") == through(inside, "miss_cache", "doze") >= 90 * MS
     slow = chains("--during", "handle", "--duration", 30, weight="period")
     assert through(slow, "miss_cache") == through(inside, "miss_cache")
-    assert through(slow, "compute") < through(inside, "compute") / 3
+    # By count, since a stall makes any call slow and gives it one long sample.
+    counted = [chains("--during", "handle", *flags) for flags in (("--duration", 30), ())]
+    assert through(counted[0], "compute") < through(counted[1], "compute") / 3
     assert chains("--duration", 30, weight="period") == slow
     assert "did you mean 'handle'" in stint("report", "--during", "handel", status=1).stderr
     assert "at most" in stint("report", "--duration", 10**6, status=1).stderr
@@ -306,5 +333,9 @@ def test_slow_calls_beside_the_usual_ones(requests, own_pair):
     differences = [row["difference_ns"] for row in result["rows"]]
     assert differences == sorted(differences, reverse=True)
     rows = {row["sym"]: row for row in result["rows"]}
-    assert rows["miss_cache"]["difference_ns"] > 15 * MS and "main" not in rows
+    missing, longest_usual = rows["miss_cache"], result["usual"]["max_ns"]
+    assert result["slowest"]["min_ns"] >= max(longest_usual, 29 * MS) and "main" not in rows
+    assert 3 * missing["slowest_ns"] + 297 * missing["usual_ns"] > 87 * MS
+    # A call that was stalled may take the place of one that sleeps.
+    assert longest_usual > 29 * MS or missing["difference_ns"] > 29 * MS
     assert not os.path.exists("perf.data")

@@ -27,10 +27,20 @@ fn waiter() {
     *KNOWN_LOCK.lock().unwrap() += 1;
 }
 
+#[inline(never)]
+fn a_thread_sleeps() -> bool {
+    std::fs::read_dir("/proc/self/task").unwrap().any(|task| {
+        std::fs::read_to_string(task.unwrap().path().join("stat")).unwrap().contains(") S ")
+    })
+}
+
 fn main() {
     let mut guard = KNOWN_LOCK.lock().unwrap();
     let thread = std::thread::spawn(waiter);
     outer(&mut guard);
+    while !a_thread_sleeps() {
+        std::thread::sleep(Duration::from_millis(1));
+    }
     std::thread::sleep(Duration::from_millis(30));
     drop(guard);
     thread.join().unwrap();

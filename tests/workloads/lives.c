@@ -3,9 +3,11 @@
  *     lives serve    prints its pid, then the number of each signal that it gets. For each line of
  *                    input it works and prints "done". At the end of the input it exits with 7.
  *     lives work     works for 200 ms
+ *     lives ping     does the same, and then has some pings answered through the FIFOs ctl and ack
  *     lives brief    works for 200 ms in threads that live 0.1 ms, and for 200 ms in one piece
  *     lives crowd    works for 100 ms in each of three threads, all on one CPU */
 #define _GNU_SOURCE
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -90,6 +92,18 @@ static void crowd(void)
         pthread_join(threads[i], NULL);
 }
 
+static int ping(void)
+{
+    int commands = open("ctl", O_WRONLY), answers = open("ack", O_RDONLY);
+    for (int i = 0; i < 4; i++) {
+        char answer[5];
+        if (write(commands, "ping\n", 5) != 5 || read(answers, answer, sizeof answer) != 5)
+            return 1;
+        usleep(1000);
+    }
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
     const char *mode = argc > 1 ? argv[1] : "";
@@ -101,5 +115,5 @@ int main(int argc, char **argv)
         crowd();
     else
         batch((void *)200);
-    return 0;
+    return strcmp(mode, "ping") ? 0 : ping();
 }
