@@ -7,7 +7,8 @@ import shutil
 import pytest
 
 from naming import folded, running
-from support import WORKLOADS, needs, ordinary_user, run, stint
+from recording import AWAIT_CPU
+from support import WORKLOADS, needs, ordinary_user, run, stint, wait_until
 
 SHOPS = WORKLOADS / "runtimes"
 
@@ -18,8 +19,35 @@ def programs(variable, default):
     return [pytest.param(shutil.which(name) or name, marks=needs(name), id=name) for name in names]
 
 
-def record(*words, call=stint):
-    return call("record", "-N", "-e", "cpu-clock", "-F", "1000", "-g", *words)
+def record(*words, call=stint, **options):
+    return call("record", "-N", "-e", "cpu-clock", "-F", "1000", "-g", *words, **options)
+
+
+def record_until(name, seconds, *words, pid=None, call=stint):
+    """Records a long command, or `pid`, until a frame's name that matches the pattern is in the
+    file, and then for so much CPU time. stint can read names only while their process lives."""
+    # The pattern is in the environment, since the file holds the command line.
+    wait = f"""until grep -qs "$NAME" perf.data; do sleep 0.05; read_ticks $pid; done
+        await_cpu $pid {round(seconds * 100)}"""
+    script = f"pid={pid}; {wait}" if pid else f'"$@" & pid=$!; {wait}; kill -9 $pid; wait'
+    return record(*(("-p", pid) if pid else ()), "--", "sh", "-c", AWAIT_CPU + script, "sh", *words,
+                  call=call, env={"NAME": name})
+
+
+def thread_ids(pid):
+    """In the order of their births."""
+    return os.listdir(f"/proc/{pid}/task")
+
+
+def wait_for_stacks(call, pid, *chains):
+    """Until `stint stacks` shows each chain of names. A running thread has only some of them."""
+    def shows_them():
+        lines[:] = call("stacks", "-p", pid).stdout.splitlines()
+        return all(in_order(lines, *chain) for chain in chains)
+
+    lines = []
+    wait_until(shows_them)
+    return lines
 
 
 @contextlib.contextmanager

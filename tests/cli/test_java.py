@@ -3,13 +3,15 @@
 import pathlib
 import re
 import shutil
+import signal
 
 import pytest
 
 from languages import (SHOPS, below, contained, in_order, is_whole, ordinary_owner, own_frames,
-                       programs, record, share)
+                       programs, record, record_until, share, thread_ids, wait_for_stacks)
 from naming import folded, hottest, needs_x86, running
-from support import needs, needs_root, ordinary_user, run, stint
+from recording import recorder, until_busy, until_woken
+from support import needs, needs_root, ordinary_user, run, stint, wait_until
 
 pytestmark = [needs_x86, needs("javac")]
 # Only to start sooner, and to leave nothing in /tmp.
@@ -41,10 +43,15 @@ def shop(java, compiled):
     return lambda scene, seconds, *flags: (java, *flags, *QUIET, scene, seconds)
 
 
+def main_thread(pid):
+    """The launcher's first thread only waits for this one."""
+    return thread_ids(pid)[1]
+
+
 @pytest.mark.parametrize("flag", ["-Xmixed", "-Xint", "-XX:TieredStopAtLevel=1",
                                   "-XX:+PreserveFramePointer"])
 def test_methods_of_each_tier_to_the_threads_start(shop, flag):
-    record(*shop("checkout", 0.5, flag))
+    record_until("Shop.price", 0.35, *shop("checkout", 60, flag))
     assert share(below(own_frames(), "Shop.checkout"), lambda stack: stack == CHECKOUT[2:]) > 0.8
     stacks = below(folded(), "Shop.price")
     whole = sum(n for stack, n in folded().items() if in_order(stack, "start_thread", *CHECKOUT))
@@ -54,7 +61,8 @@ def test_methods_of_each_tier_to_the_threads_start(shop, flag):
 @pytest.mark.parametrize("flag", ["-Xmixed", "-Xint", "-XX:-Inline"])
 def test_half_built_frames_have_their_true_callers(shop, flag):
     with running(*shop("calls", 60, flag)) as pid:
-        stint("record", "-N", "-e", "cpu-clock:u", "-F", 5000, "-g", "-p", pid, "--", "sleep", 0.7)
+        stint("record", "-N", "-e", "cpu-clock:u", "-F", 5000, "-g", "-p", pid,
+              *until_busy(0.5, pid))
     stacks = folded()
     assert share(stacks, is_whole) > 0.98
     for stack in below(own_frames(), "Shop.main"):
@@ -63,7 +71,7 @@ def test_half_built_frames_have_their_true_callers(shop, flag):
 
 
 def test_lines_and_native_code(shop):
-    record(*shop("compress", 0.4))
+    record_until("Deflater.deflate", 0.1, *shop("compress", 60))
     wanted = ("Shop.compress", "java.util.zip.Deflater.deflate", "Java_java_util_zip", "deflate")
     assert share(below(folded(), "Shop.compress"), lambda stack: in_order(stack, *wanted)) > 0.3
     source = (SHOPS / "Shop.java").read_text().splitlines()
@@ -73,14 +81,14 @@ def test_lines_and_native_code(shop):
 
 def test_samples_without_stacks_have_names(shop):
     with running(*shop("checkout", 60)) as pid:
-        stint("record", "-N", "-e", "cpu-clock:u", "-p", pid, "--", "sleep", 0.7)
+        stint("record", "-N", "-e", "cpu-clock:u", "-p", pid, *until_busy(0.5, pid))
     assert hottest() == ("Shop.price",)
 
 
 @needs_root
 def test_waits_in_a_container(shop):
     with contained(*shop("nap", 60)) as pid:
-        stint("record", "-N", "--wall", "-g", "-p", pid, "--", "sleep", 0.3)
+        stint("record", "-N", "--wall", "-g", "-p", pid, *until_woken(10, main_thread(pid)))
     wanted = ("Shop.main", "Shop.nap", "LockSupport.parkNanos", "Unsafe.park", "[off-cpu]")
     assert any(in_order(stack, "start_thread", *wanted) for stack in folded())
 
@@ -88,23 +96,31 @@ def test_waits_in_a_container(shop):
 @needs_root
 def test_a_lock_is_named_for_the_method_that_wants_it(shop):
     with running(*shop("queue", 60)) as pid:
-        text = stint("spans", "--locks", "-p", pid, "--", "sleep", 0.4).stdout
+        text = stint("spans", "--locks", "-p", pid, *until_woken(15, main_thread(pid))).stdout
     assert re.search(r"Shop\.pay +mutex", text), text
 
 
 def test_as_an_ordinary_user(shop, compiled):
     with ordinary_user(compiled) as (call, _):
-        record(*shop("checkout", 0.5), call=call)
+        record_until("Shop.price", 0.35, *shop("checkout", 60), call=call)
         stacks = below(folded(call=call), "start_thread")
     assert share(stacks, lambda stack: in_order(stack, *CHECKOUT)) > 0.3
     with ordinary_owner(*shop("nap", 60), files=[compiled]) as (call, pid):
-        while "Shop.nap" not in (text := call("stacks", "-p", pid).stdout):
-            assert "start_thread" in text
-    assert in_order(text.splitlines(), "Unsafe.park", "Shop.nap", "Shop.main", "start_thread")
+        wait_for_stacks(call, pid, ("Unsafe.park", "Shop.nap", "Shop.main", "start_thread"))
 
 
 def test_each_part_of_a_long_recording_has_its_names(shop):
-    record("--switch-output=1s", *shop("checkout", 1.3))
+    def has_the_name():
+        return "Shop.price" in stint("script", "-GF", "ip,sym", status=None).stdout
+
+    words = ("--switch-output", "-e", "cpu-clock", "-F", 1000, "-g", *shop("checkout", 60))
+    with recorder(*words) as process:
+        wait_until(has_the_name)
+        process.send_signal(signal.SIGUSR2)
+        wait_until(lambda: any(pathlib.Path().glob("perf.data.2*")))
+        wait_until(has_the_name)
+        process.terminate()
+        process.finish(status=128 + signal.SIGTERM)
     last = max(pathlib.Path().glob("perf.data.*"))
     assert "Shop.price" in stint("report", "--stdio", "-i", last).stdout
 
@@ -113,7 +129,7 @@ def test_a_virtual_thread_says_where_frames_are_missing(java, shop):
     """In 17, which has none, a thread of its own plays the scene."""
     scene = "checkout" if 'version "17' in run(java, "-version").stderr else "virtual"
     with running(*shop(scene, 60, "-XX:-Inline")) as pid:
-        record("-p", pid, "--", "sleep", 0.8)
+        record("-p", pid, *until_busy(0.6, pid))
     callers = {"Shop.resume": {"Shop.serve", "<frames on the heap>"},
                "Shop.checkout": {"Shop.resume", "Shop.play"}}
     stacks = own_frames()

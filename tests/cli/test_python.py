@@ -6,9 +6,10 @@ import pathlib
 import pytest
 
 from languages import (SHOPS, below, contained, in_order, is_whole, ordinary_owner, own_frames,
-                       programs, record, share)
+                       programs, record, record_until, share, thread_ids, wait_for_stacks)
 from naming import build, folded, has_run, needs_x86, running
-from support import needs, needs_root, perf, run, stint, stint_json
+from recording import until_busy, until_woken
+from support import needs, needs_root, perf, run, stint, stint_json, wait_until
 
 pytestmark = needs_x86
 SHOP = SHOPS / "shop.py"
@@ -73,10 +74,11 @@ def test_no_frame_is_from_another_moment(python, scene, zipping, hashing):
 @needs_root
 def test_threads_of_an_attached_process_in_a_container(python, price):
     with contained(python, SHOP, "threads", 60) as pid:
-        record("-p", pid, "--", "sleep", 0.5)
-    stacks = own_frames()
-    assert share(stacks, is_checkout(price)) > 0.1
-    assert share(stacks, lambda stack: in_order(stack, "_bootstrap", "repeat", "compress")) > 0.1
+        wait_until(lambda: len(thread_ids(pid)) == 2)
+        record("-p", pid, *until_busy(0.1, *(f"{pid}/task/{tid}" for tid in thread_ids(pid))))
+    stacks = list(own_frames().elements())
+    assert sum(map(is_checkout(price), stacks)) > 50
+    assert sum(in_order(stack, "_bootstrap", "repeat", "compress") for stack in stacks) > 50
     assert not any("threads" in stack and "compress" in stack for stack in stacks)
 
 
@@ -89,10 +91,10 @@ def test_a_forked_child(python, price):
 
 @needs_root
 def test_deep_recursion_and_names_beyond_ascii(python):
-    record("sh", "-c", f"{python} {SHOP} descend 0.2; {python} {SHOP} größe_計算 0.2")
-    stacks = own_frames()
-    assert max(stack.count("descend") for stack in stacks if is_whole(stack)) == 601
-    assert any("größe_計算" in stack for stack in stacks)
+    record_until("price", 0.03, python, SHOP, "descend", 60)
+    assert max(stack.count("descend") for stack in own_frames() if is_whole(stack)) == 601
+    record(python, SHOP, "größe_計算", 0.1)
+    assert any("größe_計算" in stack for stack in own_frames())
 
 
 @needs_root
@@ -138,11 +140,12 @@ def test_namesakes_in_two_files_stay_apart(python):
 @needs_root
 def test_waits_calls_and_live_views(python):
     with running(python, SHOP, "nap", 60) as pid:
-        stint("record", "-N", "--wall", "-g", "-p", pid, "--", "sleep", 0.2)
-        traced = stint("trace", "--call-graph", "auto", "-e", "*sleep,*select*", "-p", pid, "--",
-                       "sleep", 0.2)
-        spans = stint("spans", "--syscalls", "-g", "--by", "stack", "-p", pid, "--", "sleep", 0.2)
-    assert share(own_frames(), lambda stack: in_order(stack, "repeat", "nap", "[off-cpu]")) > 0.3
+        naps = ("-p", pid, *until_woken(8, pid))
+        stint("record", "-N", "--wall", "-g", *naps)
+        traced = stint("trace", "--call-graph", "auto", "-e", "*sleep,*select*", *naps)
+        spans = stint("spans", "--syscalls", "-g", "--by", "stack", *naps)
+    waits = [stack for stack in own_frames().elements() if "[off-cpu]" in stack]
+    assert sum(in_order(stack, "repeat", "nap", "[off-cpu]") for stack in waits) > len(waits) / 2
     assert in_order((traced.stdout + traced.stderr).split("\n"), "nap ([python])", "repeat")
     assert any(in_order(line.split(";"), "repeat", "nap") for line in spans.stdout.splitlines())
 
@@ -150,19 +153,18 @@ def test_waits_calls_and_live_views(python):
 @pytest.mark.sanitize
 def test_a_stuck_process_as_an_ordinary_user(python):
     with ordinary_owner(python, "shop.py", "stuck", 60, files=[SHOP]) as (call, pid):
-        while " hang " not in (text := call("stacks", "-p", pid).stdout):
-            assert "_start" in text
-    lines = text.splitlines()
-    assert in_order(lines, "hang", "_bootstrap") and in_order(lines, "stuck", "main", "_start")
+        lines = wait_for_stacks(call, pid, (" hang ", "_bootstrap"), ("stuck", "main", "_start"))
     assert "shop.py:" in next(line for line in lines if " hang " in line)
 
 
 def test_an_ordinary_user_gets_pythons_frames_alone(python, price):
     with ordinary_owner(python, "shop.py", "checkout", 60, files=[SHOP]) as (call, pid):
-        errors = record("-p", pid, "--", "sleep", 0.6, call=call).stderr
+        errors = record_until("by_price", 0.2, pid=pid, call=call).stderr
         stacks = folded(call=call)
     assert "stand alone" in errors and "run as root" in errors
-    assert share(stacks, is_checkout(price)) > 0.3
+    # The samples that fall in a stall of stint keep their native frames.
+    assert sum(map(is_checkout(price), stacks.elements())) > 30
+    assert share(below(stacks, "repeat"), is_checkout(price)) > 0.8
     assert not any("repeat" in stack and "_start" in stack for stack in stacks)
 
 
