@@ -5,7 +5,6 @@ library_sources += files(
   'error.c',
   'escape.c',
   'file.c',
-  'gzip.c',
   'hash.c',
   'interner.c',
   'json.c',

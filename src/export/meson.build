@@ -19,6 +19,7 @@ library_sources += files(
   'flame.c',
   'folded.c',
   'format.c',
+  'gzip.c',
   'html.c',
   'names.c',
   'perf_json.c',

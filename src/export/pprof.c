@@ -1,9 +1,9 @@
 #include "analysis/load/profile_loader.h"
 #include "analysis/profile/caveats.h"
 #include "analysis/profile/event_choice.h"
-#include "base/gzip.h"
 #include "event/lacks.h"
 #include "export/format.h"
+#include "export/gzip.h"
 #include "export/pprof_code.h"
 #include "pipeline/workers/stack_filter.h"
 

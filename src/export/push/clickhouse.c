@@ -1,8 +1,8 @@
 /* A parcel is two inserts. The stacks go first, so that no sample is ever without its stack. */
 #include "import/remote/clickhouse.h"
 
-#include "base/gzip.h"
 #include "event/lacks.h"
+#include "export/gzip.h"
 #include "export/push/store.h"
 
 #define PARCEL_SIZE ((size_t)8 << 20)

@@ -4,9 +4,9 @@
 #include <limits.h>
 
 #include "base/escape.h"
-#include "base/gzip.h"
 #include "base/parallel.h"
 #include "base/parse.h"
+#include "export/gzip.h"
 #include "export/pprof_code.h"
 #include "export/push/store.h"
 

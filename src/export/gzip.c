@@ -1,4 +1,4 @@
-#include "base/gzip.h"
+#include "export/gzip.h"
 
 #include <libdeflate.h>
 
