@@ -181,7 +181,10 @@ def test_walks_and_copies_give_the_same_chains_in_the_guest(guest, workload, tmp
 @needs("perf")
 def test_a_storm_of_switches_loses_nothing(walker):
     record_on_one_cpu("--wall", "-g", "perf", "bench", "sched", "pipe", "-l", 20000)
-    assert stats()["lost"] == 0 and not through(chains(), "[truncated]", "[off-cpu]")
+    assert stats()["lost"] == 0
+    # An exec that waits for the disk has no user stack.
+    waits = [stack for stack in chains() if "[off-cpu]" in stack and "load_elf_binary" not in stack]
+    assert waits and not [stack for stack in waits if "[truncated]" in stack]
 
 
 def test_wakeups_by_a_stranger_are_recorded(workload, walker):

@@ -66,8 +66,9 @@ def hang(lock):
 
 
 def repeat(work):
-    end = time.monotonic() + float(sys.argv[2])
-    while time.monotonic() < end:
+    clock = time.monotonic if work is nap else time.process_time
+    end = clock() + float(sys.argv[2])
+    while clock() < end:
         work()
 
 
