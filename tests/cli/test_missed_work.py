@@ -74,6 +74,14 @@ def test_a_privileged_program_is_named_and_its_time_is_shown(privileged, command
 
 
 @needs_root
+@pytest.mark.parametrize("capture", ["record -N", "stat"])
+@pytest.mark.parametrize("script", ["exec ./lives", "./lives", "./lives; /bin/true"])
+def test_a_privileged_program_is_named_though_it_ends_at_once(privileged, capture, script):
+    errors = privileged(*capture.split(), "sh", "-c", script.replace("lives", "lives quit")).stderr
+    assert re.findall(r"the work of (\S+) and its children is missing", errors) == ["lives"]
+
+
+@needs_root
 @pytest.mark.parametrize("reader", ["report", "annotate", "export svg", "export html"])
 def test_a_longer_run_is_not_advised_where_the_events_were_removed(privileged, reader):
     privileged("record", "-N", "-e", "page-faults", "-c", "1000", "--", "./lives")

@@ -2,6 +2,7 @@
  *
  *     lives serve    prints its pid, then the number of each signal that it gets. For each line of
  *                    input it works and prints "done". At the end of the input it exits with 7.
+ *     lives quit     exits at once
  *     lives work     works for 200 ms
  *     lives ping     does the same, and then has some pings answered through the FIFOs ctl and ack
  *     lives brief    works for 200 ms in threads that live 0.1 ms, and for 200 ms in one piece
@@ -109,6 +110,8 @@ int main(int argc, char **argv)
     const char *mode = argc > 1 ? argv[1] : "";
     if (!strcmp(mode, "serve"))
         return serve();
+    if (!strcmp(mode, "quit"))
+        return 0;
     if (!strcmp(mode, "brief"))
         brief();
     else if (!strcmp(mode, "crowd"))

@@ -16,7 +16,7 @@ static struct error *open_events(struct task_tracker *tracker, struct target *ta
     struct perf_event_attr *attr = &tracker->specs.items[0].attr;
     attr->sample_period = 1;
     attr->sample_type = PERF_SAMPLE_TIME;
-    attr->comm = attr->task = attr->sample_id_all = attr->use_clockid = true;
+    attr->comm = attr->task = attr->mmap = attr->sample_id_all = attr->use_clockid = true;
     attr->clockid = CLOCK_MONOTONIC;
     attr->inherit = !target->options->no_inherit;
     attr->disabled = attr->enable_on_exec = target->is_workload;

@@ -15,6 +15,7 @@ struct task_news {
     uint32_t type;
     int32_t pid, tid, parent_tid;
     struct task_name name;
+    bool is_exec;
 };
 
 struct logged_task {
@@ -22,6 +23,7 @@ struct logged_task {
     int32_t pid;
     struct task_name name;
     uint64_t born, exited; /* 0 if not seen */
+    bool is_loading;       /* between an exec and the first mapping of the new program */
     bool runs_unseen;
     uint64_t cpu_time; /* that has been reported since */
 };
@@ -33,20 +35,29 @@ static struct task_name name_of(const char *text)
     return name;
 }
 
+static bool is_mapping(uint32_t type)
+{
+    return type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2;
+}
+
 void task_log_add(struct task_log *log, const struct side_record *side)
 {
     uint32_t type = side->record.type;
+    bool is_comm = type == PERF_RECORD_COMM;
+    log->has_losses |= type == PERF_RECORD_LOST;
     if (log->target->system_wide ||
-        (type != PERF_RECORD_FORK && type != PERF_RECORD_COMM && type != PERF_RECORD_EXIT))
+        (!is_comm && type != PERF_RECORD_FORK && type != PERF_RECORD_EXIT && !is_mapping(type)))
         return;
-    log->saw_first_exec |= type == PERF_RECORD_COMM;
-    vector_push(&log->news,
-                (struct task_news){.time = side->time,
-                                   .type = type,
-                                   .pid = side->subject_pid,
-                                   .tid = side->subject_tid,
-                                   .parent_tid = type == PERF_RECORD_FORK ? side->parent.tid : 0,
-                                   .name = name_of(type == PERF_RECORD_COMM ? side->comm : "")});
+    log->saw_first_exec |= is_comm;
+    vector_push(
+        &log->news,
+        (struct task_news){.time = side->time,
+                           .type = type,
+                           .pid = side->subject_pid,
+                           .tid = side->subject_tid,
+                           .parent_tid = type == PERF_RECORD_FORK ? side->parent.tid : 0,
+                           .name = name_of(is_comm ? side->comm : ""),
+                           .is_exec = is_comm && side->record.misc & PERF_RECORD_MISC_COMM_EXEC});
 }
 
 static struct logged_task *find(const struct task_log *log, int32_t tid)
@@ -66,6 +77,23 @@ static void report(const struct task_log *log, const struct logged_task *task, u
                                     .unseen_time = unseen_time});
 }
 
+static void warn_of_privileged_exec(const struct task_log *log, const char *program)
+{
+    warnings_add(
+        log->warnings, "privileged",
+        "the work of %s and its children is missing: it is set-uid or set-gid, has capabilities "
+        "or cannot be read, and the kernel removes a task's events when it starts such a "
+        "program; as root, use -a, or attach to it with -p",
+        program);
+}
+
+static void apply_mapping(struct task_log *log, const struct task_news *news)
+{
+    struct logged_task *task = find(log, news->tid);
+    if (task)
+        task->is_loading = false;
+}
+
 static void apply(struct task_log *log, const struct task_news *news)
 {
     const struct logged_task *parent = find(log, news->parent_tid);
@@ -77,9 +105,13 @@ static void apply(struct task_log *log, const struct task_news *news)
             (struct logged_task){.key = key,
                                  .pid = news->pid,
                                  .name = name,
-                                 .born = news->type == PERF_RECORD_FORK ? news->time : task->born};
+                                 .born = news->type == PERF_RECORD_FORK ? news->time : task->born,
+                                 .is_loading = news->is_exec};
         return;
     }
+    /* The kernel removes a privileged program's events before it maps the program. */
+    if (task->is_loading && !log->has_losses)
+        warn_of_privileged_exec(log, task->name.text);
     task->pid = news->pid;
     task->exited = news->time;
     report(log, task, 0);
@@ -89,17 +121,7 @@ static void apply(struct task_log *log, const struct task_news *news)
         table_remove(&log->tasks, &key);
 }
 
-static void warn_of_privileged_exec(const struct task_log *log, const char *program)
-{
-    warnings_add(
-        log->warnings, "privileged",
-        "the work of %s and its children is missing: it is set-uid or set-gid, has capabilities "
-        "or cannot be read, and the kernel removes a task's events when it starts such a "
-        "program; as root, use -a, or attach to it with -p",
-        program);
-}
-
-/* The kernel reports the removal of a task's events as its exit, so only /proc tells them apart. */
+/* The kernel reports the removal of a task's events as its exit. /proc shows that it runs on. */
 static bool follow_departure(struct task_log *log, struct logged_task *task)
 {
     struct thread_stat stat;
@@ -148,10 +170,12 @@ void task_log_settle(struct task_log *log, uint64_t time)
     vector_sort(&log->news, compare_news);
     size_t kept = 0;
     vector_for_each (news, &log->news) {
-        if (news->time < time)
-            apply(log, news);
-        else
+        if (news->time >= time)
             log->news.items[kept++] = *news;
+        else if (is_mapping(news->type))
+            apply_mapping(log, news);
+        else
+            apply(log, news);
     }
     log->news.count = kept;
     follow_departures(log, time);

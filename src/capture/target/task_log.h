@@ -37,10 +37,10 @@ struct task_log {
     VECTOR(struct task_news) news;
     TABLE(struct logged_task) tasks;
     int_list departing; /* processes that may be running on without events */
-    bool saw_first_exec;
+    bool saw_first_exec, has_losses;
 };
 
-/* Records may come in any order. */
+/* It needs the records of tasks, names and executable mappings, in any order. */
 void task_log_add(struct task_log *log, const struct side_record *side);
 /* All records from before `time`, by the events' clock, have been added. */
 void task_log_settle(struct task_log *log, uint64_t time);
