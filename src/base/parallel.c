@@ -20,6 +20,7 @@ struct jobs {
 };
 
 static unsigned thread_count;
+static atomic_bool forbids_moves;
 
 static void count_threads(void)
 {
@@ -61,9 +62,39 @@ bool thread_start(pthread_t *thread, void *(*function)(void *), void *argument)
     return started;
 }
 
+void threads_forbid_moves(void)
+{
+    forbids_moves = true;
+}
+
+void thread_move(pthread_t thread, enum thread_move move, int cpu)
+{
+    cpu_set_t usable, wanted;
+    if (forbids_moves || cpu < 0 || sched_getaffinity(0, sizeof usable, &usable))
+        return;
+    if (move == MOVE_OFF) {
+        wanted = usable;
+        CPU_CLR(cpu, &wanted);
+    } else {
+        CPU_ZERO(&wanted);
+        CPU_SET(cpu, &wanted);
+    }
+    if (!pthread_setaffinity_np(thread, sizeof wanted, &wanted))
+        pthread_setaffinity_np(thread, sizeof usable, &usable);
+}
+
+/* The scheduler often leaves a new thread beside its parent for ticks, while other CPUs idle. */
+static bool helper_start(pthread_t *thread, void *(*function)(void *), void *argument)
+{
+    if (!thread_start(thread, function, argument))
+        return false;
+    thread_move(*thread, MOVE_OFF, sched_getcpu());
+    return true;
+}
+
 void side_job_start(struct side_job *job, void *(*function)(void *), void *argument)
 {
-    job->runs = parallel_thread_count() > 1 && thread_start(&job->thread, function, argument);
+    job->runs = parallel_thread_count() > 1 && helper_start(&job->thread, function, argument);
     if (!job->runs)
         function(argument);
 }
@@ -73,17 +104,6 @@ void side_job_wait(struct side_job *job)
     if (job->runs)
         pthread_join(job->thread, NULL);
     job->runs = false;
-}
-
-void thread_leave_cpu(int cpu)
-{
-    cpu_set_t usable, others;
-    if (cpu < 0 || sched_getaffinity(0, sizeof usable, &usable))
-        return;
-    others = usable;
-    CPU_CLR(cpu, &others);
-    if (!sched_setaffinity(0, sizeof others, &others))
-        sched_setaffinity(0, sizeof usable, &usable);
 }
 
 void mutex_init_inheriting(pthread_mutex_t *lock)
@@ -115,7 +135,7 @@ void parallel_for(size_t count, void (*job)(void *context, size_t index, unsigne
     pthread_t helpers[MOST_THREADS];
     size_t started = 0;
     while (started + 1 < MIN(count, parallel_thread_count()) &&
-           thread_start(&helpers[started], helper_main, &jobs))
+           helper_start(&helpers[started], helper_main, &jobs))
         started++;
     work(&jobs, 0);
     while (started)

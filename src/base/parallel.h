@@ -26,9 +26,15 @@ struct side_job {
 void side_job_start(struct side_job *job, void *(*function)(void *), void *argument);
 void side_job_wait(struct side_job *job);
 
-/* Moves the calling thread to another of its CPUs, and leaves the scheduler free to move it back.
- */
-void thread_leave_cpu(int cpu);
+enum thread_move {
+    MOVE_OFF,
+    MOVE_ONTO,
+};
+
+/* Moves a thread off or onto one of the caller's CPUs. The scheduler is free to move it back. */
+void thread_move(pthread_t thread, enum thread_move move, int cpu);
+/* From now on, only the scheduler moves threads. */
+void threads_forbid_moves(void);
 
 /* Starts a thread with a modest stack and all signals blocked. */
 bool thread_start(pthread_t *thread, void *(*function)(void *), void *argument);

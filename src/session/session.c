@@ -48,6 +48,8 @@ struct error *session_create(const struct session_options *options, struct sessi
         return error_usage("-D -1 waits for the command enable, so it needs --control");
     CLEANUP(session_destroyp) struct session *made = NEW(struct session);
     made->options = *options;
+    /* The other CPUs may be running the target. */
+    threads_forbid_moves();
     struct error *error = signals_init(&made->signals, options->keeps_usr2);
     TRY(error_first(error,
                     control_channel_open(&made->channel, control->channel, made->signals.fd)));

@@ -85,7 +85,7 @@ struct catalog {
     atomic_size_t stack_bytes;
     atomic_bool kernel_seen, loader_is_busy;
     struct image *kernel;
-    bool loader_runs;
+    atomic_bool loader_runs; /* `loader` is set, and has not been joined */
     pthread_t loader;
     VECTOR(struct image_store *) local_stores;
     size_t recordings;

@@ -88,17 +88,16 @@ static bool take_batch(struct pipeline *pipeline, struct batch *batch, unsigned 
 }
 
 /* Two workers on one CPU wait for each other's turns, so only one is ever runnable, and the
- * scheduler sees no reason to part them. A capture's workers stay where they are, as the other CPUs
- * may be running its target. */
-static void leave_shared_cpu(const struct pipeline *pipeline, struct seat *seat, int waker_cpu)
+ * scheduler sees no reason to part them. */
+static void leave_shared_cpu(struct seat *seat, int waker_cpu)
 {
-    if (pipeline->recording->is_live || sched_getcpu() != waker_cpu)
+    if (sched_getcpu() != waker_cpu)
         return;
     uint64_t now = monotonic_ns();
     if (now - seat->moved_at < LEAST_TIME_BETWEEN_MOVES)
         return;
     seat->moved_at = now;
-    thread_leave_cpu(waker_cpu);
+    thread_move(pthread_self(), MOVE_OFF, waker_cpu);
 }
 
 static void finish_batch(struct pipeline *pipeline, struct seat *seat, struct error *error)
@@ -131,7 +130,7 @@ static void finish_batch(struct pipeline *pipeline, struct seat *seat, struct er
     pipeline->committed++;
     pthread_mutex_unlock(&pipeline->turn_lock);
     pthread_cond_broadcast(&pipeline->turn_changed);
-    leave_shared_cpu(pipeline, seat, waker_cpu);
+    leave_shared_cpu(seat, waker_cpu);
 }
 
 static bool has_batches(struct pipeline *pipeline)
@@ -145,7 +144,11 @@ static bool has_batches(struct pipeline *pipeline)
 /* Loading the kernel's symbols cannot be split, so it would end last if it had to share a CPU. */
 static void give_way_to_loader(struct pipeline *pipeline)
 {
-    while (pipeline->recording->catalog->loader_is_busy && has_batches(pipeline))
+    struct catalog *catalog = pipeline->recording->catalog;
+    if (!catalog->loader_runs || !catalog->loader_is_busy)
+        return;
+    thread_move(catalog->loader, MOVE_ONTO, sched_getcpu());
+    while (catalog->loader_is_busy && has_batches(pipeline))
         usleep(LOADER_POLL_MICROSECONDS);
 }
 
