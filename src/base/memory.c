@@ -1,12 +1,16 @@
 #include "base/memory.h"
 
 #include <malloc.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #define HUGE_PAGE_SIZE ((size_t)2 << 20)
+#define SMALLEST_MAPPED_BLOCK (4 << 20)
+/* glibc takes no larger block than 32 MB from a heap. */
+#define HEAP_PREPARED (30 << 20)
 
 static void (*exhaustion_handler)(size_t wanted);
 
@@ -28,6 +32,31 @@ static void ask_for_huge_pages(void *memory)
 {
     size_t lead = (uintptr_t)memory % (size_t)getpagesize();
     madvise((char *)memory - lead, lead + malloc_usable_size(memory), MADV_HUGEPAGE);
+}
+
+/* Fewer system calls and page faults while tables grow; and glibc reserves 64 MB of address space
+ * for each arena, which counts against 'ulimit -v'. */
+void memory_tune(void)
+{
+    mallopt(M_ARENA_MAX, 8);
+    mallopt(M_TOP_PAD, 4 << 20);
+    mallopt(M_MMAP_THRESHOLD, SMALLEST_MAPPED_BLOCK);
+    mallopt(M_TRIM_THRESHOLD, 16 << 20);
+}
+
+/* The advice stays with the heap when the block is freed, as long as the heap is not trimmed. */
+void memory_expect_growth(void)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    mallopt(M_TRIM_THRESHOLD, 2 * HEAP_PREPARED);
+    mallopt(M_MMAP_THRESHOLD, HEAP_PREPARED + HUGE_PAGE_SIZE);
+    void *block = malloc(HEAP_PREPARED);
+    mallopt(M_MMAP_THRESHOLD, SMALLEST_MAPPED_BLOCK);
+    if (block)
+        ask_for_huge_pages(block);
+    free(block);
+    pthread_mutex_unlock(&lock);
 }
 
 static void *checked(void *memory, size_t wanted)

@@ -30,3 +30,8 @@ static inline void freep(void *pointer)
     free(*(void **)pointer);
 }
 #define AUTO_FREE CLEANUP(freep)
+
+/* Sets up the allocator. For the start of the program. */
+void memory_tune(void);
+/* Asks for huge pages for the next 30 MB that this thread allocates, at the cost of about 4 MB. */
+void memory_expect_growth(void);

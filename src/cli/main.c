@@ -1,4 +1,3 @@
-#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 
@@ -28,16 +27,6 @@ static void report_shrunken_file(UNUSED int number)
         "its disk failed; run the command again\n";
     write_fully(STDERR_FILENO, message, sizeof message - 1);
     _exit(EXIT_FAILED);
-}
-
-/* Fewer system calls and page faults while tables grow; and glibc reserves 64 MB of address space
- * for each arena, which counts against 'ulimit -v'. */
-static void tune_allocator(void)
-{
-    mallopt(M_ARENA_MAX, 8);
-    mallopt(M_TOP_PAD, 4 << 20);
-    mallopt(M_MMAP_THRESHOLD, 4 << 20);
-    mallopt(M_TRIM_THRESHOLD, 16 << 20);
 }
 
 /* Some values, such as sort keys, prove wrong only when the command uses them. */
@@ -109,7 +98,7 @@ int main(int argc, char **argv)
 {
     memory_on_exhaustion(report_exhaustion);
     sigaction(SIGBUS, &(struct sigaction){.sa_handler = report_shrunken_file}, NULL);
-    tune_allocator();
+    memory_tune();
     CLEANUP(warnings_deinit) struct warnings warnings = {0};
     AUTO_FREE char **words = xmemdup(argv, ((size_t)argc + 1) * sizeof *argv);
     CLEANUP(configuration_deinit) struct configuration configuration = {0};

@@ -28,6 +28,7 @@ struct error *catalog_create(const struct image_options *options, struct warning
 static void *load_kernel(void *argument)
 {
     struct catalog *catalog = argument;
+    memory_expect_growth();
     image_load_symbols(catalog->kernel);
     catalog->loader_is_busy = false;
     return NULL;

@@ -16,6 +16,9 @@
 /* A turn usually comes within microseconds, and waking a sleeping thread takes far longer. */
 #define SPINS_BEFORE_SLEEP 20000
 #define LOADER_POLL_MICROSECONDS 500
+#define LARGE_WINDOW (32 << 20)
+/* With more workers, each has too little to fill its huge pages. */
+#define MOST_PREPARED_HEAPS 2
 #define FEWEST_THREADS_TO_FORGET 4096
 #define LEAST_TIME_BETWEEN_MOVES (10 * NS_PER_MS)
 
@@ -30,6 +33,7 @@ struct pipeline {
     struct recording *recording;
     struct consumer_list consumers;
     bool ordered;
+    bool is_large; /* the present window, so that the workers' tables are likely to be too */
     struct batcher batcher;
     interval_list time_ranges[MOST_CONSUMERS];
     struct seat *seats[MOST_THREADS];
@@ -155,6 +159,8 @@ static void give_way_to_loader(struct pipeline *pipeline)
 static void work(void *context, UNUSED size_t index, unsigned thread)
 {
     struct pipeline *pipeline = context;
+    if (pipeline->is_large && thread < MOST_PREPARED_HEAPS && !pipeline->seats[thread])
+        memory_expect_growth();
     struct seat *seat = seat_for(pipeline, thread);
     for (size_t i = 0; i < seat->crew.count; i++)
         worker_start_window(&seat->crew.workers[i]);
@@ -298,8 +304,10 @@ struct error *pipeline_step(struct pipeline *pipeline)
     TRY(begin_window(pipeline));
     uint64_t before = pipeline->batcher.bytes_total;
     batcher_start_window(&pipeline->batcher);
+    uint64_t size = pipeline->batcher.bytes_total - before;
+    pipeline->is_large = size >= LARGE_WINDOW && !pipeline->recording->is_live;
     /* A thread is not worth starting for less than a quarter of a megabyte. */
-    size_t worthwhile = 1 + (pipeline->batcher.bytes_total - before) / (256 << 10);
+    size_t worthwhile = 1 + size / (256 << 10);
     parallel_for(MIN(worthwhile, parallel_thread_count()), work, pipeline);
     end_window(pipeline);
     if (pipeline->error || !pipeline_is_done(pipeline))
