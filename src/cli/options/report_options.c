@@ -40,8 +40,8 @@ const struct option graph_option_rows[] = {
 const struct option table_option_rows[] = {
     {OPTION_STRING, 's', "sort", "KEYS", AT(sort),
      "Group by these: comm, pid or tid (the thread), tgid (the process), cpu, dso, sym, srcline, "
-     "srcfile, host, file, name, stack, time, cgroup, weight, parallelism, trace, or a "
-     "tracepoint's field. The default is "
+     "srcfile, host, file, name, stack, time, cgroup, waker, cmdline, parent, weight, "
+     "parallelism, trace, or a tracepoint's field. The default is "
      "comm,dso,sym; for tracepoints it is trace, with comm in front if they have call chains.",
      .config = "report.sort_order"},
     {OPTION_SWITCH, 0, "children", NULL, AT(children),

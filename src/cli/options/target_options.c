@@ -28,8 +28,8 @@ const struct option control_option_rows[] = {
      "start after this long; -1 waits for --control, and 10-20,30-40 observes only in those ranges",
      parse_delay},
     {OPTION_STRING, 0, "control", "CHANNEL", offsetof(struct control_options, channel),
-     "fifo:CTL[,ACK] or fd:CTL[,ACK]; obey enable, disable, ping and stop from CTL, and answer "
-     "each on ACK"},
+     "fifo:CTL[,ACK] or fd:CTL[,ACK]; obey enable, disable, ping, stop and (in record) snapshot "
+     "from CTL, and answer each on ACK"},
     {0},
 };
 
