@@ -236,12 +236,12 @@ static void warn_of_names(const struct survey *survey, const struct image_use *u
     }
     warnings_add(warnings, "unnamed", "%.1f%% of the samples have no symbol names in %s: %s%s",
                  share, key->name,
-                 use->unnamed_under_language > use->unnamed / 2
-                     ? "--no-native counts them for your own functions. As for names, "
-                     : "",
                  advice ? advice
                         : "none of its symbols covers that code, as where some were stripped or "
-                          "hand-written code has none; link it again with all of them");
+                          "hand-written code has none; link it again with all of them",
+                 use->unnamed_under_language > use->unnamed / 2
+                     ? ". With --no-native they count for your own functions"
+                     : "");
 }
 
 static void warn_of_command_lines(const struct profile *profile, struct warnings *warnings)
