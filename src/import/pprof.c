@@ -5,6 +5,7 @@
 #include "import/pprof_fields.h"
 #include "import/pprof_frames.h"
 
+#define LONGEST_COMMENT 1000
 #define MOST_SAMPLES_NAMED 8
 #define NO_COLUMN SIZE_MAX
 
@@ -325,6 +326,17 @@ static void destroy(void *context)
     free(reader);
 }
 
+/* An export's comments say what it lacks. pprof itself shows those that do not start with #. */
+static void repeat_comments(const struct pprof_reader *reader)
+{
+    vector_for_each (index, &reader->tables.comments) {
+        const char *text = pprof_tables_string(&reader->tables, *index);
+        if (text && *text && *text != '#')
+            warnings_add(reader->warnings, "comment", "%s says: %.*s", reader->name,
+                         LONGEST_COMMENT, text);
+    }
+}
+
 static struct error *open_input(struct perf_file *file, const struct input_request *request)
 {
     struct pprof_reader *reader = NEW(struct pprof_reader);
@@ -340,6 +352,7 @@ static struct error *open_input(struct perf_file *file, const struct input_reque
         file, (struct importer_source){.context = reader, .step = step, .destroy = destroy});
     reader->frames = (struct pprof_frames){.tables = &reader->tables, .importer = reader->importer};
     add_events(reader);
+    repeat_comments(reader);
     return NULL;
 }
 

@@ -9,6 +9,7 @@
 #define ENTRY_OVERHEAD 48
 #define MOST_TYPES 256
 #define MOST_LABEL_KEYS 65536
+#define MOST_COMMENTS 256
 #define ID_FIELD 1
 
 static struct error *malformed(const char *part)
@@ -82,6 +83,11 @@ static struct error *read_field(struct pprof_tables *tables, const struct protob
     case PROFILE_PERIOD:
         tables->period = field->value;
         return NULL;
+    case PROFILE_COMMENT:
+        if (!protobuf_append(field, &tables->comments))
+            return malformed("a comment");
+        tables->comments.count = MIN(tables->comments.count, MOST_COMMENTS);
+        return NULL;
     case PROFILE_DEFAULT_SAMPLE_TYPE:
         tables->default_type = field->value;
         return NULL;
@@ -150,6 +156,7 @@ void pprof_tables_deinit(struct pprof_tables *tables)
 {
     vector_deinit(&tables->types);
     vector_deinit(&tables->strings);
+    vector_deinit(&tables->comments);
     table_deinit(&tables->mappings);
     table_deinit(&tables->locations);
     table_deinit(&tables->functions);

@@ -15,6 +15,7 @@ struct pprof_tables {
     uint64_t period;
     struct value_type period_type;
     VECTOR(const char *) strings;
+    number_list comments;                     /* strings */
     u64_table mappings, locations, functions; /* by id: a struct cursor over the message */
     u64_table label_keys;
 

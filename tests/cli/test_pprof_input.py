@@ -137,3 +137,14 @@ def test_gos_profiles_give_the_figures_of_go_tool_pprof():
             rows = re.findall(r"(?m)^ *(\d+)\w* +\S+% +\S+% +(\d+)\w* +\S+% +(\S+)", top)
             assert rows and {sym: (int(flat), int(whole)) for flat, whole, sym in rows} == {
                 row["sym"]: (row["period"], row["children_period"]) for row in event["rows"]}
+
+
+@pytest.mark.parametrize("comments", [[(13, 9), (13, 10), (13, 99)], [(13, bytes([9, 10, 99]))]])
+def test_comments_are_repeated_and_survive_an_export(comments):
+    texts = message((6, b"lost \x1b[2J events"), (6, b"# hidden"))
+    result = folded(profile(sample([1], 2, 20)) + texts + message(*comments))
+    assert result.stdout == "main;shop::buy 20000\n"
+    assert result.stderr == "stint: warning: in says: lost \\x1b[2J events\n"
+    stint("export", "pprof", "-i", "in", "-o", "again")
+    warnings = stint_json("report", "-i", "again")["warnings"]
+    assert [each["code"] for each in warnings] == ["comment"] and "lost" in warnings[0]["message"]
