@@ -66,9 +66,10 @@ def hang(lock):
 
 
 def repeat(work):
-    clock = time.monotonic if work is nap else time.process_time
-    end = clock() + float(sys.argv[2])
-    while clock() < end:
+    """It makes up for a stall, but reads its CPU time only then: Linux preempts in that call."""
+    seconds = float(sys.argv[2])
+    end = time.monotonic() + seconds
+    while time.monotonic() < end or (work is not nap and time.process_time() < seconds):
         work()
 
 
