@@ -29,6 +29,24 @@ def read_events():
     return [Event(int(tid), int(s + ns), name, rest) for tid, s, ns, name, rest in rows]
 
 
+def first_time_outside_softirqs():
+    is_inside = {}
+    text = stint("script", "--ns", "-F", "cpu,time,event").stdout
+    for cpu, time, kind in re.findall(r"\[(\d+)\] +(\S+): +irq:softirq_(entry|exit)", text):
+        if kind == "entry" or cpu in is_inside:
+            is_inside[cpu] = kind == "entry"
+        if len(is_inside) == 2 and not any(is_inside.values()):
+            return time
+    raise AssertionError("a CPU ran no softirq")
+
+
+def check_interrupts():
+    """lttng-irqstats crashes on a trace that starts inside a softirq which is then raised again."""
+    stint("export", "lttng", "-o", "later", "--time", first_time_outside_softirqs() + ",")
+    interrupts = run("lttng-irqstats", "later").stdout
+    assert "<virtio" in interrupts and "<TIMER_SOFTIRQ>" in interrupts
+
+
 def check_cpu_usage(events, tid):
     since, total = None, 0
     for event in events:
@@ -92,6 +110,5 @@ def test_lttng_analyses_agree(guest, workload, tmp_path):
     check_cpu_usage(events, tid)
     check_latencies(events, tid)
     check_system_calls(events, tid)
-    interrupts = run("lttng-irqstats", "trace").stdout
-    assert "<virtio" in interrupts and "<TIMER_SOFTIRQ>" in interrupts
+    check_interrupts()
     assert re.search(r"read .* 77 +B +second", run("lttng-iolog", "--no-color", "trace").stdout)
