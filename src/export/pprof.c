@@ -24,7 +24,8 @@ struct exporter {
     const struct export_job *job;
     struct profile_loader loader;
     struct pprof pprof;
-    int_list events;
+    int_list events; /* those with samples come first */
+    size_t sampled_events;
     VECTOR(struct item) items;
     uint32_t *location_ids;
     bool has_waits;
@@ -37,6 +38,21 @@ static void exporter_deinit(struct exporter *exporter)
     vector_deinit(&exporter->events);
     vector_deinit(&exporter->items);
     free(exporter->location_ids);
+}
+
+/* Without them, a comparison could not tell an event that never happened from one that was not
+ * recorded. */
+static void add_silent_events(struct exporter *exporter)
+{
+    const struct profile *profile = &exporter->loader.profile;
+    const struct export_options *options = exporter->job->options;
+    exporter->sampled_events = exporter->events.count;
+    if (options->event || options->spans || profile->events.count > MOST_EVENTS_IN_PROFILE)
+        return;
+    for (int i = 0; i < (int)profile->events.count; i++) {
+        if (!profile->events.items[i].is_dummy && !int_list_contains(&exporter->events, i))
+            vector_push(&exporter->events, i);
+    }
 }
 
 static void choose_items(struct exporter *exporter)
@@ -169,11 +185,12 @@ static void write_samples(struct exporter *exporter)
 }
 
 /* Stores recognise a profile by these names. */
-static const char *type_name(const struct exporter *exporter, const struct profile_event *event)
+static const char *type_name(const struct exporter *exporter, const struct profile_event *event,
+                             bool is_alone)
 {
-    if (exporter->events.count == 1 && event->weight)
+    if (is_alone && event->weight)
         return event->weight;
-    if (exporter->events.count > 1 || !event->weighs_time)
+    if (!is_alone || !event->weighs_time)
         return event->name;
     if (event->is_spans)
         return "delay";
@@ -203,11 +220,11 @@ static void write_types(struct exporter *exporter)
     for (size_t i = 0; i < exporter->events.count; i++) {
         const struct profile_event *event =
             &exporter->loader.profile.events.items[exporter->events.items[i]];
-        const char *type = type_name(exporter, event);
+        bool is_alone = !i && exporter->sampled_events == 1;
+        const char *type = type_name(exporter, event, is_alone);
         const char *unit = profile_event_unit(event, "count");
-        AUTO_FREE char *counted = exporter->events.count > 1
-                                      ? xasprintf("%s_samples", type)
-                                      : xstrdup(event->is_spans ? "spans" : "samples");
+        AUTO_FREE char *counted = is_alone ? xstrdup(event->is_spans ? "spans" : "samples")
+                                           : xasprintf("%s_samples", type);
         pprof_write_type(pprof, PROFILE_SAMPLE_TYPE, counted, "count");
         pprof_write_type(pprof, PROFILE_SAMPLE_TYPE, type, unit);
         if (!i)
@@ -243,6 +260,7 @@ static struct error *write_pprof(const struct export_job *job)
         return error_create("%zu events have samples, and a profile holds at most %d; choose one "
                             "with --event",
                             exporter.events.count, MOST_EVENTS_IN_PROFILE);
+    add_silent_events(&exporter);
     CLEANUP(frame_table_deinit) struct frame_table frames;
     frame_table_init(&frames, job->catalog,
                      FRAMES_LINES | (job->options->no_inline ? 0 : FRAMES_INLINED));

@@ -1,6 +1,7 @@
 """Fixtures for the tests that run the stint binary. STINT names it."""
 
 import os
+import signal
 import subprocess
 
 import pytest
@@ -12,6 +13,13 @@ from recording import antics  # noqa: F401 (a fixture)
 from support import STINT, WORKLOADS
 from terminal import terminal  # noqa: F401 (a fixture)
 from time_limit import pytest_runtest_teardown, pytest_timeout_set_timer  # noqa: F401 (hooks)
+
+
+def pytest_configure():
+    """nohup and a shell's & ignore signals. Children inherit that, but not a handler."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -113,6 +113,10 @@ def test_an_event_may_grow_from_nothing_and_vanish():
             result = stint_json("diff", "--fail-above", 10, *words, *sides, status=int(change > 0))
             assert result["events"][-1]["total"]["change"] == change
             assert "lone_event" not in codes(result)
+    for path in ("none", "some"):
+        stint("export", "pprof", "-i", path, "-o", f"{path}.pprof")
+    result = stint_json("diff", "--fail-above", 10, "none.pprof", "some.pprof", status=1)
+    assert result["events"][-1]["total"]["change"] == 50 and "lone_event" not in codes(result)
     graph = stint("export", "svg", "-e", "heap:take", "--base", "none", "-i", "some").stdout
     assert "was 0" in graph
     perfs = {VERSION: synth.string("6.1")}

@@ -30,10 +30,7 @@ def probes_of(program):
 @both_paths
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_signal_leaves_a_complete_file(antics, stacks, ending):
-    def hear_signals():
-        signal.signal(ending, signal.SIG_DFL)
-
-    with recorder(stacks, "-e", CALL, antics, "gated", preexec_fn=hear_signals) as process:
+    with recorder(stacks, "-e", CALL, antics, "gated") as process:
         pid = process.workload_pid()
         process.make_calls(50)
         process.send_signal(ending)

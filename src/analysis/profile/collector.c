@@ -270,6 +270,7 @@ static uint32_t *map_events(struct profile *profile, const struct event_table *e
         described.mode = profile->mode;
         if (joins && event->whole_name)
             described.name = event->whole_name;
+        described.is_dummy |= joins && event->whole != event;
         indexes[i] = add_event(profile, described, &repeats);
         if (joins)
             indexes[i] = indexes[event->whole->index];

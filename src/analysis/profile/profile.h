@@ -41,7 +41,7 @@ struct profile_event {
     uint32_t group; /* the index of its leader plus 1; 0 if it was recorded alone */
     bool has_stacks;
     bool is_tracepoint;
-    bool is_dummy;
+    bool is_dummy; /* it never has rows */
     bool lacks_threads;
     unsigned lacks; /* of enum lack, if it was imported */
     bool is_spans;
