@@ -23,10 +23,11 @@ void view_trail_release(struct view_trail *trail);
  * the size of the record just passed, and so about what the walk moves by. */
 static ALWAYS_INLINE void view_fetch_ahead(const uint8_t *at, size_t step)
 {
-    const uint8_t *ahead = at + 3072;
+    /* Where records are long, these are the end of the next and the start of the one after it. */
+    const uint8_t *ahead = at + (step < 3072 ? 3072 : step - 128);
     __builtin_prefetch(ahead);
     __builtin_prefetch(ahead + 64);
-    if (step > 128 && step < 3072) {
+    if (step > 128) {
 #pragma GCC unroll 5
         for (size_t line = 2; line < 7; line++)
             __builtin_prefetch(ahead + 64 * line);
