@@ -16,7 +16,7 @@
 static struct error *make(enum error_kind kind, int number, char *message)
 {
     struct error *error = NEW(struct error);
-    *error = (struct error){kind, number, message};
+    *error = (struct error){.kind = kind, .number = number, .message = message};
     return error;
 }
 

@@ -7,13 +7,16 @@
 enum error_kind {
     ERROR_FAILED,  /* exit status 1 */
     ERROR_USAGE,   /* exit status 2 */
-    ERROR_COMMAND, /* the command to be observed could not start or was stopped, and has its own
-                      status */
+    ERROR_COMMAND, /* the command to be observed could not start or was stopped */
 };
+
+#define STATUS_NOT_EXECUTABLE 126
+#define STATUS_NOT_FOUND 127
 
 struct error {
     enum error_kind kind;
     int number; /* errno, or 0 */
+    int status; /* the exit status, for ERROR_COMMAND */
     char *message;
 };
 

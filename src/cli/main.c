@@ -117,7 +117,7 @@ int main(int argc, char **argv)
     if (error) {
         diagnostic_print("%s", error->message);
         if (error->kind == ERROR_COMMAND)
-            return invocation.status;
+            return error->status;
         return error->kind == ERROR_USAGE ? EXIT_USAGE : EXIT_FAILED;
     }
     return !invocation.status && warnings.damaged ? EXIT_DAMAGED : invocation.status;

@@ -1,5 +1,7 @@
 #include "probe/probe_event.h"
 
+#include <errno.h>
+
 #include "base/parse.h"
 #include "probe/code/binary.h"
 #include "probe/code/names.h"
@@ -69,6 +71,12 @@ static struct error *find_owner(const char *point, struct probe_subject subject,
     const char *function = definition.function ?: point;
     CLEANUP(string_list_deinit) string_list files = {0};
     search_subject_files(subject, &files);
+    if (!files.count && subject.command && !subject.pid) {
+        struct error *error = error_system(ENOENT, "cannot run %s", subject.command);
+        error->kind = ERROR_COMMAND;
+        error->status = STATUS_NOT_FOUND;
+        return error;
+    }
     vector_for_each (file, &files) {
         if (binary_has(*file, function)) {
             *path = xstrdup(*file);

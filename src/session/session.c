@@ -114,7 +114,7 @@ struct error *session_start(struct session *session, struct engine engine)
                                                : workload_release(&session->workload);
     if (error && session->workload.reaped) {
         error->kind = ERROR_COMMAND;
-        *session->options.status = session->workload.status;
+        error->status = *session->options.status = session->workload.status;
     }
     return error;
 }

@@ -110,6 +110,11 @@ def test_code_that_cannot_be_followed_is_refused(workload):
     assert "never fires" in stint("spans", "--func", "leave", workload("exits"), status=1).stderr
 
 
+@pytest.mark.parametrize("command", ["spans", "record"])
+def test_a_missing_program_is_named_before_its_functions(command):
+    assert "cannot run ./absent" in stint(command, "--func", "f", "./absent", status=127).stderr
+
+
 def test_a_call_that_is_left_lends_its_begin_to_no_other(workload):
     result = timed(["may_jump", "by_loop"], workload("exits"), "jumps", options=["--slowest", 9])
     assert figures(result, "count") == {"may_jump": (3,), "by_loop": (3,)}

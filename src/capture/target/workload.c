@@ -9,9 +9,6 @@
 
 #include "base/file.h"
 
-#define STATUS_NOT_FOUND 127
-#define STATUS_NOT_EXECUTABLE 126
-
 /* The signals that stint ignores, or stops ignoring. An exec undoes its handlers. */
 static const int changed_signals[] = {SIGPIPE, SIGXFSZ, SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGUSR2};
 

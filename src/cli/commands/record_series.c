@@ -174,6 +174,7 @@ static struct error *report_interruption(uint64_t done, struct invocation *invoc
     struct error *error =
         error_create("the series was stopped after %" PRIu64 " run%s", done, plural(done));
     error->kind = invocation->status ? ERROR_COMMAND : ERROR_FAILED;
+    error->status = invocation->status;
     return error;
 }
 
