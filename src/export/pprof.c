@@ -24,8 +24,9 @@ struct exporter {
     const struct export_job *job;
     struct profile_loader loader;
     struct pprof pprof;
-    int_list events; /* those with samples come first */
-    size_t sampled_events;
+    int_list events;
+    int shown_event; /* the one that a viewer starts with */
+    char *failure;   /* of the first run that failed */
     VECTOR(struct item) items;
     uint32_t *location_ids;
     bool has_waits;
@@ -36,23 +37,40 @@ static void exporter_deinit(struct exporter *exporter)
     profile_loader_deinit(&exporter->loader);
     pprof_deinit(&exporter->pprof);
     vector_deinit(&exporter->events);
+    free(exporter->failure);
     vector_deinit(&exporter->items);
     free(exporter->location_ids);
 }
 
-/* Without them, a comparison could not tell an event that never happened from one that was not
- * recorded. */
-static void add_silent_events(struct exporter *exporter)
+static struct error *add_recording(void *context, struct recording *recording)
+{
+    struct exporter *exporter = context;
+    TRY(profile_loader_add(&exporter->loader, recording));
+    if (!exporter->failure)
+        exporter->failure = recording_failure(recording);
+    return NULL;
+}
+
+/* An event that never happened is listed too. So all runs of a command have the same types, and a
+ * comparison sees the event grow from nothing. */
+static struct error *choose_events(struct exporter *exporter)
 {
     const struct profile *profile = &exporter->loader.profile;
-    const struct export_options *options = exporter->job->options;
-    exporter->sampled_events = exporter->events.count;
-    if (options->event || options->spans || profile->events.count > MOST_EVENTS_IN_PROFILE)
-        return;
-    for (int i = 0; i < (int)profile->events.count; i++) {
-        if (!profile->events.items[i].is_dummy && !int_list_contains(&exporter->events, i))
-            vector_push(&exporter->events, i);
+    const char *typed = exporter->job->options->event;
+    AUTO_VECTOR int_list sampled = {0};
+    TRY(profile_list_events(profile, typed, &sampled));
+    if (sampled.count > MOST_EVENTS_IN_PROFILE)
+        return error_create("%zu events have samples, and a profile holds at most %d; choose one "
+                            "with --event",
+                            sampled.count, MOST_EVENTS_IN_PROFILE);
+    TRY(profile_list_recorded_events(profile, typed, &exporter->events));
+    if (exporter->loader.of_spans || exporter->events.count > MOST_EVENTS_IN_PROFILE) {
+        exporter->events.count = 0;
+        TRY(profile_list_events(profile, typed, &exporter->events));
     }
+    if (exporter->events.count)
+        exporter->shown_event = sampled.count ? sampled.items[0] : exporter->events.items[0];
+    return NULL;
 }
 
 static void choose_items(struct exporter *exporter)
@@ -78,10 +96,9 @@ static void choose_items(struct exporter *exporter)
                                                     columns[row->key.event] - 1, row->key.name,
                                                     row->count, row->weight});
     }
-    for (uint32_t id = 0; id < job->catalog->locations.count; id++) {
-        unsigned marker = catalog_location(job->catalog, (struct location_id){id})->marker;
-        exporter->has_waits |= marker == MARKER_OFF_CPU || marker == MARKER_RUNNABLE;
-    }
+    for (uint32_t id = 0; id < job->catalog->locations.count; id++)
+        exporter->has_waits |=
+            location_is_wait(catalog_location(job->catalog, (struct location_id){id}));
 }
 
 static int compare_names(const struct catalog *catalog, struct name_id a, struct name_id b)
@@ -185,16 +202,15 @@ static void write_samples(struct exporter *exporter)
 }
 
 /* Stores recognise a profile by these names. */
-static const char *type_name(const struct exporter *exporter, const struct profile_event *event,
-                             bool is_alone)
+static const char *type_name(const struct exporter *exporter, const struct profile_event *event)
 {
-    if (is_alone && event->weight)
+    if (exporter->events.count == 1 && event->weight)
         return event->weight;
-    if (!is_alone || !event->weighs_time)
+    if (exporter->events.count > 1 || !event->weighs_time)
         return event->name;
     if (event->is_spans)
         return "delay";
-    if (exporter->has_waits)
+    if (exporter->has_waits || event->is_wall_clock)
         return "wall";
     return strstr(event->name, "-clock") ? "cpu" : event->name;
 }
@@ -209,7 +225,6 @@ static void write_period(struct exporter *exporter, const char *type, const char
     }
     pprof_write_type(pprof, PROFILE_PERIOD_TYPE, type, unit);
     protobuf_number(&pprof->profile, PROFILE_PERIOD, count ? weight / count : 0);
-    protobuf_number(&pprof->profile, PROFILE_DEFAULT_SAMPLE_TYPE, pprof_string(pprof, type));
 }
 
 static void write_types(struct exporter *exporter)
@@ -220,16 +235,25 @@ static void write_types(struct exporter *exporter)
     for (size_t i = 0; i < exporter->events.count; i++) {
         const struct profile_event *event =
             &exporter->loader.profile.events.items[exporter->events.items[i]];
-        bool is_alone = !i && exporter->sampled_events == 1;
-        const char *type = type_name(exporter, event, is_alone);
+        const char *type = type_name(exporter, event);
         const char *unit = profile_event_unit(event, "count");
-        AUTO_FREE char *counted = is_alone ? xstrdup(event->is_spans ? "spans" : "samples")
-                                           : xasprintf("%s_samples", type);
+        AUTO_FREE char *counted = exporter->events.count > 1
+                                      ? xasprintf("%s_samples", type)
+                                      : xstrdup(event->is_spans ? "spans" : "samples");
         pprof_write_type(pprof, PROFILE_SAMPLE_TYPE, counted, "count");
         pprof_write_type(pprof, PROFILE_SAMPLE_TYPE, type, unit);
         if (!i)
             write_period(exporter, type, unit);
+        if (exporter->events.items[i] == exporter->shown_event)
+            protobuf_number(&pprof->profile, PROFILE_DEFAULT_SAMPLE_TYPE,
+                            pprof_string(pprof, type));
     }
+}
+
+static void write_comment(struct pprof *pprof, const char *start, const char *rest)
+{
+    AUTO_FREE char *text = xasprintf("%s%s", start, rest);
+    protobuf_number(&pprof->profile, PROFILE_COMMENT, pprof_string(pprof, text));
 }
 
 /* What the profile lacks travels with it. */
@@ -239,7 +263,12 @@ static void write_remarks(struct exporter *exporter)
     struct warnings *warnings = exporter->job->catalog->warnings;
     warnings_sort(warnings);
     vector_for_each (warning, &warnings->list)
-        protobuf_number(&pprof->profile, PROFILE_COMMENT, pprof_string(pprof, warning->message));
+        write_comment(pprof, "", warning->message);
+    write_comment(pprof, COMMENT_OURS, "");
+    if (warnings->damaged)
+        write_comment(pprof, COMMENT_DAMAGED, "");
+    if (exporter->failure)
+        write_comment(pprof, COMMENT_FAILED, exporter->failure);
     protobuf_number(&pprof->profile, PROFILE_TIME, exporter->loader.wall_start);
     if (!exporter->job->filter->time)
         protobuf_number(&pprof->profile, PROFILE_DURATION, exporter->loader.duration);
@@ -254,13 +283,8 @@ static struct error *write_pprof(const struct export_job *job)
     exporter.loader.spans.weighs_own_time = true;
     exporter.loader.profile.chosen_event = job->options->event;
     pprof_init(&exporter.pprof);
-    TRY(recordings_for_each(job->recordings, profile_loader_add, &exporter.loader));
-    TRY(profile_list_events(&exporter.loader.profile, job->options->event, &exporter.events));
-    if (exporter.events.count > MOST_EVENTS_IN_PROFILE)
-        return error_create("%zu events have samples, and a profile holds at most %d; choose one "
-                            "with --event",
-                            exporter.events.count, MOST_EVENTS_IN_PROFILE);
-    add_silent_events(&exporter);
+    TRY(recordings_for_each(job->recordings, add_recording, &exporter));
+    TRY(choose_events(&exporter));
     CLEANUP(frame_table_deinit) struct frame_table frames;
     frame_table_init(&frames, job->catalog,
                      FRAMES_LINES | (job->options->no_inline ? 0 : FRAMES_INLINED));

@@ -32,6 +32,7 @@ struct importer {
 
     uint32_t stack[MOST_IMPORTED_FRAMES]; /* handles, some of which wait for `frames` */
     size_t depth, own;
+    uint32_t own_handle; /* in place of the frame at `own`, unless it is 0 */
     bool is_truncated;
     uint64_t chain[MOST_IMPORTED_FRAMES + 32];
 };
@@ -153,7 +154,7 @@ const char *importer_name_frame(struct importer *importer, const struct imported
 void importer_begin_stack(struct importer *importer)
 {
     frame_handles_flush(&importer->frames);
-    importer->depth = importer->own = 0;
+    importer->depth = importer->own = importer->own_handle = 0;
     importer->is_truncated = false;
 }
 
@@ -184,6 +185,11 @@ bool importer_push_handle(struct importer *importer, uint32_t handle)
 void importer_mark_own_frame(struct importer *importer)
 {
     importer->own = importer->depth - (importer->depth != 0);
+}
+
+void importer_set_own_handle(struct importer *importer, uint32_t handle)
+{
+    importer->own_handle = handle;
 }
 
 void importer_truncate_stack(struct importer *importer)
@@ -266,7 +272,7 @@ void importer_add_sample(struct importer *importer, const struct imported_sample
     frame_handles_flush(&importer->frames);
     struct words chain = make_chain(importer);
     enum stack_fault fault = importer->is_truncated ? STACK_IMPORT_LIMIT : STACK_WHOLE;
-    uint32_t own = importer->depth ? importer->stack[importer->own] : 0;
+    uint32_t own = importer->own_handle ?: importer->depth ? importer->stack[importer->own] : 0;
     if (!own && importer_name_frame(importer, &(struct imported_frame){0}, &own))
         own = MOST_NAMED_FRAMES + 1; /* which has no name */
     struct made_up_sample made = {

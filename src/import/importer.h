@@ -62,6 +62,8 @@ const char *importer_push_frame(struct importer *importer, const struct imported
 /* For a frame that has a handle. False once the stack is too deep for more. */
 bool importer_push_handle(struct importer *importer, uint32_t handle);
 void importer_mark_own_frame(struct importer *importer);
+/* The sample is in this frame, which need not be in the stack. 0 changes nothing. */
+void importer_set_own_handle(struct importer *importer, uint32_t handle);
 /* Its outer frames are missing. */
 void importer_truncate_stack(struct importer *importer);
 /* With the present stack. Its period and count are below IMPORTED_VALUE_LIMIT. */

@@ -231,7 +231,10 @@ static const char *push_frames(struct pprof_reader *reader)
         const struct pprof_location *location = pprof_frames_find(&reader->frames, *id);
         if (location->problem)
             return location->problem;
-        reader->unnamed += id == reader->locations.items && !location->is_named;
+        if (id == reader->locations.items) {
+            reader->unnamed += !location->is_named;
+            importer_set_own_handle(reader->importer, location->own);
+        }
         for (uint32_t i = 0; i < location->count; i++) {
             uint32_t handle =
                 i ? reader->frames.handles.items[location->first + i] : location->innermost;
@@ -327,11 +330,17 @@ static void destroy(void *context)
 }
 
 /* An export's comments say what it lacks. pprof itself shows those that do not start with #. */
-static void repeat_comments(const struct pprof_reader *reader)
+static void read_comments(struct pprof_reader *reader, struct recording_info *info)
 {
     vector_for_each (index, &reader->tables.comments) {
-        const char *text = pprof_tables_string(&reader->tables, *index);
-        if (text && *text && *text != '#')
+        const char *text = string_at(reader, *index), *failure = after_prefix(text, COMMENT_FAILED);
+        reader->frames.is_ours |= !strcmp(text, COMMENT_OURS);
+        if (failure && !info->failure)
+            info->failure = arena_printf(&info->arena, "%.*s", LONGEST_COMMENT, failure);
+        else if (!strcmp(text, COMMENT_DAMAGED))
+            warnings_add_damage(reader->warnings, "damaged",
+                                "%s was exported from damaged or unfinished input", reader->name);
+        else if (*text && *text != '#')
             warnings_add(reader->warnings, "comment", "%s says: %.*s", reader->name,
                          LONGEST_COMMENT, text);
     }
@@ -352,7 +361,7 @@ static struct error *open_input(struct perf_file *file, const struct input_reque
         file, (struct importer_source){.context = reader, .step = step, .destroy = destroy});
     reader->frames = (struct pprof_frames){.tables = &reader->tables, .importer = reader->importer};
     add_events(reader);
-    repeat_comments(reader);
+    read_comments(reader, request->info);
     return NULL;
 }
 

@@ -60,3 +60,8 @@ enum {
     FUNCTION_SYSTEM_NAME,
     FUNCTION_FILE
 };
+
+/* Comments by which stint's exports speak to stint. pprof does not show one that starts with #. */
+#define COMMENT_OURS "#stint"
+#define COMMENT_DAMAGED "#stint damaged"
+#define COMMENT_FAILED "#stint failed: " /* and why */

@@ -30,8 +30,16 @@ static const char *add_frame(struct pprof_frames *frames, const struct imported_
     return problem;
 }
 
+/* The lines of one location so far. */
+struct line_chain {
+    size_t count;
+    struct text file; /* of the innermost */
+    uint32_t line;
+    uint32_t own; /* the outermost function at that line */
+};
+
 static const char *add_line(struct pprof_frames *frames, struct cursor message,
-                            struct imported_frame frame)
+                            struct imported_frame frame, struct line_chain *chain)
 {
     const struct pprof_tables *tables = frames->tables;
     uint64_t line[LINE_NUMBER + 1], function[FUNCTION_FILE + 1];
@@ -46,7 +54,16 @@ static const char *add_line(struct pprof_frames *frames, struct cursor message,
         after_prefix(frame.function.data, "_Z") || after_prefix(frame.function.data, "_R");
     AUTO_FREE char *readable = is_mangled ? demangle(frame.function.data) : NULL;
     frame.function = readable ? text_of(readable) : frame.function;
-    return add_frame(frames, &frame);
+    const char *problem = add_frame(frames, &frame);
+    if (!chain->count++) {
+        chain->file = frame.file;
+        chain->line = frame.line;
+    } else if (!problem && frames->is_ours) {
+        frame.file = chain->file;
+        frame.line = chain->line;
+        problem = importer_name_frame(frames->importer, &frame, &chain->own);
+    }
+    return problem;
 }
 
 static const char *describe(struct pprof_frames *frames, struct pprof_location *location)
@@ -61,14 +78,16 @@ static const char *describe(struct pprof_frames *frames, struct pprof_location *
         return DANGLING;
     struct cursor message =
         *(const struct cursor *)u64_table_find(&tables->locations, location->key)->pointer;
+    struct line_chain chain = {0};
     for (struct protobuf_field field; protobuf_next(&message, &field);) {
         if (field.number != LOCATION_LINE)
             continue;
-        const char *problem = add_line(frames, field.body, frame);
+        const char *problem = add_line(frames, field.body, frame, &chain);
         if (problem)
             return problem;
         location->is_named = true;
     }
+    location->own = chain.own;
     return location->is_named ? NULL : add_frame(frames, &frame);
 }
 

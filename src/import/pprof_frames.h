@@ -7,6 +7,7 @@ struct pprof_location {
     uint64_t key;
     uint32_t first, count; /* in `handles`, from the innermost inlined function out */
     uint32_t innermost;    /* the first of those again, since most have no other */
+    uint32_t own;          /* what has the self time, or 0 for the innermost */
     bool is_named;
     const char *problem;
 };
@@ -16,6 +17,7 @@ struct pprof_frames {
     struct importer *importer;
     TABLE(struct pprof_location) locations;
     VECTOR(uint32_t) handles;
+    bool is_ours; /* then self time goes to the real function, as in the recording that it was */
 };
 
 /* Brings these locations into the cache together, which is far quicker than one by one. */

@@ -13,6 +13,7 @@
 #define ADDRESS_WIDTH 16
 #define LONGEST_COMM 64
 #define LARGEST_CPU 65535
+#define FIRST_PAGE_END 0x1000
 #define INLINED " (inlined)"
 
 struct word {
@@ -363,6 +364,20 @@ static struct text unless_unknown(struct text text)
     return text_is(text, "[unknown]") ? (struct text){0} : text;
 }
 
+/* stint prints code without a symbol as python3+0x1230. A function that is called like its file is
+ * seldom so long. */
+static bool is_offset_in_object(struct text code, const struct script_frame *frame)
+{
+    struct text name = frame->function, object = frame->object;
+    uint64_t offset = 0;
+    if (name.size == code.size || name.size > object.size ||
+        (name.size < object.size && object.data[object.size - name.size - 1] != '/') ||
+        !name.size || memcmp(name.data, text_end(object) - name.size, name.size) != 0)
+        return false;
+    hexadecimal(text_end(name) + strlen("+0x"), &offset);
+    return offset >= FIRST_PAGE_END || offset == frame->address;
+}
+
 bool script_parse_frame(struct text text, bool has_objects, struct script_frame *frame)
 {
     *frame = (struct script_frame){0};
@@ -382,6 +397,8 @@ bool script_parse_frame(struct text text, bool has_objects, struct script_frame 
     rest = text_trim(rest);
     frame->has_function = rest.size;
     frame->function = unless_unknown(without_offset(rest));
+    if (is_offset_in_object(rest, frame))
+        frame->function = (struct text){0};
     return true;
 }
 

@@ -247,6 +247,8 @@ static void add_extension(struct recording_info *info, struct extension extensio
         info->command_end.fate = cursor_u32(&extension.payload);
         info->command_end.number = cursor_u32(&extension.payload);
         info->attached_fate = cursor_u32(&extension.payload);
+        cursor_u32(&extension.payload);
+        info->whole_since = cursor_u64(&extension.payload);
     }
 }
 

@@ -37,6 +37,8 @@ struct recording_info {
     uint64_t end_time; /* when the capture stopped, which may be long after its last sample */
     struct command_end command_end; /* known once the recording has been read to its end */
     uint32_t attached_fate;
+    uint64_t whole_since; /* when the capture began, if the file has all of it with no pause */
+    const char *failure;  /* of the run that this was exported from */
     /* One instant by the records' clock and in nanoseconds since 1970; both 0 if unknown. */
     uint64_t clock_reference, wall_reference;
     /* CPU time of the target, in nanoseconds, if its recorder could not sample the kernel. */

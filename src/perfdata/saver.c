@@ -215,7 +215,7 @@ bool saver_is_switch_due(struct saver *saver, bool is_requested)
     const struct saver_options *options = &saver->options;
     bool is_large = options->switch_bytes && writer_size(&saver->writer) >= options->switch_bytes &&
                     saver->writer.samples;
-    return !is_full(saver) && (options->switches || options->recent_bytes) &&
+    return !is_full(saver) && saver_makes_parts(options) &&
            (is_requested || is_large ||
             (options->switch_ns && monotonic_ns() >= saver->switch_due));
 }

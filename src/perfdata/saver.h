@@ -24,6 +24,11 @@ struct saver_options {
     void (*switched)(const char *path);
 };
 
+static inline bool saver_makes_parts(const struct saver_options *options)
+{
+    return options->switches || options->recent_bytes;
+}
+
 struct saver {
     uint64_t samples, bytes, raw_bytes; /* of the finished files */
     bool full;                          /* `largest` has been reached */

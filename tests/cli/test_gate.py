@@ -88,6 +88,22 @@ def test_an_attached_target_that_ended_is_not_a_faster_one():
     assert not {"lengths", "exit_status"} & set(codes(stint_json(*gate, "long", "long")))
 
 
+@needs_root
+@pytest.mark.parametrize("mode", ["--wall", "--off-cpu"])
+def test_one_long_wait_is_not_noise(mode):
+    for name, seconds in (("short", 0.01), ("long", 1.5)):
+        stint("record", "-N", "-g", mode, "-o", name, "--", "sleep", seconds)
+        stint("export", "pprof", "-i", name, "-o", f"{name}.pprof")
+    for sides in (("short", "long"), ("short.pprof", "long.pprof")):
+        assert "[off-cpu]" in stint("diff", "--fail-above", 10, *sides, status=1).stderr
+
+
+def test_a_pass_says_if_the_runs_are_too_short_to_tell():
+    for count, is_noisy in ((20, True), (2000, False)):
+        side = save("side", text({"f": count}))
+        assert ("noisy" in codes(stint_json("diff", "--fail-above", 10, side, side))) == is_noisy
+
+
 def test_a_failure_says_if_the_sides_did_not_take_turns():
     s = Synth()
     for second, (name, samples) in enumerate([("before", 100), ("slow", 900), ("after", 110)], 1):

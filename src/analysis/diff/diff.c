@@ -5,24 +5,43 @@
 #include "analysis/profile/event_choice.h"
 #include "base/file.h"
 
+/* That of the default sampling rate. */
+#define LEAST_WAIT_RESOLUTION (NS_PER_SECOND / 4000.0)
+
+/* How one side's samples were taken. */
+struct sampled {
+    const struct profile_table *table;
+    double resolution;
+    bool is_assumed; /* to be sampled, although each weighs 1 */
+};
+
 /* A count of samples is a Poisson variable, and each of them brings the mean period. */
-static double variance(const struct profile_table *table, struct amount amount, bool is_sampled)
+static double variance(struct sampled side, struct amount amount)
 {
+    const struct profile_table *table = side.table;
     bool is_exact = table->event.is_spans || table->whole.weight == table->whole.count;
     double weight = (double)amount.weight;
-    return (is_exact && !is_sampled) || !amount.count ? 0 : weight * weight / (double)amount.count;
+    if ((is_exact && !side.is_assumed) || !amount.count)
+        return 0;
+    return weight * fmin(weight / (double)amount.count, side.resolution);
 }
 
 /* The samples of one entry are more alike than those of a whole table. */
-static double variance_of(const struct profile_table *table, const struct diff_row *row,
-                          struct amount amount, bool is_sampled)
+static double variance_of(struct sampled side, const struct diff_row *row, struct amount amount)
 {
-    if (row->labels || !table->shown.weight)
-        return variance(table, amount, is_sampled);
-    double sum = 0, scale = (double)amount.weight / (double)table->shown.weight;
-    vector_for_each (entry, &table->entries)
-        sum += variance(table, entry->self, is_sampled);
-    return fmax(sum * scale * scale, variance(table, amount, is_sampled));
+    if (row->labels || !side.table->shown.weight)
+        return variance(side, amount);
+    double sum = 0, scale = (double)amount.weight / (double)side.table->shown.weight;
+    vector_for_each (entry, &side.table->entries)
+        sum += variance(side, entry->self);
+    return fmax(sum * scale * scale, variance(side, amount));
+}
+
+static double sampling_error(const struct diff_table *table, const struct diff_row *row)
+{
+    struct sampled old = {&table->old, table->old_resolution, table->assumes_rates};
+    struct sampled new = {&table->new, table->new_resolution, table->assumes_rates};
+    return sqrt(variance_of(old, row, row->old) + variance_of(new, row, row->new));
 }
 
 static void judge(const struct diff *diff, const struct diff_table *table, struct diff_row *row)
@@ -39,13 +58,12 @@ static void judge(const struct diff *diff, const struct diff_table *table, struc
     row->ratio = row->old.weight ? new / old : row->new.weight ? INFINITY : 1;
     row->margin = noise_margin(
         &diff->noise,
-        (struct noise_row){
-            .old = row->old_spread,
-            .new = row->new_spread,
-            .steps = row->steps,
-            .sampling_error = sqrt(variance_of(&table->old, row, row->old, table->assumes_rates) +
-                                   variance_of(&table->new, row, row->new, table->assumes_rates)),
-            .share = row->labels ? fmax(row->old_percent, row->new_percent) / 100 : 1});
+        (struct noise_row){.old = row->old_spread,
+                           .new = row->new_spread,
+                           .steps = row->steps,
+                           .sampling_error = sampling_error(table, row),
+                           .share =
+                               row->labels ? fmax(row->old_percent, row->new_percent) / 100 : 1});
     row->is_noise = row->margin > 0 && fabs(row->change) <= row->margin;
 }
 
@@ -220,6 +238,27 @@ static void build_side(struct profile_table *table, const struct side *side,
     profile_table_build(table, side->profile, (uint32_t)side->event, &diff->frames, &query);
 }
 
+/* A wait is measured, not sampled, so a long one is not one uncertain sample. It gets the noise of
+ * as much time on the CPU, which keeps a few microseconds from counting as growth. */
+static double resolution_of(const struct side *side)
+{
+    const struct profile *profile = side->profile;
+    if (!profile->events.items[side->event].weighs_time)
+        return INFINITY;
+    struct amount running = {0};
+    bool has_waits = false;
+    vector_for_each (index, &side->rows.items[side->event]) {
+        const struct profile_row *row = &profile->rows.items[*index];
+        struct location_id own = catalog_stack(profile->catalog, row->key.stack).own;
+        if (location_is_wait(catalog_location(profile->catalog, own)))
+            has_waits = true;
+        else
+            amount_add(&running, (struct amount){row->count, row->weight});
+    }
+    double period = (double)running.weight / (double)MAX(running.count, 1);
+    return has_waits ? fmax(period, LEAST_WAIT_RESOLUTION) : INFINITY;
+}
+
 static struct error *add_table(struct diff *diff, const struct side *old, const struct side *new,
                                const struct diff_options *options)
 {
@@ -229,8 +268,10 @@ static struct error *add_table(struct diff *diff, const struct side *old, const 
     build_side(&table->new, new, diff, options->query);
     TRY(runs_check_rates(old->runs, table->old.event.name, new->runs, table->new.event.name,
                          &table->assumes_rates));
+    table->old_resolution = resolution_of(old);
+    table->new_resolution = resolution_of(new);
     fill_rows(diff, table, old, new, options);
-    if (strcmp(table->old.event.name, table->new.event.name) != 0)
+    if (!event_names_agree(table->old.event.name, table->new.event.name))
         warnings_add(new->profile->catalog->warnings, "modifiers",
                      "%s is compared with %s, which may count other code; record both alike",
                      table->old.event.name, table->new.event.name);

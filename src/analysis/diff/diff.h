@@ -42,6 +42,7 @@ struct diff_table {
     struct diff_row total; /* of what the filter lets through */
     VECTOR(struct diff_row) rows;
     bool assumes_rates; /* it counts samples, and neither side says at what rate */
+    double old_resolution, new_resolution; /* the most that one sample counts for in the noise */
 };
 
 struct diff {

@@ -17,11 +17,16 @@ static void warn_of_doubts(const struct gate *gate, const struct diff *diff,
 {
     const struct diff_row *total = &table->total;
     double margin = total->old.weight ? 100 * total->margin / (double)total->old.weight : 0;
-    if (noise_model_has_spread(&diff->noise) && gate_passes(gate) &&
-        margin > NOTABLE_MARGIN * MAX(gate->percent, 1))
+    bool is_noisy = gate_passes(gate) && margin > NOTABLE_MARGIN * MAX(gate->percent, 1);
+    if (is_noisy && noise_model_has_spread(&diff->noise))
         warnings_add(warnings, "noisy",
                      "the runs vary so much that %s could grow by %.0f%% and pass; record more "
                      "runs or longer ones, or use a quieter machine",
+                     table->new.event.name, margin);
+    else if (is_noisy)
+        warnings_add(warnings, "noisy",
+                     "the runs are so short that %s could grow by %.0f%% and pass; record longer "
+                     "ones, or sample more often",
                      table->new.event.name, margin);
     if (table->assumes_rates)
         warnings_add(warnings, "rates",
@@ -90,7 +95,8 @@ void gate_judge(struct gate *gate, const struct diff *diff, const struct diff_op
     if (gate_passes(gate) && options->new_runs->unverified)
         warnings_add(warnings, "exit_status",
                      "the new side does not say whether its command succeeded, and a run that "
-                     "crashed looks fast; check that yourself, or record with stint");
+                     "crashed looks fast; check that yourself, or compare the files of "
+                     "'stint record'");
     if (gate_passes(gate) && options->new_runs->ended.count)
         warnings_add(warnings, "exit_status",
                      "the new side's target ended, and only its parent knows whether it crashed; "

@@ -5,7 +5,6 @@
 
 /* What `record --switch-output` puts at the end of a name: a date, a time and hundredths. */
 #define STAMP_DIGITS 16
-#define MOST_LOST_PERCENT 1
 
 /* Any other value is the frequency of samples that have no periods. */
 #define RATE_IN_PERIODS UINT64_MAX
@@ -44,20 +43,6 @@ static void note_rate(struct runs *runs, const char *name, uint64_t rate)
     entry->value = !entry->value || entry->value == rate ? rate : RATE_MIXED;
 }
 
-static char *failure_of(const struct recording *recording)
-{
-    struct command_end end = recording->info.command_end;
-    if (end.fate == COMMAND_EXITED && end.number)
-        return xasprintf("its command exited with status %u", end.number);
-    if (end.fate == COMMAND_KILLED)
-        return xasprintf("its command was killed by signal %u", end.number);
-    if (end.fate == COMMAND_UNFINISHED)
-        return xstrdup("the capture stopped before its command did");
-    uint64_t lost = recording_lost(recording), kept = recording->tally->by_type[PERF_RECORD_SAMPLE];
-    double share = lost ? 100 * (double)lost / ((double)lost + (double)kept) : 0;
-    return share > MOST_LOST_PERCENT ? xasprintf("%.0f%% of its samples were lost", share) : NULL;
-}
-
 static void note_attached(struct runs *runs, const struct recording *recording)
 {
     const struct recording_info *info = &recording->info;
@@ -81,7 +66,7 @@ void runs_note(struct runs *runs, const struct recording *recording)
         note_rate(runs, (*event)->name, rate_of(*event));
         note_rate(runs, event_whole_name(*event), rate_of(*event));
     }
-    AUTO_FREE char *failure = failure_of(recording);
+    AUTO_FREE char *failure = recording_failure(recording);
     if (failure)
         vector_push(&runs->failures, xasprintf("%s: %s", recording->name, failure));
     runs->unverified += recording_info_is_perfs(info) || events_lack(&info->events);

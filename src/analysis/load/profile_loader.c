@@ -20,12 +20,13 @@ void profile_loader_deinit(struct profile_loader *loader)
 
 static void note_times(struct profile_loader *loader, const struct recording *recording)
 {
-    const struct tally *tally = recording->tally;
     const struct recording_info *info = &recording->info;
-    if (tally->first_time > tally->last_time)
+    uint64_t from = info->whole_since ?: recording_times(recording).from;
+    uint64_t until = info->whole_since ? info->end_time : recording->tally->last_time;
+    if (!from || from > until)
         return;
-    loader->duration += tally->last_time - tally->first_time;
-    uint64_t start = tally->first_time - info->clock_reference + info->wall_reference;
+    loader->duration += until - from;
+    uint64_t start = from - info->clock_reference + info->wall_reference;
     if (info->wall_reference && (!loader->wall_start || start < loader->wall_start))
         loader->wall_start = start;
 }

@@ -6,9 +6,10 @@
 
 struct profile_loader {
     struct profile profile;
-    struct spans spans;  /* which fills the profile, if it is of spans */
-    uint64_t duration;   /* from the first sample to the last, summed over the recordings */
-    uint64_t wall_start; /* the earliest sample in nanoseconds since 1970; 0 if unknown */
+    struct spans spans; /* which fills the profile, if it is of spans */
+    /* Of the captures, or where a file does not say, from its first sample to its last. */
+    uint64_t duration;   /* their sum */
+    uint64_t wall_start; /* the earliest, in nanoseconds since 1970; 0 if unknown */
     /* Set these after profile_loader_init. `plan` chooses the profile's dimensions, once the events
      * of the first recording are known. It may be NULL. */
     recording_user *plan;

@@ -66,8 +66,8 @@ struct error *event_name_check(const struct event_table *events, const char *typ
     return typed ? check_among(&names, typed) : NULL;
 }
 
-struct error *profile_list_events(const struct profile *profile, const char *typed,
-                                  int_list *events)
+static struct error *list_events(const struct profile *profile, const char *typed, bool needs_rows,
+                                 int_list *events)
 {
     CLEANUP(string_list_deinit) string_list names = {0};
     AUTO_FREE bool *has_rows = xcalloc(profile->events.count, sizeof *has_rows);
@@ -79,8 +79,9 @@ struct error *profile_list_events(const struct profile *profile, const char *typ
         TRY(check_among(&names, typed));
     bool is_exact = typed && string_list_contains(&names, typed);
     for (size_t i = 0; i < names.count; i++) {
-        if (has_rows[i] && (is_exact ? !strcmp(names.items[i], typed)
-                                     : !typed || event_name_matches(names.items[i], typed)))
+        bool is_listed = has_rows[i] || (!needs_rows && !profile->events.items[i].is_dummy);
+        if (is_listed && (is_exact ? !strcmp(names.items[i], typed)
+                                   : !typed || event_name_matches(names.items[i], typed)))
             vector_push(events, (int)i);
     }
     /* The other events of a wall-clock profile are there to explain it. */
@@ -92,6 +93,18 @@ struct error *profile_list_events(const struct profile *profile, const char *typ
         }
     }
     return NULL;
+}
+
+struct error *profile_list_events(const struct profile *profile, const char *typed,
+                                  int_list *events)
+{
+    return list_events(profile, typed, true, events);
+}
+
+struct error *profile_list_recorded_events(const struct profile *profile, const char *typed,
+                                           int_list *events)
+{
+    return list_events(profile, typed, false, events);
 }
 
 struct error *profile_pick_event(const struct profile *profile, const char *typed, int *event)
@@ -135,10 +148,15 @@ static int first_event(const struct first_events *firsts, const char *text, size
     return interner_find(&firsts->texts, text, length, &id) ? firsts->events.items[id] : -1;
 }
 
-/* pprof's name for the time on a CPU. */
+/* pprof has its own names for the two clocks. */
 static const char *usual_name(const char *name)
 {
-    return strcmp(name, "cpu") ? name : "cpu-clock";
+    return !strcmp(name, "cpu") ? "cpu-clock" : !strcmp(name, "wall") ? WALL_EVENT_NAME : name;
+}
+
+bool event_names_agree(const char *a, const char *b)
+{
+    return !strcmp(usual_name(a), usual_name(b));
 }
 
 int *profile_find_counterparts(const struct profile *profile, const struct profile *other,

@@ -58,6 +58,7 @@ void gap_watch_set_paused(struct gap_watch *watch, bool paused)
 {
     watch->before_pause = read_account(watch);
     watch->unsampled.is_paused = paused;
+    watch->whole_since = 0;
     if (!paused)
         watch->at_resume = watch->latest = target_cpu_time(&watch->tasks);
 }
@@ -132,7 +133,9 @@ void gap_watch_finish(struct gap_watch *watch, uint64_t time, uint64_t lost, str
         uint64_t time;
         struct command_end command;
         uint32_t attached, unused;
-    } end = {used, time, end_of_command(&watch->tasks), fate_of_attached(watch->tasks.target), 0};
+        uint64_t whole_since;
+    } end = {used, time, end_of_command(&watch->tasks), fate_of_attached(watch->tasks.target),
+             .whole_since = watch->whole_since};
     encode_extension(records, EXTENSION_CPU_TIME, &end, sizeof end);
     store_warnings(watch, records);
 }

@@ -11,6 +11,7 @@ struct gap_watch {
     bool user_only;        /* the kernel was left out, for want of privilege */
     bool follows_switches; /* which give the time in the kernel and in brief tasks exactly */
     bool is_saved;         /* else the warnings reach the user by themselves */
+    uint64_t whole_since;  /* when it began, if one file has it all; a pause makes it 0 */
 
     struct unsampled unsampled;
     struct cpu_time latest;                  /* of the account */

@@ -363,6 +363,7 @@ static struct error *begin(void *untyped)
     priority_raise(recorder->priority);
     gap_watch_begin(&recorder->gaps, &recorder->info.events);
     recorder->totals.started = clock_ns(recorder->plan.clock);
+    recorder->gaps.whole_since = recorder->options.has_parts ? 0 : recorder->totals.started;
     if (paused)
         gap_watch_set_paused(&recorder->gaps, true);
     else

@@ -16,6 +16,7 @@ struct recorder_options {
     struct sampling_options sampling;
     char **command_line; /* for the recording's header */
     bool is_saved;
+    bool has_parts; /* a file holds only some of the time */
     struct warnings *warnings;
 };
 

@@ -6,7 +6,7 @@
 #include "text/description.h"
 
 static struct error *open_events(struct capture_run *run, struct capture_options *options,
-                                 struct session_options session, bool is_saved,
+                                 struct session_options session, const struct saver_options *saving,
                                  struct invocation *invocation)
 {
     TRY(capture_settle(options, invocation));
@@ -16,7 +16,8 @@ static struct error *open_events(struct capture_run *run, struct capture_options
                         (struct recorder_options){.specs = &options->events.specs,
                                                   .sampling = options->sampling,
                                                   .command_line = invocation->command_line,
-                                                  .is_saved = is_saved,
+                                                  .is_saved = saving != NULL,
+                                                  .has_parts = saving && saver_makes_parts(saving),
                                                   .warnings = invocation->warnings});
 }
 
@@ -24,7 +25,7 @@ struct error *capture_run_open(struct capture_run *run, struct capture_options *
                                struct session_options session, const struct image_options *images,
                                struct invocation *invocation)
 {
-    TRY(open_events(run, options, session, false, invocation));
+    TRY(open_events(run, options, session, NULL, invocation));
     return capture_open_recording(&run->capture, *images, invocation->warnings);
 }
 
@@ -115,7 +116,7 @@ struct error *capture_to_file(struct capture_options *options, const struct save
     where.path = where.path ? where.path : "perf.data";
     where.switched = save->quiet ? NULL : announce_part;
     where.fills_cache = !save->no_cache;
-    bool has_parts = where.switches || where.recent_bytes;
+    bool has_parts = saver_makes_parts(&where);
     if (where.most_files && !has_parts)
         return error_usage("--switch-max-files goes with --switch-output; give that too");
     if (where.recent_bytes && (where.largest || where.switch_bytes))
@@ -128,7 +129,7 @@ struct error *capture_to_file(struct capture_options *options, const struct save
     session.keeps_usr2 = has_parts;
     CLEANUP(capture_run_deinit) struct capture_run run = {0};
     CLEANUP(saver_deinit) struct saver saver = {0};
-    TRY(open_events(&run, options, session, true, invocation));
+    TRY(open_events(&run, options, session, &where, invocation));
     TRY(saver_open(&saver, &where));
     AUTO_OUTPUT struct output details = OUTPUT_STDERR;
     if (save->verbose)

@@ -12,6 +12,7 @@
 #include "unwind/exchange.h"
 
 #define IDENTIFYING_SIZE 65536
+#define MOST_LOST_PERCENT 1
 /* A task takes samples for a short while after its exit record. */
 #define EXIT_GRACE (5 * NS_PER_SECOND)
 #define COPY_GRACE (20 * NS_PER_MS)
@@ -220,6 +221,22 @@ uint64_t recording_lost(const struct recording *recording)
     if (recording->info.events.list.items[0]->attr.read_format & FORMAT_LOST)
         return MAX(tally->lost_records, tally->lost_samples);
     return tally->lost_records + tally->lost_samples;
+}
+
+char *recording_failure(const struct recording *recording)
+{
+    if (recording->info.failure)
+        return xstrdup(recording->info.failure);
+    struct command_end end = recording->info.command_end;
+    if (end.fate == COMMAND_EXITED && end.number)
+        return xasprintf("its command exited with status %u", end.number);
+    if (end.fate == COMMAND_KILLED)
+        return xasprintf("its command was killed by signal %u", end.number);
+    if (end.fate == COMMAND_UNFINISHED)
+        return xstrdup("the capture stopped before its command did");
+    uint64_t lost = recording_lost(recording), kept = recording->tally->by_type[PERF_RECORD_SAMPLE];
+    double share = lost ? 100 * (double)lost / ((double)lost + (double)kept) : 0;
+    return share > MOST_LOST_PERCENT ? xasprintf("%.0f%% of its samples were lost", share) : NULL;
 }
 
 bool recording_is_losing(const struct recording *recording, uint64_t moment)

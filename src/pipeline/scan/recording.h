@@ -57,6 +57,8 @@ MUST_CHECK struct error *recording_advance(struct recording *recording);
 struct interval recording_times(const struct recording *recording);
 /* How many events the kernel had to drop so far. */
 uint64_t recording_lost(const struct recording *recording);
+/* Why the run that has been read failed or is incomplete, for the caller to free; else NULL. */
+char *recording_failure(const struct recording *recording);
 
 /* Whether some CPU may have been dropping events at this moment of the present window. */
 bool recording_is_losing(const struct recording *recording, uint64_t moment);

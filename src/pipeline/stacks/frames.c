@@ -2,13 +2,32 @@
 
 #include "base/parse.h"
 
+static const char *const markers[] = {
+    [MARKER_TRUNCATED] = "[truncated]",      [MARKER_OFF_CPU] = "[off-cpu]",
+    [MARKER_RUNNABLE] = "[runnable]",        [MARKER_WOKEN_BY] = "[woken by]",
+    [MARKER_OVERFLOW] = "[too many stacks]",
+};
+
+static enum marker marker_of(const struct location *location)
+{
+    if (!location->image || image_key_of(location->image)->kind != IMAGE_NAMED)
+        return location->marker;
+    const char *name = location_function(location).function;
+    for (size_t marker = 0; *name == '[' && marker < ARRAY_SIZE(markers); marker++) {
+        if (markers[marker] && !strcmp(name, markers[marker]))
+            return marker;
+    }
+    return MARKER_NONE;
+}
+
+bool location_is_wait(const struct location *location)
+{
+    enum marker marker = marker_of(location);
+    return marker == MARKER_OFF_CPU || marker == MARKER_RUNNABLE;
+}
+
 struct frame location_function(const struct location *location)
 {
-    static const char *const markers[] = {
-        [MARKER_TRUNCATED] = "[truncated]",      [MARKER_OFF_CPU] = "[off-cpu]",
-        [MARKER_RUNNABLE] = "[runnable]",        [MARKER_WOKEN_BY] = "[woken by]",
-        [MARKER_OVERFLOW] = "[too many stacks]",
-    };
     if (!location->image)
         return (struct frame){markers[location->marker], location->offset};
     const struct image_key *key = image_key_of(location->image);
@@ -63,7 +82,7 @@ bool function_is_called(const char *name, const char *wanted)
 
 const char *location_object_name(const struct location *location)
 {
-    if (location->marker)
+    if (marker_of(location))
         return location_function(location).function;
     return location->image ? image_key_of(location->image)->name : "[unknown]";
 }

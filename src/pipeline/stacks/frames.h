@@ -29,6 +29,8 @@ enum frame_detail {
 size_t location_frames(const struct location *location, unsigned detail,
                        struct frame frames[MOST_INLINED_FRAMES]);
 struct frame location_function(const struct location *location);
+/* Whether it is [off-cpu] or [runnable], also as a name in an export that is read back. */
+bool location_is_wait(const struct location *location);
 
 /* Whether a user who asks for `wanted` means the function that is shown as `name`, or one of those
  * that were folded into it. */
