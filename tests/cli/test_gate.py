@@ -98,6 +98,16 @@ def test_one_long_wait_is_not_noise(mode):
         assert "[off-cpu]" in stint("diff", "--fail-above", 10, *sides, status=1).stderr
 
 
+@pytest.mark.parametrize("waits, old, new, status", [
+    (100, 30_000, 100_000, 0), (100, 30_000, 300_000, 1),
+    (1, 100_000_000, 112_000_000, 0), (1, 100_000_000, 130_000_000, 1),
+])
+def test_a_wait_may_differ_by_a_few_ticks(waits, old, new, status):
+    for name, length in (("old", old), ("new", new)):
+        save(name, text({"f": 100}, "250000 ") + text({"[runnable]": waits}, f"{length} "))
+    assert stint_json("diff", "--fail-above", 10, "old", "new", status=status)["passed"] != status
+
+
 def test_a_pass_says_if_the_runs_are_too_short_to_tell():
     for count, is_noisy in ((20, True), (2000, False)):
         side = save("side", text({"f": count}))

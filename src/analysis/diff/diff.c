@@ -5,8 +5,8 @@
 #include "analysis/profile/event_choice.h"
 #include "base/file.h"
 
-/* That of the default sampling rate. */
-#define LEAST_WAIT_RESOLUTION (NS_PER_SECOND / 4000.0)
+/* A scheduler's tick, by which chance makes any wait longer, also one among many short ones. */
+#define WAIT_RESOLUTION (4.0 * NS_PER_MS)
 
 /* How one side's samples were taken. */
 struct sampled {
@@ -20,10 +20,10 @@ static double variance(struct sampled side, struct amount amount)
 {
     const struct profile_table *table = side.table;
     bool is_exact = table->event.is_spans || table->whole.weight == table->whole.count;
-    double weight = (double)amount.weight;
     if ((is_exact && !side.is_assumed) || !amount.count)
         return 0;
-    return weight * fmin(weight / (double)amount.count, side.resolution);
+    double period = fmin((double)amount.weight / (double)amount.count, side.resolution);
+    return (double)amount.count * period * period;
 }
 
 /* The samples of one entry are more alike than those of a whole table. */
@@ -41,7 +41,9 @@ static double sampling_error(const struct diff_table *table, const struct diff_r
 {
     struct sampled old = {&table->old, table->old_resolution, table->assumes_rates};
     struct sampled new = {&table->new, table->new_resolution, table->assumes_rates};
-    return sqrt(variance_of(old, row, row->old) + variance_of(new, row, row->new));
+    bool has_waits = isfinite(fmin(old.resolution, new.resolution));
+    return sqrt(variance_of(old, row, row->old) + variance_of(new, row, row->new) +
+                (has_waits ? WAIT_RESOLUTION * WAIT_RESOLUTION : 0));
 }
 
 static void judge(const struct diff *diff, const struct diff_table *table, struct diff_row *row)
@@ -238,8 +240,7 @@ static void build_side(struct profile_table *table, const struct side *side,
     profile_table_build(table, side->profile, (uint32_t)side->event, &diff->frames, &query);
 }
 
-/* A wait is measured, not sampled, so a long one is not one uncertain sample. It gets the noise of
- * as much time on the CPU, which keeps a few microseconds from counting as growth. */
+/* A wait is measured, not sampled, so a long one is not uncertain by its whole length. */
 static double resolution_of(const struct side *side)
 {
     const struct profile *profile = side->profile;
@@ -256,7 +257,7 @@ static double resolution_of(const struct side *side)
             amount_add(&running, (struct amount){row->count, row->weight});
     }
     double period = (double)running.weight / (double)MAX(running.count, 1);
-    return has_waits ? fmax(period, LEAST_WAIT_RESOLUTION) : INFINITY;
+    return has_waits ? fmax(period, WAIT_RESOLUTION) : INFINITY;
 }
 
 static struct error *add_table(struct diff *diff, const struct side *old, const struct side *new,
