@@ -227,6 +227,12 @@ static void write_period(struct exporter *exporter, const char *type, const char
     protobuf_number(&pprof->profile, PROFILE_PERIOD, count ? weight / count : 0);
 }
 
+static void write_comment(struct pprof *pprof, const char *start, const char *rest)
+{
+    AUTO_FREE char *text = xasprintf("%s%s", start, rest);
+    protobuf_number(&pprof->profile, PROFILE_COMMENT, pprof_string(pprof, text));
+}
+
 static void write_types(struct exporter *exporter)
 {
     struct pprof *pprof = &exporter->pprof;
@@ -242,18 +248,14 @@ static void write_types(struct exporter *exporter)
                                       : xstrdup(event->is_spans ? "spans" : "samples");
         pprof_write_type(pprof, PROFILE_SAMPLE_TYPE, counted, "count");
         pprof_write_type(pprof, PROFILE_SAMPLE_TYPE, type, unit);
+        if (!event->weight && !event->is_spans && strcmp(type, event->name) != 0)
+            write_comment(pprof, COMMENT_EVENT, event->name);
         if (!i)
             write_period(exporter, type, unit);
         if (exporter->events.items[i] == exporter->shown_event)
             protobuf_number(&pprof->profile, PROFILE_DEFAULT_SAMPLE_TYPE,
                             pprof_string(pprof, type));
     }
-}
-
-static void write_comment(struct pprof *pprof, const char *start, const char *rest)
-{
-    AUTO_FREE char *text = xasprintf("%s%s", start, rest);
-    protobuf_number(&pprof->profile, PROFILE_COMMENT, pprof_string(pprof, text));
 }
 
 /* What the profile lacks travels with it. */

@@ -23,6 +23,7 @@ struct pprof_reader {
     struct importer *importer;
     struct pprof_tables tables;
     struct pprof_frames frames;
+    const char *event; /* the name of its only one, if a comment gives that */
     struct protobuf_stream samples;
     VECTOR(struct column) columns; /* by event */
     uint64_t number, refused, unnamed;
@@ -165,6 +166,8 @@ static void add_event(struct pprof_reader *reader, size_t index, unsigned lacks)
             lacks |= LACKS_PERIODS;
         }
     }
+    if (reader->event && tables->types.count == 2)
+        name = reader->event;
     vector_push(&reader->columns, column);
     importer_add_event(reader->importer, &(struct imported_event){.name = *name ? name : "samples",
                                                                   .lacks = lacks,
@@ -335,6 +338,7 @@ static void read_comments(struct pprof_reader *reader, struct recording_info *in
     vector_for_each (index, &reader->tables.comments) {
         const char *text = string_at(reader, *index), *failure = after_prefix(text, COMMENT_FAILED);
         reader->frames.is_ours |= !strcmp(text, COMMENT_OURS);
+        reader->event = reader->event ?: after_prefix(text, COMMENT_EVENT);
         if (failure && !info->failure)
             info->failure = arena_printf(&info->arena, "%.*s", LONGEST_COMMENT, failure);
         else if (!strcmp(text, COMMENT_DAMAGED))
@@ -360,8 +364,8 @@ static struct error *open_input(struct perf_file *file, const struct input_reque
     reader->importer = importer_start(
         file, (struct importer_source){.context = reader, .step = step, .destroy = destroy});
     reader->frames = (struct pprof_frames){.tables = &reader->tables, .importer = reader->importer};
-    add_events(reader);
     read_comments(reader, request->info);
+    add_events(reader);
     return NULL;
 }
 

@@ -63,5 +63,6 @@ enum {
 
 /* Comments by which stint's exports speak to stint. pprof does not show one that starts with #. */
 #define COMMENT_OURS "#stint"
+#define COMMENT_EVENT "#stint event: " /* and the name of the one that the type stands for */
 #define COMMENT_DAMAGED "#stint damaged"
 #define COMMENT_FAILED "#stint failed: " /* and why */

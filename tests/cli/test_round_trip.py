@@ -48,6 +48,13 @@ def test_self_time_stays_where_it_was(workload, form, is_stripped):
     assert_same("in", form("in"))
 
 
+@pytest.mark.parametrize("event", ["cpu-clock:u", "task-clock", "page-faults"])
+def test_an_event_keeps_its_name(workload, event):
+    stint("record", "-N", "-e", event, "-o", "in", "--", workload("annotated"))
+    assert_same("in", as_pprof("in"))
+    assert stint_json("report", "-i", "out.pprof")["events"][0]["name"] == event
+
+
 def test_waits_stay_waits(recordings):
     assert_same(recordings.wall(), as_pprof(recordings.wall()))
     assert "[off-cpu]" in counts("dso", "-i", "out.pprof")
