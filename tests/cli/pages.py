@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from recording import record_wakers
 from support import stint, stint_json
 
 FIGURES = ["total", "min", "p50", "p90", "p99", "max"]
@@ -43,10 +44,13 @@ def browser(request):
 
 
 class Recorded:
-    def __init__(self, folder, *words):
+    def __init__(self, folder, *words, has_wakers=False):
         self.data, self.page = folder / "perf.data", folder / "page.html"
         self.env = {"HOME": str(folder)}
-        stint("record", "-o", self.data, *words, env=self.env)
+        if has_wakers:
+            record_wakers(*words, path=self.data, env=self.env)
+        else:
+            stint("record", "-o", self.data, *words, env=self.env)
         self.export("--arguments")
 
     def export(self, *words):

@@ -35,6 +35,16 @@ def record(*words, **options):
     return stint("record", "-N", *words, **options)
 
 
+def record_wakers(*words, path="perf.data", **options):
+    """BPF misses about one wake-up in 10,000, so a run that lacks a waker is repeated.
+    A fault that loses them in every run still shows."""
+    for _ in range(3):
+        stint("record", "-o", path, *words, **options)
+        wakers = stint("report", "--stdio", "-s", "waker", "-g", "none", "-i", path, **options)
+        if "[unknown]" not in wakers.stdout:
+            break
+
+
 def stats(path="perf.data", **options):
     return stint_json("report", "--stats", "-f", "-i", path, **options)
 

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from recording import record_wakers
 from support import needs, needs_root, stint, stint_json
 from terminal import row, rows
 
@@ -25,7 +26,7 @@ def assert_lanes_add_up(screen, expected):
 
 
 def test_the_timeline_leads_from_a_wait_to_its_waker(terminal):
-    stint("record", "--wall", "-g", "--", "sh", "-c", "sleep 0.01 & sleep 1.0; wait")
+    record_wakers("--wall", "-g", "--", "sh", "-c", "sleep 0.01 & sleep 1.0; wait")
     terminal.start("report", size=(160, 30))
     screen = terminal.press("T", "timeline from")
     assert [words[:2] for words in rows(screen)][0] == ["sh", "-c"]

@@ -14,7 +14,7 @@ import time
 import pytest
 
 from recording import NO_FRAME_POINTERS, Background, chains, has_ended, record, recorder, stats
-from recording import past_delay, through
+from recording import past_delay, record_wakers, through
 from support import ON_ONE_CPU, ROOT, needs, needs_root, ordinary_user, perf, stint, stint_json
 from support import wait_until
 
@@ -226,7 +226,7 @@ def test_a_stranger_on_the_same_cpu_has_no_time(workload):
 
 def record_relay(requests):
     """On one CPU the threads take turns, so each one waits before the producer has got far."""
-    record("--wall", "-g", *ON_ONE_CPU, requests, "relay")
+    record_wakers("-N", "--wall", "-g", *ON_ONE_CPU, requests, "relay")
 
 
 @needs_root

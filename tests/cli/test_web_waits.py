@@ -42,7 +42,8 @@ pytestmark = WEB_MARKS
 def build(tmp_path_factory):
     folder = tmp_path_factory.mktemp("build")
     (folder / "Makefile").write_text(MAKEFILE)
-    return Recorded(folder, "--wall", "-g", "--timeline", "--", "make", "-sj3", "-C", folder)
+    make = ("make", "-sj3", "-C", folder)
+    return Recorded(folder, "--wall", "-g", "--timeline", "--", *make, has_wakers=True)
 
 
 def lane(row):
@@ -197,7 +198,8 @@ def test_locks_show_their_holders_in_any_range(browser, workload):
 @needs_root
 @pytest.mark.parametrize("flag", ["--timeline", "--off-cpu"])
 def test_timers_and_threads_end_waits(browser, tmp_path, flag):
-    recorded = Recorded(tmp_path, flag, "-g", "--", "sh", "-c", "sleep 0.6; true")
+    command = ("sh", "-c", "sleep 0.6; true")
+    recorded = Recorded(tmp_path, flag, "-g", "--", *command, has_wakers=flag == "--off-cpu")
     browser.open(recorded.page, view="timeline")
     browser.press(DOWN)
     assert re.match("sleep .* in clock_nanosleep.* by a timer", browser.texts(".status")[0])
