@@ -58,16 +58,17 @@ static struct error *choose_events(struct exporter *exporter)
     const struct profile *profile = &exporter->loader.profile;
     const char *typed = exporter->job->options->event;
     AUTO_VECTOR int_list sampled = {0};
+    AUTO_VECTOR int_list recorded = {0};
     TRY(profile_list_events(profile, typed, &sampled));
     if (sampled.count > MOST_EVENTS_IN_PROFILE)
         return error_create("%zu events have samples, and a profile holds at most %d; choose one "
                             "with --event",
                             sampled.count, MOST_EVENTS_IN_PROFILE);
-    TRY(profile_list_recorded_events(profile, typed, &exporter->events));
-    if (exporter->loader.of_spans || exporter->events.count > MOST_EVENTS_IN_PROFILE) {
-        exporter->events.count = 0;
-        TRY(profile_list_events(profile, typed, &exporter->events));
-    }
+    TRY(profile_list_recorded_events(profile, typed, &recorded));
+    bool lists_all = !exporter->loader.of_spans && recorded.count <= MOST_EVENTS_IN_PROFILE;
+    const int_list *chosen = lists_all ? &recorded : &sampled;
+    vector_for_each (event, chosen)
+        vector_push(&exporter->events, *event);
     if (exporter->events.count)
         exporter->shown_event = sampled.count ? sampled.items[0] : exporter->events.items[0];
     return NULL;

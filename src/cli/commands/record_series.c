@@ -111,7 +111,7 @@ static struct error *check_series(const struct series_options *options,
         return error_usage("--repeat writes a folder; name it with -o");
     if (options->other_folder && !strcmp(options->other_folder, "-"))
         return error_usage("--versus writes a folder; give it a name");
-    if (save->saver.switches || save->saver.recent_bytes)
+    if (saver_makes_parts(&save->saver))
         return error_usage("choose one of --repeat and %s",
                            save->saver.switches ? "--switch-output" : "--overwrite");
     return NULL;
